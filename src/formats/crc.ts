@@ -40,7 +40,15 @@ const FOLD_REST_BYTES = 209 * 16;
 /** Below this, folding saves less than it costs. */
 const LEAST_FOLDED_BYTES = 2 * FOLD_REST_BYTES;
 
-const kernel = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(KERNEL_BASE64, "base64"))).exports;
+const loaded = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(KERNEL_BASE64, "base64"))).exports;
+/** Node 20's optimizer can lose the result of a WebAssembly call that it inlines. It inlines none through a proxy. */
+const kernel: Kernel = {
+  memory: loaded.memory,
+  update: new Proxy(loaded.update, {}),
+  chunks: new Proxy(loaded.chunks, {}),
+  foldedChunks: new Proxy(loaded.foldedChunks, {}),
+  mix: new Proxy(loaded.mix, {}),
+};
 const memory = Buffer.from(kernel.memory.buffer);
 fillTables(TABLE_AT.crc32, POLYNOMIALS.crc32);
 fillTables(TABLE_AT.crc32c, POLYNOMIALS.crc32c);
