@@ -46,4 +46,10 @@ async function main([name = "", ...args]: string[]): Promise<number> {
   return 2;
 }
 
-process.exitCode = await main(process.argv.slice(2)).catch(reportFailure);
+// Node's own code for a program whose work never ends, although nothing is left to wait for.
+process.exitCode = 13;
+main(process.argv.slice(2))
+  .catch(reportFailure)
+  .then((code) => {
+    process.exitCode = code;
+  });

@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { formatMode, formatSize } from "../../src/cli/dfs/format.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { freePort } from "../support/ports.ts";
-import { howdah, projectRoot, startHowdah } from "../support/process.ts";
+import { howdah, howdahScript, run, startHowdah } from "../support/process.ts";
 import { seededBytes } from "../support/seeded.ts";
 import { host, httpServer } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
@@ -32,11 +32,12 @@ test.each([
   expect(await dfs(...args)).toMatchObject({ code, stderr: expect.stringMatching(stderr) });
 });
 
-test("the shell loads no package or other file before it needs one", () => {
-  const bundle = readFileSync(join(projectRoot, "dist/cli/dfs.js"), "utf8");
-  const imported = [...bundle.matchAll(/\b(?:from|import)\s*"([^"]+)";/g)].map(([, name]) => name);
-  expect(imported).toContain("node:net");
-  expect(imported.filter((name) => !name.startsWith("node:"))).toEqual([]);
+test("the shell loads no package or other file before it needs one", async () => {
+  const probe = join(tempDir(), "probe.cjs");
+  writeFileSync(probe, "process.on('exit', () => console.error(Object.keys(require.cache).join()))");
+  const { stderr } = await run(process.execPath, ["-r", probe, howdahScript, "dfs", "-usage", "ls"]);
+  const loaded = stderr.trim().split(",");
+  expect(loaded.map((path) => basename(path))).toEqual(["probe.cjs", "main.cjs", "dfs.cjs"]);
 });
 
 test("sizes and modes are written as Java writes them", () => {

@@ -12,10 +12,10 @@ const send = (port, options) => howdah(["avro-client", "-H", "127.0.0.1", "-p", 
 test("sends standard input line by line, without loading avsc", async () => {
   const { port, events } = await receiver();
   const input = Buffer.from("a\r\n\nb\xff\rc", "latin1");
-  const { code, stderr } = await send(port, { input, env: { NODE_DEBUG: "esm" } });
+  const { code, stderr } = await send(port, { input, env: { NODE_DEBUG: "esm,module" } });
   expect(code).toBe(0);
   expect(events.map(({ body }) => body.toString("latin1"))).toEqual(["a", "", "b\xff", "c"]);
-  expect(stderr).toContain("node_modules/commander");
+  expect(stderr).toContain("avro-client.cjs");
   expect(stderr).not.toContain("node_modules/avsc");
 });
 

@@ -182,7 +182,7 @@ describe("Java's client on a secured cluster", () => {
 test("howdah cluster is secured by its flags, and closes its folders to other users", async () => {
   const flags = `--temporary --port 0 --json --until-stdin-closes --principal ${nn.principal} --keytab ${nn.keytab}`;
   const rules = ["--protection", "Integrity, privacy", "--allow", "bob", "--proxy-user", "oozie=bob"];
-  const main = join(projectRoot, "dist/cli/main.js");
+  const main = join(projectRoot, "dist/cli/main.cjs");
   const command = new Process(process.execPath, [main, "cluster", ...flags.split(" "), ...rules]);
   onTestFinished(async () => void (await command.stop("SIGTERM")));
   await expect.poll(() => command.stdout, { timeout: 60_000 }).toContain("\n");

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 
 export const projectRoot = fileURLToPath(new URL("../..", import.meta.url));
-export const howdahScript = `${projectRoot}dist/cli/main.js`;
+export const howdahScript = `${projectRoot}dist/cli/main.cjs`;
 
 export interface ProcessOptions {
   cwd?: string;

@@ -1,0 +1,55 @@
+/**
+ * Most of a command's start is Node finding and loading files. So each command is one CommonJS file, which needs no
+ * ES module loader, has the small libraries in it, and runs a module's top level only once that is imported.
+ */
+import { chmod, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { basename } from "node:path";
+import { type BuildOptions, build, type Plugin } from "esbuild";
+
+const INCLUDED = ["@rgrove/parse-xml", "commander", "fastest-levenshtein", "properties-file"];
+
+/** Leaves the imports that match `filter` to be loaded at run time, from the path that `to` gives. */
+function external(filter: RegExp, to: (path: string) => string): Plugin {
+  return {
+    name: `external ${filter}`,
+    setup: ({ onResolve }) => onResolve({ filter }, ({ path }) => ({ path: to(path), external: true })),
+  };
+}
+
+async function licenceOf(library: string): Promise<string> {
+  const folder = `node_modules/${library}`;
+  const name = (await readdir(folder)).find((each) => each.startsWith("LICENSE"));
+  return `${library}\n\n${await readFile(`${folder}/${name}`, "utf8")}`;
+}
+
+export async function buildCommands(common: BuildOptions): Promise<void> {
+  const { dependencies, optionalDependencies } = JSON.parse(await readFile("package.json", "utf8"));
+  const libraries = Object.keys({ ...dependencies, ...optionalDependencies });
+  const options: BuildOptions = {
+    ...common,
+    format: "cjs",
+    outdir: "dist/cli",
+    outExtension: { ".js": ".cjs" },
+    packages: "bundle",
+    external: libraries.filter((name) => !INCLUDED.includes(name)),
+    define: { "import.meta.url": "__filename" },
+  };
+  await rm("dist/cli", { recursive: true, force: true });
+  await build({
+    ...options,
+    entryPoints: ["src/cli/main.ts"],
+    supported: { "dynamic-import": false },
+    plugins: [external(/^\.\/commands\//, (path) => `./${basename(path, ".ts")}.cjs`)],
+  });
+  await chmod("dist/cli/main.cjs", 0o755);
+  await build({
+    ...options,
+    entryPoints: ["src/cli/commands/*.ts"],
+    // Node scans all of a file, used or not. Names are kept, for stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    banner: { js: "// The licences of the libraries in this file are in LICENSES.txt." },
+  });
+  await writeFile("dist/cli/LICENSES.txt", (await Promise.all(INCLUDED.map(licenceOf))).join("\n\n"));
+}
