@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { connect } from "../src/hdfs/index.ts";
+import { connect } from "howdah/hdfs";
 import { startJavaHdfs } from "../test/interop/support/java-hdfs.ts";
 import { type ChannelType, startMainJob } from "../test/interop/support/main-job.ts";
 import { generatedLog, LINE_BYTES } from "../test/support/generated-log.ts";

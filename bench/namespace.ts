@@ -1,10 +1,12 @@
+import { IpcClient, type Stub } from "howdah/ipc";
+import type { ExtendedBlock } from "../src/hdfs/proto/hdfs.gen.ts";
 import { ClientProtocol } from "../src/hdfs/protocols.ts";
-import { IpcClient, type Stub } from "../src/ipc/index.ts";
 import { type Process, startHowdah } from "../test/support/process.ts";
 
 export type Calls = Stub<typeof ClientProtocol>;
 
 export interface RunningCluster extends AsyncDisposable {
+  uri: string;
   process: Process;
   calls: Calls;
 }
@@ -17,6 +19,7 @@ export async function startClusterProcess(dir: string): Promise<RunningCluster> 
   const [, address] = await process.printed(/hdfs:\/\/(\S+)(?=\n)/);
   const client = new IpcClient();
   return {
+    uri: `hdfs://${address}`,
     process,
     calls: client.stub(ClientProtocol, address),
     async [Symbol.asyncDispose]() {
@@ -38,10 +41,11 @@ export async function forEachNumber(count: number, job: (number: number) => Prom
 export const FILE_BYTES = 1000;
 
 /** Tells the NameNode of a file with one block. No DataNode gets its bytes. */
-export async function addFile(calls: Calls, src: string): Promise<void> {
+export async function addFile(calls: Calls, src: string): Promise<ExtendedBlock> {
   const file = { src, clientName: "bench" };
   const layout = { replication: 1, blockSize: 1024 * 1024 };
   await calls.create({ ...file, ...layout, masked: { perm: 0o644 }, createFlag: 1, createParent: true });
   const { block } = await calls.addBlock({ ...file, excludeNodes: [], flags: [] });
   await calls.complete({ ...file, last: { ...block.b, numBytes: FILE_BYTES } });
+  return block.b;
 }

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { program } from "commander";
-import { connect } from "../src/hdfs/index.ts";
+import { connect } from "howdah/hdfs";
 import { startJavaHdfs } from "../test/interop/support/java-hdfs.ts";
 import {
   avroSink,

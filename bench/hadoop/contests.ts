@@ -1,7 +1,7 @@
 /** Ways to make a row of a workload: several clients on one cluster, or one client on two clusters. */
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { connect } from "../../src/hdfs/index.ts";
+import { connect } from "howdah/hdfs";
 import type { JavaOptions } from "../../test/interop/support/java.ts";
 import { startJavaHdfs } from "../../test/interop/support/java-hdfs.ts";
 import { startKdc } from "../../test/interop/support/kdc.ts";

@@ -20,7 +20,7 @@ async function list({ path }) {
 
 async function read({ path }) {
   let [at, tally] = [0, 0];
-  for await (const chunk of (await fs.open(path)).chunks()) {
+  for await (const chunk of (await fs.open(path)).chunks({ reuse: true })) {
     for (; at < chunk.length; at += STRIDE) tally += chunk[at];
     at -= chunk.length;
   }

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readdir } from "node:fs/promises";
 import { setTimeout } from "node:timers/promises";
-import type { FileSystem } from "../../src/hdfs/index.ts";
+import type { FileSystem } from "howdah/hdfs";
 import { seededBytes } from "../../test/support/seeded.ts";
 import { forEachNumber } from "../namespace.ts";
 import { type RunJob, STRIDE } from "./clients.ts";

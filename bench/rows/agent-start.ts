@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { createRpcClient } from "../../src/flume/index.ts";
+import { createRpcClient } from "howdah/flume";
 import { startJavaAgent } from "../../test/interop/support/java-flume.ts";
 import { avroSource, flow, startOurAgent } from "../../test/interop/support/main-job.ts";
 import { untilListening } from "../../test/support/listening.ts";

@@ -1,4 +1,4 @@
-import { connect } from "../../src/hdfs/index.ts";
+import { connect } from "howdah/hdfs";
 import { clusters } from "../clusters.ts";
 import type { Contender, Row } from "../row.ts";
 

@@ -1,4 +1,4 @@
-import { createEventServer, createRpcClient, EventBatch } from "../../src/flume/index.ts";
+import { createEventServer, createRpcClient, EventBatch } from "howdah/flume";
 import { avroSink, avroSource, BATCH_SIZE, flow } from "../../test/interop/support/main-job.ts";
 import { freePort } from "../../test/support/ports.ts";
 import { usageOf } from "../../test/support/usage.ts";

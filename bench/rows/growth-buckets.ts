@@ -1,6 +1,6 @@
-import { startCluster } from "../../src/cluster/index.ts";
-import { createRpcClient, EventBatch } from "../../src/flume/index.ts";
-import { connect } from "../../src/hdfs/index.ts";
+import { startCluster } from "howdah/cluster";
+import { createRpcClient, EventBatch } from "howdah/flume";
+import { connect } from "howdah/hdfs";
 import { avroSource, BATCH_SIZE, flow, hdfsSink } from "../../test/interop/support/main-job.ts";
 import { freePort } from "../../test/support/ports.ts";
 import { monitoredAgent, timed } from "../agents.ts";

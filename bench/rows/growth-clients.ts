@@ -1,4 +1,4 @@
-import { createRpcClient, EventBatch } from "../../src/flume/index.ts";
+import { createRpcClient, EventBatch } from "howdah/flume";
 import { avroSource, flow } from "../../test/interop/support/main-job.ts";
 import { freePort } from "../../test/support/ports.ts";
 import { monitoredAgent, timed } from "../agents.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { createRpcClient, EventBatch } from "../../src/flume/index.ts";
+import { createRpcClient, EventBatch } from "howdah/flume";
 import { avroSink, avroSource, flow } from "../../test/interop/support/main-job.ts";
 import { freePort } from "../../test/support/ports.ts";
 import { monitoredAgent, timed } from "../agents.ts";

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { createEventServer, createRpcClient } from "../../src/flume/index.ts";
+import { createEventServer, createRpcClient } from "howdah/flume";
 import { avroSource, flow } from "../../test/interop/support/main-job.ts";
 import { freePort } from "../../test/support/ports.ts";
 import { agents, type Make, makes, timed } from "../agents.ts";

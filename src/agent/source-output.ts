@@ -42,6 +42,11 @@ export class SourceOutput {
     return this.#required.length > 0 && this.#required.every((channel) => channel.isDurable);
   }
 
+  /** How many more events every required channel has room for. */
+  get room(): number {
+    return Math.min(...this.#required.map(({ capacity, size }) => capacity - size));
+  }
+
   /** The most events that every channel takes in one put. */
   get maxBatchSize(): number {
     return Math.min(...this.#route.channels.map(({ part }) => part.transactionCapacity));

@@ -1,3 +1,4 @@
+import { SHORT_TEXT, writeAscii } from "../formats/ascii.ts";
 import { HowdahError } from "../rpc/errors.ts";
 
 export const NO_BYTES: Buffer = Buffer.alloc(0);
@@ -115,16 +116,44 @@ export function encodeInt(value: number): Buffer {
   return bytes.subarray(0, writeInt(bytes, 0, value));
 }
 
-/** Encodes a string or bytes: the two differ only in their schema. */
+/** The most bytes that a string or bytes can take, with the length. */
+function roomFor(value: string | Uint8Array): number {
+  if (typeof value !== "string") return MAX_INT_BYTES + value.length;
+  return MAX_INT_BYTES + (value.length <= SHORT_TEXT ? 3 * value.length : Buffer.byteLength(value));
+}
+
+/** Writes a string or bytes, and gives the position after it. The two differ only in their schema. */
+function writeBytes(target: Buffer, position: number, value: string | Uint8Array): number {
+  let start = writeInt(target, position, value.length);
+  if (typeof value !== "string") {
+    target.set(value, start);
+  } else if (value.length > SHORT_TEXT || !writeAscii(target, start, value)) {
+    start = writeInt(target, position, Buffer.byteLength(value));
+    return start + target.write(value, start);
+  }
+  return start + value.length;
+}
+
 export function encodeBytes(value: string | Uint8Array): Buffer {
-  const bytes = typeof value === "string" ? Buffer.from(value) : value;
-  return Buffer.concat([encodeInt(bytes.length), bytes]);
+  const bytes = Buffer.allocUnsafe(roomFor(value));
+  return bytes.subarray(0, writeBytes(bytes, 0, value));
 }
 
 /** The int 0, which is also false, an empty map, the end of an array and a union's first branch. */
 export const ZERO: Buffer = Buffer.of(0);
 
-export function encodeMap(entries: Iterable<readonly [string, string | Uint8Array]>): Buffer {
-  const parts = [...entries].flatMap(([key, value]) => [encodeBytes(key), encodeBytes(value)]);
-  return parts.length === 0 ? ZERO : Buffer.concat([encodeInt(parts.length / 2), ...parts, ZERO]);
+export function encodeMap(
+  map: ReadonlyMap<string, string | Uint8Array> | readonly [string, string][],
+): Buffer {
+  let count = 0;
+  let room = MAX_INT_BYTES + ZERO.length;
+  for (const [key, value] of map) {
+    count++;
+    room += roomFor(key) + roomFor(value);
+  }
+  if (count === 0) return ZERO;
+  const bytes = Buffer.allocUnsafe(room);
+  let at = writeInt(bytes, 0, count);
+  for (const [key, value] of map) at = writeBytes(bytes, writeBytes(bytes, at, key), value);
+  return bytes.subarray(0, writeInt(bytes, at, 0));
 }

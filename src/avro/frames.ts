@@ -1,4 +1,4 @@
-import { ByteQueue } from "../rpc/byte-queue.ts";
+import { ByteQueue, byteLengthOf } from "../rpc/byte-queue.ts";
 import { HowdahError } from "../rpc/errors.ts";
 
 // Netty framing, all big-endian: int32 serial, int32 count, then `count` times an int32 length and its bytes.
@@ -14,16 +14,12 @@ const MAX_BUFFERS = 65_536;
 /** About what a Buffer costs beside its bytes. It matters for a peer that sends a byte at a time. */
 const CHUNK_OVERHEAD_BYTES = 200;
 
-export function sizeOf(parts: readonly Uint8Array[]): number {
-  return parts.reduce((sum, part) => sum + part.length, 0);
-}
-
 /** Larger parts go to the socket as they are. */
 const MAX_COPIED_BYTES = 4096;
 
 /** The pieces to write for a frame of one buffer. */
 export function encodeFrame(serial: number, parts: readonly Uint8Array[]): Uint8Array[] {
-  const size = sizeOf(parts);
+  const size = byteLengthOf(parts);
   const header = Buffer.allocUnsafe(12);
   header.writeInt32BE(serial, 0);
   header.writeInt32BE(1, 4);

@@ -1,4 +1,5 @@
 import { formatAddress } from "../rpc/address.ts";
+import { byteLengthOf } from "../rpc/byte-queue.ts";
 import type { Abortable } from "../rpc/deadline.ts";
 import { TransportError } from "../rpc/errors.ts";
 import { LOOPBACK } from "../rpc/listen.ts";
@@ -6,7 +7,7 @@ import type { CallChain } from "./call-chain.ts";
 import { ClientConnection, type ConnectionSettings } from "./client-connection.ts";
 import { ClientTransport, type ClientTransportOptions } from "./client-transport.ts";
 import { CHAIN, encodeCall, type Metadata, PING } from "./envelope.ts";
-import { DEFAULT_MAX_FRAME_BYTES, sizeOf } from "./frames.ts";
+import { DEFAULT_MAX_FRAME_BYTES } from "./frames.ts";
 import { ClientHandshake } from "./handshake.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { type CloseOptions, checkPort, limitsOf, refuseFlumeProperties } from "./options.ts";
@@ -106,7 +107,7 @@ export class Requestor {
       try {
         const metadata = chain ? new Map(options.metadata).set(CHAIN, chain.id) : options.metadata;
         const parts = encodeCall(name, metadata, codec?.encodeRequest(request) ?? []);
-        this.#checkSize(sizeOf(parts));
+        this.#checkSize(byteLengthOf(parts));
         const oneWay = codec?.oneWay ?? false;
         this.#connect().submit({ name, oneWay, parts, chain, signal, onReplyMetadata, resolve, reject });
       } catch (error) {

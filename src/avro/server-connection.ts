@@ -6,7 +6,7 @@ import { watchDeadline } from "../rpc/deadline.ts";
 import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
 import type { FrameBudget } from "../rpc/frame-budget.ts";
 import { AvroReader, encodeMap, NO_BYTES } from "./binary.ts";
-import { BrokenChains, SkippedError } from "./call-chain.ts";
+import { type ChainLink, ServedChains, SkippedError } from "./call-chain.ts";
 import { CHAIN, KEEPS_ORDER, outcomes, PING, readMetadata } from "./envelope.ts";
 import { quote } from "./errors.ts";
 import { encodeFrame, type Frame, FrameDecoder } from "./frames.ts";
@@ -22,6 +22,8 @@ export interface CallContext {
   /** What the handler puts here goes back with the reply. */
   readonly replyMetadata: Map<string, Uint8Array>;
   readonly peer: Address;
+  /** @internal Set for a call of a chain. */
+  readonly link?: ChainLink;
 }
 
 /** What the connections of one server share. */
@@ -56,13 +58,11 @@ export class ServerConnection {
   readonly #writer: CoalescingWriter;
   readonly #decoder: FrameDecoder;
   readonly #gone = new AbortController();
-  readonly #brokenChains = new BrokenChains();
+  readonly #chains = new ServedChains(() => this.#pump());
   #messages: PeerMessages | undefined;
   /** A frame that waits for its turn. */
   #next: Frame | undefined;
   #running = 0;
-  /** Nothing starts behind a call of a chain, since whether the next one runs depends on how this one ends. */
-  #isInChain = false;
   #isClosing = false;
   #stopFrameTimer: (() => void) | undefined;
 
@@ -130,7 +130,8 @@ export class ServerConnection {
       if (!this.#next) return;
       this.#watchFrame(false);
       const limit = this.#messages ? this.#server.maxCallsPerConnection : 1;
-      if (this.#running >= limit || this.#isInChain || this.#socket.writableNeedDrain) return;
+      const { handedOver, isHolding } = this.#chains;
+      if (this.#running - handedOver >= limit || isHolding || this.#socket.writableNeedDrain) return;
       const frame = this.#next;
       this.#next = undefined;
       void this.#serve(frame);
@@ -182,15 +183,10 @@ export class ServerConnection {
   }
 
   async #runInChain(chain: Buffer, codec: Codec, reader: AvroReader, context: CallContext): Promise<Ending> {
-    if (this.#brokenChains.has(chain)) {
-      context.replyMetadata.set(CHAIN, NO_BYTES);
-      return { parts: outcomes.systemError(new SkippedError().message), hasFailed: true };
-    }
-    this.#isInChain = true;
-    const ending = await this.#run(codec, reader, context);
-    if (ending.hasFailed) this.#brokenChains.add(chain);
-    this.#isInChain = false;
-    return ending;
+    const ending = await this.#chains.run(chain, (link) => this.#run(codec, reader, { ...context, link }));
+    if (ending) return ending;
+    context.replyMetadata.set(CHAIN, NO_BYTES);
+    return { parts: outcomes.systemError(new SkippedError().message), hasFailed: true };
   }
 
   async #run(codec: Codec, reader: AvroReader, context: CallContext): Promise<Ending> {

@@ -3,7 +3,8 @@ import { IpcClient } from "../ipc/client/client.ts";
 import type { Files } from "../journal/files.ts";
 import type { Address } from "../rpc/address.ts";
 import { HowdahError } from "../rpc/errors.ts";
-import { type DataNode, type DataNodePorts, startDataNode } from "./datanode/datanode.ts";
+import { blocksIn, type DataNode, type DataNodePorts, startDataNode } from "./datanode/datanode.ts";
+import { Inventory } from "./datanode/inventory.ts";
 import { NameNode } from "./namenode/namenode.ts";
 import type { Settings } from "./namenode/settings.ts";
 import { SharedJournal } from "./namenode/shared-journal.ts";
@@ -56,8 +57,13 @@ export class NodeSet {
 
   /** Clients are let in once every block is known, so there is no safe mode to wait out. */
   async start(): Promise<void> {
+    // The disk lists the blocks while the namespace is loaded.
+    const inventories = this.#datanodes.map((_, index) =>
+      Inventory.take(this.#options.files, blocksIn(this.#folderOf(index))),
+    );
+    void Promise.allSettled(inventories);
     for (const slot of this.#namenodes) await this.#openNameNode(slot);
-    for (const index of this.#datanodes.keys()) await this.restartDataNode(index);
+    for (const [index, inventory] of inventories.entries()) await this.#startDataNode(index, inventory);
     for (const slot of this.#namenodes) await this.#admitClients(slot);
   }
 
@@ -74,24 +80,8 @@ export class NodeSet {
   }
 
   async restartDataNode(index: number): Promise<void> {
-    const { dir, files, warn, settings, security, hosts } = this.#options;
-    const slot = slotAt(this.#datanodes, index, "DataNode");
-    await vacate(slot)?.stop();
-    const namenodes = this.namenodePorts.map(({ servicePort }) => ({ host: hosts.local, port: servicePort }));
-    this.#namespace ??= await namespaceAt(namenodes[0] as Address, this.#options);
-    slot.node = await startDataNode({
-      folder: join(dir, `datanode-${index}`),
-      files,
-      warn,
-      user: settings.owner,
-      security,
-      namespace: this.#namespace,
-      namenodes,
-      bind: hosts.bind,
-      hostname: hosts.advertised,
-      ports: slot.ports,
-    });
-    slot.ports = slot.node.ports;
+    await this.stopDataNode(index);
+    await this.#startDataNode(index);
   }
 
   async stopNameNode(index: number): Promise<void> {
@@ -116,6 +106,31 @@ export class NodeSet {
     if (standby) return standby.becomeActive();
     const advice = this.#namenodes.length > 1 ? "Restart the other one." : "Start the cluster with ha: true.";
     throw new HowdahError("ERR_INVALID_OPTION", `There is no standby NameNode to fail over to. ${advice}`);
+  }
+
+  #folderOf(index: number): string {
+    return join(this.#options.dir, `datanode-${index}`);
+  }
+
+  async #startDataNode(index: number, inventory?: Promise<Inventory>): Promise<void> {
+    const { files, warn, settings, security, hosts } = this.#options;
+    const slot = slotAt(this.#datanodes, index, "DataNode");
+    const namenodes = this.namenodePorts.map(({ servicePort }) => ({ host: hosts.local, port: servicePort }));
+    this.#namespace ??= await namespaceAt(namenodes[0] as Address, this.#options);
+    slot.node = await startDataNode({
+      folder: this.#folderOf(index),
+      inventory,
+      files,
+      warn,
+      user: settings.owner,
+      security,
+      namespace: this.#namespace,
+      namenodes,
+      bind: hosts.bind,
+      hostname: hosts.advertised,
+      ports: slot.ports,
+    });
+    slot.ports = slot.node.ports;
   }
 
   async #openNameNode(slot: Slot<NameNode, NameNodePorts>): Promise<void> {

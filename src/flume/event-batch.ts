@@ -7,6 +7,10 @@ export { type EventInput, encodeHeaders, type FlumeEvent, type HeadersInput } fr
 export { MIN_EVENT_BYTES } from "./event-marks.ts";
 
 const NEWLINE = 0x0a;
+const MAX_SPARE_BYTES = 1024 * 1024;
+
+/** Growing a new builder for each batch would cost more than filling it. */
+let spareBuilder: BatchBuilder | undefined;
 
 /** Events in Avro's encoding, back to back. A batch never changes: do not write to the bytes that it gives. */
 export class EventBatch implements Iterable<FlumeEvent> {
@@ -31,11 +35,14 @@ export class EventBatch implements Iterable<FlumeEvent> {
 
   static from(events: Iterable<EventInput>): EventBatch {
     if (events instanceof EventBatch) return events;
-    const builder = new BatchBuilder();
+    // It is taken away meanwhile, since `events` may run code that makes a batch too, or may throw.
+    const builder = spareBuilder ?? new BatchBuilder();
+    spareBuilder = undefined;
     for (const event of events) {
       const body = bodyOf(event);
       builder.append(encodeHeaders(event.headers), body);
     }
+    if (builder.byteLength <= MAX_SPARE_BYTES) spareBuilder = builder;
     return builder.build();
   }
 

@@ -5,6 +5,7 @@ import { PartlyStoredError } from "./errors.ts";
 import type { EventBatch } from "./event-batch.ts";
 import { flumeService, type Status } from "./protocol.ts";
 
+export { type ChainLink, SkippedError } from "../avro/call-chain.ts";
 export { IpFilter } from "../avro/ip-filter.ts";
 
 export type BatchContext = CallContext;

@@ -25,7 +25,11 @@ export function encodeHeaders(headers: HeadersInput = {}): Buffer {
   if (typeof headers !== "object" || headers === null || Array.isArray(headers)) {
     throw invalidEvent("the headers must be a plain object or a Map");
   }
-  const entries: [string, string][] = headers instanceof Map ? [...headers] : Object.entries(headers);
+  // `Object.entries` takes several times as long, even for no headers.
+  const entries: [string, string][] =
+    headers instanceof Map
+      ? [...headers]
+      : Object.keys(headers).map((name) => [name, (headers as Record<string, string>)[name] as string]);
   if (entries.length > MAX_HEADERS) throw invalidEvent(`it has more than ${MAX_HEADERS} headers`);
   for (const [name, value] of entries) {
     if (typeof name !== "string" || typeof value !== "string") {

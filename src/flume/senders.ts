@@ -31,7 +31,7 @@ export function createSender(options: RpcClientOptions): Sender {
 }
 
 /** Enough to keep a receiver busy while replies travel, and few enough to clear a full channel's waits in time. */
-const ORDERED_BATCHES_IN_FLIGHT = 4;
+const ORDERED_BATCHES_IN_FLIGHT = 8;
 
 class HostSender implements Sender {
   readonly address: string;

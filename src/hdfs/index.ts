@@ -22,7 +22,7 @@ export type {
 export type { SetXattrOptions } from "./namespace/xattrs.ts";
 export type { BlockLocation } from "./read/block-locations.ts";
 export type { ChecksumOptions, FileChecksum } from "./read/file-checksum.ts";
-export type { FileReader, ReadRange, ReadStreamOptions } from "./read/file-reader.ts";
+export type { ChunksOptions, FileReader, ReadRange, ReadStreamOptions } from "./read/file-reader.ts";
 export { readTokenFile, type Token, writeTokenFile } from "./security/token-file.ts";
 export type { Stats } from "./stats.ts";
 export type { FileWriter } from "./write/file-writer.ts";

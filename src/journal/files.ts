@@ -1,5 +1,7 @@
+import { constants } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, rename, rm, stat, statfs } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import { byteLengthOf } from "../rpc/byte-queue.ts";
 
 export interface OpenFile {
   /** Gives fewer bytes than asked for only at the end of the file. It may use `into` to spare a new buffer. */
@@ -12,10 +14,12 @@ export interface OpenFile {
   close(): Promise<void>;
 }
 
+export type OpenMode = "read" | "update" | "log" | "create";
+
 /** All that the stores ask of a disk, so that a test can pass one that fills up or loses power. */
 export interface Files {
-  /** `create` empties a file that exists. */
-  open(path: string, mode: "read" | "update" | "create"): Promise<OpenFile>;
+  /** `create` empties a file that exists. `log` is `update` for a caller who syncs after every write. */
+  open(path: string, mode: OpenMode): Promise<OpenFile>;
   size(path: string): Promise<number>;
   list(folder: string): Promise<string[]>;
   rename(from: string, to: string): Promise<void>;
@@ -68,10 +72,31 @@ class DiskFile implements OpenFile {
   }
 }
 
-const OPEN_FLAGS = { read: "r", update: "r+", create: "w+" };
+/** A file whose writes are durable when they return, which spares each commit a second trip to another thread. */
+class WriteThroughFile extends DiskFile {
+  #wasCut = false;
+
+  override truncate(length: number): Promise<void> {
+    this.#wasCut = true;
+    return super.truncate(length);
+  }
+
+  override async sync(): Promise<void> {
+    if (this.#wasCut) await super.sync();
+    this.#wasCut = false;
+  }
+}
+
+const OPEN_FLAGS = { read: "r", update: "r+", log: "r+", create: "w+" };
 
 export const diskFiles: Files = {
-  open: async (path, mode) => new DiskFile(await open(path, OPEN_FLAGS[mode])),
+  async open(path, mode) {
+    // Elsewhere, this flag promises less than a sync does.
+    if (mode === "log" && process.platform === "linux")
+      return new WriteThroughFile(await open(path, constants.O_RDWR | constants.O_DSYNC));
+    return new DiskFile(await open(path, OPEN_FLAGS[mode]));
+  },
+
   size: async (path) => (await stat(path)).size,
   list: (folder) => readdir(folder),
   rename,
@@ -97,10 +122,6 @@ export const diskFiles: Files = {
     return { totalBytes: blocks * bsize, freeBytes: bavail * bsize };
   },
 };
-
-export function byteLengthOf(parts: readonly Uint8Array[]): number {
-  return parts.reduce((sum, part) => sum + part.length, 0);
-}
 
 export async function readWhole(files: Files, path: string): Promise<Buffer> {
   const length = await files.size(path);

@@ -1,6 +1,7 @@
 import { join } from "node:path";
+import { byteLengthOf } from "../rpc/byte-queue.ts";
 import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
-import { byteLengthOf, diskFiles, type Files } from "./files.ts";
+import { diskFiles, type Files } from "./files.ts";
 import { RECORD_HEADER_BYTES } from "./format.ts";
 import { type Extent, type JournalRecord, READ_BYTES, Segment } from "./segment.ts";
 
@@ -63,7 +64,7 @@ export class Journal {
     if (lastStart === undefined) {
       return new Journal(folder, options, [0], await Segment.create(files, pathOf(folder, 0), 0), 0);
     }
-    const last = await Segment.open(files, pathOf(folder, lastStart), "update");
+    const last = await Segment.open(files, pathOf(folder, lastStart), "log");
     try {
       requireStart(last, lastStart);
       await files.syncFolder(folder);

@@ -1,4 +1,5 @@
-import { byteLengthOf, type Files, type OpenFile, replaceFile } from "./files.ts";
+import { byteLengthOf } from "../rpc/byte-queue.ts";
+import { type Files, type OpenFile, replaceFile } from "./files.ts";
 import {
   claimedSize,
   DamageError,
@@ -42,7 +43,7 @@ export class Segment {
     this.#end = header.start + size - SEGMENT_HEADER_BYTES;
   }
 
-  static async open(files: Files, path: string, mode: "read" | "update"): Promise<Segment> {
+  static async open(files: Files, path: string, mode: "read" | "log"): Promise<Segment> {
     const file = await files.open(path, mode);
     try {
       const header = decodeSegmentHeader(await file.read(0, SEGMENT_HEADER_BYTES), path);
@@ -55,7 +56,7 @@ export class Segment {
 
   static async create(files: Files, path: string, start: number): Promise<Segment> {
     await replaceFile(files, path, [encodeSegmentHeader(newSegmentHeader(start))]);
-    return Segment.open(files, path, "update");
+    return Segment.open(files, path, "log");
   }
 
   get start(): number {

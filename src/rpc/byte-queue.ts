@@ -68,3 +68,7 @@ export class ByteQueue {
     return true;
   }
 }
+
+export function byteLengthOf(parts: readonly Uint8Array[]): number {
+  return parts.reduce((sum, part) => sum + part.length, 0);
+}

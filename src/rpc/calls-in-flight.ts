@@ -1,20 +1,23 @@
-import { type Deadline, watchDeadline } from "./deadline.ts";
+import { type Deadline, LONGEST_TIMER_MS, watchSignal } from "./deadline.ts";
 
 interface Waiter<Reply> {
+  readonly deadline: Deadline;
+  readonly dueAt: number;
+  readonly release: (() => void) | undefined;
   resolve(reply: Reply): void;
   reject(error: unknown): void;
-  release(): void;
 }
 
-/** Matches replies, which come in any order, to the calls that wait for them on one connection. */
+/**
+ * Matches replies, which come in any order, to the calls that wait for them on one connection. They share one
+ * timer, since starting and stopping one for each call costs as much as encoding the call. It is the connection
+ * that keeps the process alive.
+ */
 export class CallsInFlight<Reply> {
   readonly #waiters = new Map<number, Waiter<Reply>>();
-  readonly #onSettled: () => void;
-
-  /** `onSettled` is called each time a call ends, however it ends. */
-  constructor(onSettled: () => void = () => {}) {
-    this.#onSettled = onSettled;
-  }
+  #timer: NodeJS.Timeout | undefined;
+  /** No call is due before this. */
+  #wakesAt = Infinity;
 
   get size(): number {
     return this.#waiters.size;
@@ -23,9 +26,12 @@ export class CallsInFlight<Reply> {
   /** Waits for the reply to call `id`. A call that times out or aborts is forgotten, and harms no other. */
   expect(id: number, deadline: Deadline): Promise<Reply> {
     return new Promise((resolve, reject) => {
-      deadline.signal?.throwIfAborted();
-      const release = watchDeadline(deadline, (error) => this.reject(id, error));
-      this.#waiters.set(id, { resolve, reject, release });
+      const { signal, timeoutMs } = deadline;
+      signal?.throwIfAborted();
+      const release = signal && watchSignal(signal, () => this.reject(id, signal.reason));
+      const dueAt = performance.now() + timeoutMs;
+      this.#waiters.set(id, { deadline, dueAt, release, resolve, reject });
+      if (dueAt < this.#wakesAt) this.#wakeAt(dueAt);
     });
   }
 
@@ -40,14 +46,31 @@ export class CallsInFlight<Reply> {
 
   rejectAll(error: unknown): void {
     for (const id of this.#waiters.keys()) this.reject(id, error);
+    this.#wakeAt(Infinity);
   }
 
   #remove(id: number): Waiter<Reply> | undefined {
     const waiter = this.#waiters.get(id);
-    if (!waiter) return undefined;
     this.#waiters.delete(id);
-    waiter.release();
-    this.#onSettled();
+    waiter?.release?.();
     return waiter;
+  }
+
+  #wakeAt(time: number): void {
+    clearTimeout(this.#timer);
+    this.#wakesAt = time;
+    if (time === Infinity) return;
+    const delayMs = Math.min(Math.ceil(time - performance.now()), LONGEST_TIMER_MS);
+    this.#timer = setTimeout(() => this.#failOverdue(), Math.max(delayMs, 1)).unref();
+  }
+
+  #failOverdue(): void {
+    const now = performance.now();
+    let next = Infinity;
+    for (const [id, { dueAt, deadline }] of this.#waiters) {
+      if (dueAt > now) next = Math.min(next, dueAt);
+      else this.reject(id, deadline.onTimeout());
+    }
+    this.#wakeAt(next);
   }
 }

@@ -19,15 +19,14 @@ function tellWatchers(this: AbortSignal): void {
   for (const onAbort of watchers.get(this) ?? []) onAbort();
 }
 
-function watch(signal: AbortSignal, onAbort: () => void): void {
+/** Calls `onAbort` when the signal aborts, unless the returned function was called first. */
+export function watchSignal(signal: AbortSignal, onAbort: () => void): () => void {
   const waits = watchers.get(signal) ?? new Set();
   if (waits.size === 0) signal.addEventListener("abort", tellWatchers);
   watchers.set(signal, waits.add(onAbort));
-}
-
-function unwatch(signal: AbortSignal, onAbort: () => void): void {
-  const waits = watchers.get(signal);
-  if (waits?.delete(onAbort) && waits.size === 0) signal.removeEventListener("abort", tellWatchers);
+  return () => {
+    if (waits.delete(onAbort) && waits.size === 0) signal.removeEventListener("abort", tellWatchers);
+  };
 }
 
 /**
@@ -38,12 +37,11 @@ export function watchDeadline(deadline: Deadline, fail: (error: unknown) => void
   const { signal, timeoutMs } = deadline;
   const timer =
     timeoutMs > LONGEST_TIMER_MS ? undefined : setTimeout(() => end(deadline.onTimeout()), timeoutMs);
-  const onAbort = (): void => end(signal?.reason);
-  if (signal) watch(signal, onAbort);
+  const unwatch = signal && watchSignal(signal, () => end(signal.reason));
 
   function release(): void {
     clearTimeout(timer);
-    if (signal) unwatch(signal, onAbort);
+    unwatch?.();
   }
   function end(error: unknown): void {
     release();

@@ -110,7 +110,9 @@ test.each([
   [{}, { "client.type": "default_loadbalance" }, /two hosts or more/],
   [{}, { "client.type": "thrift" }, /"thrift", which howdah does not support/],
 ])("a source with %j and a sink with %j is reported", async (source, sink, message) => {
-  const file = configFile(flow({ source: { ...avroSource, ...source }, sink: { ...avroSink(1), ...sink } }));
+  const file = configFile(
+    flow({ source: { ...avroSource, ...source }, sink: { ...avroSink(await freePort()), ...sink } }),
+  );
   const { problems } = await checkConfig({ name: "a", file });
   expect(problems.map((problem) => problem.message)).toEqual([expect.stringMatching(message)]);
 });

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { EventBatch } from "../../src/flume/index.ts";
 import { diskFiles } from "../../src/journal/files.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
+import { freePort } from "../support/ports.ts";
 import { tempDir } from "../support/temp.ts";
 import { batchOf, bodiesOf, drain, FOLDER, forever, openChannel } from "./file-channel-support.ts";
 import { avroSink, avroSource, eventually, numbered, runFlow } from "./support.ts";
@@ -104,8 +105,8 @@ test("space is given back as the sink advances, and a restart reads little of a 
 });
 
 test.each([
-  [MIB / 4, 40],
-  [1, 17_000],
+  [MIB / 4, 72],
+  [1, 34_000],
 ])("puts of %i bytes stay in memory only up to a limit", async (bytes, count) => {
   const disk = new MemoryDisk();
   const channel = await openChannel(disk, { maxFileSize: MIB });
@@ -227,7 +228,7 @@ test("a segment that was begun on a failing disk hides no later commit", async (
 test("a folder of Flume's is refused with the steps to drain it, and so is one in use", async () => {
   const dir = tempDir();
   const channel = { type: "FILE", dataDirs: `${dir}/one, ${dir}/two`, checkpointDir: `${dir}/checkpoint` };
-  const parts = { source: avroSource, channel, sink: avroSink(1) };
+  const parts = { source: avroSource, channel, sink: avroSink(await freePort()) };
   await runFlow(parts);
   await expect(runFlow(parts)).rejects.toMatchObject({ code: "ERR_LOCKED" });
   mkdirSync(join(dir, "two"));

@@ -49,7 +49,7 @@ async function intakeOn(disks, { interceptors = [], selector = {}, settings = []
   function open() {
     const intake = new Intake({ name: "r", output: new SourceOutput(route, report), report });
     return (start, end, lowest = 0) =>
-      intake.put(batchOf(end - start, start), { epoch, sequence: start, lowest }, signal);
+      intake.put(batchOf(end - start, start), { epoch, sequence: start, lowest }, { signal });
   }
   return { channels, put: open(), reload: open };
 }

@@ -21,7 +21,7 @@ import {
   send,
 } from "./support.ts";
 
-const good = flow({ source: avroSource, sink: avroSink(1) });
+const good = flow({ source: avroSource, sink: avroSink(await freePort()) });
 
 test("check prints each problem with its line, and fails only for errors", async () => {
   const warned = configFile(`${good}\na.sinks.k.batchSize = 1`);
@@ -93,7 +93,7 @@ test.each([
 });
 
 test("-D flags give the keystore and the Hadoop user, and an unknown zone is refused", async () => {
-  const file = configFile(flow({ source: { ...avroSource, ssl: true }, sink: avroSink(1) }));
+  const file = configFile(flow({ source: { ...avroSource, ssl: true }, sink: avroSink(await freePort()) }));
   expect((await howdah(["check", "-f", file, "-Djavax.net.ssl.keyStore=/a.jks"])).code).toBe(0);
   expect((await howdah(["check", "-f", file, "-Duser.timezone=Mars"])).stderr).toMatch(/timezone is "Mars"/);
   await using cluster = await startCluster();

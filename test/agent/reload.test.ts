@@ -75,7 +75,7 @@ test("a changed file is noticed", async () => {
 });
 
 test("SIGHUP reloads", async () => {
-  const file = configFile(flow({ source: avroSource, sink: avroSink(1) }));
+  const file = configFile(flow({ source: avroSource, sink: avroSink(await freePort()) }));
   await using agent = startHowdah(["agent", "-n", "a", "-f", file, "--no-reload-conf"]);
   await agent.printed(/Started/);
   writeFileSync(file, flow({ source: avroSource, sink: avroSink(2) }));

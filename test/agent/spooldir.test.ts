@@ -13,7 +13,7 @@ import { join } from "node:path";
 import avsc from "avsc";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Charset } from "../../src/agent/sources/charset.ts";
+import { Charset } from "../../src/agent/config/charset.ts";
 import { startOf } from "../../src/agent/sources/files/position.ts";
 import { positionsIn } from "../../src/agent/sources/files/position-store.ts";
 import { SpoolFolder } from "../../src/agent/sources/spool/folder.ts";

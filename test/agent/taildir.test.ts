@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { flumePositionFile } from "../../src/agent/sources/tail/position-file.ts";
 import taildir from "../../src/agent/sources/taildir.ts";
+import { freePort } from "../support/ports.ts";
 import { howdahScript, run, startHowdah } from "../support/process.ts";
 import { seeded } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
@@ -214,7 +215,9 @@ describe("exactly once", () => {
       minimumRequiredSpace: 2 ** 20,
     };
     const source = { type: "TAILDIR", ...keys };
-    const filling = configFile(flow({ source, channel, sink: avroSink(1) }).replace("a.sinks = k", ""));
+    const filling = configFile(
+      flow({ source, channel, sink: avroSink(await freePort()) }).replace("a.sinks = k", ""),
+    );
     for (let round = 0; round < 2; round++) {
       append(numbered(20_000, round * 20_000));
       const agent = startHowdah(["agent", "-n", "a", "-f", filling]);

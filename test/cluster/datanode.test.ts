@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { BlockStore } from "../../src/cluster/datanode/block-store.ts";
-import { freeBuffers } from "../../src/cluster/datanode/free-buffers.ts";
 import { startNodes } from "../../src/cluster/nodes.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { BlockOpResponse, PipelineAck } from "../../src/hdfs/proto/data-transfer.gen.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
 import { computeSums } from "../../src/hdfs/transfer/checksum.ts";
 import { TransferConnection } from "../../src/hdfs/transfer/connection.ts";
+import { freeBuffers } from "../../src/hdfs/transfer/free-buffers.ts";
 import { encodeOp } from "../../src/hdfs/transfer/ops.ts";
 import { IpcClient } from "../../src/ipc/index.ts";
 import { dial } from "../../src/rpc/dial.ts";

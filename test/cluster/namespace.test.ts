@@ -2,15 +2,15 @@ import { cpSync } from "node:fs";
 import { dirname } from "node:path/posix";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { BlockReportBuilder, readBlockReport } from "../../src/cluster/block-report.ts";
 import { IdTable } from "../../src/cluster/id-table.ts";
 import { Children, compareNames } from "../../src/cluster/namenode/children.ts";
 import { clientHandlers } from "../../src/cluster/namenode/client-service.ts";
 import { EditLog } from "../../src/cluster/namenode/edit-log.ts";
-import { walk } from "../../src/cluster/namenode/inodes.ts";
+import { File, walk } from "../../src/cluster/namenode/inodes.ts";
 import { pathOf } from "../../src/cluster/namenode/paths.ts";
 import { Quotas } from "../../src/cluster/namenode/quotas.ts";
 import { State } from "../../src/cluster/namenode/state.ts";
-import { decodeBlockReport, encodeBlockReport } from "../../src/cluster/protocols.ts";
 import { diskFiles } from "../../src/journal/files.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
 import { projectRoot } from "../support/process.ts";
@@ -331,7 +331,25 @@ test("a block report has Hadoop's layout", () => {
     { id: 4, length: 5, stamp: 6 },
     { id: 7, length: 8, stamp: 9 },
   ];
-  const longs = encodeBlockReport(replicas.map((replica, index) => ({ ...replica, open: index > 0 })));
-  expect(longs).toEqual([1, 2, 1, 2, 3, -1, -1, -1, 4, 5, 6, 1, 7, 8, 9, 1]);
-  expect([...decodeBlockReport(longs)]).toEqual(replicas);
+  const read = (report) => {
+    const found = [];
+    readBlockReport({ blocks: [], blocksBuffers: [], ...report }, (replica) => found.push(replica));
+    return found;
+  };
+  const builder = new BlockReportBuilder();
+  for (const [index, replica] of replicas.entries()) builder.add({ ...replica, open: index > 0 });
+  const bytes = Buffer.of(2, 2, 3, 0, 8, 5, 6, 1, 14, 8, 9, 1);
+  expect(builder.build()).toEqual({ blocks: [], numberOfBlocks: 3, blocksBuffers: [bytes] });
+  expect(read({ blocksBuffers: [bytes.subarray(0, 5), bytes.subarray(5)] })).toEqual(replicas);
+  expect(read({ blocks: [1, 2, 1, 2, 3, -1, -1, -1, 4, 5, 6, 1, 7, 8, 9, 1] })).toEqual(replicas);
+});
+
+test("a file keeps any time exactly", () => {
+  const content = { replication: 1, blockSize: 1, blocks: [] };
+  const check = (modified, accessed) => {
+    const file = new File({ id: 1, name: "", modified, accessed } as never, undefined, content);
+    expect([file.modified, file.accessed]).toEqual([modified, accessed]);
+  };
+  const time = fc.oneof(fc.maxSafeInteger(), fc.integer(), fc.constantFrom(2 ** 63, -(2 ** 63)));
+  fc.assert(fc.property(time, time, check), seeded);
 });

@@ -137,7 +137,7 @@ describe("batches in flight together", () => {
       const server = await collector(slowlyRefuses, { maxBatchesPerConnection: most });
       const client = clientOf([server.port]);
       await client.append({ body: "first" });
-      expect(client.maxBatchesInFlight).toBe(4);
+      expect(client.maxBatchesInFlight).toBe(8);
       const chain = new CallChain();
       const calls = numbers(7).map((body) => client.append({ body }, { chain }));
       expect(await codesOf([...calls, client.append({ body: "apart" })])).toEqual([
@@ -171,9 +171,9 @@ describe("batches in flight together", () => {
     });
     const server = await collector(([body]) => body === "slow" && held);
     const client = clientOf([server.port], { requestTimeoutMs: 60_000 });
-    await client.append({ body: "first" });
-    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
     onTestFinished(() => void vi.useRealTimers());
+    await client.append({ body: "first" });
     const slow = codesOf([client.append({ body: "slow" })]);
     await vi.advanceTimersByTimeAsync(30_000);
     const behind = client.append({ body: "behind" });

@@ -7,7 +7,14 @@ import { flumeProtocol, flumeService } from "../../src/flume/protocol.ts";
 import { seeded } from "../support/seeded.ts";
 
 const body = fc.uint8Array({ maxLength: 200, size: "max" }).map((bytes) => Buffer.from(bytes));
-const headers = fc.constantFrom({}, { a: "b" }, { a: "c" }, { größe: "🐘".repeat(40), "": "" });
+const text = fc.oneof(
+  fc.string({ maxLength: 70, size: "max" }),
+  fc.string({ unit: "binary", maxLength: 40, size: "max" }),
+);
+const headers = fc.oneof(
+  fc.constantFrom({}, { a: "b" }, { a: "c" }, { größe: "🐘".repeat(40), "": "" }),
+  fc.record({ one: text, ü: text }, { noNullPrototype: true }),
+);
 const events = fc.array(fc.record({ headers, body }));
 const plain = (batch) =>
   [...batch].map((event) => ({ ...event, headers: Object.fromEntries(event.headers) }));
@@ -72,4 +79,17 @@ test("a false count and a wrong event are refused", () => {
   );
   expect(() => EventBatch.from([{ headers: { n: 1 }, body: "" }])).toThrow(/header "n" is not text/);
   expect(() => EventBatch.from(["text"])).toThrow(/Invalid event/);
+});
+
+test("a batch holds only its own events, also if one is made meanwhile or the last one failed", () => {
+  const bodiesOf = (batch) => [...batch].map(({ body }) => `${body}`);
+  function* outer() {
+    yield { body: "a" };
+    yield { body: bodiesOf(EventBatch.from([{ body: "b" }])).join() };
+  }
+  expect(() => EventBatch.from([{ body: "left over" }, { body: 1 }])).toThrow("Invalid event");
+  expect([outer(), outer()].map((events) => bodiesOf(EventBatch.from(events)))).toEqual([
+    ["a", "b"],
+    ["a", "b"],
+  ]);
 });

@@ -1,6 +1,6 @@
 import { getEventListeners } from "node:events";
 import { createServer } from "node:net";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { parseAddress } from "../../src/rpc/address.ts";
 import { CallsInFlight } from "../../src/rpc/calls-in-flight.ts";
 import { Condition } from "../../src/rpc/condition.ts";
@@ -43,6 +43,20 @@ test("a call that times out harms no other", async () => {
   calls.resolve(2, "too late");
   calls.resolve(1, "reply");
   expect([await patient, calls.size]).toEqual(["reply", 0]);
+});
+
+test("calls that share a timer each time out when they are due", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const calls = new CallsInFlight();
+  const start = performance.now();
+  const ends = [30, 10, Infinity, 20, 2 ** 32].map((timeoutMs, id) =>
+    calls.expect(id, { timeoutMs, onTimeout }).catch(() => performance.now() - start),
+  );
+  calls.resolve(1, "reply");
+  await vi.advanceTimersByTimeAsync(2 ** 33);
+  calls.rejectAll(new Error("closed"));
+  expect(await Promise.all(ends)).toEqual([30, "reply", 2 ** 33, 20, 2 ** 32]);
 });
 
 test("a refused port and a taken port say what to do", async () => {

@@ -1,8 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import iconv from "iconv-lite";
 import { defineFilter } from "../component.ts";
-import { encoding } from "../config/encoding.ts";
+import { charset } from "../config/charset.ts";
 import { text } from "../config/keys.ts";
 
 const TIMEOUT_MS = 60_000;
@@ -11,14 +10,18 @@ export default defineFilter({
   summary: "Runs a command with the key as its last argument, and gives the first line that it prints.",
   keys: {
     command: text("The program and its arguments, split at blanks. It has a minute to finish."),
-    charset: encoding("The charset of what it prints.").default("UTF-8"),
+    charset: charset("The charset of what it prints.").default("UTF-8"),
   },
   open({ command, charset }, { env }) {
     const [program = "", ...args] = command.split(/\s+/);
     return async (key) => {
       const options = { env, encoding: "buffer", timeout: TIMEOUT_MS, killSignal: "SIGKILL" } as const;
       const { stdout } = await promisify(execFile)(program, [...args, key], options);
-      return stdout.length === 0 ? undefined : iconv.decode(stdout, charset).split(/\r\n?|\n/)[0];
+      if (stdout.length === 0) return undefined;
+      return charset
+        .decodeWhole(stdout)
+        .replace(/^\ufeff/, "")
+        .split(/\r\n?|\n/)[0];
     };
   },
 });

@@ -1,74 +1,122 @@
 import { PartlyStoredError } from "../../flume/errors.ts";
 import type { EventBatch } from "../../flume/event-batch.ts";
+import { type ChainLink, SkippedError } from "../../flume/event-server.ts";
 import { untilAborted } from "../../rpc/deadline.ts";
 import { HowdahError } from "../../rpc/errors.ts";
-import type { CursorUpdate } from "../channels/channel.ts";
+import type { Cursors, CursorUpdate } from "../channels/channel.ts";
 import { overlap, type Span, type SpanSet } from "../channels/span-set.ts";
 import type { SourceContext } from "../component.ts";
 import type { Identities } from "./identities.ts";
 import { hasAnyOf, receiptName, recording, spansIn } from "./receipts.ts";
 
-interface Arrival extends Span {
-  readonly epoch: string;
+interface Call {
+  readonly signal: AbortSignal;
+  readonly link?: ChainLink | undefined;
+}
+
+/** A batch's place in a receipt. */
+interface Entry extends Span {
+  readonly name: string;
+}
+
+interface Arrival extends Entry {
   readonly stored: Promise<void>;
 }
+
+/** A sender's next batch is started beside the last only while all senders' batches under way are within these. */
+const MAX_OVERLAPPED = { batches: 64, bytes: 8 * 1024 * 1024 };
 
 /** The receiving end of a hop. It stores each event that has an identity once in each channel. */
 export class Intake {
   readonly #context: Pick<SourceContext, "name" | "output" | "report">;
   readonly #underWay = new Set<Arrival>();
+  readonly #load = { batches: 0, events: 0, bytes: 0 };
 
   constructor(context: Pick<SourceContext, "name" | "output" | "report">) {
     this.#context = context;
   }
 
-  async put(batch: EventBatch, identities: Identities, signal: AbortSignal): Promise<void> {
-    const { epoch, sequence } = identities;
-    const span = { start: sequence, end: sequence + batch.length };
+  async put(batch: EventBatch, identities: Identities | undefined, call: Call): Promise<void> {
+    const { output } = this.#context;
+    const { signal, link } = call;
+    if (!identities) return output.put(batch, { signal, cursors: afterPredecessor(link) });
+    const { epoch, sequence, lowest } = identities;
+    const name = receiptName(this.#context.name, epoch);
+    const entry = { name, start: sequence, end: sequence + batch.length };
     // Whether a retry is a duplicate is known only once the original is durable, or has failed.
-    for (let original = this.#rivalOf(epoch, span); original; original = this.#rivalOf(epoch, span)) {
+    for (let original = this.#rivalOf(entry); original; original = this.#rivalOf(entry)) {
       await untilAborted(Promise.allSettled([original.stored]), signal);
     }
-    const stored = this.#store(batch, identities, signal).finally(() => this.#underWay.delete(arrival));
-    const arrival: Arrival = { ...span, epoch, stored };
+    this.#count(batch, 1);
+    const stored = this.#store(batch, entry, lowest, call).finally(() => {
+      this.#underWay.delete(arrival);
+      this.#count(batch, -1);
+    });
+    const arrival: Arrival = { ...entry, stored };
     this.#underWay.add(arrival);
     await stored.catch((error: unknown) => {
       // After a plain refusal, the sender would take the batch to another receiver without a word.
-      const name = receiptName(this.#context.name, epoch);
-      const isPartlyStored = this.#context.output.cursors.some((cursors) =>
-        hasAnyOf(cursors.get(name), span),
-      );
+      const isPartlyStored = output.cursors.some((cursors) => hasAnyOf(cursors.get(name), entry));
       throw isPartlyStored && !signal.aborted ? new PartlyStoredError(error) : error;
     });
   }
 
-  #rivalOf(epoch: string, span: Span): Arrival | undefined {
+  #rivalOf(entry: Entry): Arrival | undefined {
     for (const arrival of this.#underWay)
-      if (arrival.epoch === epoch && overlap(arrival, span)) return arrival;
+      if (arrival.name === entry.name && overlap(arrival, entry)) return arrival;
     return undefined;
   }
 
-  async #store(
-    batch: EventBatch,
-    { epoch, sequence, lowest }: Identities,
-    signal: AbortSignal,
-  ): Promise<void> {
+  #count({ length, bytes }: EventBatch, sign: 1 | -1): void {
+    this.#load.batches += sign;
+    this.#load.events += sign * length;
+    this.#load.bytes += sign * bytes.length;
+  }
+
+  /** Batches that wait together share a sync. With no room, they would only use up their keep-alive together. */
+  #mayOverlap(next: EventBatch): boolean {
+    const { output } = this.#context;
+    const { batches, events, bytes } = this.#load;
+    const isWithinLimits = batches < MAX_OVERLAPPED.batches && bytes < MAX_OVERLAPPED.bytes;
+    return isWithinLimits && output.isDurable && events + next.length <= output.room;
+  }
+
+  async #store(batch: EventBatch, entry: Entry, lowest: number, { signal, link }: Call): Promise<void> {
     const { output, report } = this.#context;
-    const name = receiptName(this.#context.name, epoch);
+    const { name, start } = entry;
     const held = output.cursors.map((cursors) => spansIn(cursors.get(name)));
-    for (const piece of piecesOf({ start: sequence, end: sequence + batch.length }, held)) {
-      const events = batch.slice(piece.start - sequence, piece.end - sequence);
+    for (const piece of piecesOf(entry, held)) {
+      const events = batch.slice(piece.start - start, piece.end - start);
       const alreadyHeld = held.map((set) => set.missingFrom(piece).length === 0);
       if (alreadyHeld.every(Boolean)) report.count("DuplicateEventCount", events.length);
       const cursors: CursorUpdate = (current) => {
+        requirePredecessor(link, current);
         // After a reload, the original may be a put that the source's former self left under way.
         if (hasAnyOf(current.get(name), piece))
           throw new HowdahError("ERR_OUT_OF_TURN", "The batch was stored meanwhile, by an earlier call.");
         return recording(name, [{ start: 0, end: lowest }, piece])(current);
       };
-      await output.put(events, { signal, alreadyHeld, cursors });
+      const put = output.put(events, { signal, alreadyHeld, cursors });
+      // Only a batch that is new to every channel vouches for the one before it.
+      const isNew = events === batch && !alreadyHeld.includes(true);
+      if (link && isNew && this.#mayOverlap(batch)) link.handOver(entry);
+      await put;
     }
   }
+}
+
+/** Refuses a put at its turn in a channel, unless that channel has taken the batch that handed over to it. */
+function requirePredecessor(link: ChainLink | undefined, cursors: Cursors): void {
+  const entry = link?.predecessor as Entry | undefined;
+  if (entry && spansIn(cursors.get(entry.name)).missingFrom(entry).length > 0) throw new SkippedError();
+}
+
+function afterPredecessor(link: ChainLink | undefined): CursorUpdate | undefined {
+  if (!link?.predecessor) return undefined;
+  return (current) => {
+    requirePredecessor(link, current);
+    return [];
+  };
 }
 
 /** Cuts a span so that each of the sets has all of a piece, or none of it. */

@@ -1,8 +1,7 @@
-import iconv from "iconv-lite";
 import { BatchBuilder } from "../../flume/event-batch.ts";
 import { messageOf } from "../../rpc/errors.ts";
 import { defineInterceptor } from "../component.ts";
-import { encoding } from "../config/encoding.ts";
+import { charset } from "../config/charset.ts";
 import { pattern, text } from "../config/keys.ts";
 
 export default defineInterceptor({
@@ -10,7 +9,7 @@ export default defineInterceptor({
   keys: {
     searchPattern: pattern("What to replace."),
     replaceString: text("What to put in its place: `$1` is a group, and a backslash quotes.").optional(),
-    charset: encoding("The body's charset.").default("UTF-8"),
+    charset: charset("The body's charset.").default("UTF-8"),
   },
   check({ searchPattern, replaceString = "" }, section): void {
     try {
@@ -25,9 +24,9 @@ export default defineInterceptor({
     return (batch) => {
       for (let index = 0; index < batch.length; index++) {
         const body = batch.body(index);
-        const before = iconv.decode(body, charset, { stripBOM: false });
+        const before = charset.decodeWhole(body);
         const after = replace(before);
-        builder.append(batch.encodedHeaders(index), after === before ? body : iconv.encode(after, charset));
+        builder.append(batch.encodedHeaders(index), after === before ? body : charset.encode(after));
       }
       return builder.build();
     };

@@ -48,6 +48,7 @@ export default defineSink({
         warn(reason, aside);
         return aside;
       },
+      isSetAside: (stem) => stem !== folder,
       nextName(stem): { path: string; target: string } {
         const path = join(stem, `${prefix}${nextLabel()}${extension && `.${extension}`}`);
         return { path, target: path };

@@ -185,6 +185,7 @@ function layoutOf(template: string, settings: HdfsSettings, context: SinkContext
   return {
     route: (batch) => router.route(batch, Date.now()),
     setAside: (reason) => router.setAside(reason),
+    isSetAside: (stem) => router.isSetAside(stem),
     nextName: (stem) => names.next(stem),
     onRefused(stem, error): void {
       if (BAD_PATH_CODES.includes(codeOf(error) ?? "")) router.refuse(stem);

@@ -37,13 +37,12 @@ export default defineSource({
   },
   claims: ({ bind, port }) => portClaims("TCP", bind, [port]),
   async open(settings, context): Promise<Source> {
-    const { output, report } = context;
+    const { report } = context;
     const intake = new Intake(context);
-    async function onBatch(batch: EventBatch, { message, metadata, signal }: BatchContext): Promise<void> {
-      const counter = message === "append" ? "Append" : "AppendBatch";
+    async function onBatch(batch: EventBatch, call: BatchContext): Promise<void> {
+      const counter = call.message === "append" ? "Append" : "AppendBatch";
       report.count(`${counter}ReceivedCount`);
-      const identities = decodeIdentities(metadata);
-      await (identities ? intake.put(batch, identities, signal) : output.put(batch, { signal }));
+      await intake.put(batch, decodeIdentities(call.metadata), call);
       report.count(`${counter}AcceptedCount`);
       report.working("Accepting events again.");
     }

@@ -5,9 +5,9 @@ import { BatchBuilder, encodeHeaders } from "../../flume/event-batch.ts";
 import { sleep } from "../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import { defineSource, type Source } from "../component.ts";
+import { type Charset, charset } from "../config/charset.ts";
 import { flag, integer, noEffect, type Settings, text } from "../config/keys.ts";
 import type { Reporter } from "../reporter.ts";
-import { type Charset, charset } from "./charset.ts";
 import { Intake } from "./streams/intake.ts";
 
 const MAX_LINE_LENGTH = 8 * 1024 * 1024;

@@ -1,8 +1,8 @@
 import { basename, join, resolve } from "node:path";
 import { defineSource, type Source } from "../component.ts";
+import { charset } from "../config/charset.ts";
 import { choice, flag, integer, noEffect, type Settings, text, wholePattern } from "../config/keys.ts";
 import type { Reporter } from "../reporter.ts";
-import { charset } from "./charset.ts";
 import { PositionStore, positionsIn } from "./files/position-store.ts";
 import type { Deserializer } from "./spool/deserializer.ts";
 import { SpoolFolder } from "./spool/folder.ts";

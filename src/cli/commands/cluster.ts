@@ -98,6 +98,8 @@ export async function run(args: string[]): Promise<number> {
   const { temporary: _, json, untilStdinCloses, ...options } = flags;
   // The namespace is most of the heap, and left alone V8 lets a heap grow to four times what is in use.
   setFlagsFromString("--heap-growing-percent=25");
+  // Small steps from a small start would have it mark a large namespace a dozen times while that is loaded.
+  setFlagsFromString("--initial-old-space-size=224");
   const told = untilTold(flags);
   try {
     await using cluster = await startCluster(options);

@@ -1,16 +1,8 @@
-import { join } from "node:path";
 import type { Checksum } from "../../hdfs/proto/data-transfer.gen.ts";
 import type { Files } from "../../journal/files.ts";
 import { codeOf, HowdahError, messageOf } from "../../rpc/errors.ts";
-import { IdTable } from "../id-table.ts";
-import {
-  dataPathOf,
-  folderOf,
-  parseSumsName,
-  type Replica,
-  SUMS_HEADER_BYTES,
-  sumsPathOf,
-} from "./replica.ts";
+import { Inventory } from "./inventory.ts";
+import { dataPathOf, folderOf, type Replica, SUMS_HEADER_BYTES, sumsPathOf } from "./replica.ts";
 import { ReplicaFiles } from "./replica-files.ts";
 import { ReplicaReader } from "./replica-reader.ts";
 import { repairOpenReplica } from "./replica-repair.ts";
@@ -20,6 +12,8 @@ export interface BlockStoreOptions {
   folder: string;
   files: Files;
   warn(message: string): void;
+  /** That of the folder, if the caller has had it taken beforehand. */
+  inventory?: Promise<Inventory> | undefined;
 }
 
 export interface NewReplica {
@@ -31,7 +25,7 @@ export interface NewReplica {
 
 /** The replicas of one DataNode. Whatever opens, replaces or removes one is called inside `withBlock`. */
 export class BlockStore {
-  readonly replicas = new IdTable<Replica>();
+  readonly replicas: Inventory;
   /** Called when a replica comes, goes, or has a new stamp or state. */
   onChange: (replica: Replica, isRemoved: boolean) => void = () => {};
   readonly #root: string;
@@ -42,19 +36,23 @@ export class BlockStore {
   readonly #turns = new Map<number, Promise<unknown>>();
   #usedBytes = 0;
 
-  private constructor({ folder, files, warn }: BlockStoreOptions) {
+  private constructor({ folder, files, warn }: BlockStoreOptions, replicas: Inventory) {
+    this.replicas = replicas;
     this.#root = folder;
     this.#files = files;
     this.#warn = warn;
   }
 
   static async open(options: BlockStoreOptions): Promise<BlockStore> {
-    const { folder, files } = options;
-    const store = new BlockStore(options);
+    const { folder, files, inventory = Inventory.take(files, folder) } = options;
+    const store = new BlockStore(options, await inventory);
     await files.makeFolder(folder);
-    for (const name of await files.list(folder)) {
-      if (/^[0-9a-f]{2}$/.test(name)) await store.#load(join(folder, name));
-    }
+    const unfinished: Replica[] = [];
+    store.replicas.forEach((replica) => {
+      if (replica.open) unfinished.push(replica);
+      else store.#usedBytes += replica.length;
+    });
+    for (const replica of unfinished) await store.#takeOver(replica);
     return store;
   }
 
@@ -168,16 +166,13 @@ export class BlockStore {
     await this.#files.remove(sumsPathOf(this.#root, replica));
   }
 
-  async #load(folder: string): Promise<void> {
-    for (const name of await this.#files.list(folder)) {
-      const replica = parseSumsName(name);
-      if (!replica) continue;
-      if (replica.open && (await this.#isStillborn(replica))) {
-        await this.#removeFiles(replica);
-        continue;
-      }
-      if (replica.open) await this.#repair(replica);
-      this.replicas.add(replica);
+  /** Deals with a replica that an earlier run left open. */
+  async #takeOver(replica: Replica): Promise<void> {
+    if (await this.#isStillborn(replica)) {
+      await this.#removeFiles(replica);
+      this.replicas.remove(replica);
+    } else {
+      await this.#repair(replica);
       this.#usedBytes += replica.length;
     }
   }

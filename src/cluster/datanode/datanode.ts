@@ -43,13 +43,17 @@ export interface DataNode extends Running {
 
 const CALL_TIMEOUT_MS = 60_000;
 
+export function blocksIn(folder: string): string {
+  return join(folder, "blocks");
+}
+
 /** Resolves once each NameNode that is running knows of every block that is here. */
 export function startDataNode(options: DataNodeOptions): Promise<DataNode> {
-  const { folder, files, warn, namespace, bind: host, hostname, security } = options;
+  const { folder, files, warn, namespace, bind: host, hostname, security, inventory } = options;
   return startAll(async (onStop) => {
     const { storageInfo, blockPoolID } = namespace;
     const { datanodeUuid, storageUuid } = await joinCluster(files, folder, storageInfo.clusterID);
-    const store = await BlockStore.open({ folder: join(folder, "blocks"), files, warn });
+    const store = await BlockStore.open({ folder: blocksIn(folder), files, warn, inventory });
     const context = new Context(store, blockPoolID, warn, security?.forDataNode());
     const client = new IpcClient({
       user: options.user,

@@ -1,10 +1,10 @@
 import { type Checksum, PipelineAck, type Status } from "../../hdfs/proto/data-transfer.gen.ts";
 import { findCorruption, sumsLength } from "../../hdfs/transfer/checksum.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
+import { freeBuffers } from "../../hdfs/transfer/free-buffers.ts";
 import { encodeDelimited } from "../../hdfs/transfer/ops.ts";
 import { type Packet, takePackets } from "../../hdfs/transfer/packet.ts";
 import { codeOf, HowdahError } from "../../rpc/errors.ts";
-import { freeBuffers } from "./free-buffers.ts";
 import type { ReplicaWriter } from "./replica-writer.ts";
 
 export interface Pipeline {

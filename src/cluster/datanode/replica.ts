@@ -18,6 +18,7 @@ const VERSION = 1;
 export const SUMS_HEADER_BYTES = 32;
 const BLOCKS_PER_FOLDER = 4096;
 const FOLDERS = 256;
+const SUMS_NAME = /^\d+_\d+(?:_\d+\.sums|\.open|\.copy)$/;
 
 export interface Replica {
   readonly id: number;
@@ -58,11 +59,25 @@ export function sumsPathOf(root: string, { id, stamp, length, open }: Replica): 
 
 /** The replica that a file of checksums is named after. An open one's length is not known yet. */
 export function parseSumsName(name: string): Replica | undefined {
-  const match = /^(\d+)_(\d+)(?:_(\d+)\.sums|\.(open|copy))$/.exec(name);
-  if (!match) return undefined;
-  const kind = match[4] === "copy" ? "copy" : "found";
-  const open: OpenState | undefined = match[4] ? { kind, visibleLength: 0 } : undefined;
-  return { id: Number(match[1]), stamp: Number(match[2]), length: Number(match[3] ?? 0), open };
+  // A start reads millions of names, and the groups of a match would cost more than all the rest.
+  if (name.endsWith(".data") || !SUMS_NAME.test(name)) return undefined;
+  const stampAt = name.indexOf("_") + 1;
+  const [id, stamp] = [numberAt(name, 0), numberAt(name, stampAt)];
+  const lengthAt = name.indexOf("_", stampAt) + 1;
+  if (lengthAt > 0) return { id, stamp, length: numberAt(name, lengthAt), open: undefined };
+  return {
+    id,
+    stamp,
+    length: 0,
+    open: { kind: name.endsWith(".copy") ? "copy" : "found", visibleLength: 0 },
+  };
+}
+
+function numberAt(name: string, start: number): number {
+  let value = 0;
+  for (let at = start, digit = 0; digit >= 0 && digit <= 9; digit = name.charCodeAt(at++) - 0x30)
+    value = value * 10 + digit;
+  return value;
 }
 
 export function chunkStart({ bytesPerChecksum }: Checksum, offset: number): number {

@@ -1,8 +1,8 @@
 import type { DatanodeStorage, ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
 import { Condition } from "../../rpc/condition.ts";
 import { TransportError } from "../../rpc/errors.ts";
+import { BlockReportBuilder } from "../block-report.ts";
 import type { DatanodeRegistration, ReceivedDeletedBlockInfo } from "../proto/datanode.gen.ts";
-import { encodeBlockReport } from "../protocols.ts";
 import type { Commands, NameNodeStub } from "./commands.ts";
 import { type Context, NO_TOKEN } from "./context.ts";
 import type { Replica } from "./replica.ts";
@@ -108,8 +108,11 @@ export class Reporter {
     await namenode.registerDatanode({ registration }, { signal });
     this.#isRegistered = true;
     this.#news.clear();
-    const replicas = [...store.replicas.values()].filter(({ open }) => open?.kind !== "copy");
-    const reports = [{ storage, blocks: encodeBlockReport(replicas) }];
+    const report = new BlockReportBuilder();
+    store.replicas.forEach((replica) => {
+      if (replica.open?.kind !== "copy") report.add(replica);
+    });
+    const reports = [{ storage, ...report.build() }];
     await namenode.blockReport({ registration, blockPoolId, reports }, { signal });
   }
 

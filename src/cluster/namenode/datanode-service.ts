@@ -1,7 +1,7 @@
 import type { Handlers } from "../../ipc/service.ts";
 import { isWildcard } from "../../rpc/listen.ts";
 import type { DatanodeCommand, DatanodeRegistration } from "../proto/datanode.gen.ts";
-import { type DatanodeProtocol, decodeBlockReport, HADOOP_VERSION, NO_BLOCK_KEYS } from "../protocols.ts";
+import { type DatanodeProtocol, HADOOP_VERSION, NO_BLOCK_KEYS } from "../protocols.ts";
 import { refusal } from "../refusals.ts";
 import { takeCommands } from "./commands.ts";
 import type { KnownDatanode } from "./datanodes.ts";
@@ -82,11 +82,7 @@ export function datanodeService(role: Role): Handlers<typeof DatanodeProtocol> {
       if (!node) return {};
       // A Java DataNode with very many blocks reports one disk at a time.
       const isWhole = reports.length >= node.storages.length;
-      role.state?.replicas.reported(
-        node,
-        reports.map(({ blocks }) => decodeBlockReport(blocks)),
-        isWhole,
-      );
+      role.state?.replicas.reported(node, reports, isWhole);
       role.datanodes.reported(node);
       return {};
     },

@@ -6,9 +6,9 @@ import type {
 } from "../../hdfs/proto/hdfs.gen.ts";
 import { Condition } from "../../rpc/condition.ts";
 import { Fifo } from "../../rpc/fifo.ts";
+import type { ReportedReplica } from "../block-report.ts";
 import type { DatanodeCommand } from "../proto/datanode.gen.ts";
 import type { RecoveringBlock } from "../proto/server.gen.ts";
-import type { ReportedReplica } from "../protocols.ts";
 
 /** Hadoop's interval for a stale node. */
 const QUIET_AFTER_MS = 30_000;

@@ -1,8 +1,9 @@
 import { join } from "node:path";
-import { byteLengthOf, type Files } from "../../journal/files.ts";
+import type { Files } from "../../journal/files.ts";
 import { requireVersion } from "../../journal/format.ts";
 import { Journal, writeFailure } from "../../journal/journal.ts";
 import { readSnapshot, writeSnapshot } from "../../journal/snapshot.ts";
+import { byteLengthOf } from "../../rpc/byte-queue.ts";
 import { Condition } from "../../rpc/condition.ts";
 import { sleep } from "../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
@@ -14,7 +15,7 @@ export interface EditLogOptions {
   folder: string;
   files: Files;
   warn(message: string): void;
-  /** A checkpoint is due once the journal has grown by this much, and by half of the last checkpoint's size. */
+  /** A checkpoint is due once the journal has grown by this much, and by a quarter of the last checkpoint's size. */
   checkpointBytes?: number | undefined;
 }
 
@@ -166,7 +167,7 @@ export class EditLog {
 
   #isCheckpointDue(): boolean {
     const { position, bytes } = this.#checkpoint;
-    const threshold = Math.max(this.#options.checkpointBytes ?? CHECKPOINT_BYTES, bytes / 2);
+    const threshold = Math.max(this.#options.checkpointBytes ?? CHECKPOINT_BYTES, bytes / 4);
     return !this.#checkpointing && (this.#isCheckpointWanted || this.position - position >= threshold);
   }
 

@@ -25,6 +25,7 @@ export interface Folder extends Attributes {
 }
 
 const NO_BLOCKS: readonly Block[] = [];
+const TIME_STEP = 2 ** 30;
 
 export class File implements Attributes {
   declare readonly children?: undefined;
@@ -32,14 +33,17 @@ export class File implements Attributes {
   name: string;
   parent: Folder | undefined;
   access: Access;
-  modified: number;
-  accessed: number;
   replication: number;
   readonly blockSize: number;
   /** Set while the file is open. */
   hold: { readonly writer: string; readonly tail: Tail | undefined } | undefined;
   /** Most files have one block, and an array around it would be a sixth of their memory. */
   #content: Block | readonly Block[] = NO_BLOCKS;
+  // Each time is two small integers. As one number it would be an object of its own, for the collector to visit.
+  #modifiedHigh = 0;
+  #modifiedLow = 0;
+  #accessedHigh = 0;
+  #accessedLow = 0;
 
   constructor({ id, name, modified, accessed }: AddInode, access: Access, content: FileContent) {
     const { replication, blockSize, writer, tail } = content;
@@ -51,6 +55,24 @@ export class File implements Attributes {
     this.replication = replication;
     this.blockSize = small(blockSize);
     this.hold = writer === undefined ? undefined : { writer, tail };
+  }
+
+  get modified(): number {
+    return this.#modifiedHigh * TIME_STEP + this.#modifiedLow;
+  }
+
+  set modified(time: number) {
+    this.#modifiedHigh = small(Math.trunc(time / TIME_STEP));
+    this.#modifiedLow = (time - this.#modifiedHigh * TIME_STEP) | 0;
+  }
+
+  get accessed(): number {
+    return this.#accessedHigh * TIME_STEP + this.#accessedLow;
+  }
+
+  set accessed(time: number) {
+    this.#accessedHigh = small(Math.trunc(time / TIME_STEP));
+    this.#accessedLow = (time - this.#accessedHigh * TIME_STEP) | 0;
   }
 
   get blocks(): readonly Block[] {

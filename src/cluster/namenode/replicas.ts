@@ -1,4 +1,4 @@
-import type { ReportedReplica } from "../protocols.ts";
+import { type BlockReport, type ReportedReplica, readBlockReport } from "../block-report.ts";
 import { type KnownDatanode, shared } from "./datanodes.ts";
 import { type Block, type File, isBeingWritten } from "./inodes.ts";
 import type { Namespace } from "./namespace.ts";
@@ -51,13 +51,13 @@ export class Replicas {
   }
 
   /** Takes in a full report. If it `isWhole`, the node has nothing else. */
-  reported(node: KnownDatanode, disks: Iterable<ReportedReplica>[], isWhole: boolean): void {
+  reported(node: KnownDatanode, disks: BlockReport[], isWhole: boolean): void {
     const seen = isWhole && node.reportedAt !== undefined ? new Set<number>() : undefined;
     for (const disk of disks) {
-      for (const replica of disk) {
+      readBlockReport(disk, (replica) => {
         seen?.add(replica.id);
         this.#judge(node, replica);
-      }
+      });
     }
     if (!seen) return;
     for (const block of this.#namespace.blocks.values()) {

@@ -69,7 +69,9 @@ export class Reader {
   }
 
   sint64(): number {
-    return Number(this.sint64Big());
+    const low = this.int32();
+    const half = (this.#high >>> 0) * 2 ** 31 + (low >>> 1);
+    return low & 1 ? -half - 1 : half;
   }
 
   sint64Big(): bigint {

@@ -1,8 +1,7 @@
+import { SHORT_TEXT, writeAscii } from "../ascii.ts";
 import type { Message } from "./message.ts";
 
 const LONG_MAX = 2n ** 63n - 1n;
-/** Up to this length, a loop is quicker than the call into Node that `Buffer.write` makes. */
-const SHORT_TEXT = 32;
 
 /** Appends protobuf values to a buffer that grows. A field is its tag, written by `uint32`, then its value. */
 export class Writer {
@@ -72,7 +71,7 @@ export class Writer {
   string(value: string): this {
     const start = this.begin();
     const buffer = this.#reserve(value.length * 3);
-    const isPut = value.length <= SHORT_TEXT && putAscii(value, buffer, this.#length);
+    const isPut = value.length <= SHORT_TEXT && writeAscii(buffer, this.#length, value);
     this.#length += isPut ? value.length : buffer.write(value, this.#length);
     return this.end(start);
   }
@@ -138,16 +137,6 @@ export class Writer {
     }
     return this.#buffer;
   }
-}
-
-/** False if `text` is not all ASCII. */
-function putAscii(text: string, buffer: Buffer, at: number): boolean {
-  for (let index = 0; index < text.length; index++) {
-    const code = text.charCodeAt(index);
-    if (code > 0x7f) return false;
-    buffer[at + index] = code;
-  }
-  return true;
 }
 
 /** Java's `Long.MAX_VALUE` rounds up to 2^63 as a number, and has to come back as itself. */

@@ -15,6 +15,11 @@ export interface ReadRange extends Abortable {
   verify?: boolean | undefined;
 }
 
+export interface ChunksOptions extends ReadRange {
+  /** Default: false. With true, which is faster, each piece is good only until the next is asked for. */
+  reuse?: boolean | undefined;
+}
+
 export interface ReadStreamOptions extends ReadRange {
   /** Makes the stream give strings. */
   encoding?: BufferEncoding | undefined;
@@ -105,8 +110,9 @@ export class FileReader {
     start = 0,
     end: last = Infinity,
     verify = true,
+    reuse = false,
     signal,
-  }: ReadRange = {}): AsyncGenerator<Buffer> {
+  }: ChunksOptions = {}): AsyncGenerator<Buffer> {
     if (this.#isClosed) throw new HdfsError("EBADF", this.#operation);
     const end = Math.min(last + 1, this.size);
     if (!Number.isSafeInteger(start) || start < 0 || !Number.isSafeInteger(end)) {
@@ -117,7 +123,7 @@ export class FileReader {
         start: Math.max(0, start - block.offset),
         end: Math.min(end, endOf(block)) - block.offset,
       };
-      for await (const pieces of this.#readBlock(block, { ...range, verify, signal })) {
+      for await (const pieces of this.#readBlock(block, { ...range, verify, reuse, signal })) {
         for (const piece of pieces) yield piece;
       }
     }
@@ -125,7 +131,7 @@ export class FileReader {
 
   async #fill(target: Uint8Array, start: number, signal: AbortSignal | undefined): Promise<number> {
     let filled = 0;
-    for await (const chunk of this.chunks({ start, end: start + target.length - 1, signal })) {
+    for await (const chunk of this.chunks({ start, end: start + target.length - 1, reuse: true, signal })) {
       target.set(chunk, filled);
       filled += chunk.length;
     }
@@ -144,12 +150,13 @@ export class FileReader {
   }
 
   /** Each replica goes on from where the one before failed. */
-  async *#readBlock(block: LocatedBlock, { start, end, verify, signal }: Range): AsyncGenerator<Buffer[]> {
+  async *#readBlock(block: LocatedBlock, range: Range): AsyncGenerator<Buffer[]> {
+    const { start, end, signal } = range;
     const choice = new ReplicaChoice(this.#client, this.#blocks, block, this.#operation);
     try {
       for (let position = start; position < end; ) {
         const node = await choice.next({ signal });
-        const rest = { start: position, end, verify, signal };
+        const rest = { ...range, start: position };
         try {
           for await (const pieces of readReplica(this.#client, choice.block, node, rest)) {
             for (const piece of pieces) position += piece.length;
@@ -171,10 +178,10 @@ export function byteStream(
   source: (range: ReadRange) => AsyncIterable<Buffer>,
   given: ReadStreamOptions | BufferEncoding,
 ): Readable {
-  const { signal, encoding, ...range }: ReadStreamOptions =
+  const { signal, encoding, start, end, verify }: ReadStreamOptions =
     typeof given === "string" ? { encoding: given } : given;
   const destroyed = new AbortController();
-  const chunks = source({ ...range, signal: destroyed.signal })[Symbol.asyncIterator]();
+  const chunks = source({ start, end, verify, signal: destroyed.signal })[Symbol.asyncIterator]();
   return new Readable({
     signal,
     encoding,

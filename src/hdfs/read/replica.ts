@@ -8,12 +8,15 @@ import { findCorruption } from "../transfer/checksum.ts";
 import type { TransferConnection } from "../transfer/connection.ts";
 import { encodeDelimited, encodeOp } from "../transfer/ops.ts";
 import { type Packet, takePacket, takePackets } from "../transfer/packet.ts";
+import { Recycler } from "../transfer/slabs.ts";
 
 /** From `start` up to, but not including, `end`. */
 export interface Range extends Abortable {
   readonly start: number;
   readonly end: number;
   readonly verify: boolean;
+  /** Whether the pieces of a step may be overwritten once the next is asked for. */
+  readonly reuse: boolean;
 }
 
 /**
@@ -24,13 +27,14 @@ export async function* readReplica(
   client: Client,
   block: LocatedBlock,
   node: DatanodeInfo,
-  { start, end, verify, signal }: Range,
+  { start, end, verify, reuse, signal }: Range,
 ): AsyncGenerator<Buffer[]> {
   const fault = (code: string, what: string): HowdahError =>
     new HowdahError(code, `The DataNode at ${nameOf(node)} ${what}.`);
   const header = { clientName: client.name, baseHeader: { block: block.b, token: block.blockToken } };
   const request = encodeOp("readBlock", { header, offset: start, len: end - start });
   const { connection, response } = await ask(client, node, block, request, signal);
+  const recycler = reuse ? new Recycler() : undefined;
   let isComplete = false;
   try {
     const info = response.readOpChecksumInfo;
@@ -49,6 +53,7 @@ export async function* readReplica(
     };
     let afterEnd: Packet | undefined;
     while (position < end) {
+      recycler?.recycle(connection.takeSpentChunks());
       const pieces: Buffer[] = [];
       let failure: HowdahError | undefined;
       for (const packet of await connection.receive(takePackets, { signal })) {
@@ -67,6 +72,7 @@ export async function* readReplica(
     connection.send(encodeDelimited(ClientReadStatus, { status: verify ? "CHECKSUM_OK" : "SUCCESS" }));
     isComplete = true;
   } finally {
+    connection.stopListingSpentChunks();
     if (isComplete) client.datanodes.idle.keep(nameOf(node), connection);
     else connection.destroy();
   }

@@ -103,6 +103,10 @@ export class TransferConnection {
     return spent;
   }
 
+  stopListingSpentChunks(): void {
+    this.#received.spent = undefined;
+  }
+
   receiveMessage<T>(codec: Message<T>, options?: Abortable): Promise<T> {
     return this.receive((queue) => takeDelimited(queue, codec), options);
   }

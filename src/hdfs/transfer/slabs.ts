@@ -1,7 +1,19 @@
 import type { OnReadOpts } from "node:net";
+import { freeBuffers } from "./free-buffers.ts";
 
 const FIRST_SLAB_BYTES = 16 * 1024;
 const LARGEST_SLAB_BYTES = 1024 * 1024;
+const MOST_SPARES = 4;
+
+const slabs = new WeakSet<ArrayBufferLike>();
+/** Slabs of the largest size that nobody looks at any more. */
+const spares: Buffer[] = [];
+
+function takeSlab(size: number): Buffer {
+  const slab = (size === LARGEST_SLAB_BYTES && spares.pop()) || Buffer.allocUnsafeSlow(size);
+  slabs.add(slab.buffer);
+  return slab;
+}
 
 /**
  * Has a socket read into large buffers, each read straight after the one before. Node's own reads are of 64 KiB at
@@ -10,7 +22,7 @@ const LARGEST_SLAB_BYTES = 1024 * 1024;
  */
 export function intoSlabs(onBytes: (bytes: Buffer) => void, isKept: () => boolean): OnReadOpts {
   let slabBytes = FIRST_SLAB_BYTES;
-  let free = Buffer.allocUnsafeSlow(slabBytes);
+  let free = takeSlab(slabBytes);
   return {
     buffer: () => free,
     callback(count): boolean {
@@ -20,10 +32,26 @@ export function intoSlabs(onBytes: (bytes: Buffer) => void, isKept: () => boolea
       if (isSpent) free = free.subarray(count);
       if (isFull && (isSpent || count < LARGEST_SLAB_BYTES)) {
         slabBytes = Math.min(slabBytes * 4, LARGEST_SLAB_BYTES);
-        free = Buffer.allocUnsafeSlow(slabBytes);
+        free = takeSlab(slabBytes);
       }
       onBytes(bytes);
       return true;
     },
   };
+}
+
+/** Gives back the memory of one read, whose reader keeps none of it. New memory costs as much as the read itself. */
+export class Recycler {
+  /** The latest slab that this read began. The one before may hold bytes that an earlier read gave away. */
+  #own: ArrayBufferLike | undefined;
+
+  /** Takes the chunks that a connection is done with, in their order: parts of slabs, or what a cipher made. */
+  recycle(chunks: readonly Buffer[]): void {
+    for (const { buffer, byteOffset, length } of chunks) {
+      if (byteOffset === 0 && slabs.has(buffer)) this.#own = buffer;
+      const endsOwnSlab = buffer === this.#own && byteOffset + length === LARGEST_SLAB_BYTES;
+      if (endsOwnSlab && spares.length < MOST_SPARES) spares.push(Buffer.from(buffer));
+    }
+    freeBuffers(chunks.filter(({ buffer }) => !slabs.has(buffer)));
+  }
 }

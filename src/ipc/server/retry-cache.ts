@@ -31,7 +31,7 @@ export class RetryCache {
 
   /** Stores the encoded result of a call that succeeded at `time` (epoch milliseconds). */
   remember(key: string, result: Uint8Array, time: number = Date.now()): void {
-    if (!this.#done.has(key)) this.#done.set(key, { result: Buffer.from(result).toString("latin1"), time });
+    if (!this.#done.has(key)) this.#done.set(key, { result: latin1Of(result), time });
     this.#evict();
   }
 
@@ -68,4 +68,8 @@ export class RetryCache {
       this.#oldest = undefined;
     }
   }
+}
+
+function latin1Of(bytes: Uint8Array): string {
+  return (Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes)).toString("latin1");
 }

@@ -9,7 +9,7 @@ import { changeIn, eventsIn } from "./record.ts";
 import { withRepairAdvice } from "./store.ts";
 
 /** How much is kept in memory ahead of the sinks. */
-const READ_AHEAD_BYTES = 8 * 1024 * 1024;
+const READ_AHEAD_BYTES = 16 * 1024 * 1024;
 
 /** Feeds the sinks from the journal. While they keep up, a put goes straight to them and is never read back. */
 export class Backlog {

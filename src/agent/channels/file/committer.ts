@@ -28,6 +28,8 @@ interface Listener {
 }
 
 const RETRY_MS = 250;
+/** How long sinks' commits that follow a put wait for the next, which would otherwise have to wait for their sync. */
+const LINGER_MS = 3;
 const MAX_GROUP_BYTES = 16 * 1024 * 1024;
 
 /**
@@ -45,6 +47,7 @@ export class Committer {
   #draft: Map<string, string>;
   #writing: Promise<void> | undefined;
   #pause: NodeJS.Timeout | undefined;
+  #linger: NodeJS.Timeout | undefined;
 
   constructor(store: Store, capacity: number, listener: Listener) {
     this.#store = store;
@@ -66,7 +69,8 @@ export class Committer {
 
   /** Writes what can be written, and fails the rest with `error`. */
   async close(error: unknown): Promise<void> {
-    await this.#writing;
+    do await this.#writing;
+    while (this.#stopLingering());
     clearTimeout(this.#pause);
     for (const request of this.#queue) request.reject(error);
     this.#queue.clear();
@@ -74,6 +78,15 @@ export class Committer {
 
   #wake(): void {
     this.#writing ??= Promise.resolve().then(() => this.#writeWaiting());
+  }
+
+  /** Says whether there was any. */
+  #stopLingering(): boolean {
+    if (!this.#linger) return false;
+    clearTimeout(this.#linger);
+    this.#linger = undefined;
+    this.#wake();
+    return true;
   }
 
   async #writeWaiting(): Promise<void> {
@@ -92,6 +105,7 @@ export class Committer {
 
   #nextGroup(): Set<Request> {
     const group = new Set<Request>();
+    if (this.#linger && [...this.#queue].every(({ taken }) => taken)) return group;
     let { size } = this.#store.ledger;
     let bytes = 0;
     let takesPuts = this.#pause === undefined;
@@ -137,6 +151,8 @@ export class Committer {
       request.resolve();
     }
     if (hasEvents) this.#listener.unblocked();
+    clearTimeout(this.#linger);
+    this.#linger = hasEvents ? setTimeout(() => this.#stopLingering(), LINGER_MS) : undefined;
     this.#store.tidy();
   }
 

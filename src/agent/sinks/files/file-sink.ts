@@ -102,7 +102,7 @@ export class FileSink implements Sink {
     }
     const [shares] = await Promise.all([this.#options.sort(batch), before?.placed]);
     for (const [bucket, events] of shares) {
-      if (bucket.key.includes("/_set-aside")) this.#report.count("EventSetAsideCount", events.length);
+      if (bucket.isSetAside) this.#report.count("EventSetAsideCount", events.length);
       for (const append of this.#open.append(bucket, events)) appends.push(append);
     }
   }

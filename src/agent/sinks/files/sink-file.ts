@@ -10,6 +10,8 @@ import type { Store, StoreWriter } from "./store.ts";
 export interface Bucket {
   /** Equal for buckets that are the same. */
   readonly key: string;
+  /** Whether it takes the events that cannot go to their own. */
+  readonly isSetAside: boolean;
   readonly format: Format;
   /** The next file's path while it is in use, and once it is finished. */
   nextName(): { readonly path: string; readonly target: string };

@@ -10,6 +10,7 @@ export interface Layout {
   route(batch: EventBatch): [stem: string, events: EventBatch][];
   /** The stem for events that cannot be written. `reason` completes "because …". */
   setAside(reason: string): string;
+  isSetAside(stem: string): boolean;
   nextName(stem: string): ReturnType<Bucket["nextName"]>;
   onRefused?(stem: string, error: unknown): void;
 }
@@ -55,6 +56,7 @@ export async function sortSerialized(
 function bucketOf(layout: Layout, stem: string, format: Format, schema?: string): Bucket {
   return {
     key: schema === undefined ? stem : `${stem}\0${schema}`,
+    isSetAside: layout.isSetAside(stem),
     format,
     nextName: () => layout.nextName(stem),
     onRefused: (error) => layout.onRefused?.(stem, error),

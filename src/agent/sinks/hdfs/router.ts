@@ -64,7 +64,7 @@ export class Router {
   refuse(bucket: string): void {
     if (!this.#template.usesHeaders) return;
     // Then the fault lies above the headers' part of the path, and it can be put right.
-    if (bucket.startsWith(`${this.#asideFolder}/`)) this.#verdicts.clear();
+    if (this.isSetAside(bucket)) this.#verdicts.clear();
     for (const [path, verdict] of this.#verdicts) if (verdict === bucket) this.#verdicts.set(path, false);
   }
 
@@ -72,6 +72,10 @@ export class Router {
   setAside(reason: string): string {
     this.#options.onSetAside(reason, this.#asideFolder);
     return `${this.#asideFolder}/FlumeData`;
+  }
+
+  isSetAside(bucket: string): boolean {
+    return bucket.startsWith(`${this.#asideFolder}/`);
   }
 
   #bucketOf(headers: ReadonlyMap<string, string>, now: number): string {

@@ -1,5 +1,6 @@
-import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { dirname } from "node:path";
+import { diskFiles, replaceFile } from "../../../journal/files.ts";
 import { requireVersion } from "../../../journal/format.ts";
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
 import type { Reporter } from "../../reporter.ts";
@@ -87,7 +88,7 @@ export function positionsIn(file: string): PositionFormat {
     save(entries): Promise<void> {
       if (entries.length === 0) return rm(file, { force: true });
       const positions = entries.map(([id, position]) => ({ id, ...position }));
-      return replaceFile(file, `${JSON.stringify({ version: VERSION, positions })}\n`);
+      return replaceText(file, `${JSON.stringify({ version: VERSION, positions })}\n`);
     },
   };
 }
@@ -111,8 +112,7 @@ export async function readPositions(file: string, parse: (text: string) => Posit
 }
 
 /** A crash leaves the old text or the new. */
-export async function replaceFile(file: string, text: string): Promise<void> {
-  await mkdir(dirname(file), { recursive: true });
-  await writeFile(`${file}.tmp`, text, { flush: true });
-  await rename(`${file}.tmp`, file);
+export async function replaceText(file: string, text: string): Promise<void> {
+  await diskFiles.makeFolder(dirname(file));
+  await replaceFile(diskFiles, file, [Buffer.from(text)]);
 }

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { EventBatch, type EventInput } from "../../../flume/event-batch.ts";
 import { HowdahError, messageOf } from "../../../rpc/errors.ts";
-import { Charset } from "../charset.ts";
+import { Charset } from "../../config/charset.ts";
 
 /** Turns a request into events. Any error is the sender's. */
 export type Handler = (request: Pick<IncomingMessage, "url" | "headers">, body: Buffer) => EventBatch;

@@ -3,7 +3,7 @@ import { access, constants, lstat, readdir, readFile, rename, stat, unlink } fro
 import { dirname, join, relative } from "node:path";
 import { requireVersion } from "../../../journal/format.ts";
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
-import { replaceFile } from "../files/position-store.ts";
+import { replaceText } from "../files/position-store.ts";
 
 const MARKER_VERSION = 1;
 
@@ -84,7 +84,7 @@ export class SpoolFolder {
   async markAsRead({ path, stamp }: SpooledFile): Promise<string> {
     const { deletePolicy, fileSuffix } = this.#rules;
     if (this.#usesMarkers) {
-      await replaceFile(this.#markerOf(path), markerText(stamp));
+      await replaceText(this.#markerOf(path), markerText(stamp));
       return dirname(this.#markerOf(path));
     }
     if (deletePolicy === "immediate") await unlink(path);

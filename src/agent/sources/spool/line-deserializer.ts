@@ -1,7 +1,7 @@
 import type { FileHandle } from "node:fs/promises";
 import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/event-batch.ts";
 import { HowdahError } from "../../../rpc/errors.ts";
-import { type Charset, decodeIgnoring } from "../charset.ts";
+import { type Charset, decodeIgnoring } from "../../config/charset.ts";
 import { CHUNK_BYTES, ChunkReader, confirm, type Position } from "../files/position.ts";
 import type { Deserializer, Reading } from "./deserializer.ts";
 import { type LineRules, splitLines } from "./line-splitter.ts";

@@ -1,4 +1,4 @@
-import type { Charset } from "../charset.ts";
+import type { Charset } from "../../config/charset.ts";
 
 export interface LineRules {
   /** In Java's characters, which are UTF-16 units. */

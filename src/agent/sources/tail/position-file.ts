@@ -5,7 +5,7 @@ import {
   type Positions,
   positionsIn,
   readPositions,
-  replaceFile,
+  replaceText,
 } from "../files/position-store.ts";
 
 /** A file keeps its id when it is renamed. The folder tells apart equal inodes of different file systems. */
@@ -30,7 +30,7 @@ export function flumePositionFile(file: string): PositionFormat {
       // A crash between the two writes leaves the earlier offsets in force, so their fingerprints stay too.
       const places = new Set(positions.map(placeOf));
       await fingerprints.save([...onDisk.filter((entry) => !places.has(placeOf(entry))), ...positions]);
-      await replaceFile(file, `[${positions.map(format).join(",")}]`);
+      await replaceText(file, `[${positions.map(format).join(",")}]`);
       onDisk = positions;
     },
   };

@@ -1,7 +1,7 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import iconv from "iconv-lite";
-import { Key, refuse } from "../config/keys.ts";
+import { Key, refuse } from "./keys.ts";
 
 const REPLACEMENT = "\ufffd";
 const NEWLINE = 0x0a;
@@ -79,6 +79,12 @@ export class Charset {
     return bytes.length % this.#newline.length === 0 || text.endsWith(REPLACEMENT)
       ? text
       : text + REPLACEMENT;
+  }
+
+  /** As Java's `new String`: in UTF-16 and UTF-32, a mark at the start gives the byte order. */
+  decodeWhole(bytes: Buffer): string {
+    const { charset, skip } = this.orderedBy(bytes);
+    return charset.decode(bytes.subarray(skip));
   }
 
   /** Gives nothing if the bytes are not valid. */
