@@ -1,5 +1,5 @@
 import type { Readable, Writable } from "node:stream";
-import type { Abortable } from "../rpc/deadline.ts";
+import { type Abortable, untilAborted } from "../rpc/deadline.ts";
 import { Client } from "./client.ts";
 import { type ConfigurationOptions, loadConfiguration } from "./conf/load.ts";
 import { readSettings } from "./conf/settings.ts";
@@ -25,10 +25,19 @@ import { type TruncateOptions, truncate } from "./write/truncate.ts";
 import { type FileData, type WriteFileOptions, writeFile } from "./write/write-file.ts";
 import { type WriteStreamOptions, writeStream } from "./write/write-stream.ts";
 
-export interface ConnectOptions extends ConfigurationOptions, FailoverOptions, CallerOptions {}
+export interface ConnectOptions extends ConfigurationOptions, FailoverOptions, CallerOptions {
+  /** Ends `connect`, which may wait for a KDC or for DNS. The file system that it gives pays no heed to it. */
+  signal?: AbortSignal | undefined;
+}
 
 /** Reads Hadoop's configuration and gives the file system at `uri`, or at `fs.defaultFS`. The first call dials. */
 export async function connect(uri?: string, options: ConnectOptions = {}): Promise<FileSystem> {
+  options.signal?.throwIfAborted();
+  // A file system that comes too late has dialed nothing, and so needs no closing.
+  return untilAborted(findFileSystem(uri, options), options.signal);
+}
+
+async function findFileSystem(uri: string | undefined, options: ConnectOptions): Promise<FileSystem> {
   const conf = await loadConfiguration(options);
   return new FileSystem(new Client(await Namenodes.find(conf, uri, options), readSettings(conf)));
 }

@@ -47,3 +47,17 @@ test("a listing of several pages is whole, and one left early can lose its next 
   // An unhandled rejection would fail the run.
   await fs.close();
 });
+
+test("a signal ends connect, and not the file system that connect gave", async () => {
+  const reason = new Error("Enough");
+  await expect(connect(cluster.uri, { signal: AbortSignal.abort(reason) })).rejects.toBe(reason);
+
+  const [during, after] = [new AbortController(), new AbortController()];
+  const connecting = connect(cluster.uri, { signal: during.signal });
+  during.abort(reason);
+  await expect(connecting).rejects.toBe(reason);
+
+  await using fs = await connect(cluster.uri, { signal: after.signal });
+  after.abort(reason);
+  expect((await fs.stat("/")).isDirectory()).toBe(true);
+});
