@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 import { FolderLock } from "../journal/folder-lock.ts";
-import { type Abortable, withDeadline } from "../rpc/deadline.ts";
+import { type Abortable, untilAborted, withDeadline } from "../rpc/deadline.ts";
 import { codeOf, HowdahError } from "../rpc/errors.ts";
 import type { ClusterControls, ControlName } from "./controls.ts";
 import { type ClusterAddress, type ClusterOptions, checkOptions } from "./options.ts";
@@ -18,22 +18,31 @@ export interface Cluster extends ClusterAddress, AsyncDisposable {
   stop(): Promise<void>;
 }
 
-/** How long a node, or another process's cluster, may take to load its files. */
-const START_TIMEOUT_MS = 120_000;
+/** Far more than a namespace that fits in memory takes to load. */
+const START_TIMEOUT_MS = 1_800_000;
+/** How long a node that restarts, or another process's cluster, may take to load its files. */
+const ANSWER_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 30_000;
+/** A worker hears "stop" only once it has started. One that is nearly there gets to stop in good order. */
+const GIVE_UP_TIMEOUT_MS = 1_000;
 const OPEN_ATTEMPTS = 5;
 
 /** Starts an HDFS. It runs on a thread of its own, and keeps the process alive until it is stopped. */
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster & ClusterControls> {
-  const checked = checkOptions(options);
+  const { signal, startTimeoutMs: timeoutMs = START_TIMEOUT_MS, ...checked } = checkOptions(options);
+  signal?.throwIfAborted();
   const { address, controls, stop } = await startAll(async (onStop) => {
     const dir = resolve(checked.dir ?? (await temporaryFolder(onStop)));
     const script = createRequire(import.meta.url).resolve("#cluster-worker");
     // The caller's flags, such as loaders and `--input-type`, are not for this script.
     const worker = new Worker(script, { workerData: { ...checked, dir }, execArgv: [] });
     const exited = new Promise((resolve) => worker.once("exit", resolve));
-    onStop(() => stopWorker(worker, exited));
-    const address = await resultFrom<ClusterAddress>(worker);
+    let patienceMs = GIVE_UP_TIMEOUT_MS;
+    onStop(() => stopWorker(worker, exited, patienceMs));
+    const message = `The cluster in ${dir} did not start in ${timeoutMs} ms. Check its disk, or raise startTimeoutMs.`;
+    const onTimeout = (): Error => new HowdahError("ERR_TIMEOUT", message);
+    const address = await withDeadline(resultFrom<ClusterAddress>(worker), { timeoutMs, signal, onTimeout });
+    patienceMs = STOP_TIMEOUT_MS;
     return { address, controls: controlsOf(worker, exited) };
   });
   return { ...clusterOf(address, stop), ...controls };
@@ -41,12 +50,14 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
 
 /** Gives the cluster that is running on `dir`, whose `stop` then does nothing, or else starts one there. */
 export async function openCluster(options: ClusterOptions & { dir: string }): Promise<Cluster> {
-  checkOptions(options);
+  const { signal, startTimeoutMs = ANSWER_TIMEOUT_MS } = checkOptions(options);
   for (let attempt = 1; ; attempt++) {
+    signal?.throwIfAborted();
     // A folder that cannot be looked at has no cluster, and starting one says what is wrong with it.
-    const note = await FolderLock.ask(options.dir, START_TIMEOUT_MS).catch((error: unknown) => {
+    const asked = FolderLock.ask(options.dir, startTimeoutMs).catch((error: unknown) => {
       if (error instanceof HowdahError) throw error;
     });
+    const note = await untilAborted(asked, signal);
     if (note) return clusterOf(JSON.parse(note) as ClusterAddress, async () => {});
     try {
       return await startCluster(options);
@@ -75,9 +86,9 @@ function controlsOf(worker: Worker, exited: Promise<unknown>): ClusterControls {
       throw new HowdahError("ERR_CLOSED", `The cluster has been stopped, so ${name} cannot be done.`);
     });
     const onTimeout = (): Error =>
-      new HowdahError("ERR_TIMEOUT", `${name} took over ${START_TIMEOUT_MS} ms. Check the cluster's disk.`);
+      new HowdahError("ERR_TIMEOUT", `${name} took over ${ANSWER_TIMEOUT_MS} ms. Check the cluster's disk.`);
     const answered = Promise.race([resultFrom<void>(answers), stopped]);
-    await withDeadline(answered, { timeoutMs: START_TIMEOUT_MS, signal, onTimeout }).finally(() =>
+    await withDeadline(answered, { timeoutMs: ANSWER_TIMEOUT_MS, signal, onTimeout }).finally(() =>
       answers.close(),
     );
   }
@@ -109,9 +120,12 @@ async function temporaryFolder(onStop: (stopPart: () => unknown) => void): Promi
 }
 
 /** Ending a worker by force is like `kill -9`, and loses nothing that was acknowledged. */
-async function stopWorker(worker: Worker, exited: Promise<unknown>): Promise<void> {
+async function stopWorker(worker: Worker, exited: Promise<unknown>, patienceMs: number): Promise<void> {
   worker.postMessage("stop" satisfies Request);
-  await withDeadline(exited, { timeoutMs: STOP_TIMEOUT_MS, onTimeout: () => undefined }).catch(() =>
-    worker.terminate(),
+  // Even force has to wait for a call that is stuck in the operating system.
+  const message = "The cluster's thread did not end, and may still hold its folder. Check its disk.";
+  const onTimeout = (): Error => new HowdahError("ERR_TIMEOUT", message);
+  await withDeadline(exited, { timeoutMs: patienceMs, onTimeout }).catch(() =>
+    withDeadline(worker.terminate(), { timeoutMs: STOP_TIMEOUT_MS, onTimeout }),
   );
 }

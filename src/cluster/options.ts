@@ -30,6 +30,10 @@ export interface ClusterOptions {
   groups?: Readonly<Record<string, readonly string[]>> | undefined;
   /** Makes every client authenticate, by Kerberos or by token. Default: clients are who they say they are. */
   security?: SecurityOptions | undefined;
+  /** Ends the start, and undoes it. A cluster that has started pays no heed to it. */
+  signal?: AbortSignal | undefined;
+  /** How long the start may take. Default: 30 minutes, and 2 for `openCluster`'s wait for another process. */
+  startTimeoutMs?: number | undefined;
 }
 
 export interface SecurityOptions {
@@ -93,6 +97,8 @@ const RULES: Record<keyof ClusterOptions, Rule> = {
   datanodePort: PORT,
   datanodes: wholeNumber(1, 64),
   security: OBJECT,
+  signal: ["an AbortSignal", (value) => value instanceof AbortSignal],
+  startTimeoutMs: ["a positive number", (value) => typeof value === "number" && value > 0],
   ha: SWITCH,
   permissions: SWITCH,
   bind: ["a host name or an IP address, with no port", isHost],
@@ -111,7 +117,7 @@ const RULES: Record<keyof ClusterOptions, Rule> = {
   ],
 };
 
-/** Gives a plain copy, which can be sent to a worker. */
+/** Gives a plain copy, which but for its `signal` can be sent to a worker. */
 export function checkOptions(options: ClusterOptions): ClusterOptions {
   const checked = checkAgainst(RULES, options, "The cluster");
   if (!checked.security) return checked;

@@ -1,9 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { openCluster, startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
+import { FolderLock } from "../../src/journal/folder-lock.ts";
 import { howdah, projectRoot, startHowdah } from "../support/process.ts";
 import { seededBytes } from "../support/seeded.ts";
 import { tcpServer } from "../support/servers.ts";
@@ -46,6 +48,52 @@ test("openCluster starts one cluster on a folder, and shares it", async () => {
   await expect(startCluster({ dir })).rejects.toMatchObject({ code: "ERR_LOCKED" });
   await Promise.all(both.map((cluster) => cluster.stop()));
   await (await startCluster({ dir })).stop();
+});
+
+test("a start that is aborted or too slow leaves no thread and no temporary folder", async () => {
+  const temporary = tempDir();
+  vi.stubEnv("TMPDIR", temporary);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const reason = new Error("Enough");
+  await expect(startCluster({ signal: AbortSignal.abort(reason) })).rejects.toBe(reason);
+
+  const controller = new AbortController();
+  const starting = startCluster({ signal: controller.signal });
+  const [worker] = await once(process, "worker");
+  expect(readdirSync(temporary)).toHaveLength(1);
+  controller.abort(reason);
+  await expect(starting).rejects.toBe(reason);
+  expect(worker.threadId).toBe(-1);
+
+  await expect(startCluster({ startTimeoutMs: 1 })).rejects.toMatchObject({
+    code: "ERR_TIMEOUT",
+    message: expect.stringContaining("raise startTimeoutMs"),
+  });
+  expect(readdirSync(temporary)).toEqual([]);
+});
+
+test("an aborted start frees its folder, and a signal does nothing to a cluster that has started", async () => {
+  const dir = tempDir();
+  const [during, after] = [new AbortController(), new AbortController()];
+  const starting = openCluster({ dir, signal: during.signal });
+  await once(process, "worker");
+  during.abort();
+  await expect(starting).rejects.toMatchObject({ name: "AbortError" });
+
+  await using cluster = await startCluster({ dir, signal: after.signal });
+  after.abort();
+  await using fs = await connect(cluster.uri);
+  expect(await fs.readdir("/")).toEqual([]);
+});
+
+test("openCluster's wait for the holder of a folder can be ended", async () => {
+  const dir = tempDir();
+  const lock = await FolderLock.acquire(dir);
+  onTestFinished(() => lock.release());
+  await expect(openCluster({ dir, signal: AbortSignal.timeout(20) })).rejects.toMatchObject({
+    name: "TimeoutError",
+  });
+  await expect(openCluster({ dir, startTimeoutMs: 20 })).rejects.toThrow("gave no answer in 20 ms");
 });
 
 test("blocks are not handed to another cluster's NameNode", async () => {
