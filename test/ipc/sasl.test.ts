@@ -1,16 +1,21 @@
+import { once } from "node:events";
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { Reader } from "../../src/formats/protobuf/reader.ts";
 import { diagnostics } from "../../src/ipc/diagnostics.ts";
 import { configuredProvider, createIpcServer, RemoteError } from "../../src/ipc/index.ts";
-import { RpcSasl } from "../../src/ipc/proto/headers.gen.ts";
+import { RpcResponseHeader, RpcSasl } from "../../src/ipc/proto/headers.gen.ts";
+import { authenticate } from "../../src/ipc/sasl/client.ts";
 import { answerChallenge, issueChallenge } from "../../src/ipc/sasl/digest-md5.ts";
-import { encodePreamble, encodeRequest } from "../../src/ipc/wire.ts";
+import { Login } from "../../src/ipc/sasl/kerberos.ts";
+import { encodePreamble, encodeRequest, FrameDecoder } from "../../src/ipc/wire.ts";
 import { seeded } from "../support/seeded.ts";
 import { loseReplyTo } from "../support/servers.ts";
+import { tempDir } from "../support/temp.ts";
 import { Echo, newClient, serve } from "./echo.ts";
 import { expectProtected, expectTamperProof, LEVELS, proxiedPair } from "./protected-link.ts";
-import { answerTo, call, clientId, context, firstReplies, preamble } from "./raw.ts";
+import { answerTo, call, clientId, context, firstReplies, preamble, send } from "./raw.ts";
 
 const token = { identifier: Buffer.from("bob's"), password: Buffer.from("open sesame") };
 const lookUpToken = async (identifier) =>
@@ -58,6 +63,39 @@ describe("a token", () => {
     loseReplyTo(proxy, "marked");
     await expect(stub.echo("marked")).rejects.toMatchObject({ code: "ERR_INVALID_TOKEN", mayHaveRun: true });
     await expect(stub.echo("next")).rejects.toMatchObject({ code: "ERR_INVALID_TOKEN", mayHaveRun: false });
+  });
+
+  test("gets its own user's cached replies, and no others, whatever client id it sends", async () => {
+    let runs = 0;
+    const { address } = await serve(
+      { add: (_, { user }) => `run ${++runs} for ${user}` },
+      { security: { lookUpToken: (name) => ({ password: token.password, user: name.toString() }) } },
+    );
+    async function addAs(user) {
+      const socket = await send(address, encodePreamble(0xdf));
+      const frames = new FrameDecoder(2 ** 20);
+      async function receive() {
+        let frame = frames.next();
+        for (; !frame; frame = frames.next()) frames.bytes.push((await once(socket, "data"))[0]);
+        const reader = new Reader(frame);
+        reader.message(RpcResponseHeader);
+        return { body: reader.bytes() };
+      }
+      await authenticate(
+        { token: { ...token, identifier: Buffer.from(user) } },
+        {
+          address,
+          user,
+          receive,
+          send: (message) => socket.write(encodeRequest({ callId: -33, clientId }, message)),
+        },
+      );
+      socket.write(Buffer.concat([context(user), call(1, "add", "x")]));
+      return (await receive()).body.toString();
+    }
+    expect(await addAs("bob")).toBe("run 1 for bob");
+    expect(await addAs("carol")).toBe("run 2 for carol");
+    expect(await addAs("bob")).toBe("run 1 for bob");
   });
 
   test("cannot act for another user", async () => {
@@ -176,6 +214,19 @@ test.each([{}, { lookUpToken, protection: ["private"] }])(
     });
   },
 );
+
+test("Kerberos logins past the limit are refused, until the others have had their turn", async () => {
+  const login = Login.of({ keytab: `${tempDir()}/missing.keytab` });
+  const logIn = () => login.use(async () => {}).catch((error) => error);
+  const ownFailure = expect.stringMatching(/^ERR_(KEYTAB|NO_GSSAPI)$/);
+  const errors = await Promise.all(Array.from({ length: 1001 }, logIn));
+  expect(errors[999].code).toEqual(ownFailure);
+  expect(errors[1000]).toMatchObject({
+    code: "ERR_KDC_UNREACHABLE",
+    message: expect.stringContaining("1000 Kerberos logins are waiting"),
+  });
+  expect((await logIn()).code).toEqual(ownFailure);
+});
 
 describe("DIGEST-MD5", () => {
   function handshake(level, cipher?, username = "user") {

@@ -12,6 +12,9 @@ import { withLocalHost } from "./principal.ts";
 const ERROR_BASE = -1765328384;
 const Krb5 = { unknownServer: 7, skew: 37, unknownRealm: 154, noKdc: 156, unresolvedKdc: 220 };
 
+/** Behind a silent KDC, each new connection adds a login, which stays in line after its caller has given up. */
+const MAX_PENDING_LOGINS = 1_000;
+
 export const CLOCK_ADVICE =
   "Synchronize the clocks of this machine, the server and the KDC, with NTP for one.";
 
@@ -76,6 +79,7 @@ export class Login {
   readonly #options: KerberosOptions;
   readonly #memoryCache = `MEMORY:howdah-${randomUUID()}`;
   #last: Promise<unknown> = Promise.resolve();
+  #pending = 0;
 
   /** Equal options share their tickets. */
   static of({ principal, keytab, ticketCache }: KerberosOptions): Login {
@@ -94,6 +98,11 @@ export class Login {
    * a renewal empties the cache, and a silent KDC should hold only one of Node's threads.
    */
   use<T>(work: (credential: Credential) => Promise<T>, server?: string): Promise<T> {
+    if (this.#pending === MAX_PENDING_LOGINS) {
+      const message = `${MAX_PENDING_LOGINS} Kerberos logins are waiting already. Check that the KDC is running and can be reached, or open fewer connections at once.`;
+      return Promise.reject(new AuthenticationError("ERR_KDC_UNREACHABLE", message));
+    }
+    this.#pending++;
     const turn = this.#last.then(async () => {
       const gss = await loadGss();
       const { keytab, ticketCache } = this.#options;
@@ -108,7 +117,8 @@ export class Login {
         throw explain(error, { principal, keytab, ticketCache }, server);
       }
     });
-    this.#last = turn.catch(() => {});
+    const leave = (): number => this.#pending--;
+    this.#last = turn.then(leave, leave);
     return turn;
   }
 }

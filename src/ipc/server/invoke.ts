@@ -36,10 +36,16 @@ export function invoke(call: Call, { method, handler }: Endpoint, cache: RetryCa
   return retryKey === undefined ? run() : cache.once(retryKey, run);
 }
 
-/** A client with an empty id has asked for no retry cache. */
-function retryKeyOf({ header: { clientId, callId } }: Call): string | undefined {
+/**
+ * A client with an empty id has asked for no retry cache. An id is no secret, so the key of a caller who has
+ * authenticated names the user too. Any other caller could claim the name along with the id.
+ */
+function retryKeyOf({ header: { clientId, callId }, identity }: Call): string | undefined {
   if (clientId.length === 0) return undefined;
-  if (clientId.length === CLIENT_ID_BYTES) return `${clientId.toString("base64url")}:${callId}`;
+  if (clientId.length === CLIENT_ID_BYTES) {
+    const key = `${clientId.toString("base64url")}:${callId}`;
+    return identity.authentication.method === "simple" ? key : `${key}:${identity.user}`;
+  }
   const message = `A client id has ${CLIENT_ID_BYTES} bytes, and this one has ${clientId.length}.`;
   throw new RemoteError("java.lang.IllegalArgumentException", message);
 }
