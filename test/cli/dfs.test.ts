@@ -83,3 +83,28 @@ test("-cat uses the cluster that is running on the folder, and ends quietly when
   cat.child.stdout.destroy();
   expect(await cat.exited).toMatchObject({ code: 0, stderr: "" });
 });
+
+test("-w waits for a change, and gives up on one that cannot end", async () => {
+  await using cluster = await startCluster();
+  await using fs = await connect(cluster.uri);
+  await fs.writeFile("/a", "some text");
+  const hasty = (...args) => dfs("-fs", cluster.uri, "-D", "howdah.shell.wait.timeout.ms=50", ...args);
+  expect(await dfs("-fs", cluster.uri, "-truncate", "-w", "6", "/a")).toMatchObject({
+    code: 0,
+    stdout: "Waiting for /a ...\nTruncated /a to length: 6\n",
+  });
+  expect(await hasty("-setrep", "-w", "1", "/a")).toMatchObject({
+    code: 0,
+    stdout: "Replication 1 set: /a\nWaiting for /a ... done\n",
+  });
+  expect(await hasty("-setrep", "-w", "2", "/a")).toMatchObject({
+    code: 1,
+    stdout: "Replication 2 set: /a\nWaiting for /a ....\n",
+    stderr: expect.stringMatching(/^setrep: `\/a': Not done after 50 ms.* 2 or more, or raise howdah.*\n$/),
+  });
+  await cluster.stopDataNode();
+  expect(await hasty("-truncate", "-w", "4", "/a")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^truncate: `\/a': Not done after 50 ms.*last block.*\n$/),
+  });
+});

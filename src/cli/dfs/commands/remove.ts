@@ -1,6 +1,6 @@
-import { setTimeout } from "node:timers/promises";
 import { type Command, TWO_OR_MORE, UsageError, wholeNumber } from "../command.ts";
 import { type ExistingItem, existing, type Item, PathError, refuseFolder } from "../item.ts";
+import { polls } from "../polls.ts";
 
 const SAFE_LIMIT_KEY = "hadoop.shell.safely.delete.limit.num.files";
 const TRUNCATE_POLL_MS = 200;
@@ -110,7 +110,9 @@ export const truncate: Command = {
     });
     for (const item of unfinished) {
       await shell.write(`Waiting for ${item.shown} ...\n`);
-      while (!(await item.fs.isFileClosed(item.path))) await setTimeout(TRUNCATE_POLL_MS);
+      for await (const _ of polls(item, TRUNCATE_POLL_MS, "Check the DataNodes of the file's last block")) {
+        if (await item.fs.isFileClosed(item.path)) break;
+      }
       await report(item);
     }
   },

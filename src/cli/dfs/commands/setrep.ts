@@ -1,6 +1,6 @@
-import { setTimeout } from "node:timers/promises";
 import { type Command, TWO_OR_MORE, wholeNumber } from "../command.ts";
 import type { ExistingItem } from "../item.ts";
+import { polls } from "../polls.ts";
 import type { Shell } from "../shell.ts";
 
 const POLL_MS = 1000;
@@ -29,23 +29,24 @@ export const setrep: Command = {
   },
 };
 
-async function waitForReplicas(
-  shell: Shell,
-  { fs, path, shown }: ExistingItem,
-  wanted: number,
-): Promise<void> {
+async function waitForReplicas(shell: Shell, item: ExistingItem, wanted: number): Promise<void> {
+  const { fs, path, shown } = item;
+  const advice = `Check that the file is closed, and that the live DataNodes with free space number ${wanted} or more`;
   await shell.write(`Waiting for ${shown} ...`);
   let hasWarned = false;
-  for (let polls = 0; ; polls++) {
-    const unready = (await fs.blockLocations(path)).find(({ replicas }) => replicas.length !== wanted);
-    if (!unready) return shell.print(" done");
-    if (unready.replicas.length > wanted && !hasWarned) {
-      await shell.write(
-        "\nWARNING: the waiting time may be long for DECREASING the number of replications.\n",
-      );
-      hasWarned = true;
+  try {
+    for await (const count of polls(item, POLL_MS, advice)) {
+      const unready = (await fs.blockLocations(path)).find(({ replicas }) => replicas.length !== wanted);
+      if (!unready) return await shell.write(" done");
+      if (unready.replicas.length > wanted && !hasWarned) {
+        await shell.write(
+          "\nWARNING: the waiting time may be long for DECREASING the number of replications.\n",
+        );
+        hasWarned = true;
+      }
+      if (count % POLLS_FOR_A_DOT === 0) await shell.write(".");
     }
-    if (polls % POLLS_FOR_A_DOT === 0) await shell.write(".");
-    await setTimeout(POLL_MS);
+  } finally {
+    await shell.print("");
   }
 }
