@@ -6,7 +6,7 @@ import { makes, monitoredAgent, timed, tuning } from "./agents.ts";
 import type { Contender, Stage } from "./row.ts";
 
 /** One client of Flume's SDK sends batches of 100 to an Avro source, whose channel a `null` sink empties. */
-export async function avroSourceContenders({ dir, use }: Stage, channel: ChannelType): Promise<Contender[]> {
+export async function avroSourceContenders({ dir, use }: Stage, channel: ChannelType, flumeShare = 1): Promise<Contender[]> {
   const sources = [new URL("programs/SdkLoad.java", import.meta.url).pathname];
   const sdk = use(await startJava({ peer: "flume", main: "SdkLoad", sources, tuning }));
   const contenders: Contender[] = [];
@@ -23,7 +23,7 @@ export async function avroSourceContenders({ dir, use }: Stage, channel: Channel
       return seconds;
     }
     const check = () => agent.reaches("EventTakeSuccessCount", sent);
-    contenders.push({ name, processes: [agent], round, check });
+    contenders.push({ name, share: name === "flume" ? flumeShare : 1, processes: [agent], round, check });
   }
   return contenders;
 }

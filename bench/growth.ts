@@ -11,6 +11,7 @@ export function growthRow(
 ): Row {
   return {
     ...row,
+    targets: [{ work: `Growth: ${row.sizes[0].toLocaleString("en-US")} ${row.of}`, times: 0.9 }],
     async start({ dir, use }) {
       const contenders = [];
       for (const scale of row.sizes) {

@@ -3,8 +3,9 @@ import { availableParallelism, cpus } from "node:os";
 import { basename } from "node:path";
 import { InvalidArgumentError, program } from "commander";
 import { runTool } from "../test/interop/support/tools.ts";
+import { stolenShareFromNow } from "../test/support/usage.ts";
 import { measure } from "./measure.ts";
-import { summary, table, verdict } from "./report.ts";
+import { ceilingVerdict, summary, table, verdict } from "./report.ts";
 import type { Row } from "./row.ts";
 
 const rowNames = readdirSync(new URL("rows", import.meta.url)).map((file) => basename(file, ".ts"));
@@ -29,13 +30,25 @@ const java = (await runTool("java", ["--full-version"])).trim();
 console.log(`${availableParallelism()} cores of ${cpus()[0].model}; Node ${process.versions.node}; ${java}`);
 
 const verdicts: string[][] = [];
-for (const name of program.args.length > 0 ? program.args : rowNames) {
+
+async function run(name: string): Promise<void> {
   const row: Row = (await import(`./rows/${name}.ts`)).default;
   const { size = row.size, rounds } = options;
   console.log(`\n${name}: ${row.title}`);
+  const stolenShare = stolenShareFromNow();
   const results = await measure(row, { size, rounds });
   console.log(`\n${table(row.unit, results)}\n`);
   console.log(`Median (lowest to highest) of ${rounds} × ${size} ${row.unit}. The results were checked.`);
+  console.log(`Other machines on this host took ${Math.round(100 * stolenShare())}% of the CPU time.`);
   verdicts.push(...(row.targets ?? []).map((target) => verdict(target, results)));
+  verdicts.push(...(row.ceilings ?? []).map((ceiling) => ceilingVerdict(ceiling, results, size)));
+}
+
+for (const name of program.args.length > 0 ? program.args : rowNames) {
+  await run(name).catch((error: unknown) => {
+    console.error(error);
+    verdicts.push([name, "", "", "", "failed"]);
+    process.exitCode = 1;
+  });
 }
 if (verdicts.length > 0) console.log(`\n${summary(verdicts)}`);

@@ -1,5 +1,5 @@
 import type { Result } from "./measure.ts";
-import type { Target } from "./row.ts";
+import type { Ceiling, Target } from "./row.ts";
 
 const figure = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 }).format;
 
@@ -50,8 +50,15 @@ export function verdict({ work, figure = "rate", times }: Target, [ours, ...othe
   return [work, best.name, withSpread(ratios, "×"), `${times}×`, median(ratios) >= times ? "met" : "missed"];
 }
 
+export function ceilingVerdict({ work, unit, under }: Ceiling, [ours]: Result[], size: number): string[] {
+  const values =
+    unit === "s" ? ours.samples.map(({ perSecond }) => size / perSecond) : [Math.max(...ours.peakMegabytes)];
+  const outcome = median(values) < under ? "met" : "missed";
+  return [work, "", withSpread(values, ` ${unit}`), `under ${under} ${unit}`, outcome];
+}
+
 export const summary = (verdicts: string[][]): string =>
-  markdown(["Work", "Best peer", "Times better", "Target", ""], verdicts);
+  markdown(["Work", "Beside", "Result", "Target", ""], verdicts);
 
 function markdown(head: string[], body: string[][]): string {
   const widths = head.map((_, column) => Math.max(...[head, ...body].map((cells) => cells[column].length)));

@@ -9,6 +9,8 @@ export interface Row {
   size: number;
   /** What the row is meant to show. Each is a line of the summary. */
   targets?: Target[];
+  /** For a row with no peer: what ours must stay under. Each is a line of the summary too. */
+  ceilings?: Ceiling[];
   /** Starts the contenders, ours first. Whatever else it starts, it hands to `stage.use`. */
   start(stage: Stage): Promise<Contender[]>;
 }
@@ -19,6 +21,13 @@ export interface Target {
   /** Default: the rate. Memory compares the worst pair of processes that stand in the same place. */
   figure?: "rate" | "cpu" | "memory";
   times: number;
+}
+
+export interface Ceiling {
+  work: string;
+  /** The seconds of a round, or the peak of the largest process. */
+  unit: "s" | "MB";
+  under: number;
 }
 
 export interface Stage {

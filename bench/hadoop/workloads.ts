@@ -38,7 +38,7 @@ export const stat = (callers: number, size: number): Workload => ({
   async prepare({ fs }) {
     await fs.mkdir("/logs/today", { recursive: true });
     await fs.writeFile("/logs/today/events", SMALL);
-    await forEachNumber(100_000, () => fs.stat("/logs/today/events"));
+    await forEachNumber(300_000, () => fs.stat("/logs/today/events"));
   },
   round: (_, run, times) =>
     run({ name: "stat", path: "/logs/today/events", times, callers, tally: times * SMALL.length }),

@@ -37,7 +37,7 @@ async function contender(name: string, { use }: Stage): Promise<Contender> {
 export default {
   title: "a Flume client → a server that reads every body: 8 batches of 100 events of 200 bytes in flight",
   unit: "events",
-  size: 2_000_000,
+  size: 4_000_000,
   targets: [{ work: "Our Flume client to our server", times: 2 }],
   start: async (stage) => [await contender("howdah", stage), await contender("avsc", stage)],
 } satisfies Row;

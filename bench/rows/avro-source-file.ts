@@ -4,7 +4,7 @@ import type { Row } from "../row.ts";
 export default {
   title: "Flume's SDK → Avro source → file channel → null sink, in batches of 100",
   unit: "events",
-  size: 200_000,
+  size: 1_000_000,
   targets: [{ work: "Its rate into a file channel", times: 4 }],
-  start: (stage) => avroSourceContenders(stage, "file"),
+  start: (stage) => avroSourceContenders(stage, "file", 0.3),
 } satisfies Row;

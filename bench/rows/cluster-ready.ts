@@ -30,5 +30,6 @@ export default {
   title: "from a new process to an empty HDFS that takes writes: howdah cluster, and Hadoop's mini cluster",
   unit: "starts",
   size: 1,
+  targets: [{ work: "Embedded cluster: start", times: 10 }],
   start: async () => [contender("howdah"), contender("hadoop")],
 } satisfies Row;

@@ -1,4 +1,4 @@
 import { amongClients } from "../hadoop/contests.ts";
 import { stat } from "../hadoop/workloads.ts";
 
-export default amongClients("stat, 64 callers", stat(64, 30_000), 1.25);
+export default amongClients("stat, 64 callers", stat(64, 100_000), 1.25);

@@ -35,6 +35,7 @@ export default {
   title: "a file is made, looked up, renamed and deleted in a large folder of the embedded cluster",
   unit: "files",
   // A warm-up of this size fills the retry cache of both.
-  size: 50_000,
+  size: 40_000,
+  targets: [{ work: "Embedded cluster: a folder of 100,000 entries", times: 0.9 }],
   start: async (stage) => [await folderOf(100_000, stage), await folderOf(10_000, stage)],
 } satisfies Row;

@@ -43,6 +43,10 @@ export default {
   title: "howdah cluster restarts after kill -9, with files of one block in folders of 1,000",
   unit: "files",
   size: 1_000_000,
+  ceilings: [
+    { work: "Embedded cluster: restart with a million files", unit: "s", under: 5 },
+    { work: "Embedded cluster: memory with a million files", unit: "MB", under: 600 },
+  ],
   async start({ dir, use }) {
     let cluster = use(await startClusterProcess(dir));
     const processes = [cluster.process];

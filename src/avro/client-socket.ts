@@ -13,6 +13,9 @@ export interface ClientSocketOptions {
   onLost(error: TransportError): void;
 }
 
+/** If all of a turn's calls went in one write, client and server would take turns, and never work at once. */
+const ENOUGH_BYTES = 32 * 1024;
+
 /** Sends frames, and matches replies to them by serial. */
 export class ClientSocket {
   readonly #socket: Duplex;
@@ -63,6 +66,7 @@ export class ClientSocket {
   #write(parts: Uint8Array[]): number {
     this.#serial = (this.#serial + 1) | 0;
     for (const piece of encodeFrame(this.#serial, parts)) this.#writer.write(piece);
+    if (this.#socket.writableLength >= ENOUGH_BYTES) this.#writer.sendNow();
     return this.#serial;
   }
 

@@ -1,4 +1,4 @@
-import { encodeMap } from "../avro/binary.ts";
+import { encodeMap, ZERO } from "../avro/binary.ts";
 import { HowdahError } from "../rpc/errors.ts";
 
 export type HeadersInput = ReadonlyMap<string, string> | Readonly<Record<string, string>>;
@@ -25,11 +25,8 @@ export function encodeHeaders(headers: HeadersInput = {}): Buffer {
   if (typeof headers !== "object" || headers === null || Array.isArray(headers)) {
     throw invalidEvent("the headers must be a plain object or a Map");
   }
-  // `Object.entries` takes several times as long, even for no headers.
-  const entries: [string, string][] =
-    headers instanceof Map
-      ? [...headers]
-      : Object.keys(headers).map((name) => [name, (headers as Record<string, string>)[name] as string]);
+  if (!(headers instanceof Map) && isEmpty(headers)) return ZERO;
+  const entries: [string, string][] = headers instanceof Map ? [...headers] : Object.entries(headers);
   if (entries.length > MAX_HEADERS) throw invalidEvent(`it has more than ${MAX_HEADERS} headers`);
   for (const [name, value] of entries) {
     if (typeof name !== "string" || typeof value !== "string") {
@@ -37,6 +34,12 @@ export function encodeHeaders(headers: HeadersInput = {}): Buffer {
     }
   }
   return encodeMap(entries);
+}
+
+/** Many events have no headers, and this finds that with no allocation. */
+function isEmpty(object: object): boolean {
+  for (const _ in object) return false;
+  return true;
 }
 
 export function bodyOf(event: EventInput): Uint8Array {

@@ -70,7 +70,7 @@ function fillTables(at: number, polynomial: number): void {
 export function crc(kind: CrcKind, bytes: Uint8Array, previous = 0): number {
   let value = previous;
   for (let start = 0; start < bytes.length; start += MAX_DATA) {
-    const part = bytes.subarray(start, start + MAX_DATA);
+    const part = partOf(bytes, start, MAX_DATA);
     memory.set(part, DATA_AT);
     value =
       part.length < LEAST_FOLDED_BYTES
@@ -100,8 +100,8 @@ export function crc32c(bytes: Uint8Array, previous = 0): number {
 export function computeChunkCrcs(kind: CrcKind, data: Uint8Array, chunkSize: number, sums: Uint8Array): void {
   const step = chunksPerCall(chunkSize);
   for (let chunk = 0; chunk * chunkSize < data.length; chunk += step) {
-    const part = data.subarray(chunk * chunkSize, (chunk + step) * chunkSize);
-    sums.set(sumsOf(kind, part, chunkSize), chunk * CRC_BYTES);
+    const count = sumChunks(kind, partOf(data, chunk * chunkSize, step * chunkSize), chunkSize);
+    sums.set(memory.subarray(SUMS_AT, SUMS_AT + count * CRC_BYTES), chunk * CRC_BYTES);
   }
 }
 
@@ -114,10 +114,9 @@ export function findCorruptChunk(
 ): number {
   const step = chunksPerCall(chunkSize);
   for (let chunk = 0; chunk * chunkSize < data.length; chunk += step) {
-    const actual = sumsOf(kind, data.subarray(chunk * chunkSize, (chunk + step) * chunkSize), chunkSize);
-    const stored = sums.subarray(chunk * CRC_BYTES, chunk * CRC_BYTES + actual.length);
-    if (actual.equals(stored)) continue;
-    return chunk + Math.floor(actual.findIndex((byte, index) => byte !== stored[index]) / CRC_BYTES);
+    const count = sumChunks(kind, partOf(data, chunk * chunkSize, step * chunkSize), chunkSize);
+    for (let at = 0; at < count * CRC_BYTES; at++)
+      if (memory[SUMS_AT + at] !== sums[chunk * CRC_BYTES + at]) return chunk + Math.floor(at / CRC_BYTES);
   }
   return -1;
 }
@@ -126,8 +125,13 @@ function chunksPerCall(chunkSize: number): number {
   return Math.max(1, Math.min(MAX_CHUNKS, Math.floor(MAX_DATA / chunkSize)));
 }
 
-/** The sums of one call's worth of chunks, as a view that the next call overwrites. */
-function sumsOf(kind: CrcKind, data: Uint8Array, chunkSize: number): Buffer {
+/** Mostly that is all of it, and a view would cost as much as checking a chunk. */
+function partOf(bytes: Uint8Array, start: number, length: number): Uint8Array {
+  return start === 0 && length >= bytes.length ? bytes : bytes.subarray(start, start + length);
+}
+
+/** Leaves the sums of one call's worth of chunks at `SUMS_AT`, and gives their number. */
+function sumChunks(kind: CrcKind, data: Uint8Array, chunkSize: number): number {
   if (data.length <= chunkSize) {
     memory.writeUInt32BE(crc(kind, data), SUMS_AT);
   } else {
@@ -141,5 +145,5 @@ function sumsOf(kind: CrcKind, data: Uint8Array, chunkSize: number): Buffer {
       SUMS_AT,
     );
   }
-  return memory.subarray(SUMS_AT, SUMS_AT + Math.ceil(data.length / chunkSize) * CRC_BYTES);
+  return Math.ceil(data.length / chunkSize);
 }

@@ -35,11 +35,11 @@ export class ByteQueue {
     return joined;
   }
 
-  /** The big-endian integer at the front, left in the queue. */
-  peekInt32(): number {
+  /** The big-endian integer `at` bytes from the front, left in the queue. */
+  peekInt32(at = 0): number {
     const first = this.#chunks.at(0);
-    const isWhole = first && this.#offset + 4 <= first.length;
-    return isWhole ? first.readInt32BE(this.#offset) : this.peek(4).readInt32BE();
+    const isWhole = first && this.#offset + at + 4 <= first.length;
+    return isWhole ? first.readInt32BE(this.#offset + at) : this.peek(at + 4).readInt32BE(at);
   }
 
   take(count: number): Buffer {

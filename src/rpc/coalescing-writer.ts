@@ -21,9 +21,7 @@ export class CoalescingWriter {
       // A microtask first, so that the tick comes after every promise that is already due.
       queueMicrotask(this.#flushNextTick);
     } else if (this.#joined === this.#mostJoined) {
-      this.#joined = 0;
-      this.#stream.uncork();
-      this.#stream.cork();
+      this.sendNow();
     }
     this.#joined++;
     return this.#stream.write(bytes);
@@ -32,6 +30,14 @@ export class CoalescingWriter {
   /** For bytes that nothing is likely to follow in this turn. They wait only if earlier ones do. */
   writeAlone(bytes: Uint8Array): boolean {
     return this.#stream.write(bytes);
+  }
+
+  /** Lets the peer start on what was written so far. */
+  sendNow(): void {
+    if (!this.#corked) return;
+    this.#joined = 0;
+    this.#stream.uncork();
+    this.#stream.cork();
   }
 
   readonly #flushNextTick = (): void => process.nextTick(this.#flush);

@@ -21,3 +21,13 @@ export function cpuSecondsOfEndedChildren(): number {
   const [user, system] = stat.slice(stat.lastIndexOf(")")).split(" ").slice(14).map(Number);
   return (user + system) / TICKS_PER_SECOND;
 }
+
+/** Gives a function that tells what share of this virtual machine's CPU time its host has kept back since now. */
+export function stolenShareFromNow(): () => number {
+  const ticks = () => readFileSync("/proc/stat", "utf8").split(/\s+/).slice(1, 9).map(Number);
+  const before = ticks();
+  return () => {
+    const spent = ticks().map((count, index) => count - before[index]);
+    return spent.at(-1) / spent.reduce((sum, count) => sum + count);
+  };
+}

@@ -60,8 +60,10 @@ export async function* readReplica(
         if (position >= end) afterEnd = packet;
         else failure = faultIn(packet);
         if (afterEnd || failure) break;
-        const wanted = packet.data.subarray(Math.max(0, start - position), end - position);
-        position += packet.data.length;
+        const { data } = packet;
+        const isWhole = position >= start && position + data.length <= end;
+        const wanted = isWhole ? data : data.subarray(Math.max(0, start - position), end - position);
+        position += data.length;
         if (wanted.length > 0) pieces.push(wanted);
       }
       yield pieces;

@@ -56,9 +56,8 @@ export function encodePacketHead({ offsetInBlock, seqno, last, sync, sums, data 
 /** Removes one packet from the queue, or gives undefined until all of it has arrived. */
 export function takePacket(queue: ByteQueue): Packet | undefined {
   if (queue.length < LENGTHS_BYTES) return undefined;
-  const lengths = queue.peek(LENGTHS_BYTES);
-  const payloadLength = lengths.readInt32BE() - 4;
-  const headerLength = lengths.readUInt16BE(4);
+  const payloadLength = queue.peekInt32() - 4;
+  const headerLength = queue.peekInt32(2) & 0xffff;
   if (payloadLength < 0) throw new HowdahError("ERR_MALFORMED", "A packet has a negative length.");
   if (payloadLength + headerLength > MAX_PACKET_BYTES) {
     throw new HowdahError("ERR_TOO_LARGE", `A packet of ${payloadLength} bytes is over the limit of 16 MiB.`);
