@@ -32,9 +32,9 @@ export async function monitoredAgent(make: Make, launch: AgentLaunch) {
     return Number((await (await fetch(`http://127.0.0.1:${port}/metrics`)).json())["CHANNEL.c"]?.[name] ?? 0);
   }
   /** Waits until a counter has reached `count`, and fails if it has gone past. */
-  async function reaches(name: string, count: number): Promise<void> {
+  async function reaches(name: string, count: number, everyMs = 25): Promise<void> {
     const deadline = Date.now() + PATIENCE_MS;
-    while ((await counter(name)) < count && Date.now() < deadline) await setTimeout(25);
+    while ((await counter(name)) < count && Date.now() < deadline) await setTimeout(everyMs);
     const found = await counter(name);
     if (found !== count) throw new Error(`${name} is ${found}, not ${count}:\n${agent.stderr.slice(-2000)}`);
   }

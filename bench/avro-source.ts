@@ -6,7 +6,11 @@ import { makes, monitoredAgent, timed, tuning } from "./agents.ts";
 import type { Contender, Stage } from "./row.ts";
 
 /** One client of Flume's SDK sends batches of 100 to an Avro source, whose channel a `null` sink empties. */
-export async function avroSourceContenders({ dir, use }: Stage, channel: ChannelType, flumeShare = 1): Promise<Contender[]> {
+export async function avroSourceContenders(
+  { dir, use }: Stage,
+  channel: ChannelType,
+  flumeShare = 1,
+): Promise<Contender[]> {
   const sources = [new URL("programs/SdkLoad.java", import.meta.url).pathname];
   const sdk = use(await startJava({ peer: "flume", main: "SdkLoad", sources, tuning }));
   const contenders: Contender[] = [];
@@ -22,7 +26,8 @@ export async function avroSourceContenders({ dir, use }: Stage, channel: Channel
       await check();
       return seconds;
     }
-    const check = () => agent.reaches("EventTakeSuccessCount", sent);
+    // Answering costs the agent CPU time, so it is asked seldom.
+    const check = () => agent.reaches("EventTakeSuccessCount", sent, 1000);
     contenders.push({ name, share: name === "flume" ? flumeShare : 1, processes: [agent], round, check });
   }
   return contenders;

@@ -6,7 +6,7 @@ const numberIn = (cell: string) => Number.parseFloat(cell.replaceAll(",", ""));
 const bars = page
   .split("\n")
   .map((line) => line.split("|").map((cell) => cell.trim()))
-  .filter((cells) => ["met", "missed"].includes(cells[5]))
+  .filter((cells) => ["met", "missed"].includes(cells[5]) && cells[4].endsWith("×"))
   .map(([, work, , times, target, outcome]) => ({
     work,
     times: numberIn(times),
@@ -15,7 +15,7 @@ const bars = page
   }));
 
 const [WIDTH, LABELS, ROW, TOP] = [900, 400, 22, 34];
-const [LOWEST, HIGHEST] = [0.3, 3000];
+const [LOWEST, HIGHEST] = [0.2, 3000];
 const x = (times: number) =>
   Math.round(LABELS + ((WIDTH - LABELS - 50) * Math.log(times / LOWEST)) / Math.log(HIGHEST / LOWEST));
 const height = TOP + bars.length * ROW + 30;

@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Process } from "../test/support/process.ts";
 import { usageOf } from "../test/support/usage.ts";
 import type { Contender, Row, Work } from "./row.ts";
 
@@ -12,6 +13,8 @@ export interface Plan {
 export interface Sample {
   perSecond: number;
   cpuSecondsPerMillion: number;
+  /** Of processes that ended with the round. */
+  peakMegabytes?: number;
 }
 
 export interface Result {
@@ -54,7 +57,10 @@ async function compete(contenders: Contender[], { size, rounds }: Plan): Promise
     name,
     isLimit,
     samples: samples[index],
-    peakMegabytes: processes.map((process) => usageOf(process).peakMegabytes),
+    peakMegabytes:
+      processes.length > 0
+        ? processes.map((process) => usageOf(process).peakMegabytes)
+        : [Math.max(...samples[index].map(({ peakMegabytes = 0 }) => peakMegabytes))].filter(Boolean),
   }));
   for (const contender of contenders) await contender.check?.();
   return results;
@@ -63,10 +69,25 @@ async function compete(contenders: Contender[], { size, rounds }: Plan): Promise
 async function sampleRound({ processes, round }: Contender, size: number): Promise<Sample> {
   const before = new Map(processes.map((process) => [process, usageOf(process).cpuSeconds]));
   const work = await round(size);
-  const { seconds, units = size, cpuSeconds = 0 }: Work = typeof work === "number" ? { seconds: work } : work;
+  const {
+    seconds,
+    units = size,
+    cpuSeconds = 0,
+    peakMegabytes,
+  }: Work = typeof work === "number" ? { seconds: work } : work;
   const used = processes.reduce(
     (sum, process) => sum + usageOf(process).cpuSeconds - (before.get(process) ?? 0),
     cpuSeconds,
   );
-  return { perSecond: units / seconds, cpuSecondsPerMillion: (used / units) * 1e6 };
+  return { perSecond: units / seconds, cpuSecondsPerMillion: (used / units) * 1e6, peakMegabytes };
+}
+
+/** Adds to a round's work a process that has just become ready, after `seconds`. */
+export function withStart(work: Work, process: Process, seconds: number): Work {
+  const { cpuSeconds, peakMegabytes } = usageOf(process);
+  return {
+    seconds: work.seconds + seconds,
+    cpuSeconds: (work.cpuSeconds ?? 0) + cpuSeconds,
+    peakMegabytes: Math.max(work.peakMegabytes ?? 0, peakMegabytes),
+  };
 }

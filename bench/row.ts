@@ -58,4 +58,5 @@ export interface Work {
   units?: number;
   /** Of processes that have ended. */
   cpuSeconds?: number;
+  peakMegabytes?: number;
 }

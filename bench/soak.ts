@@ -63,11 +63,23 @@ async function checkFinished(): Promise<void> {
   }
 }
 
-function footprint({ child }: Process): string {
+/** Resident megabytes, and open descriptors. */
+function footprint({ child }: Process): number[] {
   const [, kibibytes] = /^VmRSS:\s*(\d+)/m.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"));
-  return `${Math.round((Number(kibibytes) * 1024) / 1e6)} | ${readdirSync(`/proc/${child.pid}/fd`).length}`;
+  return [Math.round((Number(kibibytes) * 1024) / 1e6), readdirSync(`/proc/${child.pid}/fd`).length];
 }
 
+/** A leak raises even the lowest of the late figures above the highest of the early ones. */
+function requireFlat(samples: number[][]): void {
+  const third = Math.ceil(samples.length / 3);
+  for (const column of samples[0].keys()) {
+    const figures = samples.map((sample) => sample[column]);
+    const [early, late] = [Math.max(...figures.slice(0, third)), Math.min(...figures.slice(-third))];
+    if (late > 1.2 * early) throw new Error(`Column ${column + 3} has grown from ${early} to ${late}.`);
+  }
+}
+
+const samples: number[][] = [];
 console.log("| Minute | Events checked | Sender's MB | Its descriptors | Collector's MB | Its descriptors |");
 const started = performance.now();
 const seconds = () => (performance.now() - started) / 1000;
@@ -82,5 +94,10 @@ for (let minute = 1, before = 0; minute <= minutes; minute++, before = checked) 
   }
   if (checked === before)
     throw new Error(`Nothing arrived in a minute.\n${sender.stderr}\n${collector.stderr}`);
-  console.log(`| ${minute} | ${checked} | ${footprint(sender)} | ${footprint(collector)} |`);
+  samples.push([...footprint(sender), ...footprint(collector)]);
+  console.log(`| ${[minute, checked, ...samples.at(-1)].join(" | ")} |`);
 }
+for (const signal = AbortSignal.timeout(120_000); checked < spooled; await checkFinished())
+  await setTimeout(50, undefined, { signal });
+requireFlat(samples);
+console.log(`All ${checked} events arrived. Memory and descriptors stayed flat.`);

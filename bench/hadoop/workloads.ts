@@ -99,7 +99,7 @@ export const write: Workload = {
 /** Or the next contender would pay for deleting them. */
 async function untilBlocksAreGone({ dataDir }: Site): Promise<void> {
   const signal = AbortSignal.timeout(60_000);
-  while ((await readdir(dataDir, { recursive: true })).some((name) => name.includes("blk_")))
+  while ((await readdir(dataDir, { recursive: true })).some((name) => /blk_|\.data$/.test(name)))
     await setTimeout(100, undefined, { signal });
 }
 

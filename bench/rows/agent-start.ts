@@ -5,6 +5,7 @@ import { avroSource, flow, startOurAgent } from "../../test/interop/support/main
 import { untilListening } from "../../test/support/listening.ts";
 import { freePort } from "../../test/support/ports.ts";
 import { timed } from "../agents.ts";
+import { withStart } from "../measure.ts";
 import type { Row } from "../row.ts";
 
 /** Java gets the flags for a quick start, which are its best case here. */
@@ -20,18 +21,18 @@ export default {
       name,
       processes: [],
       async round(starts) {
-        let seconds = 0;
+        let work = { seconds: 0 };
         for (let count = 0; count < starts; count++) {
           const port = await freePort();
           await using agent = await start({
             config: flow(avroSource(port), { type: "null" }),
             dir: join(dir, name),
           });
-          seconds += await timed(() => untilListening(port, agent, { everyMs: 2 }));
+          work = withStart(work, agent, await timed(() => untilListening(port, agent, { everyMs: 2 })));
           await using client = createRpcClient({ hosts: [`127.0.0.1:${port}`] });
           await client.append({ body: "It accepts an event." });
         }
-        return seconds;
+        return work;
       },
     })),
 } satisfies Row;

@@ -1,5 +1,6 @@
 import { connect } from "howdah/hdfs";
 import { clusters } from "../clusters.ts";
+import { withStart } from "../measure.ts";
 import type { Contender, Row } from "../row.ts";
 
 /** Java gets the flags for a quick start, which are its best case here. */
@@ -9,16 +10,16 @@ function contender(name: keyof typeof clusters): Contender {
     name,
     processes: [],
     async round(starts) {
-      let seconds = 0;
+      let work = { seconds: 0 };
       for (let count = 0; count < starts; count++) {
         const started = performance.now();
         await using cluster = await clusters[name]();
-        seconds += (performance.now() - started) / 1000;
+        work = withStart(work, cluster.process, (performance.now() - started) / 1000);
         await using fs = await connect(cluster.uri);
         await fs.writeFile("/file", "ready");
         readBack.push(await fs.readFile("/file", "utf8"));
       }
-      return seconds;
+      return work;
     },
     async check() {
       if (readBack.some((text) => text !== "ready")) throw new Error(`${name} did not keep a file.`);

@@ -5,7 +5,9 @@ import { usageOf } from "../../test/support/usage.ts";
 import { monitoredAgent, timed } from "../agents.ts";
 import { growthRow } from "../growth.ts";
 
-const batch = EventBatch.from(Array(BATCH_SIZE).fill({ body: Buffer.alloc(200, "x") }));
+const filler = EventBatch.from(Array(BATCH_SIZE - 1).fill({ body: Buffer.alloc(200, "x") }));
+/** Each batch starts with the number of events before it. */
+const batchAfter = (count: number) => EventBatch.concat([EventBatch.from([{ body: `${count}` }]), filler]);
 
 export default growthRow(
   {
@@ -13,13 +15,14 @@ export default growthRow(
     unit: "events",
     size: 1_000_000,
     sizes: [20_000_000, 2_000_000],
-    of: "held",
+    of: "events held",
   },
   async (backlog, { dir, use }) => {
-    let [received, allowed] = [0, 0];
-    function onBatch({ length }: EventBatch) {
+    let [sent, received, allowed, misplaced] = [0, 0, 0, 0];
+    function onBatch(batch: EventBatch) {
       if (received >= allowed) throw new Error("Not now.");
-      received += length;
+      if (Number(batch.body(0)) !== received) misplaced++;
+      received += batch.length;
     }
     const [port, end] = [await freePort(), use(await createEventServer({ port: 0, onBatch }))];
     const config = `${flow(avroSource(port), avroSink(end.address.port), "file")}\na1.channels.c.capacity = ${2 * backlog}`;
@@ -27,7 +30,8 @@ export default growthRow(
     const processes = [await start()];
     async function put(events: number) {
       await using client = createRpcClient({ hosts: [`127.0.0.1:${port}`], batchSize: BATCH_SIZE });
-      for (let sent = 0; sent < events; sent += BATCH_SIZE) await client.appendBatch(batch);
+      for (const total = sent + events; sent < total; sent += BATCH_SIZE)
+        await client.appendBatch(batchAfter(sent));
     }
     const seconds = await timed(() => put(backlog));
     console.error(
@@ -46,7 +50,10 @@ export default growthRow(
         await put(received - before);
         return seconds;
       },
-      check: () => processes[0].reaches("ChannelSize", backlog),
+      async check() {
+        if (misplaced > 0) throw new Error(`${misplaced} batches did not arrive in their place.`);
+        await processes[0].reaches("ChannelSize", backlog);
+      },
     };
   },
 );

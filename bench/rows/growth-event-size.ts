@@ -1,7 +1,8 @@
 import { join } from "node:path";
-import { createRpcClient, EventBatch } from "howdah/flume";
+import { createEventServer, createRpcClient, EventBatch } from "howdah/flume";
 import { avroSink, avroSource, flow } from "../../test/interop/support/main-job.ts";
 import { freePort } from "../../test/support/ports.ts";
+import { seededBytes } from "../../test/support/seeded.ts";
 import { monitoredAgent, timed } from "../agents.ts";
 import { growthRow } from "../growth.ts";
 
@@ -23,11 +24,24 @@ export default growthRow(
           ports: [port],
         }),
       );
-    const processes = [await start(far, { type: "null" }), await start(near, avroSink(far))].reverse();
+    const body = seededBytes(bytes);
+    let intact = 0;
+    function onBatch(batch: EventBatch) {
+      for (const event of batch) if (event.body.equals(body)) intact++;
+    }
+    const end = use(await createEventServer({ port: 0, onBatch }));
+    const processes = [
+      await start(far, avroSink(end.address.port)),
+      await start(near, avroSink(far)),
+    ].reverse();
     const client = use(createRpcClient({ hosts: [`127.0.0.1:${near}`] }));
-    const megabyte = EventBatch.from(Array(1e6 / bytes).fill({ body: Buffer.alloc(bytes, "x") }));
+    const megabyte = EventBatch.from(Array(1e6 / bytes).fill({ body }));
     let sent = 0;
-    const check = () => processes[1].reaches("EventTakeSuccessCount", sent * megabyte.length);
+    async function check() {
+      const events = sent * megabyte.length;
+      await processes[1].reaches("EventTakeSuccessCount", events);
+      if (intact !== events) throw new Error(`${intact} events of ${events} arrived intact.`);
+    }
     async function send(megabytes: number) {
       for (const total = sent + megabytes; sent < total; sent++) await client.appendBatch(megabyte);
       await check();

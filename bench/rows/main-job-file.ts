@@ -7,7 +7,7 @@ export default {
   size: 2_000_000,
   targets: [
     { work: "The main job on file channels", times: 30 },
-    { work: "Peak memory of each agent there", figure: "memory", times: 3 },
+    { work: "Peak memory of each agent, file channels", figure: "memory", times: 3 },
   ],
-  start: (stage) => mainJobContenders(stage, "file", 0.1),
+  start: (stage) => mainJobContenders(stage, "file", 0.2),
 } satisfies Row;

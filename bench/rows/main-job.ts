@@ -7,7 +7,7 @@ export default {
   size: 2_000_000,
   targets: [
     { work: "The main job on memory channels", times: 25 },
-    { work: "Peak memory of each agent there", figure: "memory", times: 3 },
+    { work: "Peak memory of each agent, memory channels", figure: "memory", times: 3 },
   ],
   start: (stage) => mainJobContenders(stage, "memory", 0.25),
 } satisfies Row;

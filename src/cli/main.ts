@@ -46,10 +46,14 @@ async function main([name = "", ...args]: string[]): Promise<number> {
   return 2;
 }
 
-// Node's own code for a program whose work never ends, although nothing is left to wait for.
-process.exitCode = 13;
+/** Node's own exit code for a program whose work never ends, although nothing is left to wait for. */
+function markUnfinished(): void {
+  process.exitCode = 13;
+}
+
+process.once("beforeExit", markUnfinished);
 main(process.argv.slice(2))
   .catch(reportFailure)
   .then((code) => {
-    process.exitCode = code;
+    process.off("beforeExit", markUnfinished).exitCode = code;
   });

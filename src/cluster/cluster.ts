@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 import { FolderLock } from "../journal/folder-lock.ts";
-import { type Abortable, untilAborted, withDeadline } from "../rpc/deadline.ts";
+import { type Abortable, withDeadline } from "../rpc/deadline.ts";
 import { codeOf, HowdahError } from "../rpc/errors.ts";
 import type { ClusterControls, ControlName } from "./controls.ts";
 import { type ClusterAddress, type ClusterOptions, checkOptions } from "./options.ts";
@@ -54,10 +54,12 @@ export async function openCluster(options: ClusterOptions & { dir: string }): Pr
   for (let attempt = 1; ; attempt++) {
     signal?.throwIfAborted();
     // A folder that cannot be looked at has no cluster, and starting one says what is wrong with it.
-    const asked = FolderLock.ask(options.dir, startTimeoutMs).catch((error: unknown) => {
-      if (error instanceof HowdahError) throw error;
-    });
-    const note = await untilAborted(asked, signal);
+    const note = await FolderLock.ask(options.dir, { timeoutMs: startTimeoutMs, signal }).catch(
+      (error: unknown) => {
+        signal?.throwIfAborted();
+        if (error instanceof HowdahError) throw error;
+      },
+    );
     if (note) return clusterOf(JSON.parse(note) as ClusterAddress, async () => {});
     try {
       return await startCluster(options);

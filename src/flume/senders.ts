@@ -31,7 +31,8 @@ export function createSender(options: RpcClientOptions): Sender {
 }
 
 /** Enough to keep a receiver busy while replies travel, and few enough to clear a full channel's waits in time. */
-const ORDERED_BATCHES_IN_FLIGHT = 8;
+/** A receiver may hold each for its keep-alive of 3 s, and the last must still be answered within the default 20 s. */
+const ORDERED_BATCHES_IN_FLIGHT = 6;
 
 class HostSender implements Sender {
   readonly address: string;

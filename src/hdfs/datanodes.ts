@@ -1,5 +1,4 @@
-import { setMaxListeners } from "node:events";
-import { addAbortSignal } from "node:stream";
+import type { Socket } from "node:net";
 import type { IpcClient } from "../ipc/client/client.ts";
 import { AuthenticationError } from "../ipc/errors.ts";
 import type { Stub } from "../ipc/service.ts";
@@ -39,11 +38,11 @@ export class Datanodes {
   readonly idle: IdleConnections = new IdleConnections();
   readonly #suspectedUntil = new Map<string, number>();
   readonly #options: DatanodesOptions;
-  readonly #closed = new AbortController();
+  readonly #sockets = new Set<Socket>();
+  #isClosed = false;
 
   constructor(options: DatanodesOptions) {
     this.#options = options;
-    setMaxListeners(0, this.#closed.signal);
   }
 
   /** Comes before `connect`: learns from the NameNode how data must be protected. */
@@ -64,7 +63,8 @@ export class Datanodes {
           )
         : undefined;
       const socket = await dial(to, { timeoutMs, signal, peer, onread });
-      addAbortSignal(this.#closed.signal, socket);
+      this.#sockets.add(socket.on("close", () => this.#sockets.delete(socket)));
+      if (this.#isClosed) this.close();
       const connection: TransferConnection = new TransferConnection(socket, {
         peer,
         address,
@@ -99,7 +99,9 @@ export class Datanodes {
   }
 
   close(): void {
-    this.#closed.abort();
+    this.#isClosed = true;
+    for (const socket of this.#sockets)
+      socket.destroy(new HowdahError("ERR_CLOSED", "this client was closed"));
   }
 
   #hostOf({ id }: DatanodeInfo): string {

@@ -7,7 +7,7 @@ import type { Dir } from "node:fs";
 import { opendir, rm, stat } from "node:fs/promises";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
-import { withDeadline } from "../rpc/deadline.ts";
+import { type Abortable, withDeadline } from "../rpc/deadline.ts";
 import { codeOf, HowdahError } from "../rpc/errors.ts";
 
 /** Linux's abstract names and Windows' pipes vanish with their process. Elsewhere a socket file stays. */
@@ -50,7 +50,10 @@ export class FolderLock {
   }
 
   /** Waits for the note of whoever holds the lock. Undefined if nobody does, or they let go first. */
-  static async ask(folder: string, timeoutMs: number): Promise<string | undefined> {
+  static async ask(
+    folder: string,
+    { timeoutMs, signal }: Abortable & { timeoutMs: number },
+  ): Promise<string | undefined> {
     const socket = connect(await socketOf(folder));
     const onTimeout = (): HowdahError =>
       new HowdahError(
@@ -58,7 +61,10 @@ export class FolderLock {
         `${folder} is in use by a howdah that gave no answer in ${timeoutMs} ms. Stop that one, or choose another folder.`,
       );
     const note = text(socket).catch(() => "");
-    return (await withDeadline(note, { timeoutMs, onTimeout }).finally(() => socket.destroy())) || undefined;
+    return (
+      (await withDeadline(note, { timeoutMs, signal, onTimeout }).finally(() => socket.destroy())) ||
+      undefined
+    );
   }
 
   /** Sets the note, for those who are waiting and those who ask later. */

@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { EventBatch } from "../../src/flume/index.ts";
 import { diskFiles } from "../../src/journal/files.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
@@ -243,4 +243,21 @@ test("a folder in format version 1 opens whole", async () => {
   expect(Object.fromEntries(channel.cursors)).toEqual({ read: "50", written: "é" });
   expect(await drain(channel)).toEqual([...numbered(5, 20), ...numbered(20, 30)]);
   await channel.close();
+});
+
+test("a commit that follows a put shares the next put's sync, and is not lost at a close", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const disk = new MemoryDisk();
+  const channel = await openChannel(disk, { maxFileSize: MIB });
+  await channel.put(batchOf(1));
+  const operations = [];
+  disk.beforeChange = (operation) => operations.push(operation);
+  const committed = (await channel.take(1, forever)).commit();
+  await setImmediate();
+  await Promise.all([committed, channel.put(batchOf(2, 1))]);
+  expect(operations).toEqual(["write", "sync"]);
+  await Promise.all([(await channel.take(1, forever)).commit(), channel.close()]);
+  vi.useRealTimers();
+  expect(await drain(await openChannel(disk.afterPowerCut()))).toEqual(["line 2"]);
 });

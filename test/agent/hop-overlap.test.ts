@@ -11,15 +11,13 @@ import { numbered } from "./support.ts";
 const epoch = "e".repeat(32);
 
 /** A hop into a file channel that has taken events 0 to 10. Its disk then holds the next sync until `endSync`. */
-async function hop(settings = {}) {
+async function hop(settings = {}, others = []) {
   const disk = new MemoryDisk();
   const report = new Reporter("source r", () => {});
   const channel = await openChannel(disk, { maxFileSize: 1e6, ...settings });
-  const selector = { isRepeatable: true, share: (batch) => [{ required: batch }] };
-  const output = new SourceOutput(
-    { interceptors: [], selector, channels: [{ part: channel, report }] },
-    report,
-  );
+  const channels = [channel, ...others].map((part) => ({ part, report }));
+  const selector = { isRepeatable: true, share: (batch) => channels.map(() => ({ required: batch })) };
+  const output = new SourceOutput({ interceptors: [], selector, channels }, report);
   const intake = new Intake({ name: "r", output, report });
   const onBatch = vi.fn((batch, call) => intake.put(batch, decodeIdentities(call.metadata), call));
   const server = await createEventServer({ port: 0, onBatch });
@@ -87,4 +85,14 @@ test("a batch that would find no room starts only once the one before is stored"
   endSync();
   expect(await Promise.all(sent)).toEqual(["stored", "stored", "refused"]);
   expect(await drain(channel)).toEqual(numbered(30));
+});
+
+test("with two channels, a batch starts only once the one before is stored", async () => {
+  const { channel, send, endSync, started } = await hop({}, [await openChannel(new MemoryDisk())]);
+  const chain = new CallChain();
+  const sent = [10, 20, 30].map((sequence) => send(chain, sequence));
+  await started(1);
+  endSync();
+  expect(await Promise.all(sent)).toEqual(Array(3).fill("stored"));
+  expect(await drain(channel)).toEqual(numbered(40));
 });

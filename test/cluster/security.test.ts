@@ -12,6 +12,7 @@ import { TransferConnection } from "../../src/hdfs/transfer/connection.ts";
 import { encodeOp } from "../../src/hdfs/transfer/ops.ts";
 import { secureAsClient, tokenLogin } from "../../src/hdfs/transfer/sasl.ts";
 import { diskFiles } from "../../src/journal/files.ts";
+import { mixReads } from "../hdfs/mixed-reads.ts";
 import { newClient } from "../ipc/echo.ts";
 import { send } from "../ipc/raw.ts";
 import { howdah, projectRoot } from "../support/process.ts";
@@ -35,8 +36,8 @@ function copyOfFixture() {
 }
 
 /** A secured HA pair that takes tokens alone, and so needs no KDC. */
-async function secured({ datanodes = 1, dir = copyOfFixture() } = {}) {
-  const security = new ClusterSecurity({ kerberos }, {});
+async function secured({ datanodes = 1, dir = copyOfFixture(), level = "privacy" } = {}) {
+  const security = new ClusterSecurity({ kerberos, protection: [level] }, {});
   const nodes = new NodeSet({
     ...{ dir, files: diskFiles, warn() {}, security },
     settings: { replication: datanodes, owner: security.owner },
@@ -248,3 +249,11 @@ test("a slip in the security options stops the start", async () => {
   const { code, stderr } = await howdah(["cluster", "--temporary", "--port", "0", "--allow", "bob"]);
   expect([code, stderr]).toEqual([1, expect.stringContaining("--principal and --keytab")]);
 });
+
+test.each(["privacy", "integrity"])(
+  "at %s, reads that use their buffers again harm no other",
+  async (level) => {
+    const { fsOf } = await secured({ level });
+    await mixReads(await fsOf(tokens.alice), "/reused");
+  },
+);

@@ -137,7 +137,7 @@ describe("batches in flight together", () => {
       const server = await collector(slowlyRefuses, { maxBatchesPerConnection: most });
       const client = clientOf([server.port]);
       await client.append({ body: "first" });
-      expect(client.maxBatchesInFlight).toBe(8);
+      expect(client.maxBatchesInFlight).toBe(6);
       const chain = new CallChain();
       const calls = numbers(7).map((body) => client.append({ body }, { chain }));
       expect(await codesOf([...calls, client.append({ body: "apart" })])).toEqual([

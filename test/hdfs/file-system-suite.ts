@@ -6,6 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
 import { seededBytes } from "../support/seeded.ts";
+import { mixReads } from "./mixed-reads.ts";
 
 /** What the client must do on any HDFS. `cluster` gives a `confDir`; small blocks must be allowed there. */
 export function fileSystemSuite(cluster) {
@@ -47,23 +48,8 @@ export function fileSystemSuite(cluster) {
     expect((await file.read(Buffer.alloc(5))).buffer).toEqual(bytes.subarray(7, 12));
   });
 
-  test("reads that use their buffers again give the same bytes, and spare those of other reads", async () => {
-    const path = `${root}/reused`;
-    const bytes = seededBytes(12_000_000);
-    await fs.writeFile(path, bytes);
-    await using file = await fs.open(path);
-    const kept = [];
-    for (let turn = 0; turn < 3; turn++) {
-      kept.push(await collect(file.chunks({ end: 2_345_677 })));
-      const copies = [];
-      for await (const piece of file.chunks({ reuse: true })) {
-        await setTimeout(0);
-        copies.push(Buffer.from(piece));
-      }
-      expect(Buffer.concat(copies).equals(bytes)).toBe(true);
-    }
-    for (const pieces of kept) expect(Buffer.concat(pieces).equals(bytes.subarray(0, 2_345_678))).toBe(true);
-  });
+  test("reads that use their buffers again give the same bytes, and spare those of other reads", () =>
+    mixReads(fs, `${root}/reused`));
 
   test.each(["CRC32", "NULL"])("checksums of type %s work", async (type) => {
     await using other = await connectAs({ conf: { "dfs.checksum.type": type } });

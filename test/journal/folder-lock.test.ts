@@ -11,12 +11,12 @@ test("a folder has one holder, by whatever path, and the holder's note can be as
   symlinkSync(dir, alias);
   const lock = await FolderLock.acquire(dir);
   await expect(FolderLock.acquire(alias)).rejects.toMatchObject({ code: "ERR_LOCKED" });
-  await expect(FolderLock.ask(dir, 1)).rejects.toThrow("gave no answer");
-  const asked = FolderLock.ask(alias, 30_000);
+  await expect(FolderLock.ask(dir, { timeoutMs: 1 })).rejects.toThrow("gave no answer");
+  const asked = FolderLock.ask(alias, { timeoutMs: 30_000 });
   lock.announce("hello");
   expect(await asked).toBe("hello");
   await lock.release();
-  expect(await FolderLock.ask(dir, 30_000)).toBeUndefined();
+  expect(await FolderLock.ask(dir, { timeoutMs: 30_000 })).toBeUndefined();
   await (await FolderLock.acquire(alias)).release();
 });
 

@@ -24,7 +24,7 @@ export function* generatedLog(lines: number, first = 0): Generator<Buffer> {
 }
 
 export const writeGeneratedLog = (path: string, lines: number, first = 0): Promise<void> =>
-  pipeline(generatedLog(lines, first), createWriteStream(path));
+  pipeline(generatedLog(lines, first), createWriteStream(path, { flush: true }));
 
 /** Whether the file holds exactly the first `lines` generated lines, in order. */
 export async function isGeneratedLog(path: string, lines: number): Promise<boolean> {

@@ -73,12 +73,16 @@ export class Intake {
     this.#load.bytes += sign * bytes.length;
   }
 
-  /** Batches that wait together share a sync. With no room, they would only use up their keep-alive together. */
+  /**
+   * Batches that wait together share a sync. With no room, they would only use up their keep-alive together, and
+   * with several channels, one that fails would leave all of them partly stored.
+   */
   #mayOverlap(next: EventBatch): boolean {
     const { output } = this.#context;
     const { batches, events, bytes } = this.#load;
     const isWithinLimits = batches < MAX_OVERLAPPED.batches && bytes < MAX_OVERLAPPED.bytes;
-    return isWithinLimits && output.isDurable && events + next.length <= output.room;
+    const hasOneFileChannel = output.isDurable && output.cursors.length === 1;
+    return isWithinLimits && hasOneFileChannel && events + next.length <= output.room;
   }
 
   async #store(batch: EventBatch, entry: Entry, lowest: number, { signal, link }: Call): Promise<void> {

@@ -37,7 +37,8 @@ export class TransferConnection {
   readonly #received = new ByteQueue();
   readonly #waiters = new Set<() => void>();
   #cipher: StreamCipher | undefined;
-  #failure: unknown;
+  /** Makes the error only when someone asks: most connections just end, and a stack trace is dear. */
+  #failure: (() => TransportError) | undefined;
   #hasHeard = false;
   #keepsProcessAlive = true;
 
@@ -144,7 +145,7 @@ export class TransferConnection {
         signal?.throwIfAborted();
         const value = poll();
         if (value !== undefined) return value;
-        if (this.#failure) throw this.#failure;
+        if (this.#failure) throw this.#failure();
         if (!timer) {
           // If it was this process that stood still, the answer is waiting to be read. That gets its turn first.
           timer = setTimeout(() => setImmediate(giveUp), timeoutMs);
@@ -182,7 +183,7 @@ export class TransferConnection {
   }
 
   #fail(code: TransportErrorCode, what: string): void {
-    this.#failure ??= this.#errorOf(code, what);
+    this.#failure ??= () => this.#errorOf(code, what);
     this.#socket.destroy();
     this.#wake();
   }

@@ -109,6 +109,7 @@ export class FileWriter {
   /** Stops at once. What was flushed is kept, and the file stays open until its lease runs out or is recovered. */
   abandon(): void {
     this.#isEndKnown = true;
+    if (this.#life.signal.aborted) return;
     this.#life.abort(new HdfsError("EBADF", { syscall: "write", path: this.path }, "The file was abandoned"));
   }
 
