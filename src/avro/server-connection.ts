@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Duplex } from "node:stream";
 import { type Address, formatAddress } from "../rpc/address.ts";
 import { CoalescingWriter } from "../rpc/coalescing-writer.ts";
-import { watchDeadline } from "../rpc/deadline.ts";
+import { watchDeadline, watchSignal } from "../rpc/deadline.ts";
 import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
 import type { FrameBudget } from "../rpc/frame-budget.ts";
 import { AvroReader, encodeMap, NO_BYTES } from "./binary.ts";
@@ -64,6 +64,7 @@ export class ServerConnection {
   #next: Frame | undefined;
   #running = 0;
   #isClosing = false;
+  #isGone = false;
   #stopFrameTimer: (() => void) | undefined;
 
   constructor(socket: Duplex, peer: Address, server: ServerParts, onEnd: () => void) {
@@ -74,6 +75,11 @@ export class ServerConnection {
     this.#writer = new CoalescingWriter(socket);
     this.#decoder = new FrameDecoder(server.maxFrameBytes);
     setMaxListeners(0, this.#gone.signal);
+    // Node gives each signal a shape of its own, so with many clients any look at one is slow. This flag spares
+    // those, and while it is watched, the handlers' waits need not add and remove a listener.
+    watchSignal(this.#gone.signal, () => {
+      this.#isGone = true;
+    });
     socket.on("data", (chunk) => {
       if (!this.#isClosing) this.#decoder.push(chunk);
       this.#pump();
@@ -115,12 +121,12 @@ export class ServerConnection {
     }
     if (this.#next) this.#socket.pause();
     else this.#socket.resume();
-    const isOpen = !this.#isClosing && !this.#gone.signal.aborted;
+    const isOpen = !this.#isClosing && !this.#isGone;
     // Silence between frames is no fault: Java's client connects when it is made, and has no heartbeat.
     this.#watchFrame(isOpen && this.#decoder.hasInput && !this.#next);
     this.#server.budget.set(this, isOpen ? this.#decoder.heldBytes : 0);
     if (isOpen || this.#running > 0) return;
-    if (this.#gone.signal.aborted) this.#onEnd();
+    if (this.#isGone) this.#onEnd();
     else this.#socket.end();
   }
 
@@ -171,7 +177,7 @@ export class ServerConnection {
     const isOneWay = !(codec instanceof Error) && codec.oneWay;
     // A client that has left will send its other calls again, but believes that one-way calls were delivered.
     const signal = isOneWay ? this.#server.signal : this.#gone.signal;
-    if (signal.aborted) return undefined;
+    if (isOneWay ? signal.aborted : this.#isGone) return undefined;
     const replyMetadata = new Map<string, Uint8Array>();
     if (this.#server.keepsOrder) replyMetadata.set(KEEPS_ORDER, NO_BYTES);
     const context = { message: name, signal, metadata, replyMetadata, peer: this.#peer };

@@ -36,7 +36,7 @@ export function fileSystemSuite(cluster) {
 
   test("streams carry more than the write window, and ranges cross blocks", async () => {
     const path = `${root}/stream`;
-    const bytes = seededBytes(12_000_000);
+    const bytes = seededBytes(20_000_000);
     await pipeline(Readable.from([bytes]), fs.createWriteStream(path, { blockSize: 5 << 20 }));
     expect(await fs.isFileClosed(path)).toBe(true);
     expect((await buffer(fs.createReadStream(path))).equals(bytes)).toBe(true);

@@ -7,7 +7,7 @@ const spares: Buffer[] = [];
 /** Smaller ones are cheap. */
 const LEAST_SPARE_BYTES = 64 * 1024;
 /** One writer's window. */
-const MOST_SPARE_BYTES = 8 * 1024 * 1024;
+const MOST_SPARE_BYTES = 16 * 1024 * 1024;
 
 /** Its bytes are whatever they were. */
 export function takeBuffer(size: number): Buffer {

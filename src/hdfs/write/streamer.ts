@@ -9,8 +9,8 @@ import { type Pipeline, PipelineError } from "./pipeline.ts";
 import type { Recovery } from "./recovery.ts";
 import { releaseData } from "./spare-buffers.ts";
 
-/** A writer is held back while more than this is unacknowledged. */
-const WINDOW_BYTES = 8 * 1024 * 1024;
+/** A writer is held back while more than this is unacknowledged. It goes on for that long while a block is added. */
+const WINDOW_BYTES = 16 * 1024 * 1024;
 /** Each step below a wait has a shorter limit of its own. This timer also keeps the process alive meanwhile. */
 const LONGEST_WAIT_MS = 30 * 60_000;
 /** With no packet acknowledged in between. */

@@ -172,7 +172,7 @@ export class Connection {
   /** Time in which the server is not reading does not count against the client. */
   #watchUnfinished(isBlocked: boolean): void {
     const { heldBytes, framesRead, isEstablished } = this.#session;
-    if (heldBytes === 0 || isBlocked || this.signal.aborted) this.#unfinished = undefined;
+    if (heldBytes === 0 || isBlocked || this.#isClosed) this.#unfinished = undefined;
     else if (this.#unfinished?.frame !== framesRead)
       this.#unfinished = { frame: framesRead, since: performance.now() };
 
