@@ -4,14 +4,20 @@ import { addFile, forEachNumber, startClusterProcess } from "../namespace.ts";
 import type { Contender, Row, Stage } from "../row.ts";
 
 /** Spreads numbers evenly over the folder's order, so that no entry is just added at its end. */
-const pathOf = (number: number): string => `/folder/${(Math.imul(number, 0x9e3779b1) >>> 0).toString(36)}`;
+const pathOf = (number: number, folder = "/folder"): string =>
+  `${folder}/${(Math.imul(number, 0x9e3779b1) >>> 0).toString(36)}`;
+
+/** Both clusters hold this many files, so that only the folder's size differs, and not the heap's. */
+const FILES = 100_000;
 
 async function folderOf(entries: number, { dir, use }: Stage): Promise<Contender> {
   const { calls, process } = use(await startClusterProcess(join(dir, String(entries))));
-  await forEachNumber(entries, (number) => addFile(calls, pathOf(number)));
+  await forEachNumber(FILES, (number) =>
+    addFile(calls, pathOf(number, number < entries ? "/folder" : "/other")),
+  );
 
   async function visit(number: number): Promise<void> {
-    const src = pathOf(entries + number);
+    const src = pathOf(FILES + number);
     const dst = pathOf(-1 - number);
     await addFile(calls, src);
     assert.ok((await calls.getFileInfo({ src })).fs);
@@ -37,5 +43,5 @@ export default {
   // A warm-up of this size fills the retry cache of both.
   size: 40_000,
   targets: [{ work: "Embedded cluster: a folder of 100,000 entries", times: 0.9 }],
-  start: async (stage) => [await folderOf(100_000, stage), await folderOf(10_000, stage)],
+  start: async (stage) => [await folderOf(FILES, stage), await folderOf(10_000, stage)],
 } satisfies Row;

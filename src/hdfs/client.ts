@@ -13,6 +13,8 @@ import type { ClientProtocol } from "./protocols.ts";
 import { TransferSecurity } from "./security/transfer.ts";
 
 const SERVER_DEFAULTS_LIFE_MS = 3_600_000;
+/** Absolute, with no empty name and none that starts with a dot. Most are, and need no resolving. */
+const NORMAL_PATH = /^(?!.*\/[./])\/.*[^/]$/s;
 
 /** What all operations on one file system share: who is calling, with which settings, and the peers. */
 export class Client {
@@ -56,6 +58,7 @@ export class Client {
 
   /** Makes a path absolute. It may be relative to the home folder, or a URI of this file system. */
   resolve(path: string): string {
+    if (NORMAL_PATH.test(path)) return path;
     const operation = { syscall: "resolve", path };
     if (path === "") throw new HdfsError("ENOENT", operation);
     const [, scheme, authority, rest = path] =

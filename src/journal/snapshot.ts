@@ -2,7 +2,7 @@
 import { codeOf } from "../rpc/errors.ts";
 import { type Files, replaceFile } from "./files.ts";
 import { encodeGroup, encodeSegmentHeader, newSegmentHeader } from "./format.ts";
-import { READ_BYTES, Segment } from "./segment.ts";
+import { type JournalRecord, READ_BYTES, Segment } from "./segment.ts";
 
 /** Replaces the snapshot at `path`, atomically. No record may be empty. */
 export function writeSnapshot(
@@ -27,11 +27,15 @@ export async function readSnapshot(
   });
   if (!segment) return undefined;
   try {
-    for (let position = segment.start; ; ) {
-      for (const { payload, next } of await segment.read(position, READ_BYTES)) {
+    for (let reading = segment.read(segment.start, READ_BYTES); ; ) {
+      const records = await reading;
+      const { payload: last, next } = records.at(-1) as JournalRecord;
+      // The disk fetches the next records while these are used.
+      if (last.length > 0) reading = segment.read(next, READ_BYTES);
+      reading.catch(() => {});
+      for (const { payload } of records) {
         if (payload.length === 0) return segment.start;
         onRecord(payload);
-        position = next;
       }
     }
   } finally {

@@ -1,7 +1,12 @@
 import { type Deadline, LONGEST_TIMER_MS, watchSignal } from "./deadline.ts";
 
+export interface Expectation extends Deadline {
+  /** Called as the wait ends, which spares a caller who must tidy up a promise of its own. */
+  onEnd?(hasReply: boolean): void;
+}
+
 interface Waiter<Reply> {
-  readonly deadline: Deadline;
+  readonly deadline: Expectation;
   readonly dueAt: number;
   readonly release: (() => void) | undefined;
   resolve(reply: Reply): void;
@@ -24,7 +29,7 @@ export class CallsInFlight<Reply> {
   }
 
   /** Waits for the reply to call `id`. A call that times out or aborts is forgotten, and harms no other. */
-  expect(id: number, deadline: Deadline): Promise<Reply> {
+  expect(id: number, deadline: Expectation): Promise<Reply> {
     return new Promise((resolve, reject) => {
       const { signal, timeoutMs } = deadline;
       signal?.throwIfAborted();
@@ -37,11 +42,11 @@ export class CallsInFlight<Reply> {
 
   /** Ignores a reply that nobody waits for any more. */
   resolve(id: number, reply: Reply): void {
-    this.#remove(id)?.resolve(reply);
+    this.#remove(id, true)?.resolve(reply);
   }
 
   reject(id: number, error: unknown): void {
-    this.#remove(id)?.reject(error);
+    this.#remove(id, false)?.reject(error);
   }
 
   rejectAll(error: unknown): void {
@@ -49,10 +54,11 @@ export class CallsInFlight<Reply> {
     this.#wakeAt(Infinity);
   }
 
-  #remove(id: number): Waiter<Reply> | undefined {
+  #remove(id: number, hasReply: boolean): Waiter<Reply> | undefined {
     const waiter = this.#waiters.get(id);
     this.#waiters.delete(id);
     waiter?.release?.();
+    waiter?.deadline.onEnd?.(hasReply);
     return waiter;
   }
 

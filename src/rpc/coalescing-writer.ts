@@ -14,7 +14,7 @@ export class CoalescingWriter {
   }
 
   /** Returns false, as a stream does, when the caller should wait for `drain`. */
-  write(bytes: Uint8Array): boolean {
+  write(bytes: Uint8Array, onSent?: (error?: Error | null) => void): boolean {
     if (!this.#corked) {
       this.#corked = true;
       this.#stream.cork();
@@ -24,7 +24,7 @@ export class CoalescingWriter {
       this.sendNow();
     }
     this.#joined++;
-    return this.#stream.write(bytes);
+    return this.#stream.write(bytes, onSent);
   }
 
   /** For bytes that nothing is likely to follow in this turn. They wait only if earlier ones do. */

@@ -1,7 +1,10 @@
+import { posix } from "node:path";
+import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { run } from "../support/process.ts";
+import { seeded } from "../support/seeded.ts";
 import { fileSystemSuite } from "./file-system-suite.ts";
 import { namespaceSuite } from "./namespace-suite.ts";
 
@@ -10,6 +13,16 @@ afterAll(() => cluster.stop());
 
 fileSystemSuite(() => cluster);
 namespaceSuite(() => cluster, { aclsAndSnapshots: false });
+
+test("any path resolves as POSIX has it", async () => {
+  await using fs = await connect(cluster.uri);
+  const path = fc.string({ unit: fc.constantFrom("/", ".", "a", "\n"), minLength: 1 });
+  const check = (text) => expect(fs.resolve(text)).toBe(posix.resolve(fs.resolve("."), text));
+  fc.assert(
+    fc.property(path, (text) => void check(text)),
+    { ...seeded, numRuns: 2000 },
+  );
+});
 
 test("an idle client lets the process end, even with a file open", async () => {
   const script = `

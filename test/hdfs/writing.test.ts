@@ -115,3 +115,19 @@ test("a buffer is used again, by any file, only once all its packets are acknowl
   fc.assert(property, { ...seeded, numRuns: 20 });
   expect(reuses).toBeGreaterThan(0);
 });
+
+test("a file that is flushed often keeps a small buffer, and one that is not gets whole packets", () => {
+  const layout = { blockSize: 2 ** 27, packetSize: 2 ** 18, checksum, syncBlocks: false };
+  const lastBufferOf = (isFlushed) => {
+    let size = 0;
+    const packetizer = new Packetizer(layout, ({ data }) => {
+      size = data.buffer.byteLength;
+    });
+    for (let count = 0; count < 200; count++) {
+      packetizer.write(Buffer.alloc(10_000));
+      if (isFlushed) packetizer.flush(false);
+    }
+    return size;
+  };
+  expect([lastBufferOf(true), lastBufferOf(false)]).toEqual([20_000, 2 ** 18]);
+});

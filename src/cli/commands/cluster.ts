@@ -1,3 +1,5 @@
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { type ClusterOptions, type SecurityOptions, startCluster } from "../../cluster/index.ts";
@@ -93,14 +95,20 @@ function untilTold({ untilStdinCloses }: Flags): Promise<unknown> {
   });
 }
 
+async function tuneHeap(dir: string | undefined): Promise<void> {
+  // The namespace is most of the heap, and left alone V8 lets a heap grow to four times what is in use.
+  setFlagsFromString("--heap-growing-percent=25");
+  // In such small steps it would mark a large namespace a dozen times while that loads, so it starts near its size.
+  const checkpoint = dir && (await stat(join(dir, "namenode/checkpoint")).catch(() => undefined));
+  if (checkpoint)
+    setFlagsFromString(`--initial-old-space-size=${Math.ceil((3 * checkpoint.size) / 2 ** 20) + 16}`);
+}
+
 export async function run(args: string[]): Promise<number> {
   const flags = parseFlags(args);
   const { temporary: _, json, untilStdinCloses, ...options } = flags;
-  // The namespace is most of the heap, and left alone V8 lets a heap grow to four times what is in use.
-  setFlagsFromString("--heap-growing-percent=25");
-  // Small steps from a small start would have it mark a large namespace a dozen times while that is loaded.
-  setFlagsFromString("--initial-old-space-size=224");
   const told = untilTold(flags);
+  await tuneHeap(options.dir);
   try {
     await using cluster = await startCluster(options);
     const { uri, conf, confDir, namenodes } = cluster;

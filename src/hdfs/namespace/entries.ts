@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Abortable } from "../../rpc/deadline.ts";
 import type { Client } from "../client.ts";
-import { during, HdfsError, toHdfsError } from "../errors.ts";
+import { during, HdfsError, type Operation, toHdfsError } from "../errors.ts";
 import { type Mode, parseMode } from "../mode.ts";
 import type { GetListingResponse } from "../proto/client-namenode.gen.ts";
 import type { DirectoryListing, HdfsFileStatus } from "../proto/hdfs.gen.ts";
@@ -27,30 +27,35 @@ export interface RenameOptions extends Abortable {
   overwrite?: boolean | undefined;
 }
 
-export async function find(
-  client: Client,
-  path: string,
-  { signal }: Abortable,
-  syscall = "stat",
-): Promise<Stats | undefined> {
-  // Not `during`, which adds a promise: those are a third of what the commonest call costs.
-  try {
-    const { fs } = await client.namenode.getFileInfo({ src: path }, { signal });
-    return fs && new Stats(path, fs);
-  } catch (error) {
-    throw toHdfsError(error, { syscall, path });
-  }
-}
-
-export async function stat(
+export function find(
   client: Client,
   path: string,
   options: Abortable,
   syscall = "stat",
-): Promise<Stats> {
-  const stats = await find(client, path, options, syscall);
-  if (!stats) throw new HdfsError("ENOENT", { syscall, path });
-  return stats;
+): Promise<Stats | undefined> {
+  return lookUp(client, { syscall, path }, options, () => undefined);
+}
+
+export function stat(client: Client, path: string, options: Abortable, syscall = "stat"): Promise<Stats> {
+  return lookUp(client, { syscall, path }, options, (operation) => {
+    throw new HdfsError("ENOENT", operation);
+  });
+}
+
+/** This is the commonest call, and so makes one promise of its own, where `during` and `find` would make two. */
+async function lookUp<Missing>(
+  client: Client,
+  operation: Operation,
+  { signal }: Abortable,
+  whenMissing: (operation: Operation) => Missing,
+): Promise<Stats | Missing> {
+  try {
+    const { fs } = await client.namenode.getFileInfo({ src: operation.path }, { signal });
+    if (fs) return new Stats(operation.path, fs);
+  } catch (error) {
+    throw toHdfsError(error, operation);
+  }
+  return whenMissing(operation);
 }
 
 /** A folder's entries, a page at a time. */

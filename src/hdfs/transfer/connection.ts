@@ -4,6 +4,7 @@ import { ByteQueue } from "../../rpc/byte-queue.ts";
 import { CoalescingWriter } from "../../rpc/coalescing-writer.ts";
 import type { Abortable } from "../../rpc/deadline.ts";
 import { messageOf, TransportError, type TransportErrorCode } from "../../rpc/errors.ts";
+import { freeBuffers } from "./free-buffers.ts";
 import { takeDelimited } from "./ops.ts";
 import { encodePacketHead, type Packet } from "./packet.ts";
 
@@ -21,6 +22,7 @@ export interface TransferConnectionOptions {
 export interface StreamCipher {
   /** False if `open` is done with a chunk when it returns. */
   readonly keepsChunks: boolean;
+  /** Gives a new buffer. */
   seal(bytes: Uint8Array): Buffer;
   /** Throws if the bytes were tampered with. */
   open(chunk: Buffer, into: ByteQueue): void;
@@ -71,7 +73,9 @@ export class TransferConnection {
 
   /** Returns false, as a stream does, when the caller should wait for `drained`. */
   send(bytes: Uint8Array): boolean {
-    return this.#writer.write(this.#cipher?.seal(bytes) ?? bytes);
+    if (!this.#cipher) return this.#writer.write(bytes);
+    const sealed = this.#cipher.seal(bytes);
+    return this.#writer.write(sealed, (error) => error || freeBuffers([sealed]));
   }
 
   /** The packet's data must not change until it has been sent. */

@@ -10,7 +10,7 @@ export interface Layout {
   readonly syncBlocks: boolean;
 }
 
-/** Buffers grow from this to the packet size, so that thousands of quiet files cost little. */
+/** A buffer has from this to the packet size, by how much comes between flushes, so that quiet files cost little. */
 const FIRST_BUFFER_BYTES = 16 * 1024;
 const HEADER_ROOM_BYTES = 64;
 
@@ -25,6 +25,7 @@ export class Packetizer {
   #filled = 0;
   /** How much of the buffer has gone into packets. */
   #emitted = 0;
+  #sinceFlush = 0;
   #blockLength: number;
   #nextSeqno = 0;
   #isSynced = true;
@@ -37,19 +38,33 @@ export class Packetizer {
   }
 
   write(bytes: Uint8Array): void {
+    this.#sinceFlush += bytes.length;
     for (let start = 0; start < bytes.length; ) {
-      if (this.#filled === this.#buffer.length) this.#startBuffer(bytes.length - start);
+      if (this.#filled === this.#buffer.length) this.#startBuffer();
       const part = bytes.subarray(start, start + this.#buffer.length - this.#filled);
       this.#buffer.set(part, this.#filled);
       this.#filled += part.length;
       this.#blockLength += part.length;
       start += part.length;
       if (this.#blockLength === this.#layout.blockSize) this.endBlock();
-      else if (this.#filled === this.#buffer.length) this.flush(false);
+      else if (this.#filled === this.#buffer.length) this.#emitRest(false);
     }
   }
 
   flush(sync: boolean): void {
+    this.#sinceFlush = 0;
+    this.#emitRest(sync);
+  }
+
+  endBlock(): void {
+    if (this.#blockLength === 0) return;
+    // The sync that the last packet asks for is not repeated when a pipeline fails as it closes.
+    this.#emitRest(this.#layout.syncBlocks);
+    this.#emitPacket(NO_BYTES, { last: true, sync: this.#layout.syncBlocks });
+    this.#blockLength = 0;
+  }
+
+  #emitRest(sync: boolean): void {
     if (this.#emitted < this.#filled) {
       // A checksum covers a whole chunk, so one that went out unfinished goes again from its start.
       const start = this.#emitted - (this.#emitted % this.#layout.checksum.bytesPerChecksum);
@@ -61,18 +76,10 @@ export class Packetizer {
     }
   }
 
-  endBlock(): void {
-    if (this.#blockLength === 0) return;
-    // The sync that the last packet asks for is not repeated when a pipeline fails as it closes.
-    this.flush(this.#layout.syncBlocks);
-    this.#emitPacket(NO_BYTES, { last: true, sync: this.#layout.syncBlocks });
-    this.#blockLength = 0;
-  }
-
-  #startBuffer(waiting: number): void {
+  #startBuffer(): void {
     const { blockSize, packetSize, checksum } = this.#layout;
     const chunk = checksum.bytesPerChecksum;
-    const wanted = Math.min(packetSize, Math.max(FIRST_BUFFER_BYTES, this.#buffer.length * 2, waiting));
+    const wanted = Math.min(packetSize, Math.max(FIRST_BUFFER_BYTES, 2 * this.#sinceFlush));
     const mostChunks = Math.floor(
       (MAX_PACKET_BYTES - HEADER_ROOM_BYTES) / (chunk + sumsLength(checksum, chunk)),
     );

@@ -60,6 +60,8 @@ export class Connection {
   /** Calls that are waiting for the dial, for a slot or for a reply. */
   #users = 0;
   #chunksReceived = 0;
+  /** The same as `#closed.signal.aborted`, which is slow: Node gives each signal a shape of its own. */
+  #isClosed = false;
   /** When the first call was sent after which the server has said nothing. */
   #silentSince: number | undefined;
 
@@ -73,34 +75,11 @@ export class Connection {
     this.#opening = this.#open().catch((error: unknown) => this.#fail(error));
   }
 
-  async call(
-    request: Request,
-    { signal, timeoutMs = this.#settings.timeoutMs }: CallOptions,
-  ): Promise<Answer> {
+  call(request: Request, { signal, timeoutMs = this.#settings.timeoutMs }: CallOptions): Promise<Answer> {
     if (this.#users++ === 0) this.#link?.socket.ref();
-    try {
-      if (!this.#link) await untilAborted(this.#opening, signal);
-      if (!this.#slots.tryAcquire()) {
-        await this.#slots.acquire({
-          signal,
-          timeoutMs,
-          onTimeout: () => this.#timeout(request, timeoutMs, false),
-        });
-      }
-      try {
-        const answer = await this.#send(request, timeoutMs, signal);
-        this.#slots.release();
-        return answer;
-      } catch (error) {
-        this.#releaseSlotOnceSent();
-        throw error;
-      }
-    } catch (error) {
-      this.#closeIfSilent(request);
-      throw error;
-    } finally {
-      if (--this.#users === 0) this.#rest();
-    }
+    // Nearly every call can go at once, and each promise on its way is a twentieth of its cost.
+    const isReady = this.#link && !this.#isClosed && !signal?.aborted && this.#slots.tryAcquire();
+    return isReady ? this.#send(request, timeoutMs, signal) : this.#sendInTurn(request, timeoutMs, signal);
   }
 
   close(): void {
@@ -178,9 +157,29 @@ export class Connection {
     return encodeRequest({ callId, clientId: this.#clientId, retryCount: NO_RETRY_COUNT }, ...parts);
   }
 
+  async #sendInTurn(request: Request, timeoutMs: number, signal: AbortSignal | undefined): Promise<Answer> {
+    let hasSlot = false;
+    try {
+      if (!this.#link) await untilAborted(this.#opening, signal);
+      await this.#slots.acquire({
+        signal,
+        timeoutMs,
+        onTimeout: () => this.#timeout(request, timeoutMs, false),
+      });
+      hasSlot = true;
+      signal?.throwIfAborted();
+      this.#closed.signal.throwIfAborted();
+    } catch (error) {
+      if (hasSlot) this.#slots.release();
+      this.#closeIfSilent(request);
+      this.#leave();
+      throw error;
+    }
+    return this.#send(request, timeoutMs, signal);
+  }
+
+  /** For a call that holds a slot. */
   #send(request: Request, timeoutMs: number, signal: AbortSignal | undefined): Promise<Answer> {
-    signal?.throwIfAborted();
-    this.#closed.signal.throwIfAborted();
     const chunksBefore = this.#chunksReceived;
     const onTimeout = (): TransportError => {
       const error = this.#timeout(request, timeoutMs, true);
@@ -189,9 +188,20 @@ export class Connection {
       if (wasSilent && (this.#users === 1 || timeoutMs >= this.#settings.timeoutMs)) this.#fail(error);
       return error;
     };
+    const onEnd = (hasReply: boolean): void => {
+      if (hasReply) this.#slots.release();
+      else this.#releaseSlotOnceSent();
+      if (!hasReply) this.#closeIfSilent(request);
+      this.#leave();
+    };
     this.#silentSince ??= performance.now();
-    this.#link?.write(request.frame);
-    return this.#calls.expect(request.callId, { timeoutMs, signal, onTimeout });
+    const answer = this.#calls.expect(request.callId, { timeoutMs, signal, onTimeout, onEnd });
+    try {
+      this.#link?.write(request.frame);
+    } catch (error) {
+      this.#calls.reject(request.callId, error);
+    }
+    return answer;
   }
 
   /** A call that was given up on may still be in the socket's buffer, so its slot waits for that to empty. */
@@ -234,8 +244,8 @@ export class Connection {
   }
 
   /** With no call left, the connection must not keep the process alive. */
-  #rest(): void {
-    if (this.#closed.signal.aborted) return;
+  #leave(): void {
+    if (--this.#users > 0 || this.#isClosed) return;
     this.#link?.socket.unref();
     this.#link?.idle.refresh();
     if (!this.#link) this.close();
@@ -262,7 +272,8 @@ export class Connection {
 
   /** Ends the connection. Calls that were sent get `error`, and those still waiting to be sent get `unsent`. */
   #fail(error: unknown, unsent: unknown = withMayHaveRun(error, false)): void {
-    if (this.#closed.signal.aborted) return;
+    if (this.#isClosed) return;
+    this.#isClosed = true;
     this.#closed.abort(unsent);
     clearTimeout(this.#link?.idle);
     clearInterval(this.#link?.ping);
