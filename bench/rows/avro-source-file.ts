@@ -5,6 +5,6 @@ export default {
   title: "Flume's SDK → Avro source → file channel → null sink, in batches of 100",
   unit: "events",
   size: 1_000_000,
-  targets: [{ work: "Its rate into a file channel", times: 4 }],
+  targets: [{ work: "Avro source: rate into a file channel", times: 4 }],
   start: (stage) => avroSourceContenders(stage, "file", 0.3),
 } satisfies Row;

@@ -5,6 +5,6 @@ export default {
   title: "Flume's SDK → Avro source → memory channel → null sink, in batches of 100",
   unit: "events",
   size: 2_000_000,
-  targets: [{ work: "CPU per event of an Avro source fed by Flume's SDK", figure: "cpu", times: 4 }],
+  targets: [{ work: "Avro source: CPU per event", figure: "cpu", times: 4 }],
   start: (stage) => avroSourceContenders(stage, "memory"),
 } satisfies Row;

@@ -353,3 +353,19 @@ test("a file keeps any time exactly", () => {
   const time = fc.oneof(fc.maxSafeInteger(), fc.integer(), fc.constantFrom(2 ** 63, -(2 ** 63)));
   fc.assert(fc.property(time, time, check), seeded);
 });
+
+test("a folder finds its entries by name while it grows large, and shrinks again", () => {
+  const children = new Children();
+  const entries = Array.from({ length: 5000 }, (_, index) => ({ name: `${(index * 7919) % 5000}` }));
+  const wrong = [];
+  for (const entry of entries) {
+    if (children.get(entry.name)) wrong.push(entry);
+    children.add(entry);
+  }
+  for (const entry of entries) {
+    if (children.get(entry.name) !== entry) wrong.push(entry);
+    children.remove(entry);
+    if (children.get(entry.name)) wrong.push(entry);
+  }
+  expect(wrong).toEqual([]);
+});

@@ -1,4 +1,6 @@
 const MAX_RUN = 512;
+/** From this size on, the cache misses of a search cost more than a table of names does. */
+const INDEXED_SIZE = 4096;
 
 /** Orders names as HDFS does, by their UTF-8 bytes taken as signed, which puts all of ASCII last. */
 export function compareNames(a: string, b: string): number {
@@ -24,6 +26,7 @@ function rankOf(unit: number): number {
 export class Children<Entry extends { readonly name: string }> {
   /** None is empty. */
   readonly #runs: Entry[][] = [];
+  #byName: Map<string, Entry> | undefined;
   #size = 0;
 
   get size(): number {
@@ -31,6 +34,8 @@ export class Children<Entry extends { readonly name: string }> {
   }
 
   get(name: string): Entry | undefined {
+    if (this.#size >= INDEXED_SIZE) this.#byName ??= new Map(Array.from(this, (entry) => [entry.name, entry]));
+    if (this.#byName) return this.#byName.get(name);
     const run = this.#runs[this.#runFor(name)];
     const entry = run?.[indexFor(run, name)];
     return entry?.name === name ? entry : undefined;
@@ -39,6 +44,7 @@ export class Children<Entry extends { readonly name: string }> {
   /** Adds an entry whose name is not taken. */
   add(entry: Entry): void {
     this.#size++;
+    this.#byName?.set(entry.name, entry);
     const lastRun = this.#runs.at(-1);
     // Checkpoints and numbered files arrive in order, and need no search.
     if (!lastRun || compareNames((lastRun.at(-1) as Entry).name, entry.name) < 0) {
@@ -55,6 +61,7 @@ export class Children<Entry extends { readonly name: string }> {
   /** Removes an entry that is there. */
   remove({ name }: Entry): void {
     this.#size--;
+    this.#byName?.delete(name);
     const at = this.#runFor(name);
     const run = this.#runs[at] as Entry[];
     run.splice(indexFor(run, name), 1);
