@@ -34,7 +34,8 @@ export class Children<Entry extends { readonly name: string }> {
   }
 
   get(name: string): Entry | undefined {
-    if (this.#size >= INDEXED_SIZE) this.#byName ??= new Map(Array.from(this, (entry) => [entry.name, entry]));
+    if (this.#size >= INDEXED_SIZE)
+      this.#byName ??= new Map(Array.from(this, (entry) => [entry.name, entry]));
     if (this.#byName) return this.#byName.get(name);
     const run = this.#runs[this.#runFor(name)];
     const entry = run?.[indexFor(run, name)];
