@@ -30,8 +30,10 @@ export function createSender(options: RpcClientOptions): Sender {
   throw invalidOption(`type must be default, failover or loadbalance, not ${JSON.stringify(type)}.`);
 }
 
-/** Enough to keep a receiver busy while replies travel, and few enough to clear a full channel's waits in time. */
-/** A receiver may hold each for its keep-alive of 3 s, and the last must still be answered within the default 20 s. */
+/**
+ * Enough to keep a receiver busy while replies travel. A full channel may hold each for its keep-alive of 3 s, and
+ * the last must still be answered within the default 20 s.
+ */
 const ORDERED_BATCHES_IN_FLIGHT = 6;
 
 class HostSender implements Sender {

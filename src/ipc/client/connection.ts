@@ -189,9 +189,12 @@ export class Connection {
       return error;
     };
     const onEnd = (hasReply: boolean): void => {
-      if (hasReply) this.#slots.release();
-      else this.#releaseSlotOnceSent();
-      if (!hasReply) this.#closeIfSilent(request);
+      if (hasReply) {
+        this.#slots.release();
+      } else {
+        this.#releaseSlotOnceSent();
+        this.#closeIfSilent(request);
+      }
       this.#leave();
     };
     this.#silentSince ??= performance.now();
