@@ -1,4 +1,5 @@
 import { encodeMap, ZERO } from "../avro/binary.ts";
+import { DEFAULT_MAX_FRAME_BYTES } from "../avro/frames.ts";
 import { HowdahError } from "../rpc/errors.ts";
 
 export type HeadersInput = ReadonlyMap<string, string> | Readonly<Record<string, string>>;
@@ -15,6 +16,12 @@ export interface FlumeEvent {
 }
 
 export const MAX_HEADERS = 65_536;
+
+/**
+ * The largest encoded event, headers included, that an Avro source takes under default settings. The rest of a
+ * frame is room for the handshake and the call's own header.
+ */
+export const MAX_EVENT_BYTES: number = DEFAULT_MAX_FRAME_BYTES - 4096;
 
 function invalidEvent(problem: string): HowdahError {
   return new HowdahError("ERR_INVALID_EVENT", `Invalid event: ${problem}.`);
