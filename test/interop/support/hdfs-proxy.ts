@@ -1,10 +1,12 @@
 import { host, tcpProxy } from "../../support/servers.ts";
 import type { HdfsLocation } from "./java-hdfs.ts";
 
-/** A DataNode's `xferPort` field as protobuf has it. The ports that the system hands out take three bytes. */
-const portField = (port: number) => Buffer.of(0x20, port | 0x80, (port >> 7) | 0x80, port >> 14);
+/** A DataNode's `xferPort` field as protobuf has it. */
+const portField = (port: number) =>
+  Buffer.of(0x20, port | 0x80, ...(port < 2 ** 14 ? [port >> 7] : [(port >> 7) | 0x80, port >> 14]));
 
-function swapPorts(chunk: Buffer, from: number[], to: number[]): Buffer {
+/** Each pair of ports must take the same number of bytes, as all do that the system hands out. */
+export function swapPorts(chunk: Buffer, from: number[], to: number[]): Buffer {
   const swapped = Buffer.from(chunk);
   for (const [index, field] of from.map(portField).entries()) {
     for (let at = chunk.indexOf(field); at >= 0; at = chunk.indexOf(field, at + 1)) {
