@@ -11,12 +11,15 @@ const handedOut = new Set<number>();
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = randomInt(11_000, 32_000);
-    if (handedOut.has(port)) continue;
-    const server = createServer();
-    const isFree = await once(server.listen(port, "127.0.0.1"), "listening").then(Boolean, () => false);
-    if (!isFree) continue;
-    await once(server.close(), "close");
+    if (handedOut.has(port) || !(await isFree(port))) continue;
     handedOut.add(port);
     return port;
   }
+}
+
+export async function isFree(port: number): Promise<boolean> {
+  const server = createServer();
+  const isListening = await once(server.listen(port, "127.0.0.1"), "listening").then(Boolean, () => false);
+  if (isListening) await once(server.close(), "close");
+  return isListening;
 }

@@ -17,6 +17,7 @@ public final class HdfsNode {
 
   private final Configuration conf = new HdfsConfiguration();
   private NameNode nameNode;
+  private DataNode dataNode;
 
   public static void main(String[] args) throws Exception {
     Harness.serve(new HdfsNode()::handle);
@@ -34,7 +35,13 @@ public final class HdfsNode {
         node.setConf(conf);
         node.start();
       }
-      case "DataNode" -> DataNode.createDataNode(new String[0], conf);
+      case "DataNode" -> dataNode = DataNode.createDataNode(new String[0], conf);
+      case "stopForUpgrade" -> {
+        dataNode.shutdownDatanode(true);
+        for (Thread thread : Thread.getAllStackTraces().keySet()) {
+          if (thread.getName().equals("Async datanode shutdown thread")) thread.join();
+        }
+      }
       case "NameNode" -> nameNode = NameNode.createNameNode(new String[0], conf);
       case "active" -> nameNode.getRpcServer().transitionToActive(FORCED);
       case "standby" -> nameNode.getRpcServer().transitionToStandby(FORCED);
