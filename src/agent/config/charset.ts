@@ -47,6 +47,14 @@ export class Charset {
     return this.#newline.length;
   }
 
+  get isUnicode(): boolean {
+    return this.#id.startsWith("utf");
+  }
+
+  equals(other: Charset): boolean {
+    return this.#id === other.#id;
+  }
+
   /** The charset of a text that starts with these bytes, and the length of its byte order mark. */
   orderedBy(start: Buffer): { charset: Charset; skip: number } {
     for (const order of this.markBytes > 0 ? ["be", "le"] : []) {
@@ -60,11 +68,38 @@ export class Charset {
 
   /** `from` is the start of a character. */
   indexOfNewline(bytes: Buffer, from: number): number {
+    return this.indexOfControl(NEWLINE, bytes, from);
+  }
+
+  /** Finds a control character, such as a line feed. `from` is the start of a character. */
+  indexOfControl(code: number, bytes: Buffer, from: number): number {
     const { length } = this.#newline;
-    if (length === 1) return bytes.indexOf(NEWLINE, from);
-    let at = bytes.indexOf(this.#newline, from);
-    while (at >= 0 && (at - from) % length !== 0) at = bytes.indexOf(this.#newline, at + 1);
-    return at;
+    let at = bytes.indexOf(code, from);
+    if (length === 1) return at;
+    for (; at >= 0; at = bytes.indexOf(code, at + 1)) {
+      const start = at - ((at - from) % length);
+      if (this.hasControlAt(code, bytes, start)) return start;
+    }
+    return -1;
+  }
+
+  hasControlAt(code: number, bytes: Buffer, at: number): boolean {
+    const newline = this.#newline;
+    if (newline.length === 1) return bytes[at] === code;
+    return newline.every((byte, index) => bytes[at + index] === (byte === 0 ? 0 : code));
+  }
+
+  /** The length of the longest start of a text that has at most `limit` bytes and cuts no character. */
+  wholeCharacters(text: Buffer, limit: number): number {
+    const unit = this.#newline.length;
+    const most = limit - (limit % unit);
+    for (let end = most; end > 0 && end > most - 4; end -= unit) {
+      const isWhole = this.isUtf8
+        ? (text[end] ?? 0) >> 6 !== 0b10
+        : !this.decode(text.subarray(unit > 1 ? Math.max(end - 4, 0) : 0, end)).endsWith(REPLACEMENT);
+      if (isWhole) return end;
+    }
+    return Math.max(most, unit);
   }
 
   /** For text that comes in pieces. */

@@ -1,0 +1,78 @@
+import type { JavaPattern } from "../../formats/java-regex.ts";
+import { choice, integer, type Key, pattern, type Settings } from "../config/keys.ts";
+import type { Section } from "../config/section.ts";
+import { MAX_LINE_BYTES } from "./lines.ts";
+import { type Continues, TRACES } from "./traces.ts";
+
+export interface MultilineRules {
+  /** Makes the test for one stream. */
+  matcher(): Continues;
+  readonly timeoutMs: number;
+  readonly maxLines: number;
+  readonly maxBytes: number;
+}
+
+type MultilineKeys = {
+  multiline: Key<keyof typeof TRACES | undefined>;
+  "multiline.startPattern": Key<JavaPattern | undefined>;
+  "multiline.continuePattern": Key<JavaPattern | undefined>;
+  "multiline.timeout": Key<number>;
+  "multiline.maxLines": Key<number>;
+  "multiline.maxBytes": Key<number>;
+};
+
+export const multilineKeys: MultilineKeys = {
+  multiline: choice("Keeps that language's stack traces in one event, with the log line before them.", [
+    "java",
+    "python",
+    "go",
+  ]).optional(),
+  "multiline.startPattern": pattern(
+    "A line in which this is found starts an event, and any other joins the event before it.",
+  ).optional(),
+  "multiline.continuePattern": pattern(
+    "A line in which this is found joins the event before it, and any other starts an event.",
+  ).optional(),
+  "multiline.timeout": integer("Milliseconds that an event waits for another line.", { min: 1 }).default(
+    1000,
+  ),
+  "multiline.maxLines": integer("Lines after which an event goes on in a new one.", { min: 1 }).default(
+    10_000,
+  ),
+  "multiline.maxBytes": integer("Bytes after which an event goes on in a new one, at a line end.", {
+    min: 1,
+    max: MAX_LINE_BYTES,
+  }).default(1024 * 1024),
+};
+
+const RULE_KEYS = ["multiline", "multiline.startPattern", "multiline.continuePattern"] as const;
+const BOUND_KEYS = ["multiline.timeout", "multiline.maxLines", "multiline.maxBytes"] as const;
+
+export function checkMultiline(settings: Settings<MultilineKeys>, section: Section): void {
+  const [rule, ...others] = RULE_KEYS.filter((key) => settings[key] !== undefined);
+  for (const key of others) section.error(key, `cannot be used with ${rule}. Keep one of the two.`);
+  for (const key of rule ? [] : BOUND_KEYS) {
+    if (String(settings[key]) === multilineKeys[key].spec.defaultText) continue;
+    section.warn(key, `has no effect without one of ${RULE_KEYS.join(", ")}.`);
+  }
+}
+
+/** Gives nothing if each line is an event. */
+export function multilineOf(settings: Settings<MultilineKeys>): MultilineRules | undefined {
+  const matcher = matcherOf(settings);
+  return (
+    matcher && {
+      matcher,
+      timeoutMs: settings["multiline.timeout"],
+      maxLines: settings["multiline.maxLines"],
+      maxBytes: settings["multiline.maxBytes"],
+    }
+  );
+}
+
+function matcherOf(settings: Settings<MultilineKeys>): MultilineRules["matcher"] | undefined {
+  const { multiline, "multiline.startPattern": starts, "multiline.continuePattern": continues } = settings;
+  if (starts) return () => (line) => !starts.anywhere.test(line);
+  if (continues) return () => (line) => continues.anywhere.test(line);
+  return multiline && TRACES[multiline];
+}

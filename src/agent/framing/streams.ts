@@ -1,0 +1,139 @@
+/** Framing for input that cannot be read again, such as a pipe or a socket: these keep the bytes that are unused. */
+import type { Charset } from "../config/charset.ts";
+import { charsetOf, HEAD_BYTES, mayBecomeMark } from "./decoding.ts";
+import { type Checkpoint, type Frame, Framer, type FramingInput, type FramingRules } from "./framer.ts";
+import { type LineRules, LineScanner, type Lines, MAX_LINE_BYTES, UTF8 } from "./lines.ts";
+
+const LF = 0x0a;
+const CR = 0x0d;
+const NO_BYTES: Buffer = Buffer.alloc(0);
+
+/** The bytes of a stream that are not used yet. A long line that comes in small pieces costs linear time. */
+class UnusedBytes {
+  readonly #rules: LineRules;
+  #space = NO_BYTES;
+  #start = 0;
+  #end = 0;
+  /** Whether the last byte that was used ended a line with a carriage return, which a line feed may follow. */
+  #isAfterReturn = false;
+
+  constructor(rules: LineRules) {
+    this.#rules = rules;
+  }
+
+  get bytes(): Buffer {
+    return this.#space.subarray(this.#start, this.#end);
+  }
+
+  /** Gives whether that may have completed a line. Bytes that were given out earlier stay as they are. */
+  add(bytes: Buffer): boolean {
+    const { lineEnd, maxBytes = MAX_LINE_BYTES, maxChars = Infinity } = this.#rules;
+    const kept = this.#end - this.#start;
+    // The other bytes of a line end in UTF-16 or UTF-32 may come after its first.
+    const recent = this.#space.subarray(Math.max(this.#start, this.#end - 3), this.#end);
+    if (kept === 0) [this.#space, this.#start, this.#end] = [bytes, 0, bytes.length];
+    else {
+      if (this.#end + bytes.length > this.#space.length) {
+        const space = Buffer.allocUnsafe(2 * kept + bytes.length);
+        [this.#end, this.#space, this.#start] = [this.bytes.copy(space), space, 0];
+      }
+      this.#end += bytes.copy(this.#space, this.#end);
+    }
+    const hasLineEnd = (part: Buffer): boolean =>
+      part.includes(LF) || (lineEnd === "any" && part.includes(CR));
+    return hasLineEnd(bytes) || hasLineEnd(recent) || kept + bytes.length >= Math.min(maxBytes, maxChars);
+  }
+
+  use(count: number, charset: Charset): void {
+    if (count === 0) return;
+    this.#start += count;
+    const last = this.#start - charset.newlineBytes;
+    this.#isAfterReturn = this.#rules.lineEnd === "any" && charset.hasControlAt(CR, this.#space, last);
+    if (this.#start === this.#end) [this.#space, this.#start, this.#end] = [NO_BYTES, 0, 0];
+  }
+
+  /** Uses the second half of a CRLF whose first half ended a line, and gives its length. */
+  useLateFeed(charset: Charset): number {
+    const count = this.#isAfterReturn && charset.hasControlAt(LF, this.bytes, 0) ? charset.newlineBytes : 0;
+    this.use(count, charset);
+    return count;
+  }
+}
+
+/** Cuts a stream into lines, and decodes nothing. Only a charset of UTF-16 or UTF-32 makes it look for a mark. */
+export class LineStream {
+  readonly #rules: LineRules;
+  readonly #unused: UnusedBytes;
+  #charset: Charset | undefined;
+
+  constructor(rules: LineRules) {
+    this.#rules = rules;
+    this.#unused = new UnusedBytes(rules);
+  }
+
+  /** The charset of the lines, in the byte order that the stream's mark gave. */
+  get charset(): Charset {
+    return this.#charset ?? this.#rules.charset ?? UTF8;
+  }
+
+  /** The lines that these bytes complete. The caller must not write to the bytes afterwards. */
+  push(bytes: Buffer, isLast = false): Lines {
+    const unused = this.#unused;
+    const mayHaveLines = unused.add(bytes) || isLast;
+    if (!mayHaveLines || (!this.#charset && unused.bytes.length < this.charset.markBytes && !isLast)) {
+      return { bytes: NO_BYTES, ranges: [], cuts: [], next: 0 };
+    }
+    if (!this.#charset) {
+      const { charset, skip } = this.charset.orderedBy(unused.bytes);
+      this.#charset = charset;
+      unused.use(skip, charset);
+    }
+    const charset = this.#charset;
+    unused.useLateFeed(charset);
+    const lines = new LineScanner(unused.bytes, { ...this.#rules, charset }, { isLast }).take();
+    unused.use(lines.next, charset);
+    return lines;
+  }
+}
+
+/** A `Framer` for one stream. */
+export class StreamFramer {
+  readonly #rules: FramingRules;
+  readonly #framer: Framer;
+  readonly #headers: ReadonlyMap<string, string>;
+  readonly #unused: UnusedBytes;
+  #from: Checkpoint = { offset: 0 };
+  #start: { head: Buffer; charset: Charset } | undefined;
+
+  constructor(rules: FramingRules, headers: ReadonlyMap<string, string> = new Map()) {
+    this.#rules = rules;
+    this.#framer = new Framer(rules);
+    this.#headers = headers;
+    this.#unused = new UnusedBytes(rules);
+  }
+
+  /** The frames that these bytes complete. Take them all before the next call. */
+  *push(bytes: Buffer, ending: FramingInput["ending"] = "open"): Generator<Frame> {
+    const unused = this.#unused;
+    if (!unused.add(bytes) && ending === "open") return;
+    if (!this.#start) {
+      const head = Buffer.from(unused.bytes.subarray(0, HEAD_BYTES));
+      if (mayBecomeMark(head) && ending !== "final") return;
+      this.#start = { head, charset: charsetOf(head, this.#rules).charset };
+    }
+    const { head, charset } = this.#start;
+    const from = { ...this.#from, offset: this.#from.offset + unused.useLateFeed(charset) };
+    this.#from = from;
+    for (const frame of this.#framer.frames({
+      bytes: unused.bytes,
+      from,
+      head,
+      ending,
+      headers: this.#headers,
+    })) {
+      unused.use(frame.end.offset - this.#from.offset, charset);
+      this.#from = frame.end;
+      yield frame;
+    }
+  }
+}

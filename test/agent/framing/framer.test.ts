@@ -1,0 +1,247 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { Charset } from "../../../src/agent/config/charset.ts";
+import { Framer, reachOf, WINDOW_BYTES } from "../../../src/agent/framing/framer.ts";
+import { MAX_LINE_BYTES } from "../../../src/agent/framing/lines.ts";
+import { LineStream, StreamFramer } from "../../../src/agent/framing/streams.ts";
+import { TRACES } from "../../../src/agent/framing/traces.ts";
+
+const seeded = { seed: 15, numRuns: 200 };
+const bounds = { timeoutMs: 1000, maxLines: 1000, maxBytes: 1 << 20 };
+const indented = { ...bounds, matcher: () => (line) => line.startsWith(" ") };
+
+function frames(text, rules = {}, input = {}) {
+  const framer = new Framer({ batchSize: 100, lineEnd: "crlf", ...rules });
+  const bytes = Buffer.from(text).subarray(input.from?.offset ?? 0);
+  const head = Buffer.from(text).subarray(0, 4);
+  return [
+    ...framer.frames({ bytes, head, from: { offset: 0 }, ending: "final", headers: new Map(), ...input }),
+  ];
+}
+const eventsOf = (all) => all.flatMap(({ batch }) => [...batch]);
+const bodiesOf = (all) => eventsOf(all).map(({ body }) => String(body));
+const bodies = (...args) => bodiesOf(frames(...args));
+
+describe("lines", () => {
+  test.each([
+    ["lf", ["a\r", "b\rc", "", "d\r"]],
+    ["crlf", ["a", "b\rc", "", "d\r"]],
+    ["any", ["a", "b", "c", "", "d"]],
+  ])("end at %s", (lineEnd, lines) => {
+    expect(bodies("a\r\nb\rc\n\nd\r", { lineEnd })).toEqual(lines);
+  });
+
+  test("wait for their end, and a frame ends after its last one", () => {
+    const all = frames("a\nbb\nc\nhalf", { batchSize: 2, offsetHeader: "at" }, { ending: "quiet" });
+    expect(all.map(({ end }) => end.offset)).toEqual([5, 7]);
+    expect(eventsOf(all).map(({ headers }) => headers.get("at"))).toEqual(["0", "2", "5"]);
+    expect(all[0].offsetOf(1)).toBe(2);
+  });
+
+  test("are cut between characters, and only when they are over the limit", () => {
+    expect(bodies("abcd\r\nabcé\n", { maxBytes: 4 })).toEqual(["abcd", "abc", "é"]);
+    expect(bodies(Buffer.from("\ufeffa😀b", "utf16le"), { maxBytes: 4 })).toEqual(["a", "😀", "b"]);
+    expect(frames("abcd\r", { maxBytes: 4 }, { ending: "open" })).toEqual([]);
+  });
+
+  test.each(["UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"])(
+    "are read by the mark of %s",
+    (name) => {
+      const file = new Charset(name).encode("\ufeff\u0a0d\u0100\r\n\u010a😀\n");
+      const [first] = frames(file, { batchSize: 1 });
+      expect(bodiesOf([first])).toEqual(["\u0a0d\u0100"]);
+      expect(bodies(file, { input: new Charset("GBK") }, { from: first.end })).toEqual(["\u010a😀"]);
+    },
+  );
+
+  test("go on from a position inside a UTF-16 line end", () => {
+    expect(bodies(Buffer.from("\ufeffa\nb\n", "utf16le"), {}, { from: { offset: 5 } })).toEqual(["b"]);
+  });
+
+  test("that are not valid pass, or are rejected under FAIL", () => {
+    const file = Buffer.from("a\n\xff\nb\n", "latin1");
+    expect(eventsOf(frames(file))[1].body).toEqual(Buffer.of(0xff));
+    const [frame] = frames(file, { onDecodeError: "FAIL" });
+    expect(bodiesOf([frame])).toEqual(["a", "b"]);
+    expect(frame.rejected).toMatchObject([{ body: Buffer.of(0xff), offset: 2 }]);
+    expect(frame.offsetOf(1)).toBe(4);
+  });
+
+  test("of a stream do not depend on how its bytes arrive", () => {
+    const text = fc.string({ unit: fc.constantFrom("a", " ", "é", "\u0a0d", "\r", "\n"), maxLength: 30 });
+    const lineEnds = { lf: /\n/, crlf: /\r?\n/, any: /\r\n?|\n/ };
+    const cases = [text, fc.constantFrom("lf", "crlf", "any"), fc.boolean(), fc.integer({ min: 1, max: 5 })];
+    const property = fc.property(...cases, (written, lineEnd, isWide, size) => {
+      const file = isWide ? Buffer.from(`\ufeff${written}`, "utf16le") : Buffer.from(written);
+      const expected = written.split(lineEnds[lineEnd]);
+      if (expected.at(-1) === "") expected.pop();
+      const stream = new LineStream({ lineEnd, charset: new Charset(isWide ? "UTF-16" : "UTF-8") });
+      const plain = new StreamFramer({ lineEnd, batchSize: 2 });
+      const joining = new StreamFramer({ lineEnd, batchSize: 2, multiline: indented });
+      const [lines, events, joined] = [[], [], []];
+      for (let at = 0; at < file.length + size; at += size) {
+        const [piece, isLast] = [file.subarray(at, at + size), at >= file.length];
+        const { bytes, ranges } = stream.push(piece, isLast);
+        for (let index = 0; index < ranges.length; index += 2)
+          lines.push(stream.charset.decode(bytes.subarray(ranges[index], ranges[index + 1])));
+        events.push(...plain.push(piece, isLast ? "final" : "open"));
+        joined.push(...joining.push(piece, isLast ? "final" : "open"));
+      }
+      expect(lines).toEqual(expected);
+      expect(bodiesOf(events)).toEqual(expected);
+      expect(bodiesOf(joined)).toEqual(expected.length > 0 ? expected.join("\n").split(/\n(?! )/) : []);
+    });
+    fc.assert(property, seeded);
+  });
+});
+
+describe("multi-line events", () => {
+  test("wait for the next event, or for quiet", () => {
+    const log = "a\r\n 1\r\nb\n 2\n";
+    const open = frames(log, { multiline: indented }, { ending: "open" });
+    expect(bodiesOf(open)).toEqual(["a\n 1"]);
+    expect(open[0].end).toEqual({ offset: 7 });
+    expect(bodies(log, { multiline: indented }, { ending: "quiet" })).toEqual(["a\n 1", "b\n 2"]);
+  });
+
+  test.each([{ maxLines: 2 }, { maxBytes: 5 }])("go on in a new event at %o", (bound) => {
+    const all = frames("a\n 1\n 2\n 3\nlong line\n", { multiline: { ...indented, ...bound } });
+    expect(bodiesOf(all)).toEqual(["a\n 1", " 2\n 3", "long line"]);
+    expect(all[0].hasCut).toBe(true);
+  });
+
+  const samples = {
+    java: [
+      "12:00:00 INFO started",
+      "12:00:01 ERROR failed\n\norg.postgresql.util.PSQLException: ERROR: duplicate key\nDetail: it exists\n\tat a.B.c(B.java:1)\n\tSuppressed: java.io.IOException: x\n\t\tat a.B.d(B.java:2)\nCaused by: a.B$Odd: y\n\t... 3 more\n",
+      "java.lang.StackOverflowError\n\tat a.B.c(B.java:1)",
+      'Exception in thread "main" java.lang.IllegalStateException: z\n    at a.B.main(B.java:9)',
+      "plain",
+      "12:00:02 WARN no frames\njava.lang.NullPointerException",
+      "12:00:03 INFO done",
+    ],
+    python: [
+      "INFO:root:started",
+      'ERROR:root:failed\nTraceback (most recent call last):\n  File "a.py", line 1, in <module>\n    f()\nKeyError: 1\n\nDuring handling of the above exception, another exception occurred:\n\nTraceback (most recent call last):\n  File "a.py", line 3, in <module>\napp.Odd',
+      'Traceback (most recent call last):\n  File "b.py", line 1, in <module>\nValueError: x',
+      "INFO:root:done",
+    ],
+    go: [
+      "2024/01/01 started",
+      "2024/01/01 http: panic serving 127.0.0.1:1: x\ngoroutine 6 [running]:\nnet/http.(*conn).serve.func1()\n\t/go/server.go:1 +0x1\npanic({0x1, 0x2})\n\t/go/panic.go:2\ncreated by net/http.(*Server).Serve in goroutine 1\n\t/go/server.go:3",
+      "2024/01/01 called f(x)",
+      "panic: runtime error: nil [recovered]\n\tpanic: again\n[signal SIGSEGV: segmentation violation]\n\ngoroutine 1 [running]:\nmain.main()\n\t/a/main.go:5 +0x1d\nexit status 2",
+      "done",
+    ],
+  };
+  test.each(Object.entries(samples))("keep %s's traces whole", (name, events) => {
+    expect(bodies(`${events.join("\n")}\n`, { multiline: { ...bounds, matcher: TRACES[name] } })).toEqual(
+      events,
+    );
+  });
+});
+
+describe("container logs", () => {
+  const format = "container";
+  const time = "2024-05-06T07:08:09.123456789Z";
+  const cri = (stream, text, isPartial, at = time) => `${at} ${stream} ${isPartial ? "P" : "F"} ${text}\n`;
+  const docker = (stream, text, isPartial, at = time) =>
+    `${JSON.stringify({ log: isPartial ? text : `${text}\n`, stream, time: at })}\n`;
+  const id = "0f".repeat(32);
+
+  test.each([
+    [
+      "/var/log/pods/shop_web-1_12-34/app/0.log.20240506-070809",
+      { namespace: "shop", pod: "web-1", container: "app" },
+    ],
+    [
+      `/var/log/containers/web-1_shop_my-app-${id}.log`,
+      { namespace: "shop", pod: "web-1", container: "my-app" },
+    ],
+    [`/var/lib/docker/containers/${id}/${id}-json.log`, { container: id }],
+    ["/var/log/app.log", {}],
+  ])("get headers from their records and from %s", (path, named) => {
+    const log =
+      cri("stdout", "é") +
+      docker("stderr", 'a "b"\t\\n\r', false, "2024-05-06T09:08:10.5+02:00") +
+      docker("stdout", "plain", false, "2024-05-06T07:08:11Z") +
+      "1999-01-01T00:00:00Z stdout F\n";
+    const events = eventsOf(frames(log, { format }, { path }));
+    expect(events.map(({ body, headers }) => [String(body), Object.fromEntries(headers)])).toEqual([
+      ["é", { ...named, stream: "stdout", timestamp: "1714979289123" }],
+      ['a "b"\t\\n', { ...named, stream: "stderr", timestamp: "1714979290500" }],
+      ["plain", { ...named, stream: "stdout", timestamp: "1714979291000" }],
+      ["", { ...named, stream: "stdout", timestamp: "915148800000" }],
+    ]);
+  });
+
+  test("have what is no record rejected", () => {
+    const bad = ["text", "{", '{"log":1}', "", cri("stdout", "x", false, "2024-13-06T07:08:09Z").trim()];
+    const [frame] = frames(`${bad.join("\n")}\n${cri("stdout", "good")}`, { format });
+    expect(frame.rejected.map(({ body }) => String(body))).toEqual(bad);
+    expect(bodiesOf([frame])).toEqual(["good"]);
+  });
+
+  test("do not have a busy stream held back by a quiet one", () => {
+    const later = "2024-05-06T07:08:11Z";
+    const log = cri("stderr", "a") + cri("stdout", "b") + cri("stdout", "c", false, later);
+    expect(bodies(log, { format, multiline: indented }, { ending: "open" })).toEqual(["a", "b"]);
+  });
+
+  test("are read in bounded memory when a partial line never ends", () => {
+    const big = "x".repeat(1 << 20);
+    const stuck = cri("stderr", "a", true) + cri("stdout", big).repeat(WINDOW_BYTES >> 20);
+    expect(frames(stuck, { format }, { ending: "open" })[0].batch.length).toBe(17);
+    const [frame] = frames(cri("stdout", big, true).repeat(9), { format }, { ending: "open" });
+    expect([frame.batch.bodyBytes, frame.hasCut]).toEqual([MAX_LINE_BYTES, true]);
+  });
+
+  test("give each event once and whole from every checkpoint, however the streams interleave", () => {
+    const record = fc.record({
+      stream: fc.constantFrom("stdout", "stderr", "junk"),
+      isPartial: fc.boolean(),
+      isIndented: fc.boolean(),
+    });
+    const cases = [
+      fc.array(record, { maxLength: 25, size: "max" }),
+      fc.constantFrom(cri, docker),
+      fc.integer({ min: 1, max: 3 }),
+      fc.integer({ min: 20, max: 300 }),
+    ];
+    const property = fc.property(...cases, (records, write, batchSize, step) => {
+      const written = { stdout: "", stderr: "", junk: "" };
+      let log = "";
+      for (const [index, { stream, isPartial, isIndented }] of records.entries()) {
+        const text = `${isIndented ? " " : ""}${index};`;
+        written[stream] += isPartial ? text : `${text}\n`;
+        log += write(stream, text, isPartial);
+      }
+      const rules = { format, batchSize, multiline: indented };
+      // The file grows, and the reader is killed after each frame.
+      const taken = [];
+      for (let size = step; (taken.at(-1)?.end.offset ?? 0) < log.length; size += step) {
+        const input = {
+          from: taken.at(-1)?.end ?? { offset: 0 },
+          ending: size < log.length ? "open" : "final",
+        };
+        taken.push(...frames(log.slice(0, size), rules, input).slice(0, 1));
+      }
+      for (const stream of ["stdout", "stderr"]) {
+        const own = eventsOf(taken).filter(({ headers }) => headers.get("stream") === stream);
+        const expected = written[stream] === "" ? [] : written[stream].replace(/\n$/, "").split(/\n(?! )/);
+        expect(own.map(({ body }) => String(body))).toEqual(expected);
+      }
+      expect(taken.flatMap(({ rejected }) => rejected).length).toBe(
+        records.filter(({ stream }) => stream === "junk").length,
+      );
+      // A channel that is behind catches up with one that is at any of these checkpoints.
+      for (const [index, { end, batch }] of taken.entries()) {
+        expect(batch.length).toBeLessThanOrEqual(batchSize);
+        const again = frames(log.slice(0, reachOf(end)), rules, { until: end, ending: "open" });
+        expect(bodiesOf(again)).toEqual(bodiesOf(taken.slice(0, index + 1)));
+        expect(again.at(-1).end).toEqual(end);
+      }
+    });
+    fc.assert(property, seeded);
+  });
+});
