@@ -1,5 +1,5 @@
 import type { Address } from "../rpc/address.ts";
-import type { Channel, Take } from "./channels/channel.ts";
+import type { Channel, Linger, Take } from "./channels/channel.ts";
 import type { Keys, Settings } from "./config/keys.ts";
 import type { Section } from "./config/section.ts";
 import type { Filter, FilterContext } from "./filters/catalog.ts";
@@ -61,6 +61,8 @@ export interface Source {
 export interface SinkContext extends Context {
   /** For the sink's cursors. The agent does the taking. */
   readonly channel: Pick<Channel, "cursors" | "isDurable" | "lowestUncommitted" | "setCursors">;
+  /** The names of all the sinks that the config has on that channel, this one included. */
+  readonly sinksOfChannel: readonly string[];
   /** Hadoop settings that override those in `HADOOP_CONF_DIR`. */
   readonly hadoopConf: Readonly<Record<string, string>>;
 }
@@ -69,6 +71,8 @@ export interface Sink {
   readonly batchSize: number;
   /** How many calls of `deliver` may overlap; 1 if unset. They start in channel order. It may change at any time. */
   readonly maxInFlight?: number;
+  /** For a sink that stores full batches in less space, and would have events wait in the channel for that. */
+  readonly linger?: Linger | undefined;
   /**
    * Resolves once the events are safe, and the agent commits the take; a sink with cursors commits it itself.
    * After a rejection the events are offered again.

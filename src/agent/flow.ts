@@ -91,7 +91,7 @@ export class Flow {
     await this.#retire(plan, deadlines);
     for (const planned of plan.channels) await this.#openChannel(planned);
     const groups = plan.groups.filter(({ name }) => !this.#groups.has(name));
-    for (const planned of groups) await this.#openGroup(planned);
+    for (const planned of groups) await this.#openGroup(planned, plan);
     for (const planned of plan.sources) if (!this.#sources.has(planned.name)) await this.#openSource(planned);
     // Nothing is delivered until every part has opened.
     for (const group of this.#groups.values()) this.#run(group);
@@ -146,13 +146,18 @@ export class Flow {
     this.#channels.set(name, { part, report, planned });
   }
 
-  async #openGroup(planned: PlannedGroup): Promise<void> {
+  async #openGroup(planned: PlannedGroup, plan: Plan): Promise<void> {
     const { hadoopConf } = this.#options;
     const channel = this.#channel(planned.channel).part;
+    const sinksOfChannel = plan.groups
+      .filter((other) => other.channel === planned.channel)
+      .flatMap(({ sinks }) => sinks.map(({ name }) => name));
     const group: RunningGroup = { planned, sinks: [] };
     this.#groups.set(planned.name, group);
     for (const { name, open } of planned.sinks) {
-      const sink = await this.#open(`sink ${name}`, (report) => open({ name, report, channel, hadoopConf }));
+      const sink = await this.#open(`sink ${name}`, (report) =>
+        open({ name, report, channel, sinksOfChannel, hadoopConf }),
+      );
       group.sinks.push({ ...sink, name });
     }
   }

@@ -36,6 +36,7 @@ export class Reporter {
   #lastError: { time: Date; message: string } | undefined;
   #lastFailureAt = 0;
   #failsUntil = 0;
+  #degradation: string | undefined;
 
   constructor(component: string, log: Log) {
     this.#component = component;
@@ -48,6 +49,11 @@ export class Reporter {
 
   get lastError(): { time: Date; message: string } | undefined {
     return this.#lastError;
+  }
+
+  /** Why the component, though it works, is less safe than it should be. */
+  get degradation(): string | undefined {
+    return this.#degradation;
   }
 
   /** Adds to a counter, which has Flume's name for it if Flume has one. */
@@ -105,6 +111,18 @@ export class Reporter {
     this.#failures.clear();
     this.#failsUntil = 0;
     if (message) this.#write("info", message);
+  }
+
+  /** Says that the component works with less safety than it should. Only the first call until `restored` is logged. */
+  degraded(message: string): void {
+    if (this.#degradation === undefined) this.#write("warn", message);
+    this.#degradation = message;
+  }
+
+  /** Logs `message` if the component was degraded. */
+  restored(message: string): void {
+    if (this.#degradation !== undefined) this.#write("info", message);
+    this.#degradation = undefined;
   }
 
   #noteFailure(error: unknown, consequence: string): void {

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Condition } from "../rpc/condition.ts";
 import { sleep } from "../rpc/deadline.ts";
 import { backoffMs } from "../rpc/retry.ts";
-import type { Channel, Take } from "./channels/channel.ts";
+import type { Channel, Linger, Take } from "./channels/channel.ts";
 import type { Sink } from "./component.ts";
 import type { Part } from "./reporter.ts";
 import { type Candidate, type Policy, RETRY_BACKOFF } from "./sink-groups.ts";
@@ -80,7 +80,7 @@ export class SinkRunner {
     try {
       while (this.#ready().length > 0) {
         await this.#settled.until(() => this.#choose() !== undefined, wait);
-        const take = await this.#channel.part.take(this.#batchSize, wait);
+        const take = await this.#channel.part.take(this.#batchSize, { ...wait, linger: this.#linger() });
         const member = this.#choose();
         if (take && member && !round.signal.aborted) void this.#deliver(member, take, round);
         else take?.rollback();
@@ -90,8 +90,29 @@ export class SinkRunner {
       if (!channelWorked) this.#channelFailed(error);
     }
     stopping.removeEventListener("abort", end);
+    if (stopping.aborted) await this.#deliverLingering().catch((error) => this.#channelFailed(error));
     await this.#settled.until(() => this.#inFlight === 0, { timeoutMs: Infinity });
     return channelWorked;
+  }
+
+  /** Events that have waited for a sink to recover wait no longer. */
+  #linger(): Linger | undefined {
+    const member = this.#choose();
+    if (!member?.part.linger || member.failures > 0) return undefined;
+    const { events, ms } = member.part.linger;
+    return { events: Math.min(events, this.#batchSize), ms };
+  }
+
+  /** Delivers the events that were only waiting for a fuller batch, so that a stop leaves none of them behind. */
+  async #deliverLingering(): Promise<void> {
+    const round = new AbortController();
+    for (let left = this.#linger()?.events ?? 0; left > 0 && !round.signal.aborted; ) {
+      const take = await this.#channel.part.take(left, { timeoutMs: 0 });
+      const member = this.#choose();
+      if (!take || !member) return take?.rollback();
+      left -= take.batch.length;
+      await this.#deliver(member, take, round);
+    }
   }
 
   #ready(): Member[] {

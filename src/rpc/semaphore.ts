@@ -1,6 +1,6 @@
 import { type Deadline, watchDeadline } from "./deadline.ts";
 
-/** A fixed number of slots, handed out in the order in which they were asked for. */
+/** A number of slots, handed out in the order in which they were asked for. */
 export class Semaphore {
   readonly #waiters = new Set<() => void>();
   #free: number;
@@ -10,7 +10,7 @@ export class Semaphore {
   }
 
   tryAcquire(): boolean {
-    if (this.#free === 0) return false;
+    if (this.#free <= 0) return false;
     this.#free--;
     return true;
   }
@@ -31,9 +31,15 @@ export class Semaphore {
     });
   }
 
+  /** Adds slots, or takes some away. Those that are held go as they are released. */
+  resizeBy(slots: number): void {
+    if (slots < 0) this.#free += slots;
+    for (let added = 0; added < slots; added++) this.release();
+  }
+
   release(): void {
     const [grant] = this.#waiters;
-    if (grant) {
+    if (grant && this.#free >= 0) {
       this.#waiters.delete(grant);
       grant();
     } else {

@@ -24,6 +24,19 @@ export interface PutOptions extends Abortable {
   timeoutMs?: number | undefined;
 }
 
+/** How long a take waits for a fuller batch, once there is an event. */
+export interface Linger {
+  /** A batch of this many events is full enough. */
+  readonly events: number;
+  readonly ms: number;
+}
+
+export interface TakeOptions extends Abortable {
+  timeoutMs: number;
+  /** It ends early when the channel is nearly full, or someone waits for it to empty. */
+  linger?: Linger | undefined;
+}
+
 /** Events on loan to a sink. They hold their room until `commit`. Only the first commit or rollback counts. */
 export interface Take {
   readonly batch: EventBatch;
@@ -53,7 +66,7 @@ export interface Channel {
    * Lends the oldest events as soon as there are any, or gives nothing when the time is up. Any number of
    * takes may be outstanding, and they may end in any order.
    */
-  take(maxEvents: number, options: Abortable & { timeoutMs: number }): Promise<Take | undefined>;
+  take(maxEvents: number, options: TakeOptions): Promise<Take | undefined>;
   /** A commit with no events. */
   setCursors(cursors: CursorUpdate): Promise<void>;
   /** The sequence number below which no event of `epoch` will be offered again. */

@@ -4,7 +4,7 @@ import type { Abortable } from "../../rpc/deadline.ts";
 import { Fifo } from "../../rpc/fifo.ts";
 import { defineChannel } from "../component.ts";
 import { integer, noEffect, type Settings } from "../config/keys.ts";
-import type { Channel, CursorUpdate, PutOptions, Take } from "./channel.ts";
+import type { Channel, CursorUpdate, PutOptions, Take, TakeOptions } from "./channel.ts";
 import { Loans } from "./loans.ts";
 import {
   applyCursors,
@@ -38,7 +38,10 @@ class MemoryChannel implements Channel {
   readonly #name: string;
   #settings: Settings<typeof keys>;
   readonly #epoch = newEpoch();
-  readonly #loans = new Loans(async (run, cursors) => this.#remove(run, cursors));
+  readonly #loans = new Loans(
+    async (run, cursors) => this.#remove(run, cursors),
+    () => Math.max(this.#size / this.capacity, this.#bytes / (this.#settings.byteCapacity || Infinity)),
+  );
   /** The puts that wait for room, oldest first. */
   readonly #puts = new Set<object>();
   readonly #hasRoom = new Condition();
@@ -88,14 +91,16 @@ class MemoryChannel implements Channel {
       return true;
     };
     try {
-      if (!(await this.#hasRoom.until(store, { signal, timeoutMs: waitMs }))) throw channelFull(this.#name);
+      const stored = this.#hasRoom.until(store, { signal, timeoutMs: waitMs });
+      if (!(await (this.#puts.has(turn) ? this.#loans.hurryUntil(stored) : stored)))
+        throw channelFull(this.#name);
     } finally {
       if (this.#puts.delete(turn)) this.#hasRoom.notify();
     }
     if (refusal) throw refusal.error;
   }
 
-  take(maxEvents: number, options: Abortable & { timeoutMs: number }): Promise<Take | undefined> {
+  take(maxEvents: number, options: TakeOptions): Promise<Take | undefined> {
     return this.#loans.take(maxEvents, options);
   }
 
@@ -113,7 +118,9 @@ class MemoryChannel implements Channel {
   }
 
   async emptied({ signal }: Abortable): Promise<void> {
-    await this.#hasRoom.until(() => this.#size === 0, { signal, timeoutMs: Infinity });
+    await this.#loans.hurryUntil(
+      this.#hasRoom.until(() => this.#size === 0, { signal, timeoutMs: Infinity }),
+    );
   }
 
   async close(): Promise<void> {}

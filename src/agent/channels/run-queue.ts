@@ -18,6 +18,15 @@ export class RunQueue {
   /** Runs that were rolled back or partly taken. They are few, sorted, and older than the fresh ones. */
   readonly #restored: Run[] = [];
   #bytes = 0;
+  #events = 0;
+
+  get events(): number {
+    return this.#events;
+  }
+
+  get eventBytes(): number {
+    return this.#bytes;
+  }
 
   /** About how much memory it takes. */
   get bytes(): number {
@@ -30,12 +39,14 @@ export class RunQueue {
 
   push(run: Run): void {
     this.#fresh.push(run);
+    this.#events += run.batch.length;
     this.#bytes += run.batch.bytes.length;
   }
 
   restore(run: Run): void {
     this.#restored.push(run);
     this.#restored.sort((a, b) => a.sequence - b.sequence);
+    this.#events += run.batch.length;
     this.#bytes += run.batch.bytes.length;
   }
 
@@ -51,6 +62,7 @@ export class RunQueue {
       if (run.sequence !== sequence + count || run.epoch !== epoch) break;
       if (count > 0 && bytes + batch.bytes.length > ENOUGH_BYTES) break;
       if (!this.#restored.shift()) this.#fresh.shift();
+      this.#events -= batch.length;
       this.#bytes -= batch.bytes.length;
       let room = Math.min(maxEvents - count, batch.length);
       while (room > 1 && batch.slice(0, room).bytes.length > ENOUGH_BYTES) room = Math.ceil(room / 2);

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 
 const STYLE = `
-:root { color-scheme: light dark; --line: #8886; --good: #1a8a4a; --bad: #d33; font: 15px/1.4 system-ui, sans-serif }
+:root { color-scheme: light dark; --line: #8886; --good: #1a8a4a; --poor: #c80; --bad: #d33; font: 15px/1.4 system-ui, sans-serif }
 body { margin: 0 auto; max-width: 70rem; padding: 1.5rem }
 header { display: flex; flex-wrap: wrap; gap: 0 1rem; align-items: baseline }
 nav { margin-left: auto }
@@ -13,6 +13,7 @@ h3 small, .total { font-weight: normal; opacity: .7 }
 main { position: relative; display: grid; grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 6vw }
 section { display: flex; flex-direction: column; gap: 1rem }
 article { border: 1px solid var(--line); border-left: 4px solid var(--good); border-radius: 6px; padding: .7rem .9rem }
+article.degraded { border-left-color: var(--poor) }
 article.failing { border-left-color: var(--bad) }
 article p { margin: .2rem 0 0; font-variant-numeric: tabular-nums }
 article, #status { overflow-wrap: anywhere }
@@ -35,7 +36,7 @@ function draw({ name, time, problem, nodes }) {
   document.title = $("h1").textContent = "howdah agent " + name;
   const failing = nodes.filter((node) => node.isFailing).map((node) => node.kind + " " + node.name);
   const trouble = problem ?? (failing.length > 0 ? "Failing: " + failing.join(", ") : undefined);
-  showStatus(trouble ?? "Healthy", trouble !== undefined);
+  showStatus(trouble ?? (nodes.some((node) => node.degradation) ? "Degraded" : "Healthy"), trouble !== undefined);
   const ids = nodes.map((node) => node.kind + " " + node.name);
   for (const [id, card] of cards) if (!ids.includes(id)) cards.delete(id) && card.remove();
   nodes.forEach((node, index) => drawCard(ids[index], node, (time - previousTime) / 1000));
@@ -49,6 +50,7 @@ function drawCard(id, node, seconds) {
   card.rate = Math.max(0, (node.events - card.events) / seconds) || 0;
   card.events = node.events;
   card.classList.toggle("failing", node.isFailing);
+  card.classList.toggle("degraded", Boolean(node.degradation));
   $("h3 span", card).textContent = node.name;
   $("h3 small", card).textContent = node.type;
   $(".rate", card).textContent = number(card.rate) + " events/s";
@@ -56,7 +58,8 @@ function drawCard(id, node, seconds) {
     node.kind === "channel" ? "holds " + number(node.size) + " of " + number(node.capacity) : number(node.events) + " in all";
   Object.assign($("meter", card), { hidden: node.kind !== "channel", value: node.size / node.capacity || 0 });
   const { time, message } = node.lastError ?? {};
-  $(".error", card).textContent = message ? new Date(time).toLocaleString() + ": " + message : "";
+  const error = message ? new Date(time).toLocaleString() + ": " + message : "";
+  $(".error", card).textContent = (!node.isFailing && node.degradation) || error;
 }
 
 function link(node, id, channel) {

@@ -69,8 +69,9 @@ export function prometheusMetrics({ name: agent, nodes }: AgentView): string {
       families.set(metric, [...lines, `${metric}{${labels}} ${Number(value)}`]);
     };
     for (const [name, value] of counts) add(name, value, "counter");
-    for (const [name, value] of [...gauges, ["Failing", node.report.isFailing] as const])
-      add(name, value, "gauge");
+    for (const [name, value] of gauges) add(name, value, "gauge");
+    add("Failing", node.report.isFailing, "gauge");
+    add("Degraded", node.report.degradation !== undefined, "gauge");
   }
   return `${[...families.values()].flat().join("\n")}\n`;
 }
@@ -79,14 +80,23 @@ function label(text: string): string {
   return `"${text.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 }
 
+/** A degraded agent is healthy: a balancer that sent it nothing, or a restart, would make no event safer. */
 export function health({ name, report, nodes }: AgentView): {
   isHealthy: boolean;
   failing: Record<string, string | undefined>;
+  degraded?: Record<string, string>;
 } {
   const failing = [{ kind: "agent", name, report }, ...nodes]
     .filter((node) => node.report.isFailing)
     .map((node) => [`${node.kind} ${node.name}`, node.report.lastError?.message]);
-  return { isHealthy: failing.length === 0, failing: Object.fromEntries(failing) };
+  const degraded = nodes.flatMap(({ kind, name, report: { degradation } }) =>
+    degradation === undefined ? [] : [[`${kind} ${name}`, degradation]],
+  );
+  return {
+    isHealthy: failing.length === 0,
+    failing: Object.fromEntries(failing),
+    ...(degraded.length > 0 && { degraded: Object.fromEntries(degraded) }),
+  };
 }
 
 /** What the live page draws. */
@@ -98,11 +108,18 @@ export function drawing({ name, report, nodes }: AgentView): unknown {
     nodes: nodes.map((node) => {
       const { counts, gauges } = readingsOf(node);
       const {
-        report: { isFailing, lastError },
+        report: { isFailing, lastError, degradation },
         ...place
       } = node;
       const fill = { size: gauges.get("ChannelSize"), capacity: gauges.get("ChannelCapacity") };
-      return { ...place, ...fill, isFailing, lastError, events: counts.get(THROUGHPUT[node.kind]) };
+      return {
+        ...place,
+        ...fill,
+        isFailing,
+        lastError,
+        degradation,
+        events: counts.get(THROUGHPUT[node.kind]),
+      };
     }),
   };
 }

@@ -2,7 +2,7 @@ import { EventBatch } from "../../../flume/event-batch.ts";
 import { Condition } from "../../../rpc/condition.ts";
 import { type Abortable, watchDeadline } from "../../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../../rpc/errors.ts";
-import type { Channel, Cursors, CursorUpdate, PutOptions, Take } from "../channel.ts";
+import type { Channel, Cursors, CursorUpdate, PutOptions, Take, TakeOptions } from "../channel.ts";
 import { Loans } from "../loans.ts";
 import { channelFull, requireFit } from "../rules.ts";
 import type { Span } from "../span-set.ts";
@@ -24,12 +24,16 @@ export class FileChannel implements Channel {
   readonly #store: Store;
   readonly #committer: Committer;
   readonly #backlog: Backlog;
-  readonly #loans = new Loans(({ sequence, batch }, cursors) =>
-    this.#commit(cursors, { start: sequence, end: sequence + batch.length }),
+  readonly #loans = new Loans(
+    ({ sequence, batch }, cursors) =>
+      this.#commit(cursors, { start: sequence, end: sequence + batch.length }),
+    () => (this.#obstacle === undefined ? (this.size + this.#incoming) / this.capacity : 1),
   );
   readonly #committed = new Condition();
   /** Why the disk takes no events, until it does again. */
   #obstacle: unknown;
+  /** The events of the puts that are under way. */
+  #incoming = 0;
   #isClosed = false;
 
   private constructor(options: FileChannelOptions, store: Store) {
@@ -44,6 +48,7 @@ export class FileChannel implements Channel {
       },
       blocked: (error) => {
         this.#obstacle = error;
+        this.#loans.fillChanged();
         report.count("EventPutErrorCount");
         report.failing(error, "It takes no events until it can write again.");
       },
@@ -94,10 +99,15 @@ export class FileChannel implements Channel {
     const release = watchDeadline({ signal, timeoutMs: timeoutMs ?? keepAlive * 1000, onTimeout }, (error) =>
       this.#committer.withdraw(request, error),
     );
-    await done.finally(release);
+    this.#incoming += events.length;
+    this.#loans.fillChanged();
+    await done.finally(() => {
+      this.#incoming -= events.length;
+      release();
+    });
   }
 
-  take(maxEvents: number, options: Abortable & { timeoutMs: number }): Promise<Take | undefined> {
+  take(maxEvents: number, options: TakeOptions): Promise<Take | undefined> {
     const taking = this.#loans.take(maxEvents, options);
     this.#backlog.readAhead();
     return taking;
@@ -113,7 +123,9 @@ export class FileChannel implements Channel {
   }
 
   async emptied({ signal }: Abortable): Promise<void> {
-    await this.#committed.until(() => this.size === 0, { signal, timeoutMs: Infinity });
+    await this.#loans.hurryUntil(
+      this.#committed.until(() => this.size === 0, { signal, timeoutMs: Infinity }),
+    );
   }
 
   async close(): Promise<void> {
