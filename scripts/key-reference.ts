@@ -1,4 +1,6 @@
 /** The page of every config key, as the components declare them. `npm test -- key-reference -u` writes it. */
+
+import { asideKeys } from "../src/agent/aside/settings.ts";
 import { type Catalog, channelTypes, sinkTypes, sourceTypes } from "../src/agent/catalog.ts";
 import type { Key, Keys } from "../src/agent/config/keys.ts";
 import { agentKeys, filterListKeys } from "../src/agent/config/plan.ts";
@@ -18,7 +20,7 @@ export async function keyReference(): Promise<string> {
   const pages = [
     INTRODUCTION,
     "## The agent\n\nAfter `AGENT.`",
-    table({ ...agentKeys, ...filterListKeys }),
+    table({ ...agentKeys, ...filterListKeys, ...asideKeys }),
     await chapter("Sources", "`AGENT.sources.NAME.`", sourceTypes, commonSourceKeys),
     await chapter("Interceptors", "`AGENT.sources.NAME.interceptors.NAME.`", interceptorTypes),
     await chapter("Selectors", "`AGENT.sources.NAME.selector.`", selectorTypes),

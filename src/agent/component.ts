@@ -1,5 +1,6 @@
 import type { Address } from "../rpc/address.ts";
-import type { Channel, Linger, Take } from "./channels/channel.ts";
+import type { Delivery, Exit } from "./aside/exit.ts";
+import type { Channel, Linger } from "./channels/channel.ts";
 import type { Keys, Settings } from "./config/keys.ts";
 import type { Section } from "./config/section.ts";
 import type { Filter, FilterContext } from "./filters/catalog.ts";
@@ -63,6 +64,7 @@ export interface SinkContext extends Context {
   readonly channel: Pick<Channel, "cursors" | "isDurable" | "lowestUncommitted" | "setCursors">;
   /** The names of all the sinks that the config has on that channel, this one included. */
   readonly sinksOfChannel: readonly string[];
+  readonly exit: Pick<Exit, "maxFailuresInARow">;
   /** Hadoop settings that override those in `HADOOP_CONF_DIR`. */
   readonly hadoopConf: Readonly<Record<string, string>>;
 }
@@ -77,7 +79,7 @@ export interface Sink {
    * Resolves once the events are safe, and the agent commits the take; a sink with cursors commits it itself.
    * After a rejection the events are offered again.
    */
-  deliver(take: Take, signal: AbortSignal): Promise<void>;
+  deliver(take: Delivery, signal: AbortSignal): Promise<void>;
   /** Called when no delivery is under way. The signal aborts when the agent can wait no longer. */
   close(signal: AbortSignal): Promise<void>;
 }

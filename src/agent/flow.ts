@@ -1,5 +1,7 @@
 import type { Address } from "../rpc/address.ts";
 import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
+import { Exit } from "./aside/exit.ts";
+import { AsideStore } from "./aside/store.ts";
 import type { Channel } from "./channels/channel.ts";
 import type { Plan, Planned, PlannedChannel } from "./config/plan.ts";
 import type { PlannedGroup } from "./config/plan-sinks.ts";
@@ -47,6 +49,7 @@ export class Flow {
   readonly #channels = new Map<string, RunningChannel>();
   readonly #sources = new Map<string, RunningSource>();
   readonly #groups = new Map<string, RunningGroup>();
+  #aside: AsideStore | undefined;
 
   constructor(options: FlowOptions) {
     this.#options = options;
@@ -89,6 +92,10 @@ export class Flow {
   /** Stops the parts that `plan` lacks or has otherwise, and opens the others. After a failure, apply another. */
   async apply(plan: Plan, deadlines: Deadlines): Promise<void> {
     await this.#retire(plan, deadlines);
+    if (plan.aside) {
+      this.#aside ??= new AsideStore(plan.aside);
+      this.#aside.adjust(plan.aside);
+    }
     for (const planned of plan.channels) await this.#openChannel(planned);
     const groups = plan.groups.filter(({ name }) => !this.#groups.has(name));
     for (const planned of groups) await this.#openGroup(planned, plan);
@@ -144,6 +151,7 @@ export class Flow {
     report.gauge("ChannelCapacity", () => part.capacity);
     report.gauge("ChannelFillPercentage", () => (100 * part.size) / part.capacity);
     this.#channels.set(name, { part, report, planned });
+    await this.#aside?.recover(part, planned.component.claims?.(planned.settings)[0]?.what ?? name);
   }
 
   async #openGroup(planned: PlannedGroup, plan: Plan): Promise<void> {
@@ -155,10 +163,13 @@ export class Flow {
     const group: RunningGroup = { planned, sinks: [] };
     this.#groups.set(planned.name, group);
     for (const { name, open } of planned.sinks) {
-      const sink = await this.#open(`sink ${name}`, (report) =>
-        open({ name, report, channel, sinksOfChannel, hadoopConf }),
-      );
-      group.sinks.push({ ...sink, name });
+      const { part, report } = await this.#open(`sink ${name}`, async (report) => {
+        const exit = this.#exitOf(name, report);
+        return { exit, sink: await open({ name, report, channel, sinksOfChannel, exit, hadoopConf }) };
+      });
+      const deliveryOf: NamedSink["deliveryOf"] = (take, signal) =>
+        part.exit.deliveryOf(take, { name: planned.channel, part: channel }, signal);
+      group.sinks.push({ part: part.sink, report, name, deliveryOf });
     }
   }
 
@@ -167,10 +178,14 @@ export class Flow {
     const source = await this.#open(`source ${name}`, async (report) => {
       const interceptors = [];
       for (const each of planned.interceptors)
-        interceptors.push(await each.open({ name: each.name, report }));
+        interceptors.push({ name: each.name, intercept: await each.open({ name: each.name, report }) });
       const selector = await planned.selector.open({ channels: planned.channels, report });
       const channels = planned.channels.map((channel) => this.#channel(channel));
-      const output = new SourceOutput({ interceptors, selector, channels }, report);
+      const output = new SourceOutput(
+        { interceptors, selector, channels },
+        report,
+        this.#exitOf(name, report),
+      );
       return new SourceRunner(
         await planned.open({ name, report, output, drain: this.#options.drain }),
         report,
@@ -187,6 +202,10 @@ export class Flow {
       const code = codeOf(cause);
       throw code === undefined ? cause : new HowdahError(code, `${title}: ${messageOf(cause)}`, { cause });
     }
+  }
+
+  #exitOf(name: string, report: Reporter): Exit {
+    return new Exit(name, this.#aside as AsideStore, report);
   }
 
   #channel(name: string): RunningChannel {

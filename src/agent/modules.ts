@@ -1,8 +1,17 @@
 /** A user's own source, sink or interceptor: an ES module whose default export is one of the functions below. */
 import { pathToFileURL } from "node:url";
-import { EventBatch, type EventInput, type FlumeEvent } from "../flume/event-batch.ts";
+import { bodyOf } from "../flume/event.ts";
+import {
+  BatchBuilder,
+  EventBatch,
+  type EventInput,
+  encodeHeaders,
+  type FlumeEvent,
+} from "../flume/event-batch.ts";
 import { untilAborted } from "../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../rpc/errors.ts";
+import { MODULE_FAILED, moduleStalled } from "./aside/exit.ts";
+import type { Reason } from "./aside/record.ts";
 import { type Context, defineInterceptor, defineSink, defineSource } from "./component.ts";
 import { integer, text } from "./config/keys.ts";
 
@@ -20,18 +29,29 @@ export interface ModuleContext {
  * may acknowledge it. The signal aborts when the source should stop. After an error it is called again.
  */
 export type SourceModule = (
-  context: ModuleContext & { readonly signal: AbortSignal },
+  context: ModuleContext & {
+    readonly signal: AbortSignal;
+    /** Sets an event aside, with a text or an error as the reason. Once it resolves, the event may be acknowledged. */
+    reject(event: EventInput, reason: unknown): Promise<void>;
+  },
 ) => AsyncIterable<Iterable<EventInput>>;
 
 export type SinkModule = (context: ModuleContext) => ModuleSink | Promise<ModuleSink>;
 
 export interface ModuleSink {
   /** Resolves once the events are safe. After a rejection they are offered again. Do not change their bodies. */
-  deliver(events: FlumeEvent[], options: { readonly signal: AbortSignal }): void | Promise<void>;
+  deliver(
+    events: FlumeEvent[],
+    options: {
+      readonly signal: AbortSignal;
+      /** Sets one of `events` aside, with a text or an error as the reason, provided that `deliver` succeeds. */
+      reject(event: FlumeEvent, reason: unknown): void;
+    },
+  ): void | Promise<void>;
   close?(): void | Promise<void>;
 }
 
-/** Gives a function from an event to the one to store, or to nothing to drop it. */
+/** Gives a function from an event to the one to store, or to nothing to drop it. If that throws, the event is set aside. */
 export type InterceptorModule = (context: ModuleContext) => Intercept | Promise<Intercept>;
 
 type Intercept = (event: FlumeEvent) => EventInput | undefined;
@@ -51,7 +71,14 @@ export const sourceFrom = (path: string): ReturnType<typeof defineSource> =>
       const read = await load<SourceModule>(path);
       return {
         async run(signal): Promise<void> {
-          for await (const events of read({ ...contextOf(context, settings), signal })) {
+          const reject = (event: EventInput, reason: unknown): Promise<void> => {
+            const rejected = [...EventBatch.from([event])].map((copy) => ({
+              event: copy,
+              reason: failureOf(path, reason),
+            }));
+            return context.output.put(EventBatch.empty, { rejected, signal, timeoutMs: Infinity });
+          };
+          for await (const events of read({ ...contextOf(context, settings), signal, reject })) {
             const batch = EventBatch.from(events);
             for (let start = 0; start < batch.length; start += batchSize) {
               await context.output.put(batch.slice(start, start + batchSize), {
@@ -75,10 +102,27 @@ export const sinkFrom = (path: string): ReturnType<typeof defineSink> =>
       const sink = await start<ModuleSink>(path, contextOf(context, settings));
       if (typeof sink?.deliver !== "function")
         throw unusable(path, "its function gives no object with deliver()");
+      let failuresInARow = 0;
       return {
         batchSize,
-        deliver: async ({ batch }, signal) =>
-          untilAborted(Promise.resolve(sink.deliver([...batch], { signal })), signal),
+        async deliver(delivery, signal): Promise<void> {
+          const events = [...delivery.batch];
+          const reasons = new Map<FlumeEvent, Reason>();
+          const reject = (event: FlumeEvent, reason: unknown): void => {
+            if (!events.includes(event)) throw new TypeError("reject() takes an event of the batch in hand.");
+            reasons.set(event, failureOf(path, reason));
+          };
+          await untilAborted(Promise.resolve(sink.deliver([...events], { signal, reject })), signal);
+          let streak = failuresInARow;
+          for (const [index, event] of events.entries()) {
+            const reason = reasons.get(event);
+            streak = reason ? streak + 1 : 0;
+            if (!reason) continue;
+            if (streak >= context.exit.maxFailuresInARow) throw moduleStalled(streak, { event, reason });
+            delivery.reject(index, reason);
+          }
+          failuresInARow = streak;
+        },
         close: async (signal) => untilAborted(Promise.resolve(sink.close?.()), signal),
       };
     },
@@ -91,12 +135,32 @@ export const interceptorFrom = (path: string): ReturnType<typeof defineIntercept
     async open({ "*": settings }, context) {
       const intercept = await start<Intercept>(path, contextOf(context, settings));
       if (typeof intercept !== "function") throw unusable(path, "its function gives no function");
-      // It gets a copy of each body, since a batch that is refused is put again.
-      const run = ({ headers, body }: FlumeEvent): EventInput | [] =>
-        intercept({ headers, body: Buffer.from(body) }) ?? [];
-      return (batch) => EventBatch.from([...batch].flatMap(run));
+      const builder = new BatchBuilder();
+      return (batch, remove) => {
+        for (let index = 0; index < batch.length; index++) {
+          try {
+            // It gets a copy of the body, since an event that it fails on is set aside as it came.
+            const event = intercept({ headers: batch.headers(index), body: Buffer.from(batch.body(index)) });
+            if (event instanceof Promise) refuseAsync(event);
+            if (event === undefined || event === null) remove(index);
+            else builder.append(encodeHeaders(event.headers), bodyOf(event));
+          } catch (error) {
+            remove(index, failureOf(path, error));
+          }
+        }
+        return builder.build();
+      };
     },
   });
+
+function refuseAsync(result: Promise<unknown>): never {
+  result.catch(() => {});
+  throw new Error("its function must give the event itself, and not a promise");
+}
+
+function failureOf(path: string, error: unknown): Reason {
+  return { code: MODULE_FAILED, message: `The module ${path} failed on the event:\n${messageOf(error)}` };
+}
 
 function contextOf({ name, report }: Context, settings: ReadonlyMap<string, string>): ModuleContext {
   return { name, settings: Object.fromEntries(settings), log: (message) => report.info(message) };

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Condition } from "../rpc/condition.ts";
 import { sleep } from "../rpc/deadline.ts";
 import { backoffMs } from "../rpc/retry.ts";
+import type { Delivery } from "./aside/exit.ts";
 import type { Channel, Linger, Take } from "./channels/channel.ts";
 import type { Sink } from "./component.ts";
 import type { Part } from "./reporter.ts";
@@ -9,6 +10,8 @@ import { type Candidate, type Policy, RETRY_BACKOFF } from "./sink-groups.ts";
 
 export interface NamedSink extends Part<Sink> {
   readonly name: string;
+  /** Lets the sink reject events of a take. */
+  deliveryOf(take: Take, signal: AbortSignal): Delivery;
 }
 
 interface Member extends NamedSink, Candidate {
@@ -137,8 +140,9 @@ export class SinkRunner {
     report.count("EventDrainAttemptCount", length);
     report.count(length < sink.batchSize ? "BatchUnderflowCount" : "BatchCompleteCount");
     try {
-      await sink.deliver(take, this.#outOfTime.signal);
-      await take.commit();
+      const delivery = member.deliveryOf(take, this.#outOfTime.signal);
+      await sink.deliver(delivery, this.#outOfTime.signal);
+      await delivery.commit();
       this.#channel.report.count("EventTakeSuccessCount", length);
       report.count("EventDrainSuccessCount", length);
       if (!round.signal.aborted) {

@@ -1,8 +1,23 @@
 import { EventBatch } from "../flume/event-batch.ts";
+import { sleep } from "../rpc/deadline.ts";
+import { codeOf } from "../rpc/errors.ts";
+import { type Exit, settling } from "./aside/exit.ts";
+import type { Entry, Origin, Rejection } from "./aside/record.ts";
+import type { Draft } from "./aside/store.ts";
 import type { Channel, Cursors, CursorUpdate, PutOptions } from "./channels/channel.ts";
-import type { Interceptor } from "./interceptors/catalog.ts";
+import {
+  type Intercepted,
+  InterceptorChain,
+  type NamedInterceptor,
+  type OriginOf,
+} from "./interceptors/chain.ts";
 import type { Part, Reporter } from "./reporter.ts";
 import type { Selector } from "./selectors/catalog.ts";
+import { Turns } from "./turns.ts";
+
+/** How long a put with no timeout of its own waits for room for its bad events: a channel's default keep-alive. */
+const KEEP_ALIVE_MS = 3000;
+const STALL_RETRY_MS = 1000;
 
 export interface OutputOptions extends PutOptions {
   /**
@@ -10,12 +25,25 @@ export interface OutputOptions extends PutOptions {
    * events nor cursors. Every other channel gets the cursors, even if none of the events are for it.
    */
   alreadyHeld?: readonly boolean[] | undefined;
+  /** Where the events came from. A function is asked only about one that is rejected, before the put ends. */
+  origin?: Origin | OriginOf | undefined;
+  /** Events that the source itself sets aside. They are stored if and only if this put's commit is. */
+  rejected?: readonly Rejection[] | undefined;
 }
 
 export interface Route {
-  readonly interceptors: readonly Interceptor[];
+  readonly interceptors: readonly NamedInterceptor[];
   readonly selector: Selector;
   readonly channels: readonly Part<Channel>[];
+  /** For a replay: the interceptors that its events have been through. */
+  readonly replayedPast?: readonly string[];
+}
+
+/** A batch that is ready for the channels. */
+interface Prepared {
+  readonly batch: EventBatch;
+  readonly draft?: Draft;
+  readonly witness?: Channel | undefined;
 }
 
 /** Where a source's events go: through its interceptors, and to the channels that its selector picks. */
@@ -24,11 +52,18 @@ export class SourceOutput {
   readonly #report: Reporter;
   /** The channels that a put waits for. Only they hold the source's cursors. */
   readonly #required: readonly Channel[];
+  readonly #exit: Exit;
+  readonly #chain: InterceptorChain;
+  /** A slow pattern or a write of bad events delays a put, and those behind it must not overtake it. */
+  readonly #intercepting = new Turns();
+  readonly #storing = new Turns();
 
-  constructor(route: Route, report: Reporter) {
+  constructor(route: Route, report: Reporter, exit: Exit) {
     const shares = route.selector.share(EventBatch.empty);
     this.#route = route;
     this.#report = report;
+    this.#exit = exit;
+    this.#chain = new InterceptorChain(route.interceptors, exit, route.replayedPast);
     this.#required = route.channels.filter((_, index) => shares[index]?.required).map(({ part }) => part);
   }
 
@@ -52,24 +87,98 @@ export class SourceOutput {
     return Math.min(...this.#route.channels.map(({ part }) => part.transactionCapacity));
   }
 
-  /** Resolves once every required channel has its events. After a rejection, some of them may have. */
+  /**
+   * Resolves once every required channel has its events, and the bad ones are set aside. After a rejection, some
+   * channels may have theirs. Puts are stored in the order of their calls.
+   */
   async put(batch: EventBatch, options: OutputOptions = {}): Promise<void> {
     if (options.alreadyHeld?.every(Boolean)) return;
     this.#report.count("EventReceivedCount", batch.length);
-    const { interceptors, selector, channels } = this.#route;
-    const shares = selector.share(interceptors.reduce((events, intercept) => intercept(events), batch));
+    const { failuresInARow } = this.#chain;
+    const intercepted = this.#intercepting.take(undefined, () => this.#intercept(batch, options));
+    const prepared =
+      intercepted instanceof Promise
+        ? intercepted.then((result) => this.#prepare(result, options))
+        : this.#prepare(intercepted, options);
+    try {
+      const { stored } = await this.#storing.take(prepared, (ready) => ({
+        stored: this.#store(ready, options),
+      }));
+      await stored;
+    } catch (error) {
+      // Its events will come again, and must not count twice towards a stall.
+      this.#chain.failuresInARow = failuresInARow;
+      throw error;
+    }
+    this.#report.count("EventAcceptedCount", batch.length);
+  }
+
+  #intercept(batch: EventBatch, options: OutputOptions): Intercepted | Promise<Intercepted> {
+    const { origin, signal, timeoutMs } = options;
+    // A source that would wait for room for ever waits for its module too. Another's sender is refused.
+    const waitOutStall = async (error: unknown): Promise<Intercepted> => {
+      for (let failure = error; ; ) {
+        if (timeoutMs !== Infinity || codeOf(failure) !== "ERR_MODULE_STALLED") throw failure;
+        this.#report.failing(failure, "The flow waits, and keeps trying.");
+        await sleep(STALL_RETRY_MS, { signal });
+        try {
+          const result = await run();
+          this.#report.working("Storing events again.");
+          return result;
+        } catch (again) {
+          failure = again;
+        }
+      }
+    };
+    const run = (): Intercepted | Promise<Intercepted> =>
+      this.#chain.run(batch, typeof origin === "function" ? origin : () => origin);
+    try {
+      const result = run();
+      return result instanceof Promise ? result.catch(waitOutStall) : result;
+    } catch (error) {
+      return waitOutStall(error);
+    }
+  }
+
+  /** Writes the records of the batch's bad events. The commit of the witness, a required channel, decides on them. */
+  #prepare({ batch, rejected }: Intercepted, options: OutputOptions): Prepared | Promise<Prepared> {
+    if (rejected.length === 0 && !options.rejected?.length) return { batch };
+    const { signal, timeoutMs = KEEP_ALIVE_MS, origin } = options;
+    const witness = this.#required.find(({ isDurable }) => isDurable) ?? this.#required[0];
+    if (witness && options.alreadyHeld?.[this.#required.indexOf(witness)]) return { batch };
+    const own = (options.rejected ?? []).map(
+      (rejection): Entry => ({
+        ...rejection,
+        origin: rejection.origin ?? (typeof origin === "function" ? undefined : origin),
+        component: { kind: "source", name: this.#exit.name },
+      }),
+    );
+    const isReplay = this.#route.replayedPast !== undefined;
+    return this.#exit
+      .draft([...own, ...rejected], witness, { signal, timeoutMs, isReplay })
+      .then((draft) => ({ batch, draft, witness }));
+  }
+
+  async #store({ batch, draft, witness }: Prepared, options: OutputOptions): Promise<void> {
+    const { selector, channels } = this.#route;
+    const shares = selector.share(batch);
     const puts = channels.map((channel, index) => {
       const events = shares[index]?.required;
       const isHeld = options.alreadyHeld?.[this.#required.indexOf(channel.part)];
+      if (events && draft && channel.part === witness)
+        return settling(
+          draft,
+          putInto(channel, events, { ...options, cursors: draft.along(options.cursors) }),
+        );
       // If the events were shared out differently then, this channel may not have these ones.
       if (!events || (isHeld && selector.isRepeatable)) return undefined;
       return putInto(channel, events, isHeld ? { ...options, cursors: undefined } : options);
     });
+    if (draft && !witness) puts.push(settling(draft, Promise.resolve()));
     await settleAll(puts).catch((error: unknown) => {
       this.#report.count("ChannelWriteFail");
       throw error;
     });
-    this.#report.count("EventAcceptedCount", batch.length);
     if (!shares.some(({ optional }) => optional?.length)) return;
     await Promise.all(
       channels.map((channel, index) => offer(channel, shares[index]?.optional, options.signal)),

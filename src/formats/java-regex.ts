@@ -1,38 +1,71 @@
 import { HowdahError, messageOf } from "../rpc/errors.ts";
+import {
+  HARMLESS_STEPS,
+  isWithinBudget,
+  PatternTimeout,
+  searchAlone,
+  searchEach,
+} from "./java-regex/budget.ts";
+import { worstCaseOf } from "./java-regex/cost.ts";
 import { invalid } from "./java-regex/scanner.ts";
 import { Translator } from "./java-regex/translator.ts";
 
-/** A regular expression in Java's syntax and with Java's meaning. Errors complete "<pattern>, …". */
+export { PatternTimeout };
+
+/**
+ * A regular expression in Java's syntax and with Java's meaning. Errors in it complete "<pattern>, …".
+ * Every search has a time budget, and throws a `PatternTimeout` when that is used up.
+ */
 export class JavaPattern {
+  /** As it was written. */
+  readonly text: string;
   readonly groupCount: number;
-  /** Finds the pattern anywhere, as `find` does. Its groups have other numbers than Java's. */
-  readonly anywhere: RegExp;
-  /** Matches a whole text, as `matches` does. */
-  readonly whole: RegExp;
+  /** Its groups have other numbers than Java's. */
+  readonly #anywhere: RegExp;
+  readonly #whole: RegExp;
   readonly #groupNames: ReadonlyMap<string, number>;
+  readonly #worstCase: (length: number) => number;
+  /** The worst case for the texts of up to 2^n characters, by n. */
+  readonly #steps: number[] = [];
 
   constructor(pattern: string) {
     const { source, groupCount, groupNames, needsIgnoreCase } = new Translator(pattern);
     const flags = needsIgnoreCase ? "iv" : "v";
     try {
-      this.anywhere = new RegExp(source, flags);
-      this.whole = new RegExp(`^(?:${source})$`, flags);
+      this.#anywhere = new RegExp(source, flags);
+      this.#whole = new RegExp(`^(?:${source})$`, flags);
     } catch (error) {
       throw invalid(messageOf(error).replace(/.*: /s, "").toLowerCase());
     }
+    this.text = pattern;
     this.groupCount = groupCount;
     this.#groupNames = groupNames;
+    this.#worstCase = worstCaseOf(source);
+  }
+
+  /** Whether it is found anywhere in the text. */
+  test(text: string): boolean {
+    return this.#needsBudget(text) ? this.#timed(text, () => this.test(text)) : this.#anywhere.test(text);
+  }
+
+  /** Whether it matches the whole text. */
+  matches(text: string): boolean {
+    return this.#needsBudget(text) ? this.#timed(text, () => this.matches(text)) : this.#whole.test(text);
   }
 
   /** The first match, and then its groups by Java's numbers. */
   find(text: string): (string | undefined)[] | undefined {
-    const match = this.anywhere.exec(text);
+    if (this.#needsBudget(text)) return this.#timed(text, () => this.find(text));
+    const match = this.#anywhere.exec(text);
     if (!match) return undefined;
-    return Array.from({ length: this.groupCount + 1 }, (_, group) => groupOf(match, group));
+    const groups = [];
+    for (let group = 0; group <= this.groupCount; group++) groups.push(groupOf(match, group));
+    return groups;
   }
 
   /** The pieces between the matches. */
   split(text: string): string[] {
+    if (this.#needsBudget(text)) return this.#timed(text, () => this.split(text));
     const pieces = [];
     let from = 0;
     for (const match of text.matchAll(this.#everywhere())) {
@@ -46,7 +79,8 @@ export class JavaPattern {
   replacer(replacement: string, { once = false } = {}): (text: string) => string {
     const parts = this.#partsOf(replacement);
     const everywhere = this.#everywhere();
-    return (text) => {
+    const replace = (text: string): string => {
+      if (this.#needsBudget(text)) return this.#timed(text, replace);
       let replaced = "";
       let from = 0;
       for (const match of text.matchAll(everywhere)) {
@@ -57,10 +91,40 @@ export class JavaPattern {
       }
       return replaced + text.slice(from);
     };
+    return replace;
+  }
+
+  /**
+   * The cheap way to search many texts, which also lets other work run between slow ones: it gives a promise
+   * only then. `search` uses this pattern alone, and changes nothing, as it may be cut off and run again.
+   */
+  each<T>(
+    texts: readonly string[],
+    search: (text: string) => T,
+  ): (T | PatternTimeout)[] | Promise<(T | PatternTimeout)[]> {
+    let steps = 0;
+    for (const text of texts) steps += this.#stepsFor(text);
+    return searchEach(this.text, texts, search, steps <= HARMLESS_STEPS);
+  }
+
+  #stepsFor({ length }: string): number {
+    const power = 32 - Math.clz32(length);
+    this.#steps[power] ??= this.#worstCase(2 ** power);
+    return this.#steps[power];
+  }
+
+  #needsBudget(text: string): boolean {
+    return !isWithinBudget() && this.#stepsFor(text) > HARMLESS_STEPS;
+  }
+
+  #timed<T>(text: string, search: (text: string) => T): T {
+    const result = searchAlone(this.text, text, search);
+    if (result instanceof PatternTimeout) throw result;
+    return result;
   }
 
   #everywhere(): RegExp {
-    return new RegExp(this.anywhere, `g${this.anywhere.flags}`);
+    return new RegExp(this.#anywhere, `g${this.#anywhere.flags}`);
   }
 
   /** Texts, and the numbers of groups. */

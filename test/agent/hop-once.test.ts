@@ -42,7 +42,7 @@ async function intakeOn(disks, { interceptors = [], selector = {}, settings = []
   const report = new Reporter("source r", () => {});
   const channels = await Promise.all(disks.map((disk, index) => openChannel(disk, settings[index])));
   const route = {
-    interceptors,
+    interceptors: interceptors.map((intercept) => ({ name: "i", intercept })),
     selector: { isRepeatable: true, share: (batch) => disks.map(() => ({ required: batch })), ...selector },
     channels: channels.map((part) => ({ part, report })),
   };

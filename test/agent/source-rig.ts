@@ -1,8 +1,11 @@
 import { onTestFinished } from "vitest";
+import { Exit } from "../../src/agent/aside/exit.ts";
+import { AsideStore } from "../../src/agent/aside/store.ts";
 import file from "../../src/agent/channels/file.ts";
 import memory from "../../src/agent/channels/memory.ts";
 import { Reporter } from "../../src/agent/reporter.ts";
 import { SourceOutput } from "../../src/agent/source-output.ts";
+import { recordsIn } from "../support/aside.ts";
 import { tempDir } from "../support/temp.ts";
 
 function settingsOf({ keys }, written) {
@@ -70,6 +73,7 @@ export const nextBodies = async (channel, count) =>
 export async function runSource(component, keys, channels, { drain = false } = {}) {
   const log = [];
   const report = new Reporter("source r", ({ level, message }) => log.push(`${level} ${message}`));
+  const asideDir = tempDir();
   const output = new SourceOutput(
     {
       interceptors: [],
@@ -77,6 +81,7 @@ export async function runSource(component, keys, channels, { drain = false } = {
       channels: channels.map((part) => ({ part, report: quiet() })),
     },
     report,
+    new Exit("r", new AsideStore({ folder: asideDir, maxBytes: 2 ** 30, maxFailuresInARow: 100 }), report),
   );
   const source = await component.open(settingsOf(component, keys), { name: "r", report, output, drain });
   const stopping = new AbortController();
@@ -94,6 +99,8 @@ export async function runSource(component, keys, channels, { drain = false } = {
   return {
     log,
     report,
+    /** The records of the events that it has set aside. */
+    setAside: () => recordsIn(asideDir),
     port: source.address?.port,
     /** Gives the error that ended its reading, if any. */
     ended,

@@ -36,7 +36,7 @@ test("any text is a pattern or a clear error, and matches itself when quoted", (
   const syntax = fc.string({ unit: fc.constantFrom(..."ab1\\()[]{}?*+|^$.-&<>=!,:ikpQx😀") });
   fc.assert(
     fc.property(syntax, (text) => {
-      expect(new JavaPattern(`\\Q${text}\\E`).whole.test(text)).toBe(true);
+      expect(new JavaPattern(`\\Q${text}\\E`).matches(text)).toBe(true);
       try {
         new JavaPattern(text);
       } catch (error) {

@@ -48,7 +48,7 @@ test("generated regular expressions match as in Java", async () => {
     fc.asyncProperty(list(fc.oneof(flat, group)), texts, async (source, samples) => {
       const pattern = new JavaPattern(source);
       const replace = pattern.replacer("<$0>");
-      const ours = samples.map((text) => `${pattern.whole.test(text)} ${replace(text)}`);
+      const ours = samples.map((text) => `${pattern.matches(text)} ${replace(text)}`);
       expect(ours).toEqual(await ask("regex", source, "<$0>", ...samples));
     }),
     { ...seeded, numRuns: 600 },

@@ -105,9 +105,13 @@ export function pattern(help: string): Key<JavaPattern> {
 }
 
 /** A regular expression that must match the whole of a text, as Java's `matches` does. */
-export function wholePattern(help: string): Key<RegExp> {
+export function wholePattern(help: string): Key<Pick<RegExp, "test">> {
   const { spec } = pattern(help);
-  return new Key({ ...spec, parse: (value) => spec.parse(value).whole });
+  const parse = (value: string): Pick<RegExp, "test"> => {
+    const parsed = spec.parse(value);
+    return { test: (name) => parsed.matches(name) };
+  };
+  return new Key({ ...spec, parse });
 }
 
 /** A key of Flume's that howdah lacks. Any value is refused, but for one that switches the feature off. */

@@ -1,4 +1,5 @@
 import { dirname } from "node:path";
+import { type AsideSettings, asideKeys, asideSettings } from "../aside/settings.ts";
 import { channelTypes } from "../catalog.ts";
 import type { Channel } from "../channels/channel.ts";
 import type { Context } from "../component.ts";
@@ -29,6 +30,7 @@ export interface Plan {
   readonly sources: PlannedSource[];
   /** A sink that is in no group is a group of one. */
   readonly groups: PlannedGroup[];
+  aside?: AsideSettings;
   /** The plan is whole only if none of these is an error. */
   readonly problems: Problem[];
 }
@@ -105,7 +107,7 @@ export async function planAgent(
     const filter = mayRun ? await configured?.open({ env, folder: dirname(section.file) }) : undefined;
     await filtered.fetch(filterName, filter, agent.values);
   }
-  await planParts(agent, plan);
+  await planParts(agent, plan, { name, configFile: files[0] ?? "" });
   plan.problems.push(...strayAgents(entries, agents));
   plan.problems.sort(
     (a, b) => files.indexOf(a.file) - files.indexOf(b.file) || (a.line ?? 0) - (b.line ?? 0),
@@ -113,7 +115,11 @@ export async function planAgent(
   return plan;
 }
 
-async function planParts(agent: Section, plan: Plan): Promise<void> {
+async function planParts(
+  agent: Section,
+  plan: Plan,
+  identity: { name: string; configFile: string },
+): Promise<void> {
   const lists = agent.read(agentKeys);
   if (!lists) return;
   if (!lists.sources && !lists.sinks) agent.error("sources", "is missing, and so is the list of sinks.");
@@ -132,6 +138,9 @@ async function planParts(agent: Section, plan: Plan): Promise<void> {
     const source = await planSource(name, agent.part("sources", name), wiring);
     if (source) plan.sources.push(source);
   }
+  const aside = agent.read(asideKeys);
+  const [dataDir] = plan.channels.flatMap(({ component, settings }) => component.claims?.(settings) ?? []);
+  if (aside) plan.aside = asideSettings(aside, { ...identity, dataDir: dataDir?.what });
   plan.groups.push(...(await planSinks(agent, lists, wiring)));
   for (const list of Object.keys({ ...agentKeys, ...filterListKeys })) agent.warnOfUnlisted(list);
   agent.warnOfUnknownKeys();

@@ -72,7 +72,7 @@ export function multilineOf(settings: Settings<MultilineKeys>): MultilineRules |
 
 function matcherOf(settings: Settings<MultilineKeys>): MultilineRules["matcher"] | undefined {
   const { multiline, "multiline.startPattern": starts, "multiline.continuePattern": continues } = settings;
-  if (starts) return () => (line) => !starts.anywhere.test(line);
-  if (continues) return () => (line) => continues.anywhere.test(line);
+  if (starts) return () => (line) => !starts.test(line);
+  if (continues) return () => (line) => continues.test(line);
   return multiline && TRACES[multiline];
 }

@@ -1,9 +1,16 @@
 import type { EventBatch } from "../../flume/event-batch.ts";
+import type { Reason } from "../aside/record.ts";
 import type { Catalog } from "../catalog.ts";
 import type { Context } from "../component.ts";
 
-/** Gives the events to store in place of a source's own. */
-export type Interceptor = (batch: EventBatch) => EventBatch;
+/**
+ * Gives the events to store in place of a source's own, in their order. It tells `remove` of each that it leaves
+ * out, in order too: with a reason the event is set aside, and with none it is dropped.
+ */
+export type Interceptor = (
+  batch: EventBatch,
+  remove: (index: number, reason?: Reason) => void,
+) => EventBatch | Promise<EventBatch>;
 
 export const interceptorTypes: Catalog<Context, Interceptor> = {
   kind: "interceptor",

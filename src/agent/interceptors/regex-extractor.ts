@@ -1,8 +1,9 @@
+import { BatchBuilder, encodeHeaders } from "../../flume/event-batch.ts";
 import { dateParser } from "../../formats/java-dates/parse.ts";
 import { messageOf } from "../../rpc/errors.ts";
 import { defineInterceptor } from "../component.ts";
 import { names, pattern, text } from "../config/keys.ts";
-import { editingEach } from "./edit.ts";
+import { searchingBodies } from "./search.ts";
 
 const PREFIX = "org.apache.flume.interceptor.RegexExtractorInterceptor";
 const MILLIS = `${PREFIX}MillisSerializer`;
@@ -57,13 +58,26 @@ export default defineInterceptor({
         ? String
         : millisOf(values.get(`${name}.pattern`) as string),
     }));
-    return editingEach((headers, body) => {
-      const groups = regex.find(body.toString()) ?? [];
+    const builder = new BatchBuilder();
+    function withGroups(headers: Map<string, string>, groups: (string | undefined)[]): Buffer {
       for (const [index, { header, convert }] of targets.entries()) {
         const group = groups[index + 1];
         const value = group === undefined ? undefined : convert(group);
         if (value !== undefined) headers.set(header, value);
       }
+      return encodeHeaders(headers);
+    }
+    return searchingBodies({
+      pattern: regex,
+      search: (body) => regex.find(body),
+      apply(batch, isKept, matches) {
+        for (const [index, groups] of matches.entries()) {
+          if (!isKept(index)) continue;
+          const headers = groups ? withGroups(batch.headers(index), groups) : batch.encodedHeaders(index);
+          builder.append(headers, batch.body(index));
+        }
+        return builder.build();
+      },
     });
   },
 });

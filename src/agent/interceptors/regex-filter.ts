@@ -1,6 +1,7 @@
 import { defineInterceptor } from "../component.ts";
 import { flag, pattern } from "../config/keys.ts";
 import { subset } from "../subset.ts";
+import { searchingBodies } from "./search.ts";
 
 export default defineInterceptor({
   summary: "Keeps or drops the events whose body matches.",
@@ -8,8 +9,11 @@ export default defineInterceptor({
     regex: pattern("What to look for anywhere in the body, which is read as UTF-8.").default(".*"),
     excludeEvents: flag("Whether the events that match are dropped, and not the others.").default(false),
   },
-  open:
-    ({ regex, excludeEvents }) =>
-    (batch) =>
-      subset(batch, (index) => regex.anywhere.test(batch.body(index).toString()) !== excludeEvents),
+  open: ({ regex, excludeEvents }) =>
+    searchingBodies({
+      pattern: regex,
+      search: (text) => regex.test(text) !== excludeEvents,
+      keeps: (isWanted) => isWanted,
+      apply: (batch, isKept) => subset(batch, isKept),
+    }),
 });

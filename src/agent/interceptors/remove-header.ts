@@ -1,6 +1,7 @@
+import { BatchBuilder, type EventBatch, encodeHeaders } from "../../flume/event-batch.ts";
+import { PatternTimeout } from "../../formats/java-regex.ts";
 import { defineInterceptor } from "../component.ts";
-import { pattern, text, wholePattern } from "../config/keys.ts";
-import { editingHeaders } from "./edit.ts";
+import { pattern, text } from "../config/keys.ts";
 
 export default defineInterceptor({
   summary: "Removes headers.",
@@ -8,12 +9,43 @@ export default defineInterceptor({
     withName: text("One header to remove.").optional(),
     fromList: text("A list of headers to remove.").optional(),
     fromListSeparator: pattern("What separates the names in `fromList`.").default("\\s*,\\s*"),
-    matching: wholePattern("Removes the headers whose whole name matches.").optional(),
+    matching: pattern("Removes the headers whose whole name matches.").optional(),
   },
   open({ withName, fromList, fromListSeparator, matching }) {
     const listed = new Set([withName, ...(fromList === undefined ? [] : fromListSeparator.split(fromList))]);
-    return editingHeaders((headers) => {
-      for (const name of headers.keys()) if (listed.has(name) || matching?.test(name)) headers.delete(name);
-    });
+    const builder = new BatchBuilder();
+    return (batch, remove) => {
+      // An event whose headers are those of the one before it has none here.
+      const headers = Array.from({ length: batch.length }, (_, index) =>
+        batch.sameHeadersAsPrevious(index) ? undefined : batch.headers(index),
+      );
+      const names = [...new Set(headers.flatMap((each) => [...(each?.keys() ?? [])]))];
+
+      function finish(matches: (boolean | PatternTimeout)[]): EventBatch {
+        const verdicts = new Map(names.map((name, at) => [name, listed.has(name) || matches[at]]));
+        let edited: Buffer | PatternTimeout | undefined;
+        for (const [index, own] of headers.entries()) {
+          if (own) edited = without(own, verdicts);
+          if (edited instanceof PatternTimeout) remove(index, edited);
+          else builder.append(edited as Buffer, batch.body(index));
+        }
+        return builder.build();
+      }
+
+      const matches = matching?.each(names, (name) => matching.matches(name)) ?? [];
+      return matches instanceof Promise ? matches.then(finish) : finish(matches);
+    };
   },
 });
+
+function without(
+  headers: Map<string, string>,
+  verdicts: ReadonlyMap<string, boolean | PatternTimeout | undefined>,
+): Buffer | PatternTimeout {
+  for (const name of headers.keys()) {
+    const verdict = verdicts.get(name);
+    if (verdict instanceof PatternTimeout) return verdict;
+    if (verdict) headers.delete(name);
+  }
+  return encodeHeaders(headers);
+}

@@ -3,6 +3,7 @@ import { messageOf } from "../../rpc/errors.ts";
 import { defineInterceptor } from "../component.ts";
 import { charset } from "../config/charset.ts";
 import { pattern, text } from "../config/keys.ts";
+import { searchingBodies } from "./search.ts";
 
 export default defineInterceptor({
   summary: "Replaces every match in the body. A body with no match keeps its bytes, valid or not.",
@@ -21,14 +22,21 @@ export default defineInterceptor({
   open({ searchPattern, replaceString = "", charset }) {
     const replace = searchPattern.replacer(replaceString);
     const builder = new BatchBuilder();
-    return (batch) => {
-      for (let index = 0; index < batch.length; index++) {
-        const body = batch.body(index);
-        const before = charset.decodeWhole(body);
+    return searchingBodies({
+      pattern: searchPattern,
+      decode: (body) => charset.decodeWhole(body),
+      search(before): string | undefined {
         const after = replace(before);
-        builder.append(batch.encodedHeaders(index), after === before ? body : charset.encode(after));
-      }
-      return builder.build();
-    };
+        return after === before ? undefined : after;
+      },
+      apply(batch, isKept, changed) {
+        for (const [index, after] of changed.entries()) {
+          if (!isKept(index)) continue;
+          const body = after === undefined ? batch.body(index) : charset.encode(after);
+          builder.append(batch.encodedHeaders(index), body);
+        }
+        return builder.build();
+      },
+    });
   },
 });

@@ -43,11 +43,11 @@ function compile(
   const finish = (user: string): string => (lower ? user.toLowerCase() : user);
   if (count === undefined)
     return ([realm, name = ""]) => (realm === (defaultRealm ?? realm) ? finish(name) : undefined);
-  const wanted = filter === undefined ? undefined : new JavaPattern(filter).whole;
+  const wanted = filter === undefined ? undefined : new JavaPattern(filter);
   const replace = from === undefined ? undefined : new JavaPattern(from).replacer(to, { once: !everywhere });
   return (parts) => {
     const base = format.replace(/\$(\d+)/g, (_, index) => parts[Number(index)] ?? "");
-    if (parts.length - 1 !== Number(count) || wanted?.test(base) === false) return undefined;
+    if (parts.length - 1 !== Number(count) || wanted?.matches(base) === false) return undefined;
     return finish(replace?.(base) ?? base);
   };
 }

@@ -14,8 +14,8 @@ export interface SpoolRules {
   readonly fileSuffix: string;
   readonly deletePolicy: "never" | "immediate";
   readonly trackingPolicy: "rename" | "tracker_dir";
-  readonly includePattern: RegExp;
-  readonly ignorePattern: RegExp;
+  readonly includePattern: Pick<RegExp, "test">;
+  readonly ignorePattern: Pick<RegExp, "test">;
   readonly consumeOrder: "oldest" | "youngest" | "random";
   readonly recursiveDirectorySearch: boolean;
 }

@@ -1,0 +1,123 @@
+import type { EventBatch } from "../../flume/event-batch.ts";
+import { HowdahError } from "../../rpc/errors.ts";
+import type { CursorUpdate, Take } from "../channels/channel.ts";
+import { type Reporter, sentence } from "../reporter.ts";
+import { AsideAnnouncer, withoutContent } from "./announcer.ts";
+import { type Entry, encodeRecord, type Reason } from "./record.ts";
+import type { AsideStore, Draft, DraftOptions, Witness } from "./store.ts";
+
+/** The code of a user's module's failure on an event. */
+export const MODULE_FAILED = "ERR_MODULE_FAILED";
+
+/** Events on loan to a sink, which may reject some. */
+export interface Delivery extends Take {
+  /**
+   * Sets an event aside as a part of the take's commit, and not at all if the take is rolled back. It is only for
+   * an event that can never be delivered: for what an operator can put right, fail the delivery.
+   */
+  reject(index: number, reason: Reason): void;
+}
+
+/** One source's or sink's way to the local store. */
+export class Exit {
+  readonly name: string;
+  readonly #store: AsideStore;
+  readonly #report: Reporter;
+  readonly #announcer: AsideAnnouncer;
+
+  constructor(name: string, store: AsideStore, report: Reporter) {
+    this.name = name;
+    this.#store = store;
+    this.#report = report;
+    this.#announcer = new AsideAnnouncer(report);
+  }
+
+  get maxFailuresInARow(): number {
+    return this.#store.settings.maxFailuresInARow;
+  }
+
+  /** Stores records, to be settled by a commit in `witness`. The draft's `settle` never fails. */
+  async draft(
+    entries: readonly Entry[],
+    witness: Witness | undefined,
+    options: Omit<DraftOptions, "onWait">,
+  ): Promise<Draft> {
+    const { folder } = this.#store.settings;
+    let hasWaited = false;
+    const onWait = (error: unknown): void => {
+      hasWaited = true;
+      this.#report.refused(error, "The flow waits until then.");
+    };
+    const records = Buffer.concat(entries.map((entry) => encodeRecord(entry)));
+    const draft = await this.#store.draft(records, witness, { ...options, onWait });
+    if (hasWaited) this.#report.working("Setting events aside again.");
+    const settle = async (isCommitted: boolean): Promise<boolean> => {
+      const isKept = await draft.settle(isCommitted).catch((error: unknown) => {
+        this.#report.warn(`${sentence(error)} The next start settles the draft that is left in ${folder}.`);
+        return isCommitted;
+      });
+      if (isKept) for (const entry of entries) this.#announcer.announce(forLog(entry), folder);
+      return isKept;
+    };
+    return { along: draft.along, settle };
+  }
+
+  /** Lets the sink reject events of a take from the channel of this name. */
+  deliveryOf(take: Take, channel: { name: string; part: Witness }, signal: AbortSignal): Delivery {
+    const reasons = new Map<number, Reason>();
+    const entryOf = ([index, reason]: [number, Reason]): Entry => ({
+      event: eventAt(take.batch, index),
+      reason,
+      origin: { channel: channel.name },
+      component: { kind: "sink", name: this.name },
+    });
+    const commitWithRecords = async (cursors: CursorUpdate | undefined): Promise<void> => {
+      const entries = [...reasons].map(entryOf);
+      // Waiting here, and not failing, keeps the take's other events from being delivered again.
+      const draft = await this.draft(entries, channel.part, { signal, timeoutMs: Infinity });
+      await settling(draft, take.commit(draft.along(cursors)));
+    };
+    let committing: Promise<void> | undefined;
+    return {
+      batch: take.batch,
+      first: take.first,
+      reject: (index, reason) => void reasons.set(index, reason),
+      commit: (cursors) =>
+        (committing ??= reasons.size > 0 ? commitWithRecords(cursors) : take.commit(cursors)),
+      rollback: () => take.rollback(),
+    };
+  }
+}
+
+/** Ends as `commit` does, once the draft is settled. */
+export async function settling(draft: Draft, commit: Promise<void>): Promise<void> {
+  const [outcome] = await Promise.allSettled([commit]);
+  await draft.settle(outcome.status === "fulfilled");
+  return commit;
+}
+
+export function eventAt(batch: EventBatch, index: number): { headers: Map<string, string>; body: Buffer } {
+  return { headers: batch.headers(index), body: batch.body(index) };
+}
+
+export function moduleStalled(count: number, last: Pick<Entry, "event" | "reason">): HowdahError {
+  return new HowdahError(
+    "ERR_MODULE_STALLED",
+    `A module failed on ${count} events in a row, so no more are set aside. Mend it, or raise aside.maxFailuresInARow. ${sentence(forLog(last).reason.message)}`,
+  );
+}
+
+/** Of a module's failure, the first line is howdah's, and the rest is the module's own error. */
+function forLog<T extends Pick<Entry, "event" | "reason">>(entry: T): T {
+  const { event, reason } = entry;
+  if (reason.code !== MODULE_FAILED) return entry;
+  // Most entries are only counted, and their bodies need not be searched.
+  const redacted = {
+    code: reason.code,
+    get message(): string {
+      const [ours, ...theirs] = reason.message.split("\n");
+      return `${ours} ${withoutContent(theirs.join(" "), event)}`;
+    },
+  };
+  return { ...entry, reason: redacted };
+}

@@ -1,0 +1,107 @@
+/** The record of an event that was set aside: one line of JSON, the same in every store. See docs/formats.md. */
+import { isUtf8 } from "node:buffer";
+import { bodyOf, type EventInput, type FlumeEvent } from "../../flume/event.ts";
+import { requireVersion } from "../../journal/format.ts";
+import { HowdahError } from "../../rpc/errors.ts";
+
+const VERSION = 1;
+
+/** What the name of a file of records ends in, once the file is finished. */
+export const RECORDS_SUFFIX = ".aside.jsonl";
+
+/** Why an event cannot go on. A `HowdahError` is one. */
+export interface Reason {
+  /** The same for all events with this kind of fault, such as `ERR_LINE_TOO_LONG`. */
+  readonly code: string;
+  /** Whole sentences: what is wrong, and what to do. */
+  readonly message: string;
+}
+
+/** Where an event came from, as far as the component that rejects it can know. */
+export type Origin =
+  | { readonly file: string; readonly offset: number }
+  | { readonly sender: string }
+  | { readonly channel: string };
+
+/** The component that rejected an event, which is where a replay takes it up again. */
+export type Rejecter =
+  | { readonly kind: "source" | "sink"; readonly name: string }
+  | {
+      readonly kind: "interceptor";
+      readonly name: string;
+      readonly source: string;
+      /** The source's interceptors that the event had been through. */
+      readonly passed: readonly string[];
+    };
+
+export interface Rejection {
+  readonly event: EventInput;
+  readonly reason: Reason;
+  readonly origin?: Origin | undefined;
+}
+
+export interface AsideRecord extends Rejection {
+  readonly event: FlumeEvent;
+  readonly component: Rejecter;
+  readonly time: Date;
+}
+
+/** A rejection, and who made it. */
+export interface Entry extends Rejection {
+  readonly component: Rejecter;
+}
+
+/** The record's line, with its newline. */
+export function encodeRecord({ event, reason, origin, component }: Entry, time: Date = new Date()): Buffer {
+  const bytes = bodyOf(event);
+  const body = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  const { headers = {} } = event;
+  const fields = {
+    version: VERSION,
+    time,
+    component,
+    reason: { code: reason.code, message: reason.message },
+    origin,
+    headers: headers instanceof Map ? Object.fromEntries(headers) : headers,
+    ...(isText(body) ? { body: body.toString() } : { bodyBase64: body.toString("base64") }),
+  };
+  return Buffer.from(`${JSON.stringify(fields)}\n`);
+}
+
+/** JSON takes six bytes for a control character, so a long body may be far smaller in Base64. */
+function isText(body: Buffer): boolean {
+  return body.length <= 65_536 && isUtf8(body);
+}
+
+/** `place` names the line in an error. */
+export function decodeRecord(line: string, place: string): AsideRecord {
+  const damaged = (cause?: unknown): HowdahError =>
+    new HowdahError("ERR_DAMAGED", `${place} is not a record. Mend that line, or remove it.`, { cause });
+  let fields: ReturnType<typeof JSON.parse>;
+  try {
+    fields = JSON.parse(line);
+  } catch (cause) {
+    throw damaged(cause);
+  }
+  if (typeof fields?.version !== "number") throw damaged();
+  requireVersion(place, fields.version, VERSION);
+  const { time, component, reason, origin, headers, body, bodyBase64 } = fields;
+  const texts = [time, component?.kind, component?.name, reason?.code, reason?.message, body ?? bodyBase64];
+  if (![...texts, ...Object.values(headers ?? [null])].every((text) => typeof text === "string"))
+    throw damaged();
+  const event = {
+    headers: new Map<string, string>(Object.entries(headers)),
+    body: body === undefined ? Buffer.from(bodyBase64, "base64") : Buffer.from(body),
+  };
+  return { event, reason, origin, component, time: new Date(time) };
+}
+
+export function describeOrigin(origin: Origin): string {
+  if ("file" in origin) return `${origin.file} at offset ${origin.offset}`;
+  return "sender" in origin ? origin.sender : `channel ${origin.channel}`;
+}
+
+export function describeRejecter(component: Rejecter): string {
+  const { kind, name } = component;
+  return kind === "interceptor" ? `interceptor ${name} of source ${component.source}` : `${kind} ${name}`;
+}

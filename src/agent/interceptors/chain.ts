@@ -1,0 +1,104 @@
+import type { EventBatch } from "../../flume/event-batch.ts";
+import { type Exit, eventAt, MODULE_FAILED, moduleStalled } from "../aside/exit.ts";
+import type { Entry, Origin, Reason } from "../aside/record.ts";
+import type { Interceptor } from "./catalog.ts";
+
+export interface NamedInterceptor {
+  readonly name: string;
+  readonly intercept: Interceptor;
+}
+
+/** Gives the origin of a batch's event. */
+export type OriginOf = (index: number) => Origin | undefined;
+
+export interface Intercepted {
+  readonly batch: EventBatch;
+  /** Each is the event as it reached the interceptor that rejected it. */
+  readonly rejected: readonly Entry[];
+}
+
+/** A batch on its way through the chain. */
+interface Passage {
+  batch: EventBatch;
+  readonly rejected: Entry[];
+  readonly originOf: OriginOf;
+  readonly passed: string[];
+  /** For each interceptor so far, the places in its input of the events that it removed, in order. */
+  readonly removals: number[][];
+  readonly failuresInARow: number[];
+}
+
+/** Runs a source's interceptors in turn, and traces each event that one rejects back to its origin. */
+export class InterceptorChain {
+  /** For each interceptor, on how many of the latest events it has failed. */
+  failuresInARow: readonly number[] = [];
+  readonly #interceptors: readonly NamedInterceptor[];
+  readonly #exit: Exit;
+  /** The interceptors that a replayed event had been through. A replay never stalls. */
+  readonly #replayedPast: readonly string[] | undefined;
+
+  constructor(interceptors: readonly NamedInterceptor[], exit: Exit, replayedPast?: readonly string[]) {
+    this.#interceptors = interceptors.filter(({ name }) => !replayedPast?.includes(name));
+    this.#exit = exit;
+    this.#replayedPast = replayedPast;
+  }
+
+  /** It is a promise only when a pattern is slow. Calls must not overlap. Fails with `ERR_MODULE_STALLED`. */
+  run(batch: EventBatch, originOf: OriginOf): Intercepted | Promise<Intercepted> {
+    const passed = [...(this.#replayedPast ?? [])];
+    const failuresInARow = [...this.failuresInARow];
+    return this.#resume({ batch, rejected: [], originOf, passed, removals: [], failuresInARow });
+  }
+
+  #resume(passage: Passage): Intercepted | Promise<Intercepted> {
+    const next = this.#interceptors[passage.removals.length];
+    if (!next || passage.batch.length === 0) {
+      this.failuresInARow = passage.failuresInARow;
+      return passage;
+    }
+    const removed: number[] = [];
+    const reasons = new Map<number, Reason>();
+    const output = next.intercept(passage.batch, (index, reason) => {
+      removed.push(index);
+      if (reason) reasons.set(index, reason);
+    });
+    const goOn = (batch: EventBatch): Intercepted | Promise<Intercepted> => {
+      this.#noteRejections(passage, next.name, reasons);
+      passage.batch = batch;
+      passage.passed.push(next.name);
+      passage.removals.push(removed);
+      return this.#resume(passage);
+    };
+    return output instanceof Promise ? output.then(goOn) : goOn(output);
+  }
+
+  #noteRejections(passage: Passage, name: string, reasons: ReadonlyMap<number, Reason>): void {
+    const { batch, removals, failuresInARow } = passage;
+    const stage = removals.length;
+    let [streak, lastFailure] = [failuresInARow[stage] ?? 0, -1];
+    const tracers = reasons.size > 0 ? removals.map(tracerOf) : [];
+    for (const [index, reason] of reasons) {
+      const entry: Entry = {
+        event: eventAt(batch, index),
+        reason,
+        origin: passage.originOf(tracers.reduceRight((place, trace) => trace(place), index)),
+        component: { kind: "interceptor", name, source: this.#exit.name, passed: [...passage.passed] },
+      };
+      passage.rejected.push(entry);
+      if (reason.code !== MODULE_FAILED || this.#replayedPast) continue;
+      streak = index === lastFailure + 1 ? streak + 1 : 1;
+      lastFailure = index;
+      if (streak >= this.#exit.maxFailuresInARow) throw moduleStalled(streak, entry);
+    }
+    failuresInARow[stage] = lastFailure === batch.length - 1 ? streak : 0;
+  }
+}
+
+/** Gives the place that an event had before some were removed. It must be asked in rising order. */
+function tracerOf(removed: readonly number[]): (place: number) => number {
+  let before = 0;
+  return (place) => {
+    while ((removed[before] ?? Infinity) <= place + before) before++;
+    return place + before;
+  };
+}

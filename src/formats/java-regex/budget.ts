@@ -1,0 +1,100 @@
+/**
+ * A time budget for backtracking searches, which can take hours on a short text. A script's timeout is the only
+ * thing that can interrupt V8 in mid-search. It starts a thread, which costs as much as hundreds of ordinary
+ * searches, so one timeout covers many texts, and work that is sure to be short gets none.
+ */
+import { setImmediate } from "node:timers/promises";
+import { createContext, Script } from "node:vm";
+import { HowdahError } from "../../rpc/errors.ts";
+
+/** Work of at most this many steps takes a few tens of milliseconds at the very worst. */
+export const HARMLESS_STEPS = 30_000_000;
+const BUDGET_MS = 250;
+/** What a search that is linear may take beyond that, for each character. */
+const MS_PER_CHARACTER = 100 / 2 ** 20;
+/** On a crowded machine, time may pass while the search does not run. */
+const MOST_TRIES = 5;
+
+/** What stands for the result of a search that used up its budget. */
+export class PatternTimeout extends HowdahError {
+  constructor(pattern: string, length: number) {
+    super(
+      "ERR_PATTERN_TIMEOUT",
+      `The pattern ${pattern} used up its time or memory on a text of ${length} characters. Make it backtrack less: anchor it, and nest no repeats.`,
+    );
+  }
+}
+
+let timed: { script: Script; scope: { work?: () => void } } | undefined;
+let isAccountedFor = false;
+
+/** Whether the caller runs inside work that has a budget already, or needs none. */
+export const isWithinBudget = (): boolean => isAccountedFor;
+
+/** Runs `work`, and tells whether it ended in time. If not, it was cut off anywhere, with no `finally` run. */
+function endsWithin(timeoutMs: number, work: () => void): boolean {
+  isAccountedFor = true;
+  try {
+    if (timeoutMs === Infinity) work();
+    else {
+      timed ??= { script: new Script("work()"), scope: createContext({}) };
+      timed.scope.work = work;
+      timed.script.runInContext(timed.scope, { timeout: Math.ceil(timeoutMs) });
+    }
+    return true;
+  } catch (error) {
+    // A RangeError is a search whose backtracking stack overflowed, or a result that is too long for a string.
+    const isTimeout = (error as { code?: string }).code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
+    if (isTimeout || error instanceof RangeError) return false;
+    throw error;
+  } finally {
+    isAccountedFor = false;
+    if (timed) timed.scope.work = undefined;
+  }
+}
+
+const budgetFor = (text: string): number => BUDGET_MS + text.length * MS_PER_CHARACTER;
+
+/** Gives one search the whole of its budget. */
+export function searchAlone<T>(
+  pattern: string,
+  text: string,
+  search: (text: string) => T,
+): T | PatternTimeout {
+  const budgetMs = budgetFor(text);
+  const start = process.cpuUsage();
+  const done: T[] = [];
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
+    endsWithin(budgetMs, () => done.push(search(text)));
+    if (done.length > 0) return done[0] as T;
+    const { user, system } = process.cpuUsage(start);
+    if ((user + system) / 1000 >= 0.8 * budgetMs) break;
+  }
+  return new PatternTimeout(pattern, text.length);
+}
+
+/** How long a run of searches may keep the event loop from other work. */
+const SLICE_MS = 50;
+
+/** Searches each text. Once that turns out to be slow, it lets other work run in between, and gives a promise. */
+export function searchEach<T>(
+  pattern: string,
+  texts: readonly string[],
+  search: (text: string) => T,
+  isHarmless: boolean,
+): (T | PatternTimeout)[] | Promise<(T | PatternTimeout)[]> {
+  const results: (T | PatternTimeout)[] = [];
+  const searchOn = (): void => {
+    while (results.length < texts.length) results.push(search(texts[results.length] as string));
+  };
+  async function finishSlowly(): Promise<typeof results> {
+    while (results.length < texts.length) {
+      await setImmediate();
+      results.push(searchAlone(pattern, texts[results.length] as string, search));
+      await setImmediate();
+      endsWithin(SLICE_MS, searchOn);
+    }
+    return results;
+  }
+  return endsWithin(isHarmless ? Infinity : SLICE_MS, searchOn) ? results : finishSlowly();
+}
