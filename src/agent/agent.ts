@@ -3,8 +3,9 @@ import { type Address, formatAddress } from "../rpc/address.ts";
 import { type Abortable, sleep, watchDeadline } from "../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../rpc/errors.ts";
 import { type ConfigText, readConfigs } from "./config/locations.ts";
-import { emptyPlan, type Plan, type PlanOptions, planAgent } from "./config/plan.ts";
+import { emptyPlan, type Plan, type PlanOptions, planAgent, secretsOf } from "./config/plan.ts";
 import { ConfigError, formatProblem } from "./config/problem.ts";
+import type { Secrets } from "./config/secrets.ts";
 import { Flow } from "./flow.ts";
 import type { Monitor } from "./monitoring/server.ts";
 import { formatLogEntry, type Log, Reporter, sentence } from "./reporter.ts";
@@ -14,8 +15,6 @@ const CLOSING_MS = 10_000;
 export interface AgentOptions extends PlanOptions {
   /** Stop once the sources that read files have read them, and the channels are empty. */
   drain?: boolean | undefined;
-  /** Hadoop settings that override those in `HADOOP_CONF_DIR`, such as `fs.defaultFS`. */
-  hadoopConf?: Readonly<Record<string, string>> | undefined;
   /** The default writes lines to standard error. */
   log?: Log | undefined;
   /** Serves counters, health and the live page over HTTP. The default host is loopback. */
@@ -55,6 +54,7 @@ class RunningAgent implements Agent {
   readonly #options: AgentOptions;
   readonly #report: Reporter;
   readonly #flow: Flow;
+  readonly #secrets: Secrets;
   readonly #stopping = new AbortController();
   readonly #hurry = new AbortController();
   #plan: Plan | undefined;
@@ -74,8 +74,9 @@ class RunningAgent implements Agent {
     } = options;
     const log: Log = (entry) => {
       this.#isComplete &&= entry.level !== "error";
-      write(entry);
+      write({ ...entry, message: this.#secrets.hide(entry.message) });
     };
+    this.#secrets = secretsOf(options);
     this.#options = options;
     this.#report = new Reporter(`agent ${options.name}`, log);
     this.#flow = new Flow({ log, drain, hadoopConf });
@@ -98,7 +99,7 @@ class RunningAgent implements Agent {
       this.#plan = plan;
     } catch (error) {
       await this.stop();
-      throw error;
+      throw this.#secrets.hideIn(error);
     }
     this.#report.info("Started.");
     void this.#flow.read();
@@ -128,7 +129,7 @@ class RunningAgent implements Agent {
 
   async #planOf(texts: ConfigText[]): Promise<Plan> {
     this.#texts = JSON.stringify(texts);
-    const plan = await planAgent(texts, this.#options);
+    const plan = await planAgent(texts, { ...this.#options, secrets: this.#secrets });
     if (plan.problems.some(({ severity }) => severity === "error")) throw new ConfigError(plan.problems);
     for (const problem of plan.problems) this.#report.warn(formatProblem(problem));
     return plan;
@@ -186,7 +187,7 @@ class RunningAgent implements Agent {
           messageOf(error).replaceAll("\n", " "),
           "The config is not reloaded, and the old flow goes on.",
         );
-      throw error;
+      throw this.#secrets.hideIn(error);
     } finally {
       if (!signal.aborted) void this.#flow.read();
     }

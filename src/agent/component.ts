@@ -2,7 +2,7 @@ import type { Address } from "../rpc/address.ts";
 import type { Delivery, Exit } from "./aside/exit.ts";
 import type { Channel, Linger } from "./channels/channel.ts";
 import type { Keys, Settings } from "./config/keys.ts";
-import type { Section } from "./config/section.ts";
+import type { CheckContext, CheckedSection, KeysInUse } from "./config/section.ts";
 import type { Filter, FilterContext } from "./filters/catalog.ts";
 import type { Interceptor } from "./interceptors/catalog.ts";
 import type { Reporter } from "./reporter.ts";
@@ -16,8 +16,12 @@ export interface Component<K extends Keys, In, Out> {
   readonly keys: K;
   /** The key that holds its largest batch. A source's or a sink's must not exceed its channel's. */
   readonly batchSizeKey?: keyof K & string;
-  /** Reports keys that are wrong only together. It opens no port and no file. */
-  check?(settings: Settings<K>, section: Pick<Section, "error" | "warn">): void;
+  /** Reports keys that are wrong only together. It opens no port and writes nothing. */
+  check?(settings: Settings<K>, section: CheckedSection, context: CheckContext): void | Promise<void>;
+  /** Names the keys that only some settings use. Where Flume would never read one, a wrong value is a warning. */
+  readonly keysInUse?: KeysInUse<K>;
+  /** Whether a source still has the events that a memory channel lost. */
+  readonly canReadAgain?: boolean;
   /** What it cannot share with another component. */
   claims?(settings: Settings<K>): readonly Claim[];
   /** The channels that a selector's keys name, each beside its key. */

@@ -13,7 +13,7 @@ import { HowdahError, messageOf } from "../rpc/errors.ts";
 import { MODULE_FAILED, moduleStalled } from "./aside/exit.ts";
 import type { Reason } from "./aside/record.ts";
 import { type Context, defineInterceptor, defineSink, defineSource } from "./component.ts";
-import { integer, text } from "./config/keys.ts";
+import { freeText, integer } from "./config/keys.ts";
 
 export interface ModuleContext {
   /** The component's name in the config. */
@@ -56,7 +56,7 @@ export type InterceptorModule = (context: ModuleContext) => Intercept | Promise<
 
 type Intercept = (event: FlumeEvent) => EventInput | undefined;
 
-const anyKeys = { "*": text("A key of the module's own.") };
+const anyKeys = { "*": freeText("A key of the module's own.") };
 const batchKeys = {
   batchSize: integer("The most events in one batch.", { min: 1 }).default(100),
   ...anyKeys,

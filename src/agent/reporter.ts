@@ -149,3 +149,8 @@ export interface Part<T> {
 export function sentence(error: unknown): string {
   return messageOf(error).replace(/[.?]?$/, (end) => end || ".");
 }
+
+/** A log line for the start, so that state which was expected and is not there gets noticed. */
+export function whereStateIs(what: string, path: string, isNew: boolean): string {
+  return `Keeps ${what} in ${path}, which ${isNew ? "is new" : "it has used before"}.`;
+}

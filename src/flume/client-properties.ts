@@ -1,6 +1,7 @@
 import { invalidOption } from "../avro/options.ts";
 import type { RpcClientOptions } from "./client-options.ts";
 import { Properties } from "./properties.ts";
+import { idleSecurityKeys } from "./security-keys.ts";
 import { clientTlsOf } from "./tls-properties.ts";
 
 type Value = string | number | boolean | undefined;
@@ -28,6 +29,8 @@ export function readClientProperties(given: Iterable<readonly [string, unknown]>
   // To ignore it, as other unknown keys are, would leave a link plain that its owner believes to be encrypted.
   if (properties.text("tls"))
     throw invalidOption("tls is not a Flume property. Set ssl, or give hosts as an array.");
+  const [idle] = idleSecurityKeys((key) => properties.text(key), "client");
+  if (idle) throw invalidOption(`${idle.missing} ${idle.message}`);
   const type = properties.choice("client.type", CLIENT_TYPES) ?? "default";
   const level = properties.integer("compression-level", 0);
   return {

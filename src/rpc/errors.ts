@@ -1,9 +1,11 @@
+import { redact } from "./redact.ts";
+
 /** Every error that howdah raises on purpose: a `code` for programs, and a message that says what to do. */
 export class HowdahError extends Error {
   readonly code: string;
 
   constructor(code: string, message: string, options?: ErrorOptions) {
-    super(message, options);
+    super(redact(message), options);
     this.name = "HowdahError";
     this.code = code;
   }

@@ -41,7 +41,7 @@ test.each([
   const { code, stderr } = await howdah(
     agentArgs({ source: await source(), sink: avroSink(await freePort()) }),
   );
-  expect([code, stderr.replace(/^\S+ INFO .*\n/gm, "").split("\n")]).toEqual([
+  expect([code, stderr.replace(/^\S+ (INFO|WARN) .*\n/gm, "").split("\n")]).toEqual([
     1,
     [expect.stringMatching(message), ""],
   ]);

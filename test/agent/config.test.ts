@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { checkConfig } from "../../src/agent/index.ts";
-import { avroSink, avroSource, configFile, flow, keysOf } from "./support.ts";
+import { avroSink, avroSource, configFile, flow, isAdvice, keysOf } from "./support.ts";
 
 const good = { source: avroSource, sink: avroSink(4141) };
 const hdfs = { type: "hdfs", "hdfs.path": "/logs", "hdfs.fileType": "DataStream" };
@@ -12,7 +12,9 @@ async function problemsOf(text, options = {}) {
     env: { PORT: "41" },
     ...options,
   });
-  return problems.map(({ severity, line, message }) => `${severity} ${line}: ${message}`);
+  return problems
+    .filter(({ message }) => !isAdvice(message))
+    .map(({ severity, line, message }) => `${severity} ${line}: ${message}`);
 }
 
 test.each([
@@ -32,7 +34,7 @@ test.each([
   ["a.sinks.k.type = avor", /type is "avor", which is not a type of sink. Use one of avro, /],
   ["a.sources.r.type = thrift", /"thrift", a source that howdah does not have yet/],
   ["a.sinks.k.type = com.example.Sink", /"com.example.Sink", a Java class/],
-  ["a.sinks.k.port = 4141 # the collector", /port is "4141 # the collector", but must be a whole number/],
+  ["a.sinks.k.port = 4141 # the collector", /port is "4141 # the collector", which has a comment/],
   ["a.sinks.k.port = ${env:UNSET}", /variable UNSET is not set/],
   ["a.sinks.k.channel = d", /names "d", which is not among the agent's channels \(c\)/],
   ["a.sinks.k.batch-size = 101", /is 101, above the transactionCapacity of channel c \(100\)/],

@@ -24,7 +24,7 @@ import {
 const good = flow({ source: avroSource, sink: avroSink(await freePort()) });
 
 test("check prints each problem with its line, and fails only for errors", async () => {
-  const warned = configFile(`${good}\na.sinks.k.batchSize = 1`);
+  const warned = configFile(`${good.replace("memory", "file")}\na.sinks.k.batchSize = 1`);
   expect(await howdah(["check", "-f", warned])).toMatchObject({
     code: 0,
     stdout: `${warned}:13: warning: a.sinks.k.batchSize is ignored. Did you mean batch-size?\na: no errors, 1 warning.\n`,

@@ -29,6 +29,10 @@ export function flow({ source, channel = {}, sink }) {
 export const avroSource = { type: "avro", bind: "127.0.0.1", port: 0 };
 export const avroSink = (port) => ({ type: "avro", hostname: "127.0.0.1", port });
 
+/** The warnings of defaults, which most of the small configs in these tests get. */
+export const isAdvice = (line) =>
+  /(is memory, and source|is not set,|names no file system) .* Write: /.test(line);
+
 /** Runs a flow until the test ends, and keeps its log. */
 export const runFlow = (parts, options = {}) => runConfig(flow(parts), options);
 
@@ -42,7 +46,12 @@ export async function runConfig(text, options = {}) {
     ...options,
   });
   onTestFinished(async () => void (await agent.stop({ signal: AbortSignal.timeout(1000) })));
-  return { agent, file, log, troubles: () => log.filter((line) => !line.startsWith("info")) };
+  return {
+    agent,
+    file,
+    log,
+    troubles: () => log.filter((line) => !line.startsWith("info") && !isAdvice(line)),
+  };
 }
 
 /** An Avro source that keeps what it is sent. */

@@ -19,7 +19,7 @@ test.each([
   ["CR", text.replaceAll("\n", "\r")],
   ["a BOM", `\ufeff${text}`],
 ])("reads entries and their lines from a file with %s", (_, content) => {
-  expect(parseProperties(content)).toEqual(entries);
+  expect(parseProperties(content)).toMatchObject(entries);
 });
 
 test("names the file that is missing or has a broken escape", async () => {

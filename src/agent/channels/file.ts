@@ -1,7 +1,9 @@
 import { defineChannel } from "../component.ts";
+import { warnIfRelative } from "../config/advice.ts";
 import { integer, noEffect, notBuilt, text } from "../config/keys.ts";
+import { whereStateIs } from "../reporter.ts";
 import { FileChannel } from "./file/file-channel.ts";
-import { claimFolder, dataDirsOf } from "./file/folder.ts";
+import { claimFolder, dataDirsOf, listedDirs } from "./file/folder.ts";
 import { checkCapacities, sizeKeys } from "./rules.ts";
 
 const MIB = 2 ** 20;
@@ -36,10 +38,19 @@ export default defineChannel({
     "encryption.*": notBuilt("encrypted channels"),
   },
   batchSizeKey: "transactionCapacity",
-  check: checkCapacities,
+  check(settings, section): void {
+    checkCapacities(settings, section);
+    warnIfRelative(
+      section,
+      "dataDirs",
+      listedDirs(settings),
+      "leaves its events behind, and may send lines again",
+    );
+  },
   claims: (settings) => dataDirsOf(settings).map((what) => ({ key: "dataDirs", what })),
   async open(settings, { name, report }): Promise<FileChannel> {
-    const { folder, lock } = await claimFolder(settings);
+    const { folder, lock, isNew } = await claimFolder(settings);
+    report.info(whereStateIs("its events", folder, isNew));
     try {
       return await FileChannel.open({ ...settings, name, folder, report, onClose: () => lock.release() });
     } catch (error) {

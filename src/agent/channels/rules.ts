@@ -18,8 +18,10 @@ export interface CursorChange {
 
 export function sizeKeys(defaults: Capacities): Record<keyof Capacities | "keep-alive", Key<number>> {
   return {
-    capacity: integer("The most events that it holds.", { min: 1 }).default(defaults.capacity),
-    transactionCapacity: integer("The most events in one batch.", { min: 1 }).default(
+    capacity: integer("The most events that it holds.", { min: 1, orDefault: true }).default(
+      defaults.capacity,
+    ),
+    transactionCapacity: integer("The most events in one batch.", { min: 1, orDefault: true }).default(
       defaults.transactionCapacity,
     ),
     "keep-alive": integer("Seconds that a sender's batch waits for room before it is refused.").default(3),

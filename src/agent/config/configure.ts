@@ -4,6 +4,7 @@ import type { Catalog, Load } from "../catalog.ts";
 import type { Component } from "../component.ts";
 import { Key, type Keys, refuse, type Settings } from "./keys.ts";
 import type { Section } from "./section.ts";
+import { checkSecurityKeys } from "./security.ts";
 
 /** A component whose settings are checked, and which has not touched a port or a file yet. */
 export interface Configured<In, Out> {
@@ -22,6 +23,8 @@ export interface Batch {
 
 interface ConfigureOptions {
   defaultType?: string;
+  /** As the component's own `keysInUse`, for what only the sections around it know. */
+  keysInUse?: Record<string, boolean>;
   /** Called also when other keys are wrong, so that one check finds every problem. */
   onBatch?(batch: Batch): void;
 }
@@ -30,19 +33,23 @@ interface ConfigureOptions {
 export async function configure<In, Out>(
   section: Section,
   catalog: Catalog<In, Out>,
-  { defaultType, onBatch }: ConfigureOptions = {},
+  { defaultType, keysInUse, onBatch }: ConfigureOptions = {},
 ): Promise<Configured<In, Out> | undefined> {
   const typeKey = typeKeyOf(catalog, dirname(section.file));
   const found = section.read({ type: defaultType ? typeKey.default(defaultType) : typeKey })?.type;
   if (!found) return undefined;
   const component = (await found.load()).default;
-  const settings = section.read(component.keys);
+  const settings = section.read(component.keys, (values) => ({
+    ...component.keysInUse?.(values),
+    ...keysInUse,
+  }));
+  const isSecure = checkSecurityKeys(section, component.keys);
   section.warnOfUnknownKeys();
   const key = component.batchSizeKey;
   const size = key === undefined ? undefined : section.peek(key, component.keys[key] as Key<number>);
   if (key !== undefined && size !== undefined) onBatch?.({ key, size });
-  if (!settings) return undefined;
-  component.check?.(settings, section);
+  if (!settings || !isSecure) return undefined;
+  await component.check?.(settings, section, section.context);
   return {
     type: found.alias,
     component,

@@ -1,5 +1,9 @@
 import { JavaPattern } from "../../formats/java-regex.ts";
 import { HowdahError } from "../../rpc/errors.ts";
+import type { Escapes } from "./backslashes.ts";
+import type { FreeText } from "./comments.ts";
+
+const MAX_NAMES = 1000;
 
 interface KeySpec<T> {
   readonly help: string;
@@ -10,6 +14,12 @@ interface KeySpec<T> {
   /** As it would be written in a config. */
   readonly defaultText?: string;
   readonly isOptional?: boolean;
+  /** Set where a backslash that the properties file drops would change the meaning. */
+  readonly escapes?: Escapes;
+  /** Set where a ` #` may belong to the value. Elsewhere it is taken for a misplaced comment. */
+  readonly freeText?: FreeText;
+  /** Whether the value is never looked at, and so cannot be wrong. */
+  readonly isIgnored?: boolean;
 }
 
 /** One key of a component. It is required, unless it is given a default or made optional. */
@@ -50,16 +60,32 @@ export function text(help: string): Key<string> {
   return new Key({ help, expects: "text", parse: (value) => value });
 }
 
-export function names(help: string): Key<string[]> {
-  return new Key({ help, expects: "names", parse: (value) => [...new Set(value.split(/\s+/))] });
+/** Text that may hold anything, such as a command or a header's value. */
+export function freeText(help: string): Key<string> {
+  return new Key({ ...text(help).spec, freeText: "text" });
 }
 
-export function integer(help: string, { min = 0, max = Infinity } = {}): Key<number> {
+/** What replaces a pattern's match, in which `$1` is a group and a backslash quotes. */
+export function replacement(help: string): Key<string> {
+  return new Key({ ...freeText(help).spec, escapes: "replacement" });
+}
+
+export function names(help: string): Key<string[]> {
+  function parse(value: string): string[] {
+    const all = value.split(/\s+/, MAX_NAMES + 1);
+    return all.length > MAX_NAMES ? refuse("which is past the limit of 1,000 names") : [...new Set(all)];
+  }
+  return new Key({ help, expects: "names", parse });
+}
+
+/** With `orDefault`, a number out of range is a warning and means the default, for the keys where it does in Flume. */
+export function integer(help: string, { min = 0, max = Infinity, orDefault = false } = {}): Key<number> {
   const expects = `a whole number from ${min}${max === Infinity ? "" : ` to ${max}`}`;
-  const parse = (value: string): number =>
-    /^[+-]?\d+$/.test(value) && Number(value) >= min && Number(value) <= max
-      ? Number(value)
-      : refuse(`but must be ${expects}`);
+  function parse(value: string): number {
+    const isWhole = /^[+-]?\d+$/.test(value);
+    if (isWhole && Number(value) >= min && Number(value) <= max) return Number(value);
+    throw new HowdahError(isWhole && orDefault ? "ERR_DEFAULTED" : "ERR_CONFIG", `but must be ${expects}`);
+  }
   return new Key({ help, expects, parse });
 }
 
@@ -101,7 +127,13 @@ export function flag(help: string): Key<boolean> {
 
 /** A regular expression in Java's syntax. */
 export function pattern(help: string): Key<JavaPattern> {
-  return new Key({ help, expects: "a regular expression", parse: (value) => new JavaPattern(value) });
+  return new Key({
+    help,
+    expects: "a regular expression",
+    escapes: "pattern",
+    freeText: "pattern",
+    parse: (value) => new JavaPattern(value),
+  });
 }
 
 /** A regular expression that must match the whole of a text, as Java's `matches` does. */
@@ -123,5 +155,11 @@ export function notBuilt(feature: string, { unless }: { unless?: string } = {}):
 
 /** A key of Flume's that is accepted and has nothing to act on. */
 export function noEffect(reason: string): Key<undefined> {
-  return new Key({ help: `No effect: ${reason}.`, expects: "", parse: () => undefined, isOptional: true });
+  return new Key({
+    help: `No effect: ${reason}.`,
+    expects: "",
+    parse: () => undefined,
+    isOptional: true,
+    isIgnored: true,
+  });
 }

@@ -44,7 +44,13 @@ export async function planSinks(agent: Section, lists: Lists, wiring: Wiring): P
         section.error("sinks", `names ${member}, which is in another group.`);
     }
     const processorSection = section.part("processor");
-    const processor = await configure(processorSection, processorTypes, { defaultType: "default" });
+    const processor = await configure(processorSection, processorTypes, {
+      defaultType: "default",
+      keysInUse: {
+        "priority.*": false,
+        ...Object.fromEntries(members.map((sink) => [`priority.${sink}`, true])),
+      },
+    });
     const priorities = processor?.settings["priority.*"] as ReadonlyMap<string, number> | undefined;
     for (const sink of priorities?.keys() ?? []) {
       if (!members.includes(sink))

@@ -12,6 +12,13 @@ export function formatProblem({ file, line, message }: Problem): string {
   return `${line === undefined ? file : `${file}:${line}`}: ${message}`;
 }
 
+const MAX_LISTED = 20;
+
+/** Some names, for a message. */
+export function listed(names: readonly string[]): string {
+  return names.slice(0, MAX_LISTED).join(", ") + (names.length > MAX_LISTED ? ", …" : "");
+}
+
 /** A config that cannot run. The message has one line for each error. */
 export class ConfigError extends HowdahError {
   /** The errors, and the warnings beside them. */

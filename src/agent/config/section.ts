@@ -1,18 +1,38 @@
 import { closest, distance } from "fastest-levenshtein";
-import { codeOf, messageOf } from "../../rpc/errors.ts";
-import type { Entry } from "./entries.ts";
-import { type Key, type Keys, refuse, type Settings, text } from "./keys.ts";
+import { isSecurityKey } from "../../flume/security-keys.ts";
+import type { Entries, Entry } from "./entries.ts";
+import { type Key, type Keys, type Settings, text } from "./keys.ts";
 import type { Problem } from "./problem.ts";
+import { type Reading, readKey } from "./reading.ts";
+import type { Expansion } from "./substitute.ts";
 
 /** What all the sections of one config share. */
 export interface Config {
-  readonly entries: ReadonlyMap<string, Entry>;
+  readonly entries: Entries;
   /** Fills in a value's `${…}`. It throws as a key's `parse` does. */
-  expand(value: string): string;
+  expand(value: string): Expansion;
   readonly problems: Problem[];
+  readonly context: CheckContext;
+}
+
+/** What a check may know of the agent's surroundings. */
+export interface CheckContext {
+  /** Hadoop settings that override those in `HADOOP_CONF_DIR`. */
+  readonly hadoopConf: Readonly<Record<string, string>>;
 }
 
 type Place = Pick<Problem, "file" | "line">;
+
+/** What a component's `check` may do. */
+export type CheckedSection = Pick<Section, "error" | "warn" | "has" | "nameOf">;
+
+/** Says for some keys, or for all under a `prefix.*`, whether the other settings leave any use for them. */
+export type KeysInUse<K extends Keys> = (
+  settings: Partial<Settings<K>>,
+) => Record<string, boolean | undefined>;
+
+/** Finding the likely key is slow, and a config with more slips than this has another problem. */
+const MAX_GUESSES = 50;
 
 /** The keys under one prefix, such as `a1.sinks.k1.`. It reports problems by line, and knows what was never read. */
 export class Section {
@@ -27,14 +47,17 @@ export class Section {
     this.#config = config;
     this.#prefix = prefix;
     this.#declaredAt = declaredAt;
-    for (const [key, entry] of config.entries) {
-      if (key.startsWith(prefix)) this.#entries.set(key.slice(prefix.length), entry);
-    }
+    for (const entry of config.entries.under(prefix))
+      this.#entries.set(entry.key.slice(prefix.length), entry);
   }
 
   /** The file that has the section's `type`. */
   get file(): string {
     return this.#placeOf("type").file;
+  }
+
+  get context(): CheckContext {
+    return this.#config.context;
   }
 
   /** The values as they are written. */
@@ -48,6 +71,11 @@ export class Section {
     return JSON.stringify(keys.map((key) => [key, this.peek(key, text(""))]));
   }
 
+  /** Whether the config sets a key, and does not leave it to its default. */
+  has(key: string): boolean {
+    return Boolean(this.#entries.get(key)?.value);
+  }
+
   /** A key's full name. */
   nameOf(key: string): string {
     return this.#prefix + key;
@@ -56,36 +84,73 @@ export class Section {
   /** The section of a part, such as `sinks.k1`, which is listed under the first name. It answers for its own keys. */
   part(...path: [list: string, name?: string]): Section {
     const prefix = `${path.join(".")}.`;
-    for (const key of this.#keysUnder(prefix)) this.#known.add(key);
-    return new Section(this.#config, this.#prefix + prefix, this.#placeOf(path[0]));
+    const part = new Section(this.#config, this.#prefix + prefix, this.#placeOf(path[0]));
+    for (const key of part.#entries.keys()) this.#known.add(prefix + key);
+    return part;
   }
 
-  /** Gives the values of `keys`, or nothing after reporting each that is wrong or missing. */
-  read<K extends Keys>(keys: K): Settings<K> | undefined {
-    const problemsBefore = this.#config.problems.length;
-    const values = Object.entries(keys).map(([name, key]) => [
-      name,
-      name.endsWith("*") ? this.#readFamily(name.slice(0, -1), key) : this.#readOne(name, key),
-    ]);
-    return this.#config.problems.length === problemsBefore ? Object.fromEntries(values) : undefined;
+  /**
+   * Gives the values of `keys`, or nothing after reporting each that is wrong or missing. A wrong value of a key
+   * that is not in use is only a warning, since Flume would never read it.
+   */
+  read<K extends Keys>(keys: K, keysInUse?: KeysInUse<K>): Settings<K> | undefined {
+    const readings = new Map<string, Reading>();
+    const readOne = (name: string, { spec }: Key<unknown>): unknown => {
+      this.#known.add(name);
+      const reading = readKey(
+        spec,
+        spec.isIgnored ? undefined : this.#entries.get(name),
+        this.#config.expand,
+      );
+      readings.set(name, reading);
+      return reading.value;
+    };
+    const readFamily = (prefix: string, key: Key<unknown>): Map<string, unknown> => {
+      const unread = this.#keysUnder(prefix).filter(
+        (name) => !this.#known.has(name) && this.#entries.get(name)?.value,
+      );
+      return new Map(unread.map((name) => [name.slice(prefix.length), readOne(name, key)]));
+    };
+    const settings = Object.fromEntries(
+      Object.entries(keys).map(([name, key]) => [
+        name,
+        name.endsWith("*") ? readFamily(name.slice(0, -1), key) : readOne(name, key),
+      ]),
+    ) as Settings<K>;
+    const uses = new Map(Object.entries(keysInUse?.(settings) ?? {}));
+    const isUnused = (name: string): boolean => {
+      const rule = [name, name.replace(/\..*/s, ".*")].find((each) => uses.has(each));
+      return rule !== undefined && !uses.get(rule);
+    };
+    let isWhole = true;
+    for (const [name, { isKnown, findings }] of readings) {
+      for (const { severity, entry, message } of findings) {
+        const [key, place] = [entry?.key ?? this.nameOf(name), entry ?? this.#placeOf(name)];
+        if (isUnused(name))
+          this.#report("warning", key, place, `is not used with these settings. It ${message}`);
+        else this.#report(severity, key, place, message);
+      }
+      isWhole &&= isKnown || isUnused(name);
+    }
+    return isWhole ? settings : undefined;
   }
 
   /** A key's value if it has a good one. It reports nothing. */
   peek<T>(name: string, { spec }: Key<T>): T | undefined {
     try {
-      return spec.parse(this.#config.expand(this.#entries.get(name)?.value ?? spec.defaultText ?? ""));
+      return spec.parse(this.#config.expand(this.#entries.get(name)?.value || (spec.defaultText ?? "")).text);
     } catch {
       return undefined;
     }
   }
 
-  /** `message` completes a sentence that starts with the key's full name. */
-  error(key: string, message: string): void {
-    this.#report("error", key, message);
+  /** `message` completes a sentence that starts with the key's full name. It is reported at the line of `at`. */
+  error(key: string, message: string, at: string = key): void {
+    this.#report("error", this.nameOf(key), this.#placeOf(at), message);
   }
 
   warn(key: string, message: string): void {
-    this.#report("warning", key, message);
+    this.#report("warning", this.nameOf(key), this.#placeOf(key), message);
   }
 
   /** Warns once of each part that has keys and is not on its list. Call it after `part` for those that are. */
@@ -99,38 +164,22 @@ export class Section {
     }
   }
 
-  /** Warns of each key that nothing has read. */
+  /** Warns of each key that nothing has read. One that is meant to protect something is an error. */
   warnOfUnknownKeys(): void {
-    for (const key of this.#entries.keys()) {
-      if (this.#known.has(key)) continue;
-      const meant = likelyKey(key, [...this.#known]);
+    const unknown = [...this.#entries.keys()].filter((key) => !this.#known.has(key) && this.has(key));
+    for (const [index, key] of unknown.entries()) {
+      const meant = index < MAX_GUESSES ? likelyKey(key, [...this.#known]) : undefined;
       const advice = meant ? `Did you mean ${meant}?` : "It is not a key of any component in use.";
-      this.warn(key, `is ignored. ${advice}`);
+      // Many words are two letters away from `ssl`.
+      const protects = isSecurityKey(key) || (meant !== undefined && meant !== "ssl" && isSecurityKey(meant));
+      const isOff = [key, "ssl"].some((each) => /^false$/i.test(this.peek(each, text("")) ?? ""));
+      if (!protects || isOff) this.warn(key, `is ignored. ${advice}`);
+      else
+        this.error(
+          key,
+          `would have no effect. ${meant ? advice : "This component has no such protection: remove the key, or use another type."}`,
+        );
     }
-  }
-
-  #readOne(name: string, { spec }: Key<unknown>): unknown {
-    this.#known.add(name);
-    const written = this.#entries.get(name)?.value;
-    const value = written ?? spec.defaultText;
-    if (value === undefined) {
-      if (!spec.isOptional) this.error(name, `is missing. ${spec.help}`);
-      return undefined;
-    }
-    try {
-      if (value.includes("\ufffd")) refuse("which has bytes that are not UTF-8. Save the file as UTF-8");
-      return spec.parse(this.#config.expand(value));
-    } catch (error) {
-      const shown = `${JSON.stringify(value)}${written === undefined ? " by default" : ""}`;
-      const severity = codeOf(error) === "ERR_UNCHECKED" ? "warning" : "error";
-      this.#report(severity, name, `is ${shown}, ${messageOf(error)}.`);
-      return undefined;
-    }
-  }
-
-  #readFamily(prefix: string, key: Key<unknown>): Map<string, unknown> {
-    const unread = this.#keysUnder(prefix).filter((name) => !this.#known.has(name));
-    return new Map(unread.map((name) => [name.slice(prefix.length), this.#readOne(name, key)]));
   }
 
   #keysUnder(prefix: string): string[] {
@@ -141,15 +190,15 @@ export class Section {
     return this.#entries.get(key) ?? this.#entries.get("type") ?? this.#declaredAt;
   }
 
-  #report(severity: Problem["severity"], key: string, message: string): void {
-    const { file, line } = this.#placeOf(key);
-    this.#config.problems.push({ severity, file, line, message: `${this.nameOf(key)} ${message}` });
+  #report(severity: Problem["severity"], key: string, { file, line }: Place, message: string): void {
+    this.#config.problems.push({ severity, file, line, message: `${key} ${message}` });
   }
 }
 
 /** The known key that differs by a slip of the hand or by a prefix such as `hdfs.`, or syslog's word for `bind`. */
 function likelyKey(key: string, known: string[]): string | undefined {
   if (key === "bind" && known.includes("host")) return "host";
+  if (key.length > 100) return undefined;
   const lower = key.toLowerCase();
   const spellings = new Map(known.map((name) => [name.toLowerCase(), name]));
   const nearest = closest(lower, [...spellings.keys()]);

@@ -1,6 +1,7 @@
 import { homedir, tmpdir } from "node:os";
 import { formatDate } from "../../formats/java-dates/format.ts";
 import { processAccount } from "../../rpc/user.ts";
+import type { Entry } from "./entries.ts";
 import { refuse } from "./keys.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -15,8 +16,15 @@ export interface Variables {
   filtered(reference: string): string | undefined;
 }
 
+/** A value with its `${…}` filled in, and the entries of the config that went into it. */
+export interface Expansion {
+  readonly text: string;
+  readonly entries: readonly Entry[];
+}
+
 const MAX_REFERENCES = 256;
 const MAX_LENGTH = 1024 * 1024;
+export const MAX_REFERRED_LENGTH: number = 8 * MAX_LENGTH;
 
 const BUILT_IN_PROPERTIES = new Map<string, () => string | undefined>([
   ["user.home", homedir],
@@ -24,6 +32,30 @@ const BUILT_IN_PROPERTIES = new Map<string, () => string | undefined>([
   ["user.name", () => processAccount()?.username],
   ["java.io.tmpdir", tmpdir],
 ]);
+
+/** Fills in the values of one config, each once. What they take from each other is limited as a whole. */
+export function expander(
+  variables: Omit<Variables, "entry">,
+  entryOf: (key: string) => Entry | undefined,
+  budget: { length: number },
+): (value: string) => Expansion {
+  const done = new Map<string, Expansion>();
+  return (value) => {
+    const known = done.get(value);
+    if (known) return known;
+    const entries = new Set<Entry>();
+    function entry(key: string): string | undefined {
+      const found = entryOf(key);
+      if (!found?.value) return undefined;
+      entries.add(found);
+      budget.length -= found.value.length;
+      return budget.length >= 0 ? found.value : refuse("but the config's references add up to over 8 MiB");
+    }
+    const expansion = { text: substitute(value, { ...variables, entry }), entries: [...entries] };
+    done.set(value, expansion);
+    return expansion;
+  };
+}
 
 /**
  * Fills in `${…}`, which may nest and may end in `:-default`. A bare name that is unknown stays, as it may
@@ -42,10 +74,11 @@ export function substitute(value: string, variables: Variables): string {
       }
       const closes = token === "}" && open.length > 1;
       const piece = closes ? resolve(open.pop() as string) : token.replace("$${", "${");
-      open.push(open.pop() + piece);
+      const grown = open.pop() + piece;
+      if (grown.length > MAX_LENGTH) refuse("which grows past 1 MiB when it is filled in");
+      open.push(grown);
     }
-    const expanded = open.join("${");
-    return expanded.length <= MAX_LENGTH ? expanded : refuse("which grows past 1 MiB when it is filled in");
+    return open.join("${");
   }
 
   function resolve(reference: string): string {

@@ -1,7 +1,8 @@
-import type { TlsOptions } from "node:tls";
+import type { Server, TlsOptions } from "node:tls";
 import { Properties } from "../../flume/properties.ts";
 import { serverTlsOf } from "../../flume/tls-properties.ts";
 import type { ServerTlsOptions } from "../../rpc/tls/options.ts";
+import { type Reporter, sentence } from "../reporter.ts";
 import { flag, noEffect, type Settings, text } from "./keys.ts";
 import type { Section } from "./section.ts";
 
@@ -40,8 +41,22 @@ export const clientTlsKeys = {
 
 export type ServerTlsSettings = Settings<typeof serverTlsKeys>;
 
-export function serverTlsOptions(settings: ServerTlsSettings): ServerTlsOptions | undefined {
-  return settings.ssl ? serverTlsOf(new Properties(Object.entries(settings))) : undefined;
+export function serverTlsOptions(
+  settings: ServerTlsSettings,
+  report?: Reporter,
+): ServerTlsOptions | undefined {
+  if (!settings.ssl) return undefined;
+  return {
+    ...serverTlsOf(new Properties(Object.entries(settings))),
+    onRenewal: report && renewalLogger(report),
+  };
+}
+
+export function renewalLogger(report: Reporter): (error?: Error) => void {
+  return (error) =>
+    error
+      ? report.warn(`${sentence(error)} The certificates that were read before stay in use.`)
+      : report.info("New connections use the certificates that are in the stores now.");
 }
 
 export function checkServerTls(settings: ServerTlsSettings, section: Pick<Section, "error">): void {
@@ -52,8 +67,26 @@ export function checkServerTls(settings: ServerTlsSettings, section: Pick<Sectio
   else if (!options.truststore) section.error("truststore", "is missing, and require-client-cert needs it.");
 }
 
-/** Reads the stores. Gives the options for `tls.createServer` or `https.createServer`, if `ssl` is on. */
-export async function openServerTls(settings: ServerTlsSettings): Promise<TlsOptions | undefined> {
-  const options = serverTlsOptions(settings);
-  return options && (await import("../../rpc/tls/context.ts")).loadServerTls(options);
+export interface ServerTls {
+  /** For `tls.createServer` or `https.createServer`. */
+  readonly options: TlsOptions;
+  /** Makes that server take up renewed stores. */
+  keepRenewed<S extends Server>(server: S): S;
+}
+
+/** Reads the stores, if `ssl` is on. */
+export async function openServerTls(
+  settings: ServerTlsSettings,
+  report: Reporter,
+): Promise<ServerTls | undefined> {
+  const stores = serverTlsOptions(settings, report);
+  if (!stores) return undefined;
+  const { keepRenewed, loadServerTls } = await import("../../rpc/tls/context.ts");
+  return {
+    options: await loadServerTls(stores),
+    keepRenewed<S extends Server>(server: S): S {
+      keepRenewed(server, stores);
+      return server;
+    },
+  };
 }

@@ -1,4 +1,5 @@
 import type { Batch, Configured } from "./configure.ts";
+import { listed } from "./problem.ts";
 import type { Section } from "./section.ts";
 
 /** Checks what sources and sinks ask of an agent's channels, and what any two parts both ask for. */
@@ -13,10 +14,9 @@ export class Wiring {
   }
 
   checkNames(section: Section, key: string, channels: readonly string[]): void {
-    for (const channel of channels) {
-      if (!this.#limits.has(channel))
-        section.error(key, notAmong(channel, "agent's channels", [...this.#limits.keys()]));
-    }
+    const stranger = channels.find((channel) => !this.#limits.has(channel));
+    if (stranger !== undefined)
+      section.error(key, notAmong(stranger, "agent's channels", [...this.#limits.keys()]));
   }
 
   checkClaims<In, Out>(section: Section, { component, settings }: Configured<In, Out>): void {
@@ -42,6 +42,6 @@ export class Wiring {
   }
 }
 
-export function notAmong(name: string, what: string, listed: readonly string[]): string {
-  return `names ${JSON.stringify(name)}, which is not among the ${what} (${listed.join(", ")}).`;
+export function notAmong(name: string, what: string, names: readonly string[]): string {
+  return `names ${JSON.stringify(name)}, which is not among the ${what} (${listed(names)}).`;
 }

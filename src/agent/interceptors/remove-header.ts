@@ -11,6 +11,7 @@ export default defineInterceptor({
     fromListSeparator: pattern("What separates the names in `fromList`.").default("\\s*,\\s*"),
     matching: pattern("Removes the headers whose whole name matches.").optional(),
   },
+  keysInUse: ({ fromList }) => ({ fromListSeparator: fromList !== undefined }),
   open({ withName, fromList, fromListSeparator, matching }) {
     const listed = new Set([withName, ...(fromList === undefined ? [] : fromListSeparator.split(fromList))]);
     const builder = new BatchBuilder();

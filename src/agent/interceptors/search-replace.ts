@@ -2,14 +2,16 @@ import { BatchBuilder } from "../../flume/event-batch.ts";
 import { messageOf } from "../../rpc/errors.ts";
 import { defineInterceptor } from "../component.ts";
 import { charset } from "../config/charset.ts";
-import { pattern, text } from "../config/keys.ts";
+import { pattern, replacement } from "../config/keys.ts";
 import { searchingBodies } from "./search.ts";
 
 export default defineInterceptor({
   summary: "Replaces every match in the body. A body with no match keeps its bytes, valid or not.",
   keys: {
     searchPattern: pattern("What to replace."),
-    replaceString: text("What to put in its place: `$1` is a group, and a backslash quotes.").optional(),
+    replaceString: replacement(
+      "What to put in its place: `$1` is a group, and a backslash quotes.",
+    ).optional(),
     charset: charset("The body's charset.").default("UTF-8"),
   },
   check({ searchPattern, replaceString = "" }, section): void {

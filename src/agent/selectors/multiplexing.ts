@@ -1,4 +1,5 @@
 import { defineSelector } from "../component.ts";
+import { linesToWrite } from "../config/advice.ts";
 import { names, text } from "../config/keys.ts";
 import { subset } from "../subset.ts";
 
@@ -16,6 +17,11 @@ export default defineSelector({
     default: names(
       "The channels for any other value. With none, such events are dropped and counted.",
     ).optional(),
+  },
+  check(settings, section): void {
+    if (settings.default) return;
+    const line = linesToWrite(section, { default: [...settings["mapping.*"].values()][0]?.[0] ?? "CHANNEL" });
+    section.warn("default", `is not set, so events that match no mapping are dropped. ${line}`);
   },
   channelsNamed: (settings) => [
     ["default", settings.default ?? []],

@@ -3,21 +3,21 @@ import { createRpcClient, type RpcClientOptions } from "../../flume/index.ts";
 import { formatAddress } from "../../rpc/address.ts";
 import { messageOf } from "../../rpc/errors.ts";
 import { defineSink, type Sink } from "../component.ts";
-import { choice, flag, integer, names, noEffect, type Settings, text } from "../config/keys.ts";
-import { clientTlsKeys } from "../config/tls-keys.ts";
+import { choice, flag, integer, limit, names, noEffect, type Settings, text } from "../config/keys.ts";
+import { clientTlsKeys, renewalLogger } from "../config/tls-keys.ts";
 import { AvroSink } from "../hop/avro-sink.ts";
 
 const keys = {
   hostname: text("The receiver's host. Required, unless `hosts` is set.").optional(),
   port: integer("The receiver's port. Required, unless `hosts` is set.", { min: 1, max: 65_535 }).optional(),
-  "batch-size": integer("The most events in one call.", { min: 1 }).default(100),
-  "connect-timeout": integer("Milliseconds to wait for a connection; below 1000 means the default.").default(
-    20_000,
-  ),
-  "request-timeout": integer("Milliseconds to wait for an answer; below 1000 means the default.").default(
-    20_000,
-  ),
-  "reset-connection-interval": integer("Seconds after which it connects anew; 0 for never.").default(0),
+  "batch-size": integer("The most events in one call.", { min: 1, orDefault: true }).default(100),
+  "connect-timeout": integer("Milliseconds to wait for a connection; below 1000 means the default.", {
+    orDefault: true,
+  }).default(20_000),
+  "request-timeout": integer("Milliseconds to wait for an answer; below 1000 means the default.", {
+    orDefault: true,
+  }).default(20_000),
+  "reset-connection-interval": limit("Seconds after which it connects anew; 0 for never.").default(0),
   "max-batches-in-flight": integer("Lets this many batches overlap, in any order.", { min: 1 }).optional(),
   "client.type": choice("How it uses `hosts`.", ["default", "default_failover", "default_loadbalance"], {
     aliases: {
@@ -31,6 +31,7 @@ const keys = {
   "hosts.*": text("An alias's host:port."),
   "max-attempts": integer("For failover, how often a batch is sent; by default once per host.", {
     min: 1,
+    orDefault: true,
   }).optional(),
   "host-selector": choice("For load balancing, the order of hosts.", ["round_robin", "random"], {
     notBuilt: true,
@@ -41,7 +42,9 @@ const keys = {
   "compression-type": choice("Compression, which the receiver must match.", ["none", "deflate"]).default(
     "none",
   ),
-  "compression-level": integer("From 0, for none, to 9, for the most.", { max: 9 }).default(6),
+  "compression-level": integer("From 0, for none, to 9, for the most.", { max: 9, orDefault: true }).default(
+    6,
+  ),
   ...clientTlsKeys,
 };
 
@@ -49,6 +52,15 @@ export default defineSink({
   summary: "Sends events over Avro RPC to an Avro source, of howdah or of Flume.",
   keys,
   batchSizeKey: "batch-size",
+  keysInUse: ({ "client.type": type, "compression-type": compression, ssl }) => ({
+    "max-attempts": type === "default_failover",
+    "host-selector": type === "default_loadbalance",
+    backoff: type === "default_loadbalance",
+    maxBackoff: type === "default_loadbalance",
+    "compression-level": compression === "deflate",
+    "trust-all-certs": ssl,
+    "verify-hostname": ssl,
+  }),
   check(settings, section): void {
     const missing = settings.hosts ? [] : (["hostname", "port"] as const).filter((key) => !settings[key]);
     for (const key of missing) section.error(key, `is missing. ${keys[key].spec.help}`);
@@ -62,8 +74,10 @@ export default defineSink({
   },
   async open(settings, context): Promise<Sink> {
     const options = clientOptionsOf(settings);
-    if (typeof options.tls === "object")
+    if (typeof options.tls === "object") {
+      options.tls.onRenewal = renewalLogger(context.report);
       await (await import("../../rpc/tls/context.ts")).loadClientTls(options.tls);
+    }
     context.report.info(`Sending to ${options.hosts.join(", ")}.`);
     return new AvroSink(options, settings["reset-connection-interval"] * 1000 || Infinity, context);
   },

@@ -5,7 +5,7 @@ import { choice, integer, limit, text } from "../config/keys.ts";
 import { Calls } from "./files/calls.ts";
 import { FileSink } from "./files/file-sink.ts";
 import { LocalStore } from "./files/local-store.ts";
-import { serializerKeys, withoutPrefix } from "./files/serializers.ts";
+import { serializerKeys, serializerKeysInUse, withoutPrefix } from "./files/serializers.ts";
 import { type Layout, setAsideWarner, sortSerialized } from "./files/sorter.ts";
 import { timeEscapes } from "./hdfs/local-time.ts";
 
@@ -35,6 +35,7 @@ export default defineSink({
     ...serializerKeys("sink."),
   },
   batchSizeKey: "sink.batchSize",
+  keysInUse: (settings) => serializerKeysInUse("sink.", settings["sink.serializer"]),
   async open(settings, context): Promise<Sink> {
     const folder = resolve(settings["sink.directory"]);
     const { "sink.pathManager.prefix": prefix, "sink.pathManager.extension": extension } = settings;

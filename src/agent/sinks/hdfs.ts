@@ -7,8 +7,9 @@ import { choice, flag, integer, Key, limit, noEffect, refuse, type Settings, tex
 import { Calls } from "./files/calls.ts";
 import { FileSink, type FileSinkOptions } from "./files/file-sink.ts";
 import { compressed, type Format, sequenceFile } from "./files/formats.ts";
-import { serializerKeys } from "./files/serializers.ts";
+import { serializerKeys, serializerKeysInUse } from "./files/serializers.ts";
 import { type Layout, setAsideWarner, sortInto, sortSerialized } from "./files/sorter.ts";
+import { warnOfLocalDisk, warnOfRollDefaults } from "./hdfs/advice.ts";
 import { FileNames } from "./hdfs/file-names.ts";
 import { openStore, parseLocation, parseTemplate } from "./hdfs/location.ts";
 import { fillHostNames } from "./hdfs/path-template.ts";
@@ -116,7 +117,21 @@ export default defineSink({
   summary: "Writes events to files in HDFS, or on this machine, in folders named by their headers and time.",
   keys,
   batchSizeKey: "hdfs.batchSize",
-  check(settings, section): void {
+  keysInUse(settings): Record<string, boolean | undefined> {
+    const isStream = settings["hdfs.fileType"] !== "SequenceFile";
+    return {
+      "hdfs.roundValue": settings["hdfs.round"],
+      "hdfs.roundUnit": settings["hdfs.round"],
+      "hdfs.writeFormat": !isStream,
+      "hdfs.inUseSuffix": !settings["hdfs.emptyInUseSuffix"],
+      "hdfs.timeZone": /%[^{[%]/.test(`${settings["hdfs.path"]?.folder}/${settings["hdfs.filePrefix"]}`),
+      serializer: isStream,
+      ...serializerKeysInUse("", isStream ? settings.serializer : undefined),
+    };
+  },
+  async check(settings, section, { hadoopConf }): Promise<void> {
+    warnOfRollDefaults(section);
+    await warnOfLocalDisk(settings["hdfs.path"], section, hadoopConf);
     const { "hdfs.fileType": fileType, "hdfs.codeC": codec, serializer } = settings;
     if (settings["hdfs.round"] && settings["hdfs.roundUnit"] === "hour" && settings["hdfs.roundValue"] > 24) {
       section.error("hdfs.roundValue", `is ${settings["hdfs.roundValue"]}, but a day has 24 hours.`);

@@ -25,9 +25,7 @@ export default defineSource({
     const { ipFilter, ipFilterRules } = settings;
     if (ipFilterRules === undefined) {
       if (ipFilter) section.error("ipFilterRules", "is missing, and ipFilter needs it.");
-    } else if (!ipFilter) {
-      section.warn("ipFilterRules", "is ignored, and every sender is admitted. Set ipFilter = true.");
-    } else {
+    } else if (ipFilter) {
       try {
         new IpFilter(ipFilterRules);
       } catch (error) {
@@ -50,7 +48,7 @@ export default defineSource({
       host: settings.bind,
       port: settings.port,
       compression: settings["compression-type"],
-      tls: serverTlsOptions(settings),
+      tls: serverTlsOptions(settings, report),
       ipFilterRules: settings.ipFilter ? settings.ipFilterRules : undefined,
       onBatch,
       onError: (error) => report.refused(error, "The sender's events were not accepted."),

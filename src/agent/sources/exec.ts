@@ -6,7 +6,7 @@ import { sleep } from "../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import { defineSource, type Source } from "../component.ts";
 import { type Charset, charset } from "../config/charset.ts";
-import { flag, integer, noEffect, type Settings, text } from "../config/keys.ts";
+import { flag, freeText, integer, noEffect, type Settings, text } from "../config/keys.ts";
 import type { Reporter } from "../reporter.ts";
 import { Intake } from "./streams/intake.ts";
 
@@ -15,7 +15,7 @@ const KILL_AFTER_MS = 5000;
 const NO_HEADERS = encodeHeaders();
 
 const keys = {
-  command: text("The command. With no `shell`, it is split at blanks, and quotes mean nothing."),
+  command: freeText("The command. With no `shell`, it is split at blanks, and quotes mean nothing."),
   shell: text("A shell to run the command with, such as `/bin/sh -c`.").optional(),
   restart: flag("Whether to run the command again when it ends.").default(false),
   restartThrottle: integer("Milliseconds to wait before that.").default(10_000),
@@ -29,6 +29,7 @@ export default defineSource({
   summary: "Runs a command, with an event for each line of its output.",
   keys,
   batchSizeKey: "batchSize",
+  keysInUse: ({ restart }) => ({ restartThrottle: restart }),
   check({ command, shell }, section): void {
     if (shell !== undefined || !/\s(\||&&|[<>;])|['"]/.test(command)) return;
     section.warn(

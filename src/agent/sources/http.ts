@@ -36,6 +36,7 @@ const keys = {
 export default defineSource({
   summary: "Receives events in HTTP requests, to any path.",
   keys,
+  keysInUse: ({ ssl, enableSSL }) => ({ "SslContextFactory.*": ssl || enableSSL }),
   check: (settings, section) => checkServerTls(tlsOf(settings), section),
   claims: ({ bind, port }) => portClaims("TCP", bind, [port]),
   async open(settings, context): Promise<Source> {
@@ -45,8 +46,10 @@ export default defineSource({
       context,
     );
     const answer: RequestListener = (request, response) => void receiver.answer(request, response);
-    const tls = await openServerTls(tlsOf(settings));
-    const server = tls ? (await import("node:https")).createServer(tls, answer) : createServer(answer);
+    const tls = await openServerTls(tlsOf(settings), context.report);
+    const server = tls
+      ? tls.keepRenewed((await import("node:https")).createServer(tls.options, answer))
+      : createServer(answer);
     const sockets = new Set<{ destroy(): void }>();
     server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
     server.keepAliveTimeout = 30_000;

@@ -17,6 +17,7 @@ export default defineSource({
     maxBackoffSleep: neverPauses,
   },
   batchSizeKey: "batchSize",
+  canReadAgain: true,
   open({ batchSize, totalEvents = Infinity }, { output, report }): Source {
     let next = 0;
     return {

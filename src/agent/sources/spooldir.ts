@@ -1,8 +1,9 @@
+import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { defineSource, type Source } from "../component.ts";
 import { charset } from "../config/charset.ts";
 import { choice, flag, integer, noEffect, type Settings, text, wholePattern } from "../config/keys.ts";
-import type { Reporter } from "../reporter.ts";
+import { type Reporter, whereStateIs } from "../reporter.ts";
 import { PositionStore, positionsIn } from "./files/position-store.ts";
 import type { Deserializer } from "./spool/deserializer.ts";
 import { SpoolFolder } from "./spool/folder.ts";
@@ -61,13 +62,22 @@ export default defineSource({
   summary: "Reads finished files that are moved into a folder, with an event for each line or Avro record.",
   keys,
   batchSizeKey: "batchSize",
+  canReadAgain: true,
+  keysInUse: ({ deserializer, bufferMaxLineLength }) => ({
+    bufferMaxLineLength: deserializer === "LINE",
+    "deserializer.maxLineLength": deserializer === "LINE" && bufferMaxLineLength === undefined,
+    "deserializer.outputCharset": deserializer === "LINE",
+    "deserializer.schemaType": deserializer === "AVRO",
+  }),
   async open(settings, context): Promise<Source> {
     const { name, report } = context;
     const spoolDir = resolve(settings.spoolDir);
     const trackerDir = resolve(spoolDir, settings.trackerDir);
     const folder = new SpoolFolder({ ...settings, spoolDir, trackerDir });
     await folder.checkAccess();
-    const format = positionsIn(join(trackerDir, `.howdah-${encodeURIComponent(name)}.json`));
+    const positionFile = join(trackerDir, `.howdah-${encodeURIComponent(name)}.json`);
+    report.info(whereStateIs("its positions", positionFile, !existsSync(positionFile)));
+    const format = positionsIn(positionFile);
     const options = {
       folder,
       deserializer: await deserializerOf(settings, report),

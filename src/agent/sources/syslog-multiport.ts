@@ -54,6 +54,9 @@ export default defineSource({
       if (portHeader !== undefined) headers.push([portHeader, port]);
       return syslogStream({ eventSize, parse, headers, intake, report: context.report });
     }
-    return listenOnTcp({ host, ports, tls: await openServerTls(settings), intake, converse }, context);
+    return listenOnTcp(
+      { host, ports, tls: await openServerTls(settings, context.report), intake, converse },
+      context,
+    );
   },
 });

@@ -5,12 +5,13 @@ import { Intake } from "./streams/intake.ts";
 import { portClaims, portKey } from "./streams/keys.ts";
 import { type Conversation, listenOnTcp } from "./streams/tcp.ts";
 import { senderHeaders, syslogKeys } from "./syslog/message.ts";
-import { checkFormat, formatKeys, patternParser } from "./syslog/pattern-parser.ts";
+import { checkFormat, formatKeys, formatKeysInUse, patternParser } from "./syslog/pattern-parser.ts";
 import { eventSizeKey, syslogStream } from "./syslog/stream.ts";
 
 export default defineSource({
   summary: "Receives syslog messages over TCP, one to a line.",
   keys: { port: portKey, ...syslogKeys, eventSize: eventSizeKey, ...formatKeys, ...serverTlsKeys },
+  keysInUse: formatKeysInUse,
   check(settings, section): void {
     checkFormat(settings, section);
     checkServerTls(settings, section);
@@ -31,7 +32,7 @@ export default defineSource({
       });
     }
     return listenOnTcp(
-      { host, ports: [port], tls: await openServerTls(settings), intake, converse },
+      { host, ports: [port], tls: await openServerTls(settings, context.report), intake, converse },
       context,
     );
   },

@@ -3,13 +3,14 @@ import { defineSource, type Source } from "../component.ts";
 import { portClaims, portKey } from "./streams/keys.ts";
 import { type DatagramReader, listenOnUdp } from "./streams/udp.ts";
 import { STATUS, senderHeaders, syslogKeys } from "./syslog/message.ts";
-import { checkFormat, formatKeys, patternParser } from "./syslog/pattern-parser.ts";
+import { checkFormat, formatKeys, formatKeysInUse, patternParser } from "./syslog/pattern-parser.ts";
 
 const NEWLINE = 0x0a;
 
 export default defineSource({
   summary: "Receives syslog messages, one to a datagram.",
   keys: { port: portKey, ...syslogKeys, ...formatKeys },
+  keysInUse: formatKeysInUse,
   check: (settings, section) => checkFormat(settings, section),
   claims: ({ host, port }) => portClaims("UDP", host, [port]),
   open(settings, context): Promise<Source> {

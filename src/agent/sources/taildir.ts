@@ -1,8 +1,21 @@
+import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { defineSource, type Source } from "../component.ts";
-import { flag, integer, Key, names, noEffect, type Settings, text, wholePattern } from "../config/keys.ts";
+import { warnIfRelative } from "../config/advice.ts";
+import {
+  flag,
+  freeText,
+  integer,
+  Key,
+  names,
+  noEffect,
+  type Settings,
+  text,
+  wholePattern,
+} from "../config/keys.ts";
+import { whereStateIs } from "../reporter.ts";
 import { PositionStore } from "./files/position-store.ts";
 import type { FileGroup } from "./tail/file-set.ts";
 import { flumePositionFile } from "./tail/position-file.ts";
@@ -11,13 +24,14 @@ import { Tailer } from "./tail/tailer.ts";
 const files = new Key({
   help: "A group's files: a folder, and a regular expression that the whole of a name in it must match.",
   expects: "a path",
+  escapes: "pattern",
   parse: (path) => ({ folder: resolve(dirname(path)), pattern: wholePattern("").spec.parse(basename(path)) }),
 });
 
 const keys = {
   filegroups: names("The names of the groups of files."),
   "filegroups.*": files,
-  "headers.*": text("`headers.GROUP.NAME` gives each event of that group a header."),
+  "headers.*": freeText("`headers.GROUP.NAME` gives each event of that group a header."),
   positionFile: text(
     "Where it notes how far each file is read; `~/.flume/taildir_position.json` if unset. Each source needs its own.",
   ).optional(),
@@ -26,6 +40,7 @@ const keys = {
   batchSize: integer("The most lines in one batch.", { min: 1 }).default(100),
   maxBatchCount: integer("The most batches from one file before others get a turn; 0 for no limit.", {
     min: -1,
+    orDefault: true,
   }).default(0),
   idleTimeout: integer(
     "Milliseconds without growth after which a file is closed, and a last line with no line end is sent.",
@@ -45,7 +60,14 @@ export default defineSource({
   summary: "Follows files as they grow and rotate, with an event for each line.",
   keys,
   batchSizeKey: "batchSize",
+  canReadAgain: true,
+  keysInUse: ({ filegroups = [] }) => ({
+    "filegroups.*": false,
+    ...Object.fromEntries(filegroups.map((name) => [`filegroups.${name}`, true])),
+  }),
   check(settings, section): void {
+    const { positionFile } = settings;
+    if (positionFile) warnIfRelative(section, "positionFile", [positionFile], "sends every file again");
     const { filegroups, "filegroups.*": paths, "headers.*": headers } = settings;
     const hasFiles = filegroups.some((name) => paths.has(name));
     for (const name of filegroups.filter((group) => !paths.has(group))) {
@@ -64,6 +86,7 @@ export default defineSource({
   ],
   async open(settings, context): Promise<Source> {
     const positionFile = positionFileOf(settings);
+    context.report.info(whereStateIs("its positions", positionFile, !existsSync(positionFile)));
     await mkdir(dirname(positionFile), { recursive: true });
     const format = flumePositionFile(positionFile);
     const store = new PositionStore(format, await format.load(), settings.writePosInterval, context.report);

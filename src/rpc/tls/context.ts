@@ -1,6 +1,14 @@
 // Import this file on demand: node:tls is slow to load.
 import { readFile } from "node:fs/promises";
-import type { ConnectionOptions, TlsOptions as NodeServerOptions, SecureContextOptions } from "node:tls";
+import type { Socket } from "node:net";
+import {
+  type ConnectionOptions,
+  createSecureContext,
+  type TlsOptions as NodeServerOptions,
+  type SecureContextOptions,
+  type Server,
+} from "node:tls";
+import { isDeepStrictEqual } from "node:util";
 import { HowdahError, messageOf } from "../errors.ts";
 import type { ClientTlsOptions, ServerTlsOptions, Store, TlsOptions } from "./options.ts";
 import { chainOf, parseStore, type StoreContent } from "./stores.ts";
@@ -8,22 +16,72 @@ import { suitesOf } from "./suites.ts";
 
 /** The options for `tls.createServer` or `https.createServer`, from the stores as they are now. */
 export async function loadServerTls(options: ServerTlsOptions): Promise<NodeServerOptions> {
-  const { keystore, truststore, requireClientCert = false } = options;
+  const { keystore, truststore, requireClientCert } = options;
   if (!keystore) throw badConfig("A TLS server needs a key. Set keystore.");
   if (requireClientCert && !truststore) {
     throw badConfig("To require client certificates, set truststore to those that vouch for the clients.");
   }
-  return { ...(await loadContext(options)), requestCert: requireClientCert, rejectUnauthorized: true };
+  if (truststore && requireClientCert === undefined) {
+    throw badConfig(
+      "truststore has no effect, and every client is admitted. Set requireClientCert to true or false.",
+    );
+  }
+  return {
+    ...(await currentContext(options)),
+    requestCert: requireClientCert ?? false,
+    rejectUnauthorized: true,
+  };
+}
+
+/** Makes a server that was created with `loadServerTls(options)` look at the stores before each handshake. */
+export function keepRenewed(server: Server, options: ServerTlsOptions): void {
+  // The first listener is the server's own, which starts the handshake.
+  const handshake = server.listeners("connection")[0] as (socket: Socket) => void;
+  let inUse: SecureContextOptions | undefined;
+  server.off("connection", handshake).on("connection", async (socket: Socket) => {
+    socket.on("error", () => {});
+    const context = await currentContext(options);
+    if (context !== inUse) server.setSecureContext(context);
+    inUse = context;
+    if (!socket.destroyed) handshake.call(server, socket);
+  });
 }
 
 /** The options for `tls.connect`, from the stores as they are now. */
 export async function loadClientTls(options: ClientTlsOptions): Promise<ConnectionOptions> {
   const { trustAllCerts = false, verifyHostname = true } = options;
+  if (options.privateKey && !options.keystore)
+    throw badConfig("privateKey has no effect without keystore. Set both.");
   return {
-    ...(await loadContext(trustAllCerts ? { ...options, truststore: undefined } : options)),
+    ...(await currentContext(options)),
     rejectUnauthorized: !trustAllCerts,
     ...(verifyHostname ? {} : { checkServerIdentity: () => undefined }),
   };
+}
+
+/** For each user of TLS, what it last loaded, and why what is in the files now cannot replace that. */
+const lastLoaded = new WeakMap<TlsOptions, { context: SecureContextOptions; problem?: string }>();
+
+/**
+ * A renewal passes through states that cannot be used: a file that is half written or missing, or a new key beside
+ * the old certificate. So only the first load can fail, and later ones fall back on the last that was good.
+ */
+async function currentContext(options: TlsOptions): Promise<SecureContextOptions> {
+  try {
+    const context = await loadContext(options);
+    const last = lastLoaded.get(options);
+    const isSame = last !== undefined && isDeepStrictEqual(context, last.context);
+    if (!isSame) createSecureContext(context);
+    lastLoaded.set(options, { context: isSame ? last.context : context });
+    if (last && (!isSame || last.problem)) options.onRenewal?.();
+    return isSame ? last.context : context;
+  } catch (error) {
+    const last = lastLoaded.get(options);
+    if (!last) throw error;
+    if (last.problem !== messageOf(error)) options.onRenewal?.(error as Error);
+    last.problem = messageOf(error);
+    return last.context;
+  }
 }
 
 async function loadContext(options: TlsOptions): Promise<SecureContextOptions> {
@@ -41,8 +99,9 @@ async function loadIdentity(options: TlsOptions): Promise<SecureContextOptions> 
   throw badConfig(`The ${describe("keystore", keystore)} has no ${lack}. Give a key with its certificate.`);
 }
 
-async function loadTrust({ truststore, truststorePassword }: TlsOptions): Promise<SecureContextOptions> {
-  if (!truststore) return {};
+async function loadTrust(options: ClientTlsOptions): Promise<SecureContextOptions> {
+  const { truststore, truststorePassword, trustAllCerts } = options;
+  if (!truststore || trustAllCerts) return {};
   const { certificates } = await readStore("truststore", truststore, truststorePassword);
   if (certificates.length === 0) {
     throw badConfig(`The ${describe("truststore", truststore)} has no certificate. Add the other end's.`);

@@ -17,6 +17,11 @@ export interface TlsOptions {
   /** By Java's names or by OpenSSL's. */
   includeCipherSuites?: readonly string[] | undefined;
   excludeCipherSuites?: readonly string[] | undefined;
+  /**
+   * The stores are read again for each connection. This hears when they have changed: with no error if the new ones
+   * are in use, and with one if they cannot be, so that the last good ones stay. It must not throw.
+   */
+  onRenewal?: ((error?: Error) => void) | undefined;
 }
 
 export interface ServerTlsOptions extends TlsOptions {

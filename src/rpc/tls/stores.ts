@@ -35,6 +35,9 @@ function certificatesIn(pem: string): string[] {
 }
 
 function parsePem(pem: string, passphrase = ""): StoreContent {
+  // The blocks before the cut may be a key and its certificate, with the rest of the chain yet to come.
+  const ends = pem.match(/-----END [^-]+-----/g)?.length ?? 0;
+  if (pem.split("-----BEGIN").length - 1 !== ends) throw new Error("it is cut short");
   const key = pem.includes("PRIVATE KEY-----") ? createPrivateKey({ key: pem, passphrase }) : undefined;
   return { key: key?.export({ type: "pkcs8", format: "pem" }).toString(), certificates: certificatesIn(pem) };
 }

@@ -13,15 +13,21 @@ interface Folders {
   readonly checkpointDir: string;
 }
 
-export function dataDirsOf({ dataDirs }: Folders): string[] {
-  const listed = dataDirs.split(",").filter((path) => path.trim() !== "");
-  return [...new Set(listed.map(absolute))];
+/** The folders as they are listed, of which some may be relative. */
+export function listedDirs({ dataDirs }: Folders): string[] {
+  return dataDirs.split(",").map(withHome).filter(Boolean);
+}
+
+export function dataDirsOf(keys: Folders): string[] {
+  return [...new Set(listedDirs(keys).map((path) => resolve(path)))];
 }
 
 /** Finds or makes the one folder that a channel keeps its files in, and locks it. */
-export async function claimFolder(keys: Folders): Promise<{ folder: string; lock: FolderLock }> {
+export async function claimFolder(
+  keys: Folders,
+): Promise<{ folder: string; lock: FolderLock; isNew: boolean }> {
   const dataDirs = dataDirsOf(keys);
-  for (const folder of [...dataDirs, absolute(keys.checkpointDir)]) await refuseFlumeFiles(folder);
+  for (const folder of [...dataDirs, resolve(withHome(keys.checkpointDir))]) await refuseFlumeFiles(folder);
   const inUse: string[] = [];
   for (const folder of dataDirs) if ((await namesIn(folder)).some(isSegmentName)) inUse.push(folder);
   const folder = inUse[0] ?? dataDirs[0];
@@ -31,7 +37,7 @@ export async function claimFolder(keys: Folders): Promise<{ folder: string; lock
     throw new HowdahError("ERR_CONFIG", message);
   }
   await diskFiles.makeFolder(folder);
-  return { folder, lock: await FolderLock.acquire(folder) };
+  return { folder, lock: await FolderLock.acquire(folder), isNew: inUse.length === 0 };
 }
 
 async function refuseFlumeFiles(folder: string): Promise<void> {
@@ -43,8 +49,8 @@ async function refuseFlumeFiles(folder: string): Promise<void> {
   );
 }
 
-function absolute(path: string): string {
-  return resolve(path.trim().replace(/^~(?=\/|$)/, homedir));
+function withHome(path: string): string {
+  return path.trim().replace(/^~(?=\/|$)/, homedir);
 }
 
 function namesIn(folder: string): Promise<string[]> {

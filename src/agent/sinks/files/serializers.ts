@@ -54,6 +54,20 @@ export function serializerKeys<Prefix extends string>(prefix: Prefix): Prefixed<
   return Object.fromEntries(entries);
 }
 
+/** Which of those keys the chosen serializer reads. */
+export function serializerKeysInUse(
+  prefix: string,
+  serializer: Serializer | undefined,
+): Record<string, boolean> {
+  const isAvro = serializer === "avro_event" || serializer === "avro_bodies";
+  return {
+    [`${prefix}serializer.appendNewline`]: serializer === "text" || serializer === "header_and_text",
+    [`${prefix}serializer.compressionCodec`]: isAvro,
+    [`${prefix}serializer.syncIntervalBytes`]: isAvro,
+    [`${prefix}serializer.schemaURL`]: serializer === "avro_bodies",
+  };
+}
+
 export function withoutPrefix<Prefix extends string>(
   prefix: Prefix,
   settings: Prefixed<Prefix, SerializerSettings>,

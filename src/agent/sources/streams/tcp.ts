@@ -1,9 +1,9 @@
 import { createServer, type Server, type Socket } from "node:net";
-import type { TlsOptions } from "node:tls";
 import { type Address, formatAddress } from "../../../rpc/address.ts";
 import { Condition } from "../../../rpc/condition.ts";
 import { listen } from "../../../rpc/listen.ts";
 import type { Source, SourceContext } from "../../component.ts";
+import type { ServerTls } from "../../config/tls-keys.ts";
 import type { Intake } from "./intake.ts";
 
 /** How long a sender has to read the last answers. Closing at once could make its system discard them. */
@@ -20,7 +20,7 @@ export interface Conversation {
 export interface TcpOptions {
   readonly host: string;
   readonly ports: readonly number[];
-  readonly tls?: TlsOptions | undefined;
+  readonly tls?: ServerTls | undefined;
   readonly intake: Intake;
   converse(socket: Socket): Conversation | Promise<Conversation>;
 }
@@ -58,7 +58,9 @@ class TcpSource implements Source {
     const { report } = this.#context;
     const accept = (socket: Socket): void => this.#accept(socket);
     const server: Server = tls
-      ? (await import("node:tls")).createServer({ ...tls, ...SOCKET_OPTIONS }, accept)
+      ? tls.keepRenewed(
+          (await import("node:tls")).createServer({ ...tls.options, ...SOCKET_OPTIONS }, accept),
+        )
       : createServer(SOCKET_OPTIONS, accept);
     server.on("connection", (socket) => {
       this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));

@@ -2,7 +2,7 @@
 import { dateParser } from "../../../formats/java-dates/parse.ts";
 import { JavaPattern } from "../../../formats/java-regex.ts";
 import { messageOf } from "../../../rpc/errors.ts";
-import { Key, pattern, type Settings, text } from "../../config/keys.ts";
+import { Key, pattern, replacement, type Settings } from "../../config/keys.ts";
 import type { Section } from "../../config/section.ts";
 import { bodyOf, type KeptFields, priorityHeaders, STATUS, type SyslogParser } from "./message.ts";
 import { isoTime, yearlessTime } from "./times.ts";
@@ -39,7 +39,7 @@ export const formatKeys = {
     parse: (value) => new JavaPattern(`\\A(?:${value})\\z`),
   }).optional(),
   "format.search": pattern("What to replace in that format's time.").optional(),
-  "format.replace": text("What to replace it with.").optional(),
+  "format.replace": replacement("What to replace it with.").optional(),
   "format.dateFormat": new Key({
     help: "The pattern of that time, for the `timestamp` header.",
     expects: "a date pattern",
@@ -48,6 +48,10 @@ export const formatKeys = {
 };
 
 type FormatSettings = Settings<typeof formatKeys>;
+
+export function formatKeysInUse(settings: Partial<FormatSettings>): Record<string, boolean> {
+  return { "format.*": settings["format.regex"] !== undefined, "format.regex": true };
+}
 
 export function checkFormat(settings: FormatSettings, section: Pick<Section, "error" | "warn">): void {
   for (const key of ["format.search", "format.replace", "format.dateFormat"] as const) {
@@ -62,8 +66,8 @@ export function checkFormat(settings: FormatSettings, section: Pick<Section, "er
 
 function ownFormats(settings: FormatSettings): Format[] {
   const { "format.regex": regex, "format.dateFormat": parseTime } = settings;
-  const replace = settings["format.search"]?.replacer(settings["format.replace"] ?? "");
   if (!regex) return [];
+  const replace = settings["format.search"]?.replacer(settings["format.replace"] ?? "");
   const timeOf = (time: string): number | undefined => parseTime?.(replace?.(time) ?? time);
   return [{ encoding: "utf8", match: (message) => regex.find(message), timeOf }];
 }
