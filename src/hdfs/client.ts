@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { IpcClient } from "../ipc/client/client.ts";
 import type { Stub } from "../ipc/service.ts";
-import { DEFAULT_PORT, type Nameservice } from "./conf/nameservice.ts";
+import { DEFAULT_PORT, hostAndPort, type Nameservice } from "./conf/nameservice.ts";
 import type { Settings } from "./conf/settings.ts";
 import { Datanodes } from "./datanodes.ts";
 import { HdfsError } from "./errors.ts";
@@ -45,6 +45,9 @@ export class Client {
     this.leases = new Leases((clientName, signal) => this.namenode.renewLease({ clientName }, { signal }));
     this.datanodes = new Datanodes({
       ipc: this.#ipc,
+      clientName: this.name,
+      probeMs: settings.probeMs,
+      exclusionMs: settings.exclusionMs,
       useHostname: settings.useDatanodeHostname,
       security: new TransferSecurity({
         settings: settings.security,
@@ -61,14 +64,15 @@ export class Client {
     if (NORMAL_PATH.test(path)) return path;
     const operation = { syscall: "resolve", path };
     if (path === "") throw new HdfsError("ENOENT", operation);
-    const [, scheme, authority, rest = path] =
-      /^([a-z][\w+.-]*):(?=\/)(?:\/\/([^/]*))?(.*)$/is.exec(path) ?? [];
+    // Java reads `//host:port/folder` as a URI too. No name in HDFS may have a colon, so it cannot be a path.
+    const uri = /^\/\/[^/]*:/.test(path) ? `hdfs:${path}` : path;
+    const [, scheme, authority = "", rest = path] =
+      /^([a-z][\w+.-]*):(?=\/)(?:\/\/([^/]*))?(.*)$/is.exec(uri) ?? [];
     if (scheme === undefined) return posix.resolve(this.home, path);
-    const isOurs = authority
-      ? withPort(`${scheme}://${authority}`) === withPort(this.uri)
-      : /^hdfs$/i.test(scheme);
-    if (!isOurs) throw new HdfsError("EINVAL", operation, `The path is not on ${this.uri}`);
-    return posix.resolve("/", rest);
+    const there = `${scheme}://${hostAndPort(authority)}`;
+    const isOurs = authority ? withPort(there) === withPort(this.uri) : /^hdfs$/i.test(scheme);
+    if (isOurs) return posix.resolve("/", rest);
+    throw new HdfsError("EINVAL", { ...operation, path: there + rest }, `The path is not on ${this.uri}`);
   }
 
   /** A new file's mode, with and without the umask. The NameNode uses the second under a default ACL. */

@@ -6,20 +6,23 @@ import { formatAddress } from "../rpc/address.ts";
 import type { Abortable } from "../rpc/deadline.ts";
 import { dial } from "../rpc/dial.ts";
 import { HowdahError } from "../rpc/errors.ts";
+import { DatanodeHealth, type HealthOptions, nameOf } from "./datanode-health.ts";
 import { during, type Operation } from "./errors.ts";
-import type { BlockOpResponse } from "./proto/data-transfer.gen.ts";
-import type { DatanodeInfo } from "./proto/hdfs.gen.ts";
+import { BlockOpResponse } from "./proto/data-transfer.gen.ts";
+import type { DatanodeInfo, LocatedBlock } from "./proto/hdfs.gen.ts";
 import type { Token } from "./proto/token.gen.ts";
 import { ClientDatanodeProtocol } from "./protocols.ts";
 import { IdleConnections } from "./read/idle-connections.ts";
 import type { TransferSecurity } from "./security/transfer.ts";
 import { TransferConnection } from "./transfer/connection.ts";
+import { encodeOp } from "./transfer/ops.ts";
 import { intoSlabs } from "./transfer/slabs.ts";
 
 /** For how long a node that failed a read is tried last. */
 const SUSPICION_MS = 60_000;
 
-export interface DatanodesOptions {
+export interface DatanodesOptions extends Omit<HealthOptions, "probe"> {
+  clientName: string;
   ipc: IpcClient;
   useHostname: boolean;
   security: TransferSecurity;
@@ -36,6 +39,7 @@ interface ConnectOptions extends Abortable {
 /** How a client reaches DataNodes. Every connection to a data port is made here. */
 export class Datanodes {
   readonly idle: IdleConnections = new IdleConnections();
+  readonly health: DatanodeHealth;
   readonly #suspectedUntil = new Map<string, number>();
   readonly #options: DatanodesOptions;
   readonly #sockets = new Set<Socket>();
@@ -43,6 +47,7 @@ export class Datanodes {
 
   constructor(options: DatanodesOptions) {
     this.#options = options;
+    this.health = new DatanodeHealth({ ...options, probe: (...what) => this.#probe(...what) });
   }
 
   /** Comes before `connect`: learns from the NameNode how data must be protected. */
@@ -94,24 +99,49 @@ export class Datanodes {
   /** The NameNode lists a dead node for ten minutes, and each read that tried it first would wait for it. */
   soundFirst(nodes: readonly DatanodeInfo[]): DatanodeInfo[] {
     const now = Date.now();
-    const rank = (node: DatanodeInfo): number => Math.max(now, this.#suspectedUntil.get(nameOf(node)) ?? 0);
+    const rank = (node: DatanodeInfo): number =>
+      this.health.isAvoided(node)
+        ? now + SUSPICION_MS
+        : Math.max(now, this.#suspectedUntil.get(nameOf(node)) ?? 0);
     return nodes.toSorted((one, other) => rank(one) - rank(other));
   }
 
   close(): void {
     this.#isClosed = true;
+    this.health.close();
     for (const socket of this.#sockets)
       socket.destroy(new HowdahError("ERR_CLOSED", "this client was closed"));
+  }
+
+  /** Asks for a replica that cannot exist. The refusal comes by way of the node's block store, and touches no file. */
+  async #probe(
+    node: DatanodeInfo,
+    { b, blockToken: token }: LocatedBlock,
+    closed: AbortSignal,
+  ): Promise<boolean> {
+    if (closed.aborted) return false;
+    const { probeMs: timeoutMs, clientName } = this.#options;
+    const block = { ...b, generationStamp: Number.MAX_SAFE_INTEGER, numBytes: 0 };
+    let connection: TransferConnection | undefined;
+    try {
+      connection = await this.connect(node, { timeoutMs, token, signal: closed });
+      connection.unref();
+      connection.send(
+        encodeOp("readBlock", { header: { clientName, baseHeader: { block, token } }, offset: 0, len: 0 }),
+      );
+      await connection.receiveMessage(BlockOpResponse);
+      return true;
+    } catch (error) {
+      // To refuse a token that has expired is to answer.
+      return error instanceof AuthenticationError;
+    } finally {
+      connection?.destroy();
+    }
   }
 
   #hostOf({ id }: DatanodeInfo): string {
     return this.#options.useHostname ? id.hostName : id.ipAddr;
   }
-}
-
-/** A DataNode as its peers name it, in `firstBadLink` for one. */
-export function nameOf({ id }: DatanodeInfo): string {
-  return `${id.ipAddr}:${id.xferPort}`;
 }
 
 export function describeRefusal(node: DatanodeInfo, { status, message }: BlockOpResponse): string {

@@ -7,7 +7,7 @@ import { type FailoverOptions, Namenodes } from "./ha/namenodes.ts";
 import { type Mode, optionsOrMode } from "./mode.ts";
 import { Namespace } from "./namespace/verbs.ts";
 import { type BlockLocation, blockLocations } from "./read/block-locations.ts";
-import { BlockMap } from "./read/block-map.ts";
+import { BlockMap, isLastBlockLocated } from "./read/block-map.ts";
 import { type ChecksumOptions, type FileChecksum, fileChecksum } from "./read/file-checksum.ts";
 import { byteStream, FileReader, type ReadRange, type ReadStreamOptions } from "./read/file-reader.ts";
 import type { CallerOptions } from "./security/caller.ts";
@@ -65,6 +65,11 @@ export class FileSystem extends Namespace {
   /** Unlike another `recoverLease`, asking does not start a recovery afresh. */
   async isFileClosed(path: string, options: Abortable = {}): Promise<boolean> {
     return isFileClosed(this.#client, this.resolve(path), options);
+  }
+
+  /** While this is false, `recoverLease` drops a last block whose writer never told the NameNode a length. */
+  async isLastBlockLocated(path: string, options: Abortable = {}): Promise<boolean> {
+    return isLastBlockLocated(this.#client, this.resolve(path), options);
   }
 
   open(path: string, flag?: "r", options?: Abortable): Promise<FileReader>;

@@ -34,7 +34,9 @@ export function writing(state: State): Handlers<typeof ClientProtocol> {
 
     fsync: state.changing(({ src, client, lastBlockLength = -1, fileId }) => {
       const file = heldFile(state, src, fileId, client);
-      if (lastBlockLength > 0 && !file.tail?.isEnded) setLastLength(state, file, lastBlockLength);
+      // A pipeline recovery may have overtaken this call with a greater length.
+      if (lastBlockLength > (file.blocks.at(-1)?.length ?? 0) && !file.tail?.isEnded)
+        setLastLength(state, file, lastBlockLength);
       return {};
     }),
 

@@ -57,12 +57,17 @@ export function rpcAddress(conf: Configuration, nameservice: string, id: string)
   return parseAddress(address, DEFAULT_PORT);
 }
 
+/** As in Java, a URI's user and password are ignored, and so is a colon with no port after it. */
+export function hostAndPort(authority: string): string {
+  return authority.replace(/^.*@|:$/gs, "");
+}
+
 function authorityOf(uri = ""): string {
   const [, scheme = "hdfs", authority = ""] =
-    /^(?:([a-z][\w+.-]*):(?=\/)(?:\/\/)?)?([^/]*)/i.exec(uri.trim()) ?? [];
-  if (scheme.toLowerCase() === "hdfs") return authority;
+    /^(?:([a-z][\w+.-]*):(?=\/))?(?:\/\/)?([^/?#]*)/i.exec(uri.trim()) ?? [];
+  if (scheme.toLowerCase() === "hdfs") return hostAndPort(authority);
   throw new HowdahError(
     "ENOTSUP",
-    `${uri} is a ${scheme} file system, which is not supported. Give an hdfs:// address.`,
+    `${scheme}:// is a kind of file system that is not supported. Give an hdfs:// address.`,
   );
 }

@@ -17,7 +17,7 @@ export interface Settings {
   readonly packetSize: number;
   /** How often other DataNodes are asked for when a block cannot be started. */
   readonly setupRetries: number;
-  /** For how long a writer leaves out a node on which a block could not be started. */
+  /** The longest that a node which has failed is left out of new pipelines. */
   readonly exclusionMs: number;
   readonly datanodeRestartMs: number;
   /** When a node that left a pipeline is replaced, and how many must be left to go on if it cannot be. */
@@ -25,6 +25,8 @@ export interface Settings {
   /** How often a block's locations are fetched again when no replica answers, and the step between the waits. */
   readonly reads: { readonly retries: number; readonly waitMs: number };
   readonly socketTimeoutMs: number;
+  /** How long a transfer may be silent before its DataNodes are probed, and how long each has to answer. */
+  readonly probeMs: number;
   readonly useDatanodeHostname: boolean;
   readonly umask: number;
   readonly homePrefix: string;
@@ -35,6 +37,7 @@ export interface Settings {
 
 const MIB = 1024 * 1024;
 const DAY_MS = 86_400_000;
+const PROBE_MS = { least: 500, most: 20_000 };
 
 export function readSettings(conf: Configuration): Settings {
   const within = (kind: "size" | "integer", key: string, min: number, max: number): number | undefined => {
@@ -42,6 +45,8 @@ export function readSettings(conf: Configuration): Settings {
     if (value === undefined || (value >= min && value <= max)) return value;
     throw invalidSetting(key, conf.get(key), `It must be from ${min} to ${max}`);
   };
+  // Zero is Hadoop's "never".
+  const socketTimeoutMs = (within("integer", "dfs.client.socket-timeout", 0, 7 * DAY_MS) ?? 60_000) || DAY_MS;
   return {
     conf,
     blockSize: within("size", "dfs.blocksize", 1, Number.MAX_SAFE_INTEGER) ?? 128 * MIB,
@@ -62,8 +67,8 @@ export function readSettings(conf: Configuration): Settings {
     },
     // Four times Java's default: much of a write's cost is per packet, at both ends.
     packetSize: within("size", "dfs.client-write-packet-size", 1, 16 * MIB) ?? MIB / 4,
-    // Zero is Hadoop's "never".
-    socketTimeoutMs: (within("integer", "dfs.client.socket-timeout", 0, 7 * DAY_MS) ?? 60_000) || DAY_MS,
+    socketTimeoutMs,
+    probeMs: Math.min(Math.max(socketTimeoutMs / 6, PROBE_MS.least), PROBE_MS.most),
     useDatanodeHostname: conf.boolean("dfs.client.use.datanode.hostname") ?? false,
     umask: umask(conf),
     homePrefix: conf.get("dfs.user.home.dir.prefix") ?? "/user",

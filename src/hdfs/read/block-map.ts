@@ -89,6 +89,16 @@ export class BlockMap {
   }
 }
 
+/** False while a file's last block is unfinished and the NameNode knows of no DataNode that has it. */
+export async function isLastBlockLocated(
+  client: Client,
+  path: string,
+  { signal }: Abortable,
+): Promise<boolean> {
+  const { lastBlock, isLastBlockComplete } = await locate(client, path, 0, signal);
+  return !lastBlock || isLastBlockComplete || lastBlock.locs.length > 0;
+}
+
 async function locate(
   client: Client,
   path: string,
@@ -110,12 +120,16 @@ async function visibleLength(
   block: LocatedBlock,
   signal?: AbortSignal,
 ): Promise<number> {
-  let why = block.locs.length === 0 ? "none has reported its last block yet" : undefined;
+  // As in Java, a block of no length is not waited for: its writer may never have reached a DataNode.
+  let why = block.locs.length === 0 && block.b.numBytes ? "none has reported its last block yet" : undefined;
   let cause: unknown;
   for (const node of client.datanodes.soundFirst(block.locs)) {
+    const watch = client.datanodes.health.watch(block, [node], signal);
     try {
+      watch.expect();
       const stub = client.datanodes.stub(node, block.blockToken);
-      const { length } = await stub.getReplicaVisibleLength({ block: block.b }, { signal });
+      const options = { signal: watch.signal, timeoutMs: client.settings.socketTimeoutMs };
+      const { length } = await stub.getReplicaVisibleLength({ block: block.b }, options);
       if (length >= 0) return length;
       why = "its last block awaits recovery. Recover the file's lease";
     } catch (error) {
@@ -123,6 +137,8 @@ async function visibleLength(
       if (error instanceof RemoteError && error.className.endsWith(".ReplicaNotFoundException")) continue;
       client.datanodes.suspect(node);
       [why, cause] = [messageOf(error), error];
+    } finally {
+      watch.stop();
     }
   }
   // No node has a replica: the writer has yet to reach them.

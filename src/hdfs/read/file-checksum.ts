@@ -85,11 +85,15 @@ async function blockSum(
 ): Promise<BlockSum> {
   for (;;) {
     const node = await choice.next({ signal });
+    const watch = client.datanodes.health.watch(choice.block, [node], signal);
     try {
-      return await askNode(client, choice.block, node, type, signal);
+      watch.expect();
+      return await askNode(client, choice.block, node, type, watch.signal);
     } catch (error) {
       signal?.throwIfAborted();
       choice.failed(node, error);
+    } finally {
+      watch.stop();
     }
   }
 }

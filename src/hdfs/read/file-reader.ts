@@ -157,14 +157,17 @@ export class FileReader {
       for (let position = start; position < end; ) {
         const node = await choice.next({ signal });
         const rest = { ...range, start: position };
+        const watch = this.#client.datanodes.health.watch(choice.block, [node], signal);
         try {
-          for await (const pieces of readReplica(this.#client, choice.block, node, rest)) {
+          for await (const pieces of readReplica(this.#client, choice.block, node, rest, watch)) {
             for (const piece of pieces) position += piece.length;
             yield pieces;
           }
         } catch (error) {
           signal?.throwIfAborted();
           choice.failed(node, error, position > rest.start);
+        } finally {
+          watch.stop();
         }
       }
     } finally {

@@ -1,7 +1,8 @@
 import type { Abortable } from "../../rpc/deadline.ts";
 import { codeOf, HowdahError } from "../../rpc/errors.ts";
 import type { Client } from "../client.ts";
-import { nameOf, refusalOf } from "../datanodes.ts";
+import { nameOf, type TransferWatch } from "../datanode-health.ts";
+import { refusalOf } from "../datanodes.ts";
 import { BlockOpResponse, ClientReadStatus } from "../proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 import { findCorruption } from "../transfer/checksum.ts";
@@ -27,12 +28,15 @@ export async function* readReplica(
   client: Client,
   block: LocatedBlock,
   node: DatanodeInfo,
-  { start, end, verify, reuse, signal }: Range,
+  { start, end, verify, reuse }: Range,
+  watch: TransferWatch,
 ): AsyncGenerator<Buffer[]> {
+  const { signal } = watch;
   const fault = (code: string, what: string): HowdahError =>
     new HowdahError(code, `The DataNode at ${nameOf(node)} ${what}.`);
   const header = { clientName: client.name, baseHeader: { block: block.b, token: block.blockToken } };
   const request = encodeOp("readBlock", { header, offset: start, len: end - start });
+  watch.expect();
   const { connection, response } = await ask(client, node, block, request, signal);
   const recycler = reuse ? new Recycler() : undefined;
   let isComplete = false;
@@ -66,7 +70,9 @@ export async function* readReplica(
         position += data.length;
         if (wanted.length > 0) pieces.push(wanted);
       }
+      watch.heard();
       yield pieces;
+      watch.expect();
       if (failure) throw failure;
     }
     afterEnd ??= await connection.receive(takePacket, { signal });

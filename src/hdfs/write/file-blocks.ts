@@ -37,10 +37,11 @@ export class FileBlocks {
   readonly #client: Client;
   readonly #file: OpenedFile;
   readonly #signal: AbortSignal;
-  /** Nodes that failed to start a block, and until when they are left out. */
-  #excluded: { node: DatanodeInfo; until: number }[] = [];
   #lastEnded: ExtendedBlock | undefined;
+  /** That of a block which has ended, until the call that tells the NameNode so. */
+  #uncommittedLength = 0;
   #persisted: Promise<unknown> | undefined;
+  #hasStoredLength = false;
 
   constructor(client: Client, file: OpenedFile, signal: AbortSignal) {
     this.#client = client;
@@ -54,42 +55,53 @@ export class FileBlocks {
     const { path: src, fileId } = this.#file;
     const signal = this.#signal;
     await this.#client.datanodes.checkProtection({ syscall: "write", path: src }, signal);
-    const now = Date.now();
-    this.#excluded = this.#excluded.filter(({ until }) => until > now);
-    for (let failure: PipelineError | undefined, failures = 0; ; ) {
+    const { health } = this.#client.datanodes;
+    const failures: PipelineError[] = [];
+    for (let avoids = true; ; ) {
+      const avoided = avoids ? health.avoided : [];
+      const failed = failures.map(({ node }) => node);
       let block: LocatedBlock;
       try {
-        block = await this.#addBlock(this.#excluded.map(({ node }) => node));
+        block = await this.#addBlock([...failed, ...avoided]);
       } catch (error) {
-        if (!isOutOfNodes(error) || this.#excluded.length === 0) throw error;
+        if (!isOutOfNodes(error)) throw error;
         // That no node is left says less than why the last one was left out.
-        if (failure) throw failure;
+        if (avoided.length === 0) throw failures.at(-1) ?? error;
         // Those that failed for earlier blocks may be back.
-        this.#excluded = [];
+        avoids = false;
         continue;
       }
       try {
         return await Pipeline.open(this.#client, this.#file, block, NEW_BLOCK, signal);
       } catch (error) {
         if (!(error instanceof PipelineError)) throw error;
+        health.avoid(error.node, block, error.delayMs);
         const request = { src, fileId, b: block.b, holder: this.#file.holder };
         await this.#client.namenode.abandonBlock(request, { signal });
-        if (++failures > this.#client.settings.setupRetries) throw error;
-        failure = error;
-        this.#excluded.push({ node: error.node, until: now + this.#client.settings.exclusionMs });
+        if (failures.push(error) > this.#client.settings.setupRetries) throw error;
       }
     }
   }
 
   endBlock(block: ExtendedBlock, numBytes: number): void {
     this.#lastEnded = { ...block, numBytes };
+    this.#uncommittedLength = numBytes;
   }
 
-  /** Makes the NameNode's record of the blocks durable. That takes one call per block, not one per flush. */
-  persist(): Promise<unknown> {
+  /**
+   * Makes the NameNode's record of the blocks durable. That takes one call per block, not one per flush.
+   *
+   * The call also stores how much of the open block is `flushed`. Hadoop takes a last block of no length and no
+   * known DataNode for an empty one, so after a restart it would hide the block from readers and drop it in a
+   * lease recovery, if its DataNodes came back later than the others.
+   */
+  persist(flushed: number): Promise<unknown> {
+    const lastBlockLength = flushed > 0 ? flushed : this.#uncommittedLength;
+    if (this.#persisted && (this.#hasStoredLength || !lastBlockLength)) return this.#persisted;
     const { path: src, fileId } = this.#file;
-    const request = { src, fileId, client: this.#file.holder, lastBlockLength: -1 };
-    this.#persisted ??= this.#client.namenode.fsync(request, { signal: this.#signal });
+    const request = { src, fileId, client: this.#file.holder, lastBlockLength: lastBlockLength || -1 };
+    this.#hasStoredLength = lastBlockLength > 0;
+    this.#persisted = this.#client.namenode.fsync(request, { signal: this.#signal });
     return this.#persisted;
   }
 
@@ -130,6 +142,9 @@ export class FileBlocks {
 
   /** Repeats a call that gives undefined until the DataNodes have told the NameNode of the blocks so far. */
   async #onceReported<T>(attempt: () => Promise<T | undefined>): Promise<T> {
+    this.#uncommittedLength = 0;
+    // A length that is on its way is for whichever block is the last when it arrives.
+    await this.#persisted;
     for (let tries = 0; tries < REPORT_ATTEMPTS; tries++) {
       const result = await attempt();
       if (result !== undefined) return result;

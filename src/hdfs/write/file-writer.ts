@@ -118,10 +118,11 @@ export class FileWriter {
   }
 
   async #flush(sync: boolean, options: Abortable): Promise<void> {
-    this.#recovery.isReliedOn = true;
+    const { size } = this;
+    this.#recovery.replacement.isReliedOn = true;
     this.#packets.flush(sync);
     await this.#streamer.acknowledged(options);
-    const persisted = this.#blocks.persist().catch((error: unknown) => {
+    const persisted = this.#blocks.persist(size - this.#streamer.blockOffset).catch((error: unknown) => {
       // Closing has made the blocks durable too, and the NameNode no longer knows the file as open.
       if (this.#closed) return this.#closed;
       this.#life.abort(error);

@@ -1,6 +1,7 @@
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import type { Client } from "../client.ts";
-import { describeRefusal, nameOf } from "../datanodes.ts";
+import { nameOf, SilentDatanodeError, type TransferWatch } from "../datanode-health.ts";
+import { describeRefusal } from "../datanodes.ts";
 import {
   BlockOpResponse,
   type Checksum,
@@ -17,13 +18,29 @@ const EXTRA_TIMEOUT_PER_NODE_MS = 5000;
 /** Half of the time for which a DataNode, by default, bears a silent writer. */
 const LONGEST_SILENCE_MS = 30_000;
 
+/** What the client waits for an ack. */
+export function ackTimeoutMs(socketTimeoutMs: number, nodes: number): number {
+  return socketTimeoutMs + EXTRA_TIMEOUT_PER_NODE_MS * nodes;
+}
+
+interface PipelineErrorOptions extends ErrorOptions {
+  /** `restarting` is a node's own word that it will be back. A `short` pipeline was ended to add a node to it. */
+  kind?: "failed" | "restarting" | "short";
+  /** How long the writer waited for this. */
+  delayMs?: number;
+}
+
 /** A pipeline that cannot go on, and the node to leave out of the next one. */
 export class PipelineError extends HowdahError {
   readonly node: DatanodeInfo;
+  readonly kind: NonNullable<PipelineErrorOptions["kind"]>;
+  readonly delayMs: number;
 
-  constructor(node: DatanodeInfo, message: string, options?: ErrorOptions) {
+  constructor(node: DatanodeInfo, message: string, options: PipelineErrorOptions = {}) {
     super("ERR_PIPELINE", message, options);
     this.node = node;
+    this.kind = options.kind ?? "failed";
+    this.delayMs = options.delayMs ?? 0;
   }
 }
 
@@ -34,8 +51,14 @@ export type Stage = Pick<OpWriteBlock, "stage" | "minBytesRcvd" | "maxBytesRcvd"
 export class Pipeline {
   readonly block: LocatedBlock;
   readonly #connection: TransferConnection;
+  readonly #watch: TransferWatch;
   readonly #heartbeat: NodeJS.Timeout;
+  /** Packets, heartbeats included, whose acks have not come. */
+  #acksDue = 0;
+  #isEnding = false;
+  #isShort = false;
 
+  /** `signal` ends the setup, and every later wait. */
   static async open(
     client: Client,
     { holder, blockSize }: { holder: string; blockSize: number },
@@ -45,53 +68,83 @@ export class Pipeline {
   ): Promise<Pipeline> {
     const first = block.locs[0] as DatanodeInfo;
     const { socketTimeoutMs, checksum } = client.settings;
-    const timeoutMs = socketTimeoutMs + EXTRA_TIMEOUT_PER_NODE_MS * block.locs.length;
-    const connection = await client.datanodes
-      .connect(first, { timeoutMs, token: block.blockToken, signal })
-      .catch(blame(first));
-    // The length tells the DataNodes how much room to set aside.
-    connection.send(
-      writeRequest(holder, { ...block, b: { ...block.b, numBytes: blockSize } }, stage, checksum),
-    );
+    const timeoutMs = ackTimeoutMs(socketTimeoutMs, block.locs.length);
+    const watch = client.datanodes.health.watch(block, block.locs, signal);
+    let connection: TransferConnection | undefined;
     try {
-      const response = await connection.receiveMessage(BlockOpResponse, { signal }).catch(blame(first));
-      if (response.status === "SUCCESS") {
-        const generationStamp = stage.latestGenerationStamp || block.b.generationStamp;
-        return new Pipeline({ ...block, b: { ...block.b, generationStamp } }, connection, socketTimeoutMs);
+      watch.expect();
+      connection = await client.datanodes.connect(first, {
+        timeoutMs,
+        token: block.blockToken,
+        signal: watch.signal,
+      });
+      // The length tells the DataNodes how much room to set aside.
+      connection.send(
+        writeRequest(holder, { ...block, b: { ...block.b, numBytes: blockSize } }, stage, checksum),
+      );
+      const response = await connection.receiveMessage(BlockOpResponse, watch);
+      if (response.status !== "SUCCESS") {
+        throw refusal(
+          block.locs.find((node) => nameOf(node) === response.firstBadLink) ?? first,
+          response,
+          watch,
+        );
       }
-      const node = block.locs.find((node) => nameOf(node) === response.firstBadLink) ?? first;
-      throw new PipelineError(node, describeRefusal(node, response));
+      watch.heard();
+      const generationStamp = stage.latestGenerationStamp || block.b.generationStamp;
+      return new Pipeline(
+        { ...block, b: { ...block.b, generationStamp } },
+        connection,
+        watch,
+        socketTimeoutMs,
+      );
     } catch (error) {
-      connection.destroy();
-      throw error;
+      watch.stop();
+      connection?.destroy();
+      signal.throwIfAborted();
+      throw blame(first, error, watch);
     }
   }
 
-  private constructor(block: LocatedBlock, connection: TransferConnection, socketTimeoutMs: number) {
+  private constructor(
+    block: LocatedBlock,
+    connection: TransferConnection,
+    watch: TransferWatch,
+    socketTimeoutMs: number,
+  ) {
     this.block = block;
     this.#connection = connection;
+    this.#watch = watch;
     const silenceMs = Math.min(socketTimeoutMs / 2, LONGEST_SILENCE_MS);
-    this.#heartbeat = setInterval(() => connection.sendPacket(HEARTBEAT), silenceMs).unref();
+    this.#heartbeat = setInterval(() => this.send(HEARTBEAT), silenceMs).unref();
     connection.unref();
   }
 
   send(packet: Packet): void {
     this.#connection.sendPacket(packet);
+    this.#acksDue++;
+    this.#watch.expect();
+    this.#isEnding = packet.last;
     if (packet.last) clearInterval(this.#heartbeat);
     else this.#heartbeat.refresh();
   }
 
   /** The number of the next packet that every node has stored. */
-  async nextAck(signal: AbortSignal): Promise<number> {
+  async nextAck(): Promise<number> {
     const nodes = this.block.locs;
     const first = nodes[0] as DatanodeInfo;
+    const watch = this.#watch;
     for (;;) {
-      const ack = await this.#connection.receiveMessage(PipelineAck, { signal }).catch(blame(first));
+      const ack = await this.#connection.receiveMessage(PipelineAck, watch).catch((error: unknown) => {
+        if (this.#isShort)
+          throw new PipelineError(first, "The pipeline is short of DataNodes.", { kind: "short" });
+        throw blame(first, error, watch);
+      });
       const failed = ack.reply.findIndex((status) => status !== "SUCCESS");
-      if (failed >= 0 || ack.seqno === OUT_OF_BAND_SEQNO) {
-        const node = nodes[failed] ?? first;
-        throw new PipelineError(node, describeRefusal(node, { status: ack.reply[failed] ?? "ERROR" }));
-      }
+      if (failed >= 0 || ack.seqno === OUT_OF_BAND_SEQNO)
+        throw refusal(nodes[failed] ?? first, { status: ack.reply[failed] ?? "ERROR" }, watch);
+      watch.heard();
+      if (--this.#acksDue > 0) watch.expect();
       if (ack.seqno === HEARTBEAT.seqno) continue;
       const silent = nodes[ack.reply.length];
       if (silent)
@@ -100,8 +153,16 @@ export class Pipeline {
     }
   }
 
+  /** Makes way for a pipeline with more nodes, unless the block is about to end. */
+  endAsShort(): void {
+    if (this.#isEnding) return;
+    this.#isShort = true;
+    this.#connection.destroy();
+  }
+
   close(): void {
     clearInterval(this.#heartbeat);
+    this.#watch.stop();
     this.#connection.destroy();
   }
 }
@@ -125,8 +186,14 @@ function writeRequest(clientName: string, block: LocatedBlock, stage: Stage, che
   });
 }
 
-function blame(node: DatanodeInfo): (cause: unknown) => never {
-  return (cause) => {
-    throw new PipelineError(node, messageOf(cause), { cause });
-  };
+function refusal(node: DatanodeInfo, response: BlockOpResponse, { silentMs }: TransferWatch): PipelineError {
+  const kind = response.status === "OOB_RESTART" ? "restarting" : "failed";
+  return new PipelineError(node, describeRefusal(node, response), { kind, delayMs: silentMs });
+}
+
+/** With nothing else to go by, the fault is the first node's. */
+function blame(first: DatanodeInfo, cause: unknown, { silentMs }: TransferWatch): PipelineError {
+  if (cause instanceof PipelineError) return cause;
+  if (cause instanceof SilentDatanodeError) return new PipelineError(cause.node, cause.message, { cause });
+  return new PipelineError(first, messageOf(cause), { cause, delayMs: silentMs });
 }

@@ -1,15 +1,14 @@
 import { RemoteError } from "../../ipc/errors.ts";
 import { sleep } from "../../rpc/deadline.ts";
-import { codeOf, messageOf } from "../../rpc/errors.ts";
+import { messageOf, TransportError } from "../../rpc/errors.ts";
 import { backoffMs } from "../../rpc/retry.ts";
 import type { Client } from "../client.ts";
-import { describeRefusal, nameOf } from "../datanodes.ts";
+import { nameOf } from "../datanode-health.ts";
 import { HdfsError } from "../errors.ts";
-import { BlockOpResponse } from "../proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
-import { encodeOp } from "../transfer/ops.ts";
 import type { OpenedFile } from "./file-blocks.ts";
-import { Pipeline, PipelineError, type Stage, storageTypesOf } from "./pipeline.ts";
+import { Pipeline, PipelineError, type Stage } from "./pipeline.ts";
+import { Replacement } from "./replacement.ts";
 
 /** How far a block has got. Each replica holds at least what was acknowledged, and at most what was sent. */
 export interface Progress {
@@ -18,34 +17,24 @@ export interface Progress {
   readonly sent: number;
 }
 
-const MOST_SETUPS = 20;
-const MOST_SPARES_TRIED = 3;
-const RESTART_BACKOFF = { baseMs: 50, maxMs: 4000 };
-/** The time allowed for copying a replica assumes no more than this rate. */
-const SLOWEST_COPY_BYTES_PER_MS = 2500;
+const MOST_DROPS = 20;
+const RESTART_BACKOFF = { baseMs: 100, maxMs: 2000 };
 
 /**
  * Opens a pipeline on a block that exists, to append to it or after a failure. Each attempt takes a new generation
  * stamp, by which the NameNode knows that the replicas left behind are stale.
  */
 export class Recovery {
+  readonly replacement: Replacement;
   readonly #client: Client;
   readonly #file: OpenedFile;
   readonly #signal: AbortSignal;
-  /** The nodes dropped from the present block, which hold stale replicas of it. */
-  #dropped: DatanodeInfo[] = [];
-  /** Whether others may be relying on the bytes of the unfinished block: it was flushed, or appended to. */
-  isReliedOn: boolean;
 
   constructor(client: Client, file: OpenedFile, signal: AbortSignal) {
+    this.replacement = new Replacement(client, file, signal);
     this.#client = client;
     this.#file = file;
     this.#signal = signal;
-    this.isReliedOn = file.length > 0;
-  }
-
-  endBlock(): void {
-    this.#dropped = [];
   }
 
   /** Goes on with `block` after `failure`. `isRepeated` means that nothing was acknowledged since the last one. */
@@ -55,10 +44,10 @@ export class Recovery {
     progress: Progress,
     isRepeated: boolean,
   ): Promise<Pipeline> {
-    // The first node also hangs up when a later one fails, or when this process stalls. A new setup shows who is gone.
-    const isUnproven = !isRepeated && codeOf(failure.cause) === "ERR_CONNECTION_LOST";
+    // The link to the first node also fails when a later node does, or this process stalls. A new setup shows who is gone.
+    const isUnproven = failure.kind === "short" || (!isRepeated && failure.cause instanceof TransportError);
     try {
-      return await this.reopen(isUnproven ? block : this.#drop(block, failure.node), progress);
+      return await this.reopen(block, progress, isUnproven ? undefined : failure);
     } catch (error) {
       if (error instanceof PipelineError || error instanceof RemoteError) throw error;
       const message = `${failure.message} Recovery failed: ${messageOf(error)}`;
@@ -66,8 +55,8 @@ export class Recovery {
     }
   }
 
-  /** Drops each node that fails. The only node left is given time to restart, as there is no other way on. */
-  async reopen(located: LocatedBlock, progress: Progress): Promise<Pipeline> {
+  /** Drops each node that fails. One that has said that it is restarting, or is the only one left, is given time. */
+  async reopen(located: LocatedBlock, progress: Progress, earlier?: PipelineError): Promise<Pipeline> {
     let block: LocatedBlock = { ...located, b: { ...located.b, numBytes: progress.acknowledged } };
     if (block.locs.length === 0) {
       throw new HdfsError(
@@ -76,22 +65,32 @@ export class Recovery {
         "No live DataNode has the last block",
       );
     }
+    const { datanodes, settings } = this.#client;
+    const dropped: DatanodeInfo[] = [];
+    /** Until when each node that is given time has. */
+    const deadlines = new Map<string, number>();
     let { stage } = progress;
-    let restartDeadline: number | undefined;
-    for (let setups = 1; ; setups++) {
+    for (let failure = earlier, waits = 0; ; ) {
+      const name = failure ? nameOf(failure.node) : "";
+      const isAlone = block.locs.length === 1;
+      if (failure && (isAlone || failure.kind === "restarting") && !deadlines.has(name))
+        deadlines.set(name, performance.now() + settings.datanodeRestartMs);
+      const isAwaited = performance.now() < (deadlines.get(name) ?? 0);
+      if (isAwaited) {
+        await sleep(backoffMs(RESTART_BACKOFF, waits++), { signal: this.#signal });
+      } else if (failure) {
+        datanodes.health.avoid(failure.node, block, failure.delayMs);
+        if (isAlone || dropped.push(failure.node) > MOST_DROPS) throw failure;
+        block = without(block, failure.node);
+      }
       // Once a block is whole, the NameNode sees to its replicas.
-      if (stage !== "PIPELINE_CLOSE_RECOVERY") block = await this.#replenish(block);
+      if (stage !== "PIPELINE_CLOSE_RECOVERY" && !isAwaited)
+        block = await this.replacement.replenish(block, dropped);
       try {
         return await this.#setUp(block, { ...progress, stage });
       } catch (error) {
         if (!(error instanceof PipelineError)) throw error;
-        if (block.locs.length > 1 && setups >= MOST_SETUPS) throw error;
-        if (block.locs.length === 1) {
-          restartDeadline ??= Date.now() + this.#client.settings.datanodeRestartMs;
-          if (Date.now() >= restartDeadline) throw error;
-          await sleep(backoffMs(RESTART_BACKOFF, setups), { signal: this.#signal });
-        }
-        block = this.#drop(block, error.node);
+        failure = error;
         if (stage === "PIPELINE_SETUP_APPEND") stage = "PIPELINE_SETUP_APPEND_RECOVERY";
       }
     }
@@ -123,87 +122,14 @@ export class Recovery {
     });
     return pipeline;
   }
+}
 
-  #drop(block: LocatedBlock, node: DatanodeInfo): LocatedBlock {
-    if (block.locs.length === 1) return block;
-    this.#dropped.push(node);
-    const isKept = (_: unknown, index: number): boolean => block.locs[index] !== node;
-    return {
-      ...block,
-      locs: block.locs.filter(isKept),
-      storageIDs: block.storageIDs.filter(isKept),
-      storageTypes: block.storageTypes.filter(isKept),
-    };
-  }
-
-  /** Adds a node to a short pipeline, where the policy asks for one. */
-  async #replenish(block: LocatedBlock): Promise<LocatedBlock> {
-    const { policy, leastReplicas } = this.#client.settings.replacement;
-    const { replication } = this.#file;
-    const left = block.locs.length;
-    const isAtRisk = replication >= 3 && (left <= replication / 2 || this.isReliedOn);
-    if (left >= replication || policy === "NEVER" || (policy === "DEFAULT" && !isAtRisk)) return block;
-    try {
-      return await this.#addNode(block);
-    } catch (cause) {
-      this.#signal.throwIfAborted();
-      if (left >= leastReplicas) return block;
-      const message =
-        `Only ${left} of ${replication} replicas are left. ${messageOf(cause)} Add a DataNode, or set ` +
-        "dfs.client.block.write.replace-datanode-on-failure.best-effort to true.";
-      throw new PipelineError(block.locs[0] as DatanodeInfo, message, { cause });
-    }
-  }
-
-  async #addNode(block: LocatedBlock): Promise<LocatedBlock> {
-    const present = new Set(block.locs.map(nameOf));
-    for (let tries = 1; ; tries++) {
-      const request = {
-        src: this.#file.path,
-        fileId: this.#file.fileId,
-        clientName: this.#file.holder,
-        blk: block.b,
-        existings: block.locs,
-        existingStorageUuids: block.storageIDs,
-        excludes: this.#dropped,
-        numAdditionalNodes: 1,
-      };
-      const reply = await this.#client.namenode.getAdditionalDatanode(request, { signal: this.#signal });
-      const grown = { ...reply.block, b: block.b };
-      const source = block.locs[(tries - 1) % block.locs.length] as DatanodeInfo;
-      const spare = grown.locs.find((node) => !present.has(nameOf(node)));
-      if (!spare) throw new PipelineError(source, "There is no spare DataNode.");
-      try {
-        await this.#copy(grown, source, spare);
-        return grown;
-      } catch (error) {
-        this.#dropped.push(spare);
-        if (tries === MOST_SPARES_TRIED) throw error;
-      }
-    }
-  }
-
-  /** Has `source` send what it has of the block to `target`. */
-  async #copy(block: LocatedBlock, source: DatanodeInfo, target: DatanodeInfo): Promise<void> {
-    const { datanodes, settings } = this.#client;
-    const signal = this.#signal;
-    const at = block.locs.indexOf(target);
-    const timeoutMs =
-      settings.socketTimeoutMs + Math.ceil((block.b.numBytes ?? 0) / SLOWEST_COPY_BYTES_PER_MS);
-    const connection = await datanodes.connect(source, { timeoutMs, token: block.blockToken, signal });
-    try {
-      connection.send(
-        encodeOp("transferBlock", {
-          header: { clientName: this.#file.holder, baseHeader: { block: block.b, token: block.blockToken } },
-          targets: [target],
-          targetStorageTypes: storageTypesOf(block).slice(at, at + 1),
-          targetStorageIds: block.storageIDs.slice(at, at + 1),
-        }),
-      );
-      const response = await connection.receiveMessage(BlockOpResponse, { signal });
-      if (response.status !== "SUCCESS") throw new PipelineError(source, describeRefusal(source, response));
-    } finally {
-      connection.destroy();
-    }
-  }
+function without(block: LocatedBlock, node: DatanodeInfo): LocatedBlock {
+  const isKept = (_: unknown, index: number): boolean => block.locs[index] !== node;
+  return {
+    ...block,
+    locs: block.locs.filter(isKept),
+    storageIDs: block.storageIDs.filter(isKept),
+    storageTypes: block.storageTypes.filter(isKept),
+  };
 }

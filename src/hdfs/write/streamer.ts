@@ -15,6 +15,8 @@ const WINDOW_BYTES = 16 * 1024 * 1024;
 const LONGEST_WAIT_MS = 30 * 60_000;
 /** With no packet acknowledged in between. */
 const MOST_RECOVERIES = 5;
+/** An idle pipeline that has lasted this long was sound, although it has had nothing to acknowledge. */
+const SETTLED_MS = 500;
 
 /** Sends a file's packets down one pipeline after another, and keeps each until it is acknowledged. */
 export class Streamer {
@@ -50,6 +52,11 @@ export class Streamer {
 
   get acknowledgedLength(): number {
     return this.#block.offset + this.#block.acknowledged;
+  }
+
+  /** Where in the file the block that is being written starts. */
+  get blockOffset(): number {
+    return this.#block.offset;
   }
 
   get replicas(): number | undefined {
@@ -95,10 +102,13 @@ export class Streamer {
   async #streamBlock(): Promise<void> {
     let pipeline = await this.#openPipeline();
     for (;;) {
+      const openedAt = performance.now();
       try {
         return await this.#streamThrough(pipeline);
       } catch (error) {
         if (!(error instanceof PipelineError) || this.#life.signal.aborted) throw error;
+        const wasIdle = this.#unacknowledged.length === 0 && performance.now() - openedAt > SETTLED_MS;
+        if (wasIdle || error.kind === "short") this.#recoveries = 0;
         const isClosing = this.#sentCount > 0 && this.#unacknowledged.at(0)?.last === true;
         pipeline = await this.#recover(pipeline.block, error, isClosing);
         if (!isClosing) continue;
@@ -121,7 +131,7 @@ export class Streamer {
     const isRepeated = this.#recoveries > 0;
     if (++this.#recoveries > MOST_RECOVERIES) throw failure;
     // An idle file spends no more than one attempt, and none on its only node, which may be back when it is needed.
-    if (isRepeated || block.locs.length === 1) {
+    if (isRepeated || (block.locs.length === 1 && failure.kind === "failed")) {
       const options = { signal: this.#life.signal, timeoutMs: Infinity };
       await this.#changed.until(() => this.#unacknowledged.length > 0, options);
     }
@@ -134,10 +144,12 @@ export class Streamer {
     this.#pipeline = pipeline;
     this.#replicas = pipeline.block.locs.length;
     this.#sentCount = 0;
+    const stopLooking = this.#recovery.replacement.awaitSpare(pipeline.block, () => pipeline.endAsShort());
     try {
       do this.#sendWhatIsDue();
-      while (!this.#acknowledge(pipeline, await pipeline.nextAck(this.#life.signal)).last);
+      while (!this.#acknowledge(pipeline, await pipeline.nextAck()).last);
     } finally {
+      stopLooking?.();
       this.#pipeline = undefined;
       pipeline.close();
     }
@@ -168,7 +180,6 @@ export class Streamer {
     releaseData(packet.data);
     if (packet.last) {
       this.#blocks.endBlock(block.b, this.#block.acknowledged);
-      this.#recovery.endBlock();
       this.#block = { offset: this.acknowledgedLength, sent: 0, acknowledged: 0 };
     }
     this.#changed.notify();

@@ -1,0 +1,196 @@
+/**
+ * Finds the DataNode behind a silence, and remembers it for all of a client's files.
+ *
+ * A timeout cannot do that. A silent pipeline does not show which of its nodes has stopped, and their own timeouts,
+ * which do, take over a minute. A short timeout would also take a slow link for a dead one. So a silence only starts
+ * a probe of each node, and a node is blamed only if it gives no sign of life while another does.
+ */
+import { setTimeout } from "node:timers/promises";
+import { watchSignal } from "../rpc/deadline.ts";
+import { HowdahError } from "../rpc/errors.ts";
+import { backoffMs } from "../rpc/retry.ts";
+import type { DatanodeInfo, LocatedBlock } from "./proto/hdfs.gen.ts";
+
+/** A node that answers probes and yet failed a write is avoided for this many times the delay that it caused. */
+const PENALTY_FACTOR = 10;
+
+/** A DataNode as its peers name it, in `firstBadLink` for one. */
+export function nameOf({ id }: DatanodeInfo): string {
+  return `${id.ipAddr}:${id.xferPort}`;
+}
+
+export class SilentDatanodeError extends HowdahError {
+  readonly node: DatanodeInfo;
+
+  constructor(node: DatanodeInfo) {
+    super("ERR_TIMEOUT", `The DataNode at ${nameOf(node)} does not answer, while others do.`);
+    this.node = node;
+  }
+}
+
+export interface HealthOptions {
+  /** How long a silence lasts before the nodes are probed, and how long each has to answer. */
+  readonly probeMs: number;
+  /** The longest that a node is avoided. */
+  readonly exclusionMs: number;
+  /** Whether the node answers a request about `block` in time. */
+  probe(node: DatanodeInfo, block: LocatedBlock, signal: AbortSignal): Promise<boolean>;
+}
+
+interface Standing {
+  heardAt: number;
+  /** Its failures since it was last heard from. */
+  strikes: number;
+  probing?: Promise<boolean> | undefined;
+}
+
+/** One transfer. Its signal aborts with a `SilentDatanodeError` if one of its nodes is found silent. */
+export interface TransferWatch {
+  readonly signal: AbortSignal;
+  /** For how long an answer has been due. */
+  readonly silentMs: number;
+  /** An answer is due from now on. */
+  expect(): void;
+  /** All of its nodes have answered. */
+  heard(): void;
+  stop(): void;
+}
+
+interface Watched {
+  readonly block: LocatedBlock;
+  readonly nodes: readonly DatanodeInfo[];
+  readonly controller: AbortController;
+  /** When to probe, if no answer has come by then. */
+  probeAt: number;
+}
+
+export class DatanodeHealth {
+  readonly #options: HealthOptions;
+  readonly #standings = new Map<string, Standing>();
+  readonly #avoided = new Map<string, DatanodeInfo>();
+  readonly #watched = new Set<Watched>();
+  readonly #closed = new AbortController();
+  #sweeper: NodeJS.Timeout | undefined;
+
+  constructor(options: HealthOptions) {
+    this.#options = options;
+  }
+
+  /** The nodes to leave out of new pipelines. */
+  get avoided(): DatanodeInfo[] {
+    return [...this.#avoided.values()];
+  }
+
+  isAvoided(node: DatanodeInfo): boolean {
+    return this.#avoided.has(nameOf(node));
+  }
+
+  /** Watches a transfer through `nodes`, which are among those of `block`. `signal` is passed on to the watch's. */
+  watch(block: LocatedBlock, nodes: readonly DatanodeInfo[], signal?: AbortSignal): TransferWatch {
+    signal?.throwIfAborted();
+    const { probeMs } = this.#options;
+    const controller = new AbortController();
+    const watched: Watched = { block, nodes, controller, probeAt: Infinity };
+    const standings = nodes.map((node) => this.#standingOf(node));
+    const unwatch = signal && watchSignal(signal, () => controller.abort(signal.reason));
+    let dueSince: number | undefined;
+    const silentMs = (): number => (dueSince === undefined ? 0 : performance.now() - dueSince);
+    // With one node there is nothing to choose, and the socket timeout decides.
+    if (block.locs.length > 1) this.#watched.add(watched);
+    this.#sweeper ??= setInterval(() => this.#sweep(), probeMs / 10).unref();
+    return {
+      signal: controller.signal,
+      get silentMs(): number {
+        return silentMs();
+      },
+      expect(): void {
+        if (dueSince !== undefined) return;
+        dueSince = performance.now();
+        watched.probeAt = dueSince + probeMs;
+      },
+      heard(): void {
+        const heardAt = performance.now();
+        for (const standing of standings) {
+          standing.heardAt = heardAt;
+          standing.strikes = 0;
+        }
+        dueSince = undefined;
+        watched.probeAt = Infinity;
+      },
+      stop: (): void => {
+        unwatch?.();
+        // A caller with less patience than ours gives up first. Its next file must not meet the same node.
+        if (this.#watched.delete(watched) && signal?.aborted && silentMs() > probeMs / 20)
+          void this.#examine(watched);
+      },
+    };
+  }
+
+  /** Transfers that stall together share one probe of a node. */
+  answers(node: DatanodeInfo, block: LocatedBlock): Promise<boolean> {
+    const standing = this.#standingOf(node);
+    standing.probing ??= this.#options.probe(node, block, this.#closed.signal).finally(() => {
+      standing.probing = undefined;
+    });
+    return standing.probing;
+  }
+
+  /** Leaves a node out of new pipelines until it is back. Its failure held a writer up for `delayMs`. */
+  avoid(node: DatanodeInfo, block: LocatedBlock, delayMs = 0): void {
+    if (this.isAvoided(node)) return;
+    const readmit = (): boolean => this.#avoided.delete(nameOf(node));
+    this.#avoided.set(nameOf(node), node);
+    this.#untilBack(node, block, delayMs).then(readmit, readmit);
+  }
+
+  close(): void {
+    this.#closed.abort();
+  }
+
+  async #untilBack(node: DatanodeInfo, block: LocatedBlock, delayMs: number): Promise<void> {
+    const { probeMs, exclusionMs } = this.#options;
+    const deadline = performance.now() + exclusionMs;
+    const baseMs = probeMs / 10;
+    const strikes = this.#standingOf(node).strikes++;
+    const penaltyMs = Math.max(PENALTY_FACTOR * delayMs, backoffMs({ baseMs, maxMs: exclusionMs }, strikes));
+    let pauseMs = (await this.answers(node, block)) ? penaltyMs : baseMs;
+    do {
+      const leftMs = Math.max(0, deadline - performance.now());
+      await setTimeout(Math.min(pauseMs, leftMs), undefined, { signal: this.#closed.signal, ref: false });
+      pauseMs = baseMs;
+    } while (performance.now() < deadline && !(await this.answers(node, block)));
+  }
+
+  #sweep(): void {
+    const now = performance.now();
+    for (const watched of this.#watched) {
+      if (watched.probeAt > now) continue;
+      watched.probeAt = now + this.#options.probeMs;
+      void this.#examine(watched);
+    }
+    if (this.#watched.size > 0) return;
+    clearInterval(this.#sweeper);
+    this.#sweeper = undefined;
+  }
+
+  async #examine({ block, nodes }: Watched): Promise<void> {
+    const startedAt = performance.now();
+    const answers = await Promise.all(block.locs.map((node) => this.answers(node, block)));
+    // If none answers, the fault may well be on this side.
+    if (!answers.includes(true)) return;
+    for (const node of nodes) {
+      if (answers[block.locs.indexOf(node)] || this.#standingOf(node).heardAt >= startedAt) continue;
+      this.avoid(node, block);
+      for (const other of this.#watched) {
+        const same = other.nodes.find((each) => nameOf(each) === nameOf(node));
+        if (same) other.controller.abort(new SilentDatanodeError(same));
+      }
+    }
+  }
+
+  #standingOf(node: DatanodeInfo): Standing {
+    const standing = this.#standings.get(nameOf(node)) ?? { heardAt: -Infinity, strikes: 0 };
+    this.#standings.set(nameOf(node), standing);
+    return standing;
+  }
+}
