@@ -77,8 +77,8 @@ function fieldCode(field: DescField): Record<"declare" | "write" | "local" | "re
 
   if (field.fieldKind === "list") {
     const push = field.enum
-      ? `{ const v = ${read}; if (v) ${local}.push(v); }`
-      : `{ ${local}.push(${read}); }`;
+      ? `{ const v = ${read}; if (v) r.add(${local}, v); }`
+      : `{ r.add(${local}, ${read}); }`;
     const each = `for (const v of m.${name})`;
     return {
       declare: `${name}: ${type}[];`,

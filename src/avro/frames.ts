@@ -1,5 +1,6 @@
 import { ByteQueue, byteLengthOf } from "../rpc/byte-queue.ts";
 import { HowdahError } from "../rpc/errors.ts";
+import { CHUNK_OVERHEAD_BYTES } from "../rpc/frame-budget.ts";
 
 // Netty framing, all big-endian: int32 serial, int32 count, then `count` times an int32 length and its bytes.
 // Java cuts buffers in the middle of values and sends empty ones, so only their join means anything.
@@ -11,8 +12,6 @@ export interface Frame {
 
 export const DEFAULT_MAX_FRAME_BYTES = 64 * 1024 * 1024;
 const MAX_BUFFERS = 65_536;
-/** About what a Buffer costs beside its bytes. It matters for a peer that sends a byte at a time. */
-const CHUNK_OVERHEAD_BYTES = 200;
 
 /** Larger parts go to the socket as they are. */
 const MAX_COPIED_BYTES = 4096;

@@ -28,7 +28,7 @@ export interface ListenOptions extends ServerTransportOptions {
   maxConnections?: number | undefined;
   /** The largest call. Default: 64 MiB. */
   maxFrameBytes?: number | undefined;
-  /** The most that all half-received frames may take together. Default: 4 times `maxFrameBytes`, and 256 MiB at least. */
+  /** The most that all half-received frames may take together. Default: twice `maxFrameBytes`, and 128 MiB at least. */
   maxUnfinishedBytes?: number | undefined;
   /** How long a client may take from the first byte of a frame, or of a TLS handshake, to the last. Default: 60,000. */
   frameTimeoutMs?: number | undefined;
@@ -72,7 +72,7 @@ export async function serve(
   setMaxListeners(0, stopped.signal);
   const handshake = new ServerHandshake(service);
   const { maxUnfinishedBytes } = limitsOf(options, {
-    maxUnfinishedBytes: 4 * Math.max(limits.maxFrameBytes, DEFAULT_MAX_FRAME_BYTES),
+    maxUnfinishedBytes: 2 * Math.max(limits.maxFrameBytes, DEFAULT_MAX_FRAME_BYTES),
   });
   const budget = new FrameBudget(maxUnfinishedBytes);
   const parts = { ...limits, handshake, budget, keepsOrder, signal: stopped.signal, handle, report };

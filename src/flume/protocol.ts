@@ -55,10 +55,11 @@ const appendBatch: MessageCodec = {
 };
 
 function readEventArray(reader: AvroReader): EventBatch {
-  const blocks = [];
+  const joined: EventBatch[] = [];
+  const blocks: EventBatch[] = [];
   for (let total = 0; ; ) {
     const count = reader.blockCount(MIN_EVENT_BYTES);
-    if (count === 0) return EventBatch.concat(blocks);
+    if (count === 0) return EventBatch.concat([...joined, ...blocks]);
     total += count;
     if (total > MAX_BATCH_EVENTS) {
       throw new HowdahError(
@@ -66,7 +67,8 @@ function readEventArray(reader: AvroReader): EventBatch {
         `A batch has over ${MAX_BATCH_EVENTS} events. Lower batch-size.`,
       );
     }
-    blocks.push(readEvents(reader, count));
+    // A sender may give each event a block of its own, and a batch takes far more memory than a small event.
+    if (blocks.push(readEvents(reader, count)) === 1024) joined.push(EventBatch.concat(blocks.splice(0)));
   }
 }
 

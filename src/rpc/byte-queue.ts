@@ -1,4 +1,5 @@
 import { Fifo } from "./fifo.ts";
+import { CHUNK_OVERHEAD_BYTES } from "./frame-budget.ts";
 
 /** Bytes that arrived in chunks, read from the front. A read copies only when it spans chunks that lie apart. */
 export class ByteQueue {
@@ -11,6 +12,11 @@ export class ByteQueue {
 
   get length(): number {
     return this.#length;
+  }
+
+  /** The memory that the bytes take. */
+  get heldBytes(): number {
+    return this.#length + this.#chunks.length * CHUNK_OVERHEAD_BYTES;
   }
 
   push(chunk: Buffer): void {

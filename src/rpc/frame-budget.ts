@@ -1,3 +1,6 @@
+/** About what a Buffer costs beside its bytes. It matters for a peer that sends a byte at a time. */
+export const CHUNK_OVERHEAD_BYTES = 200;
+
 interface Holder {
   /** Ends the connection, and with that gives its bytes back. */
   evict(): void;

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { generateProtobuf } from "../../scripts/generate-protobuf.ts";
 import { compileProtos } from "../../scripts/proto-registry.ts";
-import { Reader } from "../../src/formats/protobuf/reader.ts";
+import { MAX_ITEMS, Reader } from "../../src/formats/protobuf/reader.ts";
 import { Writer } from "../../src/formats/protobuf/writer.ts";
 import { seeded } from "../support/seeded.ts";
 
@@ -113,4 +113,21 @@ test("short texts are written and read as Buffer does it, whatever came before",
     }),
     { ...seeded, numRuns: 10 },
   );
+});
+
+test("the items of all repeated fields are counted as they are read", () => {
+  const empty = { int32: 0, uint32: 0, sint32: 0, sfixed32: 0, int64: 0, sint64: 0, sfixed64: 0 };
+  const base = {
+    ...empty,
+    bigUint64: 0n,
+    bigSint64: 0n,
+    bigFixed64: 0n,
+    leaves: [],
+    unpacked: [],
+    packed: [],
+  };
+  const full = EveryType.encode({ ...base, leaves: Array(MAX_ITEMS).fill({ name: "" }) });
+  expect(EveryType.decode(full).leaves).toHaveLength(MAX_ITEMS);
+  const more = EveryType.encode({ ...base, packed: [1] });
+  expect(() => EveryType.decode(Buffer.concat([full, more]))).toThrow(/over the limit of 1000000 items/);
 });

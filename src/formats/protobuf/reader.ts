@@ -6,6 +6,10 @@ export function malformed(why: string): HowdahError {
   return new HowdahError("ERR_MALFORMED", `A protobuf message is malformed: ${why}.`);
 }
 
+/** In all the repeated fields of one message. Two bytes make an item, which may take a hundred in memory. */
+export const MAX_ITEMS = 1_000_000;
+const NUMBERS_PER_ITEM = 8;
+
 /** Reads protobuf values, never past the end of the message that they are in. Integers are signed, as in Java. */
 export class Reader {
   readonly #buffer: Buffer;
@@ -13,6 +17,7 @@ export class Reader {
   #end: number;
   /** The upper half of the varint read last. */
   #high = 0;
+  #room = MAX_ITEMS * NUMBERS_PER_ITEM;
 
   constructor(bytes: Uint8Array) {
     this.#buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -117,6 +122,19 @@ export class Reader {
     const value = type.read(this);
     this.#end = outerEnd;
     return value;
+  }
+
+  /** Adds a value to a repeated field, and counts it. */
+  add<T>(list: T[], value: T): void {
+    this.#room -= typeof value === "number" ? 1 : NUMBERS_PER_ITEM;
+    if (this.#room < 0) {
+      const limit = `${MAX_ITEMS} items or ${MAX_ITEMS * NUMBERS_PER_ITEM} numbers`;
+      throw new HowdahError(
+        "ERR_TOO_LARGE",
+        `The lists of a protobuf message are over the limit of ${limit}.`,
+      );
+    }
+    list.push(value);
   }
 
   /** Calls `readOne` for each value of a packed field. */

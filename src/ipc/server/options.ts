@@ -33,7 +33,7 @@ export interface IpcServerOptions {
   retryCache?: RetryCache | undefined;
   /** Default: 128 MiB. */
   maxRequestBytes?: number | undefined;
-  /** For all half-received requests together. Past it, the largest loses its connection. Default: 512 MiB. */
+  /** For all half-received requests together. Past it, the largest loses its connection. Default: 160 MiB. */
   maxUnfinishedBytes?: number | undefined;
   /** How long a request may take from its first byte to its last. Default: 60,000. */
   frameTimeoutMs?: number | undefined;
@@ -69,7 +69,7 @@ export function serverSettings(options: IpcServerOptions): ServerSettings {
   const settings = withDefaults(DEFAULTS, options);
   const { queueSize = settings.handlers * 100, fairQueue, backoff, authorize, mayProxy } = options;
   const { handlers, frameTimeoutMs, maxRequestBytes } = settings;
-  const { maxUnfinishedBytes = 4 * Math.max(maxRequestBytes, MAX_FRAME_BYTES) } = options;
+  const { maxUnfinishedBytes = 1.25 * Math.max(maxRequestBytes, MAX_FRAME_BYTES) } = options;
   for (const [name, value] of Object.entries({ handlers, queueSize, maxUnfinishedBytes, frameTimeoutMs })) {
     if (!(value >= 1))
       throw new HowdahError("ERR_INVALID_OPTION", `${name} is ${value}, and must be 1 or more.`);

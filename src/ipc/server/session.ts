@@ -95,7 +95,7 @@ export class Session {
   }
 
   get heldBytes(): number {
-    return this.#frames.bytes.length + (this.#proof?.wrapping?.heldBytes ?? 0);
+    return this.#frames.bytes.heldBytes + (this.#proof?.wrapping?.heldBytes ?? 0);
   }
 
   push(chunk: Buffer): void {
