@@ -1,4 +1,4 @@
-import { encodeMap, ZERO } from "../avro/binary.ts";
+import { encodeMap, MAX_INT_BYTES, ZERO } from "../avro/binary.ts";
 import { DEFAULT_MAX_FRAME_BYTES } from "../avro/frames.ts";
 import { HowdahError } from "../rpc/errors.ts";
 
@@ -22,6 +22,11 @@ export const MAX_HEADERS = 65_536;
  * frame is room for the handshake and the call's own header.
  */
 export const MAX_EVENT_BYTES: number = DEFAULT_MAX_FRAME_BYTES - 4096;
+
+/** Whether an event with these encoded headers is within `MAX_EVENT_BYTES`. */
+export function isWithinEventLimit(headers: Uint8Array, bodyBytes: number): boolean {
+  return headers.length + MAX_INT_BYTES + bodyBytes <= MAX_EVENT_BYTES;
+}
 
 function invalidEvent(problem: string): HowdahError {
   return new HowdahError("ERR_INVALID_EVENT", `Invalid event: ${problem}.`);

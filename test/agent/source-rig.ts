@@ -106,6 +106,8 @@ export async function runSource(component, keys, channels, { drain = false } = {
     ended,
     crash,
     stop: () => crash().then(() => source.close?.()),
+    /** As the agent does when a stop has run out of time. */
+    close: () => source.close?.(),
     troubles: () => log.filter((line) => !line.startsWith("info")),
     count: (name) => report.readings().counts.get(name) ?? 0,
   };

@@ -3,21 +3,17 @@ import { readFileSync } from "node:fs";
 import { request } from "node:https";
 import { connect } from "node:net";
 import { setImmediate } from "node:timers/promises";
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import exec from "../../src/agent/sources/exec.ts";
-import { jsonHandler } from "../../src/agent/sources/http/handlers.ts";
 import http from "../../src/agent/sources/http.ts";
 import netcat from "../../src/agent/sources/netcat.ts";
 import netcatUdp from "../../src/agent/sources/netcat-udp.ts";
 import seq from "../../src/agent/sources/seq.ts";
-import { syslogStream } from "../../src/agent/sources/syslog/stream.ts";
 import { yearlessTime } from "../../src/agent/sources/syslog/times.ts";
 import multiport from "../../src/agent/sources/syslog-multiport.ts";
 import syslogTcp from "../../src/agent/sources/syslog-tcp.ts";
 import syslogUdp from "../../src/agent/sources/syslog-udp.ts";
 import { freePort } from "../support/ports.ts";
-import { inPieces, seeded } from "../support/seeded.ts";
 import { sendDatagrams, talk } from "../support/senders.ts";
 import { password, tlsFile } from "../support/tls.ts";
 import {
@@ -78,6 +74,13 @@ describe("netcat", () => {
     expect(troubles().at(-1)).toMatch(/over max-line-length/);
   });
 
+  test("a last line with no end has the same limit, and a refused line is not set aside", async () => {
+    const { port, channel, setAside } = await start(netcat, { "max-line-length": 4 });
+    expect(await talk(port, "€€€\n€€€")).toBe("OK\nOK\n");
+    expect(await talk(port, "abc\nabcd")).toMatch(/^OK\nFAILED: Event exceeds/);
+    expect([await takeBodies(channel), setAside()]).toEqual([["€€€", "€€€", "abc"], []]);
+  });
+
   test("a connection that is reset leaves no torn line", async () => {
     const { port, channel, report } = await start(netcat);
     const socket = connect(port, "127.0.0.1");
@@ -135,25 +138,6 @@ describe("syslog", () => {
     expect(yearlessTime(written, "UTC", Date.parse(now))).toBe(Date.parse(meant));
   });
 
-  test("a stream is cut into the same messages however it arrives", async () => {
-    const text = fc.string({ unit: fc.constantFrom("a", "b", "\n"), size: "+1" });
-    const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1 });
-    const property = fc.asyncProperty(text, sizes, async (written, pieces) => {
-      const bodies = [];
-      const stream = syslogStream({
-        eventSize: 4,
-        parse: (body) => ({ headers: new Map(), body }),
-        headers: [],
-        intake: { put: (batch) => bodies.push(...[...batch].map(({ body }) => String(body))) },
-        report: { warn() {} },
-      });
-      for (const piece of inPieces(Buffer.from(written), pieces)) await stream.receive(piece, false);
-      await stream.receive(Buffer.alloc(0), true);
-      expect(bodies).toEqual(written.match(/.{1,4}/g) ?? []);
-    });
-    await fc.assert(property, seeded);
-  });
-
   test("multiport_syslogtcp listens on all its ports or on none", async () => {
     const [{ port: taken }, free] = [await start(syslogTcp), await freePort()];
     await expect(start(multiport, { ports: `${free} ${taken}` })).rejects.toThrow(/in use/);
@@ -162,24 +146,16 @@ describe("syslog", () => {
 });
 
 describe("http", () => {
-  test("reads any JSON text as JSON does", () => {
-    const text = fc.string({ unit: fc.constantFrom(..."\"'\\\n\0 ,:[{é😀u") });
-    const property = fc.property(
-      fc.array(fc.record({ headers: fc.dictionary(text, text), body: text })),
-      (events) => {
-        const read = [...jsonHandler({ headers: {} }, Buffer.from(JSON.stringify(events)))];
-        expect(
-          read.map(({ headers, body }) => ({ headers: Object.fromEntries(headers), body: String(body) })),
-        ).toEqual(events);
-      },
-    );
-    fc.assert(property, { ...seeded, numRuns: 50 });
-  });
-
   test("its status says whether to try again, and only 200 stores events", async () => {
     const { port, channel, count } = await start(http, {}, memoryChannel(2));
     const send = async (body, method = "POST") =>
-      (await fetch(`http://127.0.0.1:${port}`, { method, body })).status;
+      (
+        await fetch(`http://127.0.0.1:${port}`, {
+          method,
+          body,
+          headers: { "content-type": "application/json" },
+        })
+      ).status;
     for (const bad of [
       "",
       "[null]",

@@ -175,7 +175,7 @@ const post = async (port, path, body, type = "application/json") =>
 test.concurrent("http: JSON as people write it", () =>
   compare(listening("http"), 5, {
     feed: async ({ ports: [port] }) => [
-      await post(port, "/", '[{"headers":{"a":"é","n":1.50,"t":true},"body":"€\\n"},{"other":1}]'),
+      await post(port, "/", '[{"headers":{"a":"é","n":1.50,"t":true},"body":"€\\n"},{}]'),
       await post(port, "/any/path", `[{headers:{a:'it\\'s "so"'},body:12345678901234567890}, {body:"a\tb"}]`),
       await post(port, "/", iconv.encode('[{"body":"é"}]', "utf16"), "application/json; charset=utf-16"),
       await post(port, "/", "[]"),

@@ -9,7 +9,7 @@ const CR = 0x0d;
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** The bytes of a stream that are not used yet. A long line that comes in small pieces costs linear time. */
-class UnusedBytes {
+export class UnusedBytes {
   readonly #rules: LineRules;
   #space = NO_BYTES;
   #start = 0;
@@ -74,6 +74,11 @@ export class LineStream {
   /** The charset of the lines, in the byte order that the stream's mark gave. */
   get charset(): Charset {
     return this.#charset ?? this.#rules.charset ?? UTF8;
+  }
+
+  /** The size of the line whose end has not come. */
+  get heldBytes(): number {
+    return this.#unused.bytes.length;
   }
 
   /** The lines that these bytes complete. The caller must not write to the bytes afterwards. */

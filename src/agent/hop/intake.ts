@@ -1,8 +1,10 @@
 import { PartlyStoredError } from "../../flume/errors.ts";
 import type { EventBatch } from "../../flume/event-batch.ts";
 import { type ChainLink, SkippedError } from "../../flume/event-server.ts";
+import { type Address, formatAddress } from "../../rpc/address.ts";
 import { untilAborted } from "../../rpc/deadline.ts";
 import { HowdahError } from "../../rpc/errors.ts";
+import type { Origin } from "../aside/record.ts";
 import type { Cursors, CursorUpdate } from "../channels/channel.ts";
 import { overlap, type Span, type SpanSet } from "../channels/span-set.ts";
 import type { SourceContext } from "../component.ts";
@@ -12,6 +14,7 @@ import { hasAnyOf, receiptName, recording, spansIn } from "./receipts.ts";
 interface Call {
   readonly signal: AbortSignal;
   readonly link?: ChainLink | undefined;
+  readonly peer?: Address | undefined;
 }
 
 /** A batch's place in a receipt. */
@@ -39,7 +42,8 @@ export class Intake {
   async put(batch: EventBatch, identities: Identities | undefined, call: Call): Promise<void> {
     const { output } = this.#context;
     const { signal, link } = call;
-    if (!identities) return output.put(batch, { signal, cursors: afterPredecessor(link) });
+    if (!identities)
+      return output.put(batch, { signal, origin: originOf(call), cursors: afterPredecessor(link) });
     const { epoch, sequence, lowest } = identities;
     const name = receiptName(this.#context.name, epoch);
     const entry = { name, start: sequence, end: sequence + batch.length };
@@ -85,7 +89,8 @@ export class Intake {
     return isWithinLimits && hasOneFileChannel && events + next.length <= output.room;
   }
 
-  async #store(batch: EventBatch, entry: Entry, lowest: number, { signal, link }: Call): Promise<void> {
+  async #store(batch: EventBatch, entry: Entry, lowest: number, call: Call): Promise<void> {
+    const { signal, link } = call;
     const { output, report } = this.#context;
     const { name, start } = entry;
     const held = output.cursors.map((cursors) => spansIn(cursors.get(name)));
@@ -100,13 +105,17 @@ export class Intake {
           throw new HowdahError("ERR_OUT_OF_TURN", "The batch was stored meanwhile, by an earlier call.");
         return recording(name, [{ start: 0, end: lowest }, piece])(current);
       };
-      const put = output.put(events, { signal, alreadyHeld, cursors });
+      const put = output.put(events, { signal, origin: originOf(call), alreadyHeld, cursors });
       // Only a batch that is new to every channel vouches for the one before it.
       const isNew = events === batch && !alreadyHeld.includes(true);
       if (link && isNew && this.#mayOverlap(batch)) link.handOver(entry);
       await put;
     }
   }
+}
+
+function originOf({ peer }: Call): Origin | undefined {
+  return peer && { sender: formatAddress(peer) };
 }
 
 /** Refuses a put at its turn in a channel, unless that channel has taken the batch that handed over to it. */

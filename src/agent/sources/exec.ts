@@ -39,11 +39,13 @@ export default defineSource({
   },
   open(settings, context): Source {
     const { report, drain } = context;
-    const intake = new Intake(context, settings.batchSize);
+    const intake = new Intake(context, { batchSize: settings.batchSize });
+    let running: Promise<string | undefined> | undefined;
     return {
       async run(signal): Promise<void> {
         for (;;) {
-          const failure = await runOnce(settings, intake, report, signal);
+          running = runOnce(settings, intake, report, signal);
+          const failure = await running;
           if (signal.aborted) return;
           const message = `The command ended${failure ?? ""}`;
           if (drain || !settings.restart) return report[failure ? "died" : "info"](`${message}.`);
@@ -53,7 +55,7 @@ export default defineSource({
           await sleep(settings.restartThrottle, { signal });
         }
       },
-      close: async () => intake.close(),
+      close: () => intake.close(running),
     };
   },
 });
@@ -86,7 +88,7 @@ async function runOnce(
     const events = new BatchBuilder();
     for await (const lines of linesOf(child.stdout, settings.charset)) {
       for (const line of lines) events.append(NO_HEADERS, settings.charset.encode(line));
-      await intake.put(events.build());
+      await intake.put({ batch: events.build() });
     }
   }
   try {

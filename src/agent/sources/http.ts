@@ -6,6 +6,7 @@ import { choice, flag, noEffect, notBuilt, type Settings, text } from "../config
 import { checkServerTls, openServerTls, type ServerTlsSettings, serverTlsKeys } from "../config/tls-keys.ts";
 import { blobHandler, jsonHandler } from "./http/handlers.ts";
 import { Receiver } from "./http/receiver.ts";
+import { limitConnections } from "./streams/connections.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";
 
 const jettyTuning = noEffect("it tunes Jetty, which is Flume's web server");
@@ -13,13 +14,17 @@ const jettyTuning = noEffect("it tunes Jetty, which is Flume's web server");
 const keys = {
   bind: addressKey.default("0.0.0.0"),
   port: portKey,
-  handler: choice("What a request holds: a JSON array of events, or the body of one.", ["JSON", "BLOB"], {
-    aliases: {
-      "org.apache.flume.source.http.JSONHandler": "JSON",
-      "org.apache.flume.source.http.BLOBHandler": "BLOB",
+  handler: choice(
+    "What a request holds: a JSON array of events or an event to a line, or else the body of one.",
+    ["JSON", "BLOB"],
+    {
+      aliases: {
+        "org.apache.flume.source.http.JSONHandler": "JSON",
+        "org.apache.flume.source.http.BLOBHandler": "BLOB",
+      },
+      notBuilt: true,
     },
-    notBuilt: true,
-  }).default("JSON"),
+  ).default("JSON"),
   "handler.mandatoryParameters": text(
     "For `BLOB`: the parameters that a request must have, with commas between.",
   ).optional(),
@@ -42,7 +47,7 @@ export default defineSource({
   async open(settings, context): Promise<Source> {
     const mandatory = settings["handler.mandatoryParameters"]?.split(/\s*,\s*/).filter(Boolean) ?? [];
     const receiver = new Receiver(
-      settings.handler === "BLOB" ? blobHandler(mandatory) : jsonHandler,
+      settings.handler === "BLOB" ? blobHandler(mandatory) : jsonHandler(context.report),
       context,
     );
     const answer: RequestListener = (request, response) => void receiver.answer(request, response);
@@ -52,6 +57,7 @@ export default defineSource({
       : createServer(answer);
     const sockets = new Set<{ destroy(): void }>();
     server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
+    limitConnections(server, context.report);
     server.keepAliveTimeout = 30_000;
     const address = await listen(server, { host: settings.bind, port: settings.port });
     context.report.gauge("OpenConnectionCount", () => sockets.size);

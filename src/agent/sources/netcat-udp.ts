@@ -1,7 +1,7 @@
-import { encodeHeaders } from "../../flume/event-batch.ts";
-import { formatAddress } from "../../rpc/address.ts";
+import { BatchBuilder, encodeHeaders } from "../../flume/event-batch.ts";
 import { defineSource, type Source } from "../component.ts";
 import { text } from "../config/keys.ts";
+import { LineScanner } from "../framing/lines.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";
 import { type DatagramReader, listenOnUdp } from "./streams/udp.ts";
 
@@ -16,16 +16,17 @@ export default defineSource({
   claims: ({ bind, port }) => portClaims("UDP", bind, [port]),
   open({ bind, port, remoteAddress, remoteAddressHeader }, context): Promise<Source> {
     const header = remoteAddress ?? remoteAddressHeader;
-    const read: DatagramReader = (bytes, sender, events) => {
-      const from = `/${formatAddress({ host: sender.address, port: sender.port })}`;
-      const headers = encodeHeaders(new Map(header === undefined ? [] : [[header, from]]));
-      let start = 0;
-      do {
-        const newline = bytes.indexOf("\n", start);
-        const end = newline < 0 ? bytes.length : newline;
-        events.append(headers, bytes, start, end);
-        start = end + 1;
-      } while (start < bytes.length);
+    const events = new BatchBuilder();
+    const read: DatagramReader = (datagrams) => {
+      const senders: string[] = [];
+      for (const { bytes, sender } of datagrams) {
+        const headers = encodeHeaders(new Map(header === undefined ? [] : [[header, `/${sender}`]]));
+        const { ranges } = new LineScanner(bytes, { lineEnd: "lf" }, { isLast: true }).take();
+        // As in Flume, an empty datagram is an empty event.
+        events.appendRanges(headers, bytes, ranges.length > 0 ? ranges : [0, 0]);
+        while (senders.length < events.length) senders.push(sender);
+      }
+      return { batch: events.build(), originOf: (index) => ({ sender: senders[index] as string }) };
     };
     return listenOnUdp({ host: bind, port }, read, context);
   },

@@ -1,15 +1,20 @@
 import type { Socket } from "node:net";
+import { MAX_EVENT_BYTES } from "../../flume/event.ts";
 import { BatchBuilder, encodeHeaders } from "../../flume/event-batch.ts";
 import { messageOf } from "../../rpc/errors.ts";
 import { defineSource, type Source } from "../component.ts";
-import { type Charset, charset } from "../config/charset.ts";
+import { charset } from "../config/charset.ts";
 import { flag, integer, type Settings } from "../config/keys.ts";
+import { LineStream } from "../framing/streams.ts";
 import type { Reporter } from "../reporter.ts";
+import { peerOf } from "./streams/connections.ts";
 import { Intake, type Outcome } from "./streams/intake.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";
 import { type Conversation, listenOnTcp } from "./streams/tcp.ts";
 
 const NO_HEADERS = encodeHeaders();
+/** What is left of an event beside its empty headers and its body's length. */
+const MAX_BODY_BYTES = MAX_EVENT_BYTES - 6;
 
 const keys = {
   bind: addressKey,
@@ -27,68 +32,80 @@ export default defineSource({
   keys,
   claims: ({ bind, port }) => portClaims("TCP", bind, [port]),
   open(settings, context): Promise<Source> {
-    const intake = new Intake(context);
-    const converse = (socket: Socket): Conversation => new Lines(socket, settings, intake, context.report);
+    const intake = new Intake(context, { canRefuse: true });
+    const converse = (socket: Socket): Conversation =>
+      new NetcatConversation(socket, settings, intake, context.report);
     return listenOnTcp({ host: settings.bind, ports: [settings.port], intake, converse }, context);
   },
 });
 
 const events = new BatchBuilder();
 
-class Lines implements Conversation {
+class NetcatConversation implements Conversation {
   readonly #socket: Socket;
+  readonly #sender: string;
   readonly #settings: Settings<typeof keys>;
   readonly #intake: Intake;
   readonly #report: Reporter;
-  /** Known once the bytes that may be a byte order mark have come. */
-  #charset: Charset | undefined;
-  #rest: Buffer = Buffer.alloc(0);
+  readonly #maxBytes: number;
+  readonly #lines: LineStream;
 
   constructor(socket: Socket, settings: Settings<typeof keys>, intake: Intake, report: Reporter) {
+    const { encoding: charset, "max-line-length": maxChars } = settings;
     this.#socket = socket;
+    this.#sender = peerOf(socket);
     this.#settings = settings;
     this.#intake = intake;
     this.#report = report;
+    // A byte of another charset may take three in UTF-8.
+    this.#maxBytes = Math.floor(MAX_BODY_BYTES / (charset.isUtf8 ? 1 : 3));
+    this.#lines = new LineStream({ lineEnd: "lf", charset, maxChars, maxBytes: this.#maxBytes });
   }
 
-  async receive(bytes: Buffer, isLast: boolean): Promise<boolean> {
-    const { encoding, "max-line-length": limit } = this.#settings;
-    this.#rest = this.#rest.length === 0 ? bytes : Buffer.concat([this.#rest, bytes]);
-    if (!this.#charset) {
-      if (this.#rest.length < encoding.markBytes) return true;
-      const { charset, skip } = encoding.orderedBy(this.#rest);
-      this.#charset = charset;
-      this.#rest = this.#rest.subarray(skip);
-    }
-    const isFine = this.#takeLines(this.#charset, isLast);
-    const outcomes = await this.#intake.put(events.build());
-    let answers = outcomes.map((outcome) => this.#answerTo(outcome)).join("");
-    if (!isFine) {
-      answers += `FAILED: Event exceeds the maximum length (${limit} chars, including newline)\n`;
-      this.#report.count("EventReadFail");
-      this.#report.warn(
-        `Disconnecting ${this.#socket.remoteAddress}: a line is over max-line-length (${limit}).`,
-      );
-    }
-    if (answers !== "" && this.#socket.writable) this.#socket.write(this.#charset.encode(answers));
-    return isFine;
+  get heldBytes(): number {
+    return this.#lines.heldBytes;
   }
 
-  /** Gives false at a line that is too long. */
-  #takeLines(from: Charset, isLast: boolean): boolean {
-    const bytes = this.#rest;
+  async receive(received: Buffer, isLast: boolean): Promise<boolean> {
     const limit = this.#settings["max-line-length"];
-    let start = 0;
-    while (start < bytes.length) {
-      const newline = from.indexOfNewline(bytes, start);
-      const line = bytes.subarray(start, newline < 0 ? bytes.length : newline);
-      if (line.length >= limit && from.decoder().write(line).length >= limit) return false;
-      if (newline < 0 && !isLast) break;
-      events.append(NO_HEADERS, from.isUtf8 ? line : Buffer.from(from.decode(line)));
-      start += line.length + from.newlineBytes;
+    const { bytes, ranges, cuts } = this.#lines.push(received, isLast);
+    const { charset } = this.#lines;
+    // A last line with no end must leave room for one too.
+    const isLastFull = isLast && charset.decode(bytes.subarray(ranges.at(-2))).length >= limit;
+    const tooLong = cuts[0] ?? (isLastFull ? ranges.length / 2 - 1 : undefined);
+    const taken = tooLong === undefined ? ranges : ranges.slice(0, 2 * tooLong);
+    if (charset.isUtf8) events.appendRanges(NO_HEADERS, bytes, taken);
+    else {
+      for (let at = 0; at < taken.length; at += 2)
+        events.append(NO_HEADERS, Buffer.from(charset.decode(bytes.subarray(taken[at], taken[at + 1]))));
     }
-    this.#rest = bytes.subarray(start);
-    return true;
+    const outcomes = await this.#intake.put({
+      batch: events.build(),
+      originOf: () => ({ sender: this.#sender }),
+    });
+    this.#say(outcomes.map((outcome) => this.#answerTo(outcome)).join(""));
+    if (tooLong === undefined) return true;
+    const most = 4 * limit > this.#maxBytes ? `${limit} chars or ${this.#maxBytes} bytes` : `${limit} chars`;
+    return this.#refuse(
+      `Event exceeds the maximum length (${most}, including newline)`,
+      `a line is over max-line-length (${most})`,
+    );
+  }
+
+  async release(): Promise<boolean> {
+    const problem = "the unfinished lines of all senders are over their limit, and this one's is the longest";
+    return this.#refuse(`Too much is being sent at once: ${problem}`, problem);
+  }
+
+  #refuse(answer: string, problem: string): false {
+    this.#say(`FAILED: ${answer}\n`);
+    this.#report.count("EventReadFail");
+    this.#report.warn(`Disconnecting ${this.#sender}: ${problem}.`);
+    return false;
+  }
+
+  #say(text: string): void {
+    if (text !== "" && this.#socket.writable) this.#socket.write(this.#lines.charset.encode(text));
   }
 
   #answerTo({ count, error }: Outcome): string {

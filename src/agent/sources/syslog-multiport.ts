@@ -3,6 +3,7 @@ import { defineSource, type Source } from "../component.ts";
 import { charset } from "../config/charset.ts";
 import { integer, Key, noEffect, text } from "../config/keys.ts";
 import { checkServerTls, openServerTls, serverTlsKeys } from "../config/tls-keys.ts";
+import { peerOf } from "./streams/connections.ts";
 import { Intake } from "./streams/intake.ts";
 import { portClaims, portKey } from "./streams/keys.ts";
 import { type Conversation, listenOnTcp } from "./streams/tcp.ts";
@@ -13,7 +14,7 @@ import { strictParser } from "./syslog/strict-parser.ts";
 const systemSized = noEffect("the system sizes the buffers");
 
 export default defineSource({
-  summary: "Receives syslog messages over TCP on several ports, one to a line.",
+  summary: "Receives syslog messages over TCP on several ports, each on a line or after its length.",
   keys: {
     ports: new Key({
       help: "The ports to listen on.",
@@ -42,17 +43,15 @@ export default defineSource({
   claims: ({ host, ports }) => portClaims("TCP", host, ports, "ports"),
   async open(settings, context): Promise<Source> {
     const { host, ports, eventSize, portHeader, keepFields } = settings;
-    const intake = new Intake(context, settings.batchSize);
+    const intake = new Intake(context, { batchSize: settings.batchSize });
     const headersOf = senderHeaders(settings);
-    async function converse({ localPort, remoteAddress = "" }: Socket): Promise<Conversation> {
-      const port = String(localPort);
-      const parse = strictParser(
-        settings["charset.port.*"].get(port) ?? settings["charset.default"],
-        keepFields,
-      );
-      const headers = await headersOf(remoteAddress);
-      if (portHeader !== undefined) headers.push([portHeader, port]);
-      return syslogStream({ eventSize, parse, headers, intake, report: context.report });
+    async function converse(socket: Socket): Promise<Conversation> {
+      const port = String(socket.localPort);
+      const charset = settings["charset.port.*"].get(port) ?? settings["charset.default"];
+      const sender = { name: peerOf(socket), headers: await headersOf(socket.remoteAddress ?? "") };
+      if (portHeader !== undefined) sender.headers.push([portHeader, port]);
+      const parse = strictParser(charset, keepFields);
+      return syslogStream({ eventSize, charset, parse, sender, intake, report: context.report });
     }
     return listenOnTcp(
       { host, ports, tls: await openServerTls(settings, context.report), intake, converse },

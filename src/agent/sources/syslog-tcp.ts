@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import { defineSource, type Source } from "../component.ts";
 import { checkServerTls, openServerTls, serverTlsKeys } from "../config/tls-keys.ts";
+import { peerOf } from "./streams/connections.ts";
 import { Intake } from "./streams/intake.ts";
 import { portClaims, portKey } from "./streams/keys.ts";
 import { type Conversation, listenOnTcp } from "./streams/tcp.ts";
@@ -9,7 +10,7 @@ import { checkFormat, formatKeys, formatKeysInUse, patternParser } from "./syslo
 import { eventSizeKey, syslogStream } from "./syslog/stream.ts";
 
 export default defineSource({
-  summary: "Receives syslog messages over TCP, one to a line.",
+  summary: "Receives syslog messages over TCP, each on a line or after its length.",
   keys: { port: portKey, ...syslogKeys, eventSize: eventSizeKey, ...formatKeys, ...serverTlsKeys },
   keysInUse: formatKeysInUse,
   check(settings, section): void {
@@ -22,14 +23,9 @@ export default defineSource({
     const intake = new Intake(context);
     const parse = patternParser(settings);
     const headersOf = senderHeaders(settings);
-    async function converse({ remoteAddress = "" }: Socket): Promise<Conversation> {
-      return syslogStream({
-        eventSize,
-        parse,
-        headers: await headersOf(remoteAddress),
-        intake,
-        report: context.report,
-      });
+    async function converse(socket: Socket): Promise<Conversation> {
+      const sender = { name: peerOf(socket), headers: await headersOf(socket.remoteAddress ?? "") };
+      return syslogStream({ eventSize, parse, sender, intake, report: context.report });
     }
     return listenOnTcp(
       { host, ports: [port], tls: await openServerTls(settings, context.report), intake, converse },

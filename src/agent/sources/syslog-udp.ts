@@ -1,11 +1,9 @@
-import { encodeHeaders } from "../../flume/event-batch.ts";
 import { defineSource, type Source } from "../component.ts";
 import { portClaims, portKey } from "./streams/keys.ts";
 import { type DatagramReader, listenOnUdp } from "./streams/udp.ts";
-import { STATUS, senderHeaders, syslogKeys } from "./syslog/message.ts";
+import { eventsOf, type SentMessage } from "./syslog/events.ts";
+import { endOfText, senderHeaders, startOfText, syslogKeys } from "./syslog/message.ts";
 import { checkFormat, formatKeys, formatKeysInUse, patternParser } from "./syslog/pattern-parser.ts";
-
-const NEWLINE = 0x0a;
 
 export default defineSource({
   summary: "Receives syslog messages, one to a datagram.",
@@ -16,15 +14,14 @@ export default defineSource({
   open(settings, context): Promise<Source> {
     const parse = patternParser(settings);
     const headersOf = senderHeaders(settings);
-    const read: DatagramReader = async (datagram, sender, events) => {
-      const start = datagram.findIndex((byte) => byte !== NEWLINE);
-      if (start < 0) return;
-      const message = datagram.subarray(start, datagram.findLastIndex((byte) => byte !== NEWLINE) + 1);
-      const firstLine = message.includes(NEWLINE) ? message.subarray(0, message.indexOf(NEWLINE)) : message;
-      const { headers, body } = parse(firstLine, false);
-      if (headers.has(STATUS)) context.report.count("EventReadFail");
-      for (const [name, value] of await headersOf(sender.address)) headers.set(name, value);
-      events.append(encodeHeaders(headers), Buffer.concat([body, message.subarray(firstLine.length)]));
+    const read: DatagramReader = async (datagrams) => {
+      const sent: SentMessage[] = [];
+      for (const { bytes, address, sender: name } of datagrams) {
+        const message = bytes.subarray(startOfText(bytes), endOfText(bytes));
+        if (message.length === 0) continue;
+        sent.push({ message, isIncomplete: false, sender: { name, headers: await headersOf(address) } });
+      }
+      return eventsOf(sent, parse, context.report);
     };
     return listenOnUdp(settings, read, context);
   },

@@ -1,13 +1,25 @@
 import { isUtf8 } from "node:buffer";
 import type { IncomingMessage } from "node:http";
-import { EventBatch, type EventInput } from "../../../flume/event-batch.ts";
-import { HowdahError, messageOf } from "../../../rpc/errors.ts";
+import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/event-batch.ts";
 import { Charset } from "../../config/charset.ts";
+import type { Reporter } from "../../reporter.ts";
+import { toUtf8 } from "./body.ts";
+import { readJsonEvents } from "./json-events.ts";
+import { jsonLines, textLines } from "./lines.ts";
+import { badRequest, requireEventSize } from "./refusals.ts";
 
-/** Turns a request into events. Any error is the sender's. */
-export type Handler = (request: Pick<IncomingMessage, "url" | "headers">, body: Buffer) => EventBatch;
+/** Turns a request into at most `maxEvents` events. Any error is the sender's. */
+export type Handler = (
+  request: Pick<IncomingMessage, "url" | "headers">,
+  body: Buffer,
+  maxEvents: number,
+) => EventBatch;
 
-const badRequest = (message: string): HowdahError => new HowdahError("ERR_BAD_REQUEST", message);
+const JSON_LINES = /^\s*application\/(x-)?(ndjson|jsonl|json-?lines)\s*(;|$)/i;
+const PLAIN_TEXT = /^\s*text\/plain\s*(;|$)/i;
+/** `fetch` labels any string as plain text, and Flume ignores the label. A log line may start with `[` too. */
+const EVENT_ARRAY = /^\s*\[\s*(\]\s*$|\{\s*(["'}]|(headers|body)\s*:|$))/;
+const SNIFFED_BYTES = 1024;
 
 /** The body is one event, and the query's parameters are its headers. */
 export function blobHandler(mandatory: readonly string[]): Handler {
@@ -15,58 +27,56 @@ export function blobHandler(mandatory: readonly string[]): Handler {
     const parameters = new URLSearchParams(/\?(.*)/s.exec(url)?.[1]);
     const missing = mandatory.find((name) => !parameters.has(name));
     if (missing !== undefined) throw badRequest(`The parameter ${missing} is missing.`);
+    const events = new BatchBuilder();
     // Of two values for a name, the first counts.
-    return EventBatch.from([{ headers: new Map([...parameters].reverse()), body }]);
+    append(events, new Map([...parameters].reverse()), body);
+    return events.build();
   };
 }
 
-/** The body is a JSON array of `{ headers, body }`. Events keep the request's charset. */
-export const jsonHandler: Handler = ({ headers }, bytes) => {
-  const name = /;\s*charset="?([^";\s]+)/i.exec(headers["content-type"] ?? "")?.[1];
-  if (name !== undefined && !/^utf-?(8|16|32)$/i.test(name))
-    throw badRequest("Send JSON as UTF-8, UTF-16 or UTF-32.");
-  const stated = new Charset(name ?? "UTF-8");
-  const { charset, skip } = stated.orderedBy(bytes);
-  const isLatin1 = name === undefined && !isUtf8(bytes);
-  const events = parseLeniently(isLatin1 ? bytes.toString("latin1") : charset.decode(bytes.subarray(skip)));
-  if (!Array.isArray(events)) throw badRequest('Send an array, such as [{"headers": {}, "body": "text"}].');
-  return EventBatch.from(events.map((event, index) => eventOf(event, index, stated)));
-};
+/** The body is a JSON array of `{ headers, body }`, or has an event to a line if its content type says so. */
+export function jsonHandler(report: Pick<Reporter, "warn">): Handler {
+  let hasWarned = false;
 
-function eventOf(event: unknown, index: number, charset: Charset): EventInput {
-  const isObject = (value: unknown): value is Record<string, unknown> =>
-    typeof value === "object" && value !== null && !Array.isArray(value);
-  const [headers, body] = isObject(event) ? [event.headers ?? {}, event.body ?? ""] : [];
-  const entries = isObject(headers)
-    ? Object.entries(headers).filter(([, value]) => value !== null)
-    : undefined;
-  if (
-    typeof body !== "string" ||
-    !entries?.every((entry): entry is [string, string] => typeof entry[1] === "string")
-  ) {
-    throw badRequest(`Event ${index} must be an object whose body and headers' values are text.`);
+  /** As in Flume, these events keep the request's charset. */
+  function eventArray(text: Buffer, charset: Charset | undefined, maxEvents: number): EventBatch {
+    if (charset && !/^utf-?(8|16|32)$/i.test(charset.name))
+      throw badRequest("Send JSON as UTF-8, UTF-16 or UTF-32.");
+    const events = new BatchBuilder();
+    readJsonEvents(text, maxEvents, ({ headers, body, ignored }) => {
+      append(events, headers, !charset || charset.isUtf8 ? body : charset.encode(body.toString()));
+      if (ignored === undefined || hasWarned) return;
+      hasWarned = true;
+      report.warn(
+        `Only the headers and the body of an event are stored, and a sender also gives ${JSON.stringify(ignored)}. With Content-Type: application/x-ndjson, each JSON value is stored whole.`,
+      );
+    });
+    return events.build();
   }
-  return { headers: new Map(entries), body: charset.encode(body) };
+
+  return ({ headers: { "content-type": type = "" } }, bytes, maxEvents) => {
+    const charset = charsetIn(type);
+    const text = toUtf8(bytes, charset ?? new Charset("UTF-8"));
+    if (text.length === 0) throw badRequest("The request has no body.");
+    if (JSON_LINES.test(type)) return jsonLines(text, maxEvents);
+    if (PLAIN_TEXT.test(type) && !EVENT_ARRAY.test(text.toString("latin1", 0, SNIFFED_BYTES)))
+      return textLines(text, maxEvents);
+    const isLatin1 = !charset && !isUtf8(text);
+    return eventArray(isLatin1 ? toUtf8(text, new Charset("ISO-8859-1")) : text, charset, maxEvents);
+  };
 }
 
-/** A string in either kind of quotes, or a bare word. One that is not closed runs to the end. */
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|'[^'\\]*(?:\\.[^'\\]*)*'?|[^\s"'{}[\]:,]+/gs;
-
-/** As Flume's parser, takes single quotes and bare words, and keeps a number as the text that was written. */
-function parseLeniently(text: string): unknown {
-  function strictly(token: string): string {
-    const [quote] = token;
-    if (quote !== '"' && quote !== "'") return token === "null" ? token : JSON.stringify(token);
-    if (token.length < 2 || !token.endsWith(quote)) return token;
-    const mend = (piece: string): string =>
-      piece === "\\'" ? "'" : piece[0] === "\\" ? piece : JSON.stringify(piece).slice(1, -1);
-    return `"${token.slice(1, -1).replace(/\\.|["\p{Cc}]/gsu, mend)}"`;
-  }
+function charsetIn(contentType: string): Charset | undefined {
+  const name = /;\s*charset="?([^";\s]+)/i.exec(contentType)?.[1];
   try {
-    return JSON.parse(text.replace(/^\ufeff/, "").replace(TOKEN, strictly));
-  } catch (error) {
-    throw badRequest(
-      `The request is not JSON (${messageOf(error).replace(/ in JSON at.*|, (\.\.\.)?".*/s, "")}).`,
-    );
+    return name === undefined ? undefined : new Charset(name);
+  } catch {
+    throw badRequest(`The charset ${name} is not known. Send UTF-8.`);
   }
+}
+
+function append(events: BatchBuilder, headers: Map<string, string>, body: Buffer): void {
+  const encoded = encodeHeaders(headers);
+  requireEventSize(encoded, body.length);
+  events.append(encoded, body);
 }

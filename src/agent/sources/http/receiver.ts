@@ -2,11 +2,14 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { finished } from "node:stream/promises";
 import type { EventBatch } from "../../../flume/event-batch.ts";
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
+import { FrameBudget } from "../../../rpc/frame-budget.ts";
 import type { SourceContext } from "../../component.ts";
+import type { OutputOptions } from "../../source-output.ts";
+import { peerOf } from "../streams/connections.ts";
+import { Lease, MAX_BODY_BYTES, readBody } from "./body.ts";
 import type { Handler } from "./handlers.ts";
 
-const MAX_BODY_BYTES = 64 * 1024 * 1024;
-const MAX_HELD_BYTES = 4 * MAX_BODY_BYTES;
+const MAX_HELD_BYTES = 2 * MAX_BODY_BYTES;
 
 const STATUSES: Record<string, number> = {
   ERR_BAD_REQUEST: 400,
@@ -14,8 +17,12 @@ const STATUSES: Record<string, number> = {
   ERR_METHOD: 405,
   ERR_TOO_LARGE: 413,
   ERR_BATCH_TOO_LARGE: 413,
+  ERR_UNSUPPORTED: 415,
   ERR_BUSY: 503,
   ERR_CHANNEL_FULL: 503,
+  ERR_ASIDE_FULL: 503,
+  ERR_ASIDE_WRITE: 503,
+  ERR_MODULE_STALLED: 503,
   ERR_CLOSED: 503,
 };
 
@@ -25,7 +32,7 @@ export class Receiver {
   readonly #context: SourceContext;
   /** The answers to requests whose events may be stored. */
   readonly #owed = new Set<Promise<unknown>>();
-  #heldBytes = 0;
+  readonly #budget = new FrameBudget(MAX_HELD_BYTES);
   #isStopping = false;
 
   constructor(handler: Handler, context: SourceContext) {
@@ -35,13 +42,14 @@ export class Receiver {
 
   async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { report } = this.#context;
-    const held = { bytes: 0 };
+    const origin = { sender: peerOf(request.socket) };
+    const lease = new Lease(this.#budget);
     try {
-      const batch = await this.#eventsOf(request, held).catch((error: unknown) => {
+      const batch = await this.#eventsOf(request, lease).catch((error: unknown) => {
         report.count("EventReadFail");
         throw error;
       });
-      await this.#store(batch, response);
+      await this.#store(batch, response, { signal: lease.signal, origin });
       response.end();
     } catch (error) {
       const status = STATUSES[codeOf(error) ?? ""] ?? 500;
@@ -54,7 +62,7 @@ export class Receiver {
       response.end(`${messageOf(error)}\n`);
       request.resume();
     } finally {
-      this.#heldBytes -= held.bytes;
+      lease.hold(0);
     }
   }
 
@@ -64,40 +72,25 @@ export class Receiver {
     await Promise.all(this.#owed);
   }
 
-  async #eventsOf(request: IncomingMessage, held: { bytes: number }): Promise<EventBatch> {
+  async #eventsOf(request: IncomingMessage, lease: Lease): Promise<EventBatch> {
     if (request.method !== "POST" && request.method !== "GET")
       throw new HowdahError("ERR_METHOD", "Use POST.");
-    requireFit(Number(request.headers["content-length"] ?? 0));
-    const chunks: Buffer[] = [];
-    for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-      chunks.push(chunk);
-      held.bytes += chunk.length;
-      this.#heldBytes += chunk.length;
-      requireFit(held.bytes);
-      if (this.#heldBytes > MAX_HELD_BYTES)
-        throw new HowdahError("ERR_BUSY", "Too much is being sent at once. Try again.");
-    }
-    return this.#handler(request, Buffer.concat(chunks));
+    return this.#handler(request, await readBody(request, lease), this.#context.output.maxBatchSize);
   }
 
-  async #store(batch: EventBatch, response: ServerResponse): Promise<void> {
+  async #store(
+    batch: EventBatch,
+    response: ServerResponse,
+    { signal, origin }: OutputOptions,
+  ): Promise<void> {
     const { output, report } = this.#context;
     if (this.#isStopping) throw new HowdahError("ERR_CLOSED", "The agent is stopping.");
-    // Checked here, so that no channel gets events that another refuses.
-    if (batch.length > output.maxBatchSize) {
-      const message = `${batch.length} events are above the transactionCapacity (${output.maxBatchSize}). Raise it, or send fewer at a time.`;
-      throw new HowdahError("ERR_BATCH_TOO_LARGE", message);
-    }
     const settle = (): boolean => this.#owed.delete(answered);
     const answered: Promise<unknown> = finished(response).then(settle, settle);
     this.#owed.add(answered);
     report.count("AppendBatchReceivedCount");
-    await output.put(batch);
+    await output.put(batch, { signal, origin });
     report.count("AppendBatchAcceptedCount");
     report.working("Accepting events again.");
   }
-}
-
-function requireFit(bytes: number): void {
-  if (bytes > MAX_BODY_BYTES) throw new HowdahError("ERR_TOO_LARGE", "A request may have 64 MiB at most.");
 }

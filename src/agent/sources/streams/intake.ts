@@ -1,66 +1,111 @@
-import { setMaxListeners } from "node:events";
-import type { EventBatch } from "../../../flume/event-batch.ts";
-import { HowdahError } from "../../../rpc/errors.ts";
+import { once, setMaxListeners } from "node:events";
+import { setImmediate } from "node:timers/promises";
+import { EventBatch } from "../../../flume/event-batch.ts";
+import { codeOf, HowdahError } from "../../../rpc/errors.ts";
+import type { Rejection } from "../../aside/record.ts";
 import type { SourceContext } from "../../component.ts";
+import type { OriginOf } from "../../interceptors/chain.ts";
+import { sentence } from "../../reporter.ts";
 
 const PUTS_AT_ONCE = 16;
+/** How long a stop waits for events to be set aside. */
+const CLOSING_MS = 3000;
+
+/** What a source was sent. */
+export interface Received {
+  readonly batch: EventBatch;
+  readonly originOf?: OriginOf;
+  /** What cannot be an event, and is to be set aside. */
+  readonly rejected?: readonly Rejection[];
+}
 
 /** What became of some of a batch's events. They come in the batch's order. */
 export interface Outcome {
   readonly count: number;
+  /** Why they are neither stored nor set aside. */
   readonly error?: unknown;
+}
+
+export interface IntakeOptions {
+  readonly batchSize?: number;
+  /** Whether senders hear of the events that no channel takes. If not, those are set aside. */
+  readonly canRefuse?: boolean;
 }
 
 /** Stores events that cannot be fetched again. It waits for room until it is closed, and so slows its caller. */
 export class Intake {
   readonly #context: SourceContext;
-  readonly #batchSize: number;
+  readonly #options: IntakeOptions;
   readonly #closing = new AbortController();
-  #waiting = 0;
+  readonly #closed = new AbortController();
+  #lost = 0;
 
-  constructor(context: SourceContext, batchSize = Infinity) {
+  constructor(context: SourceContext, options: IntakeOptions = {}) {
     this.#context = context;
-    this.#batchSize = batchSize;
-    setMaxListeners(0, this.#closing.signal);
+    this.#options = options;
+    setMaxListeners(0, this.#closing.signal, this.#closed.signal);
     context.report.count("EventDroppedCount", 0);
   }
 
-  /** Takes a batch of any size, and never fails: events that a channel refuses are counted and logged. */
-  async put(batch: EventBatch): Promise<Outcome[]> {
-    const size = Math.min(this.#batchSize, this.#context.output.maxBatchSize);
+  /** Takes a batch of any size, and never fails. */
+  async put({ batch, originOf, rejected = [] }: Received): Promise<Outcome[]> {
+    const size = Math.min(this.#options.batchSize ?? Infinity, this.#context.output.maxBatchSize);
     const outcomes: Outcome[] = [];
-    this.#waiting += batch.length;
     for (let at = 0; at < batch.length; ) {
       const puts: Promise<Outcome>[] = [];
       for (; at < batch.length && puts.length < PUTS_AT_ONCE; at += size) {
-        puts.push(this.#putOne(batch.slice(at, at + size)));
+        const first = at;
+        puts.push(this.#putOne(batch.slice(at, at + size), (index) => originOf?.(first + index)));
       }
       outcomes.push(...(await Promise.all(puts)));
     }
+    if (rejected.length > 0) await this.#setAside(rejected);
     return outcomes;
   }
 
-  /** `queued` is how many more events its caller holds. */
-  close(queued = 0): void {
-    const lost = this.#waiting + queued;
-    if (lost > 0) this.#context.report.gaveUp(`Events that found no room before the stop are lost: ${lost}.`);
-    this.#closing.abort(new HowdahError("ERR_CLOSED", "The agent is stopping."));
+  /** Waits for room no longer. `finished` settles once the caller has put all that it holds. */
+  async close(finished: Promise<unknown> | undefined): Promise<void> {
+    const stopping = new HowdahError("ERR_CLOSED", "The agent stopped before its channels had room.");
+    this.#closing.abort(stopping);
+    const timer = setTimeout(() => this.#closed.abort(stopping), CLOSING_MS);
+    // Once time is up, what is left fails within a turn of the event loop.
+    const outOfTime = once(this.#closed.signal, "abort").then(() => setImmediate());
+    await Promise.race([Promise.allSettled([finished]), outOfTime]);
+    clearTimeout(timer);
+    if (this.#lost > 0)
+      this.#context.report.gaveUp(`Events that found no room before the stop are lost: ${this.#lost}.`);
   }
 
-  async #putOne(batch: EventBatch): Promise<Outcome> {
+  async #putOne(batch: EventBatch, origin: OriginOf): Promise<Outcome> {
     const { output, report } = this.#context;
     const { signal } = this.#closing;
     const count = batch.length;
     try {
-      await output.put(batch, { signal, timeoutMs: Infinity });
+      await output.put(batch, { signal, timeoutMs: Infinity, origin });
       report.working("Storing events again.");
       return { count };
     } catch (error) {
-      report.count("EventDroppedCount", count);
-      if (!signal.aborted) report.refused(error, "Those events are dropped and counted.");
-      return { count, error };
-    } finally {
-      this.#waiting -= count;
+      if (this.#options.canRefuse) return this.#giveUp(count, error, "Those events are refused and counted.");
+      const reason = { code: codeOf(error) ?? "ERR_NOT_STORED", message: sentence(error) };
+      return this.#setAside(Array.from(batch, (event, index) => ({ event, reason, origin: origin(index) })));
     }
+  }
+
+  async #setAside(rejected: readonly Rejection[]): Promise<Outcome> {
+    const { signal } = this.#closed;
+    try {
+      await this.#context.output.put(EventBatch.empty, { rejected, signal, timeoutMs: Infinity });
+      return { count: rejected.length };
+    } catch (error) {
+      return this.#giveUp(rejected.length, error, "Events that cannot be set aside are dropped and counted.");
+    }
+  }
+
+  #giveUp(count: number, error: unknown, consequence: string): Outcome {
+    const { report } = this.#context;
+    report.count("EventDroppedCount", count);
+    if (this.#closing.signal.aborted) this.#lost += count;
+    else report.refused(error, consequence);
+    return { count, error };
   }
 }

@@ -1,20 +1,31 @@
 import { createServer, type Server, type Socket } from "node:net";
 import { type Address, formatAddress } from "../../../rpc/address.ts";
 import { Condition } from "../../../rpc/condition.ts";
+import { FrameBudget } from "../../../rpc/frame-budget.ts";
 import { listen } from "../../../rpc/listen.ts";
 import type { Source, SourceContext } from "../../component.ts";
 import type { ServerTls } from "../../config/tls-keys.ts";
+import { limitConnections } from "./connections.ts";
 import type { Intake } from "./intake.ts";
 
 /** How long a sender has to read the last answers. Closing at once could make its system discard them. */
 const LINGER_MS = 5000;
 const MAX_UNREAD_BYTES = 1024 * 1024;
+/** For the unfinished lines of all connections together. */
+const MAX_UNFINISHED_BYTES = 64 * 1024 * 1024;
+const NO_BYTES = Buffer.alloc(0);
 const SOCKET_OPTIONS = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
 
 /** One connection's protocol. */
 export interface Conversation {
+  /** The size of the line whose end has not come. */
+  readonly heldBytes: number;
   /** Nothing more is read until this resolves. False ends the connection. */
   receive(bytes: Buffer, isLast: boolean): Promise<boolean>;
+  /** Gives up that line, whose memory the other connections need. False ends the connection. */
+  release(): Promise<boolean>;
+  /** Called last, however the connection ends. */
+  end?(): Promise<void>;
 }
 
 export interface TcpOptions {
@@ -45,6 +56,7 @@ class TcpSource implements Source {
   /** With those that are in a TLS handshake, or lingering. */
   readonly #sockets = new Set<Socket>();
   readonly #conversations = new Map<Condition, Promise<void>>();
+  readonly #budget = new FrameBudget(MAX_UNFINISHED_BYTES);
   #isStopping = false;
 
   constructor(options: TcpOptions, context: SourceContext) {
@@ -62,6 +74,7 @@ class TcpSource implements Source {
           (await import("node:tls")).createServer({ ...tls.options, ...SOCKET_OPTIONS }, accept),
         )
       : createServer(SOCKET_OPTIONS, accept);
+    limitConnections(server, report);
     server.on("connection", (socket) => {
       this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
     });
@@ -84,8 +97,8 @@ class TcpSource implements Source {
   }
 
   async close(): Promise<void> {
-    this.#options.intake.close();
     for (const socket of this.#sockets) socket.destroy();
+    await this.#options.intake.close(Promise.all(this.#conversations.values()));
   }
 
   #accept(socket: Socket): void {
@@ -111,16 +124,32 @@ class TcpSource implements Source {
   async #converse(socket: Socket, changed: Condition): Promise<void> {
     const conversation = await this.#options.converse(socket);
     const isOver = (): boolean => this.#isStopping || socket.destroyed;
-    for (;;) {
-      const wasOver = isOver();
-      const bytes: Buffer | null = socket.read();
-      if (bytes && !(await conversation.receive(bytes, false))) return;
-      // Only a sender that closed in order has finished its last line.
-      if (socket.readableEnded) return void (await conversation.receive(Buffer.alloc(0), true));
-      if (wasOver) return;
-      const hasInput = (): boolean => bytes !== null || socket.readableLength > 0 || socket.readableEnded;
-      const canGoOn = (): boolean => hasInput() && socket.writableLength < MAX_UNREAD_BYTES;
-      await changed.until(() => isOver() || canGoOn(), { timeoutMs: Infinity });
+    let isEvicted = false;
+    const holder = {
+      evict(): void {
+        isEvicted = true;
+        changed.notify();
+      },
+    };
+    try {
+      for (;;) {
+        const wasOver = isOver();
+        const bytes: Buffer | null = socket.read();
+        this.#budget.set(holder, 0);
+        if (bytes && !(await conversation.receive(bytes, false))) return;
+        // Only a sender that closed in order has finished its last line.
+        if (socket.readableEnded) return void (await conversation.receive(NO_BYTES, true));
+        if (wasOver) return;
+        this.#budget.set(holder, conversation.heldBytes);
+        const hasInput = (): boolean => bytes !== null || socket.readableLength > 0 || socket.readableEnded;
+        const canGoOn = (): boolean => hasInput() && socket.writableLength < MAX_UNREAD_BYTES;
+        await changed.until(() => isOver() || isEvicted || canGoOn(), { timeoutMs: Infinity });
+        if (isEvicted && !(await conversation.release())) return;
+        isEvicted = false;
+      }
+    } finally {
+      this.#budget.set(holder, 0);
+      await conversation.end?.();
     }
   }
 }

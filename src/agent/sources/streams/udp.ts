@@ -1,22 +1,26 @@
-import { createSocket, type RemoteInfo } from "node:dgram";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { isIPv6 } from "node:net";
-import { BatchBuilder } from "../../../flume/event-batch.ts";
 import { type Address, formatAddress } from "../../../rpc/address.ts";
 import { cannotListen } from "../../../rpc/listen.ts";
 import type { Source, SourceContext } from "../../component.ts";
-import { Intake } from "./intake.ts";
+import { Intake, type Received } from "./intake.ts";
 
 const MAX_QUEUED_BYTES = 8 * 1024 * 1024;
 /** What a datagram costs to hold, beside its bytes. */
 const OVERHEAD_BYTES = 256;
+/** Each byte may be a line, and each line takes its headers. */
+const BYTES_AT_ONCE = 1024 * 1024;
 const WARNING_GAP_MS = 60_000;
 
-export type DatagramReader = (
-  bytes: Buffer,
-  sender: RemoteInfo,
-  events: BatchBuilder,
-) => void | Promise<void>;
+export interface Datagram {
+  readonly bytes: Buffer;
+  readonly address: string;
+  /** The address with the port. */
+  readonly sender: string;
+}
+
+export type DatagramReader = (datagrams: readonly Datagram[]) => Received | Promise<Received>;
 
 /** Nothing slows a sender of datagrams. They queue while the channel is full, and then are dropped and counted. */
 export async function listenOnUdp(
@@ -26,17 +30,17 @@ export async function listenOnUdp(
 ): Promise<Source> {
   const { report } = context;
   const intake = new Intake(context);
-  const events = new BatchBuilder();
-  const queue: [Buffer, RemoteInfo][] = [];
+  const queue: Datagram[] = [];
   let queuedBytes = 0;
   let storing: Promise<void> | undefined;
   let warnAt = 0;
 
   async function store(): Promise<void> {
     while (queue.length > 0) {
-      const taken = queuedBytes;
-      for (const [bytes, sender] of queue.splice(0)) await read(bytes, sender, events);
-      await intake.put(events.build());
+      let [count, taken] = [0, 0];
+      while (count < queue.length && taken < BYTES_AT_ONCE)
+        taken += (queue[count++] as Datagram).bytes.length + OVERHEAD_BYTES;
+      await intake.put(await read(queue.splice(0, count)));
       queuedBytes -= taken;
     }
     storing = undefined;
@@ -50,9 +54,9 @@ export async function listenOnUdp(
   }
 
   const socket = createSocket({ type: isIPv6(at.host) ? "udp6" : "udp4", recvBufferSize: 4 * 1024 * 1024 });
-  socket.on("message", (bytes, sender) => {
+  socket.on("message", (bytes, { address, port }) => {
     if (queuedBytes >= MAX_QUEUED_BYTES) return drop();
-    queue.push([bytes, sender]);
+    queue.push({ bytes, address, sender: formatAddress({ host: address, port }) });
     queuedBytes += bytes.length + OVERHEAD_BYTES;
     storing ??= store();
   });
@@ -75,7 +79,7 @@ export async function listenOnUdp(
     },
     async close(): Promise<void> {
       await stopListening();
-      intake.close(queue.length);
+      await intake.close(storing);
     },
   };
 }

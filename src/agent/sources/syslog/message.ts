@@ -1,4 +1,5 @@
 import { lookupService } from "node:dns/promises";
+import type { HowdahError } from "../../../rpc/errors.ts";
 import { Key, refuse, type Settings, text } from "../../config/keys.ts";
 import { addressKey } from "../streams/keys.ts";
 
@@ -17,8 +18,14 @@ export interface SyslogEvent {
   readonly body: Buffer;
 }
 
-/** `isCut` says that the message reached `eventSize`. */
-export type SyslogParser = (message: Buffer, isCut: boolean) => SyslogEvent;
+export interface SyslogFrame {
+  readonly message: Buffer;
+  /** Whether its rest is the next frame. */
+  readonly isCut: boolean;
+}
+
+/** Gives an event for each message, or the error of a pattern that ran out of time on it. */
+export type SyslogParser = (messages: readonly Buffer[]) => Promise<(SyslogEvent | HowdahError)[]>;
 
 function parseKeptFields(value: string): KeptFields {
   const words = value
@@ -45,6 +52,18 @@ export const syslogKeys = {
   ).optional(),
 };
 
+/** Senders end a message with any mix of LF, CR and NUL, and so some of those may come before the next one. */
+const isText = (byte: number): boolean => byte !== 0x0a && byte !== 0x0d && byte !== 0;
+
+export function startOfText(bytes: Buffer): number {
+  const start = bytes.findIndex(isText);
+  return start < 0 ? bytes.length : start;
+}
+
+export function endOfText(bytes: Buffer): number {
+  return bytes.findLastIndex(isText) + 1;
+}
+
 /** A message's text, after the fields that are kept. */
 export function bodyOf(
   { priority, version, timestamp, hostname, text }: Fields,
@@ -60,7 +79,7 @@ export function bodyOf(
 }
 
 export function priorityHeaders(priority: number): Map<string, string> {
-  return new Map().set("Facility", String(Math.floor(priority / 8))).set("Severity", String(priority % 8));
+  return new Map().set("Facility", String(Math.trunc(priority / 8))).set("Severity", String(priority % 8));
 }
 
 /** Gives a function for the headers that name a sender. It looks each address up once. */

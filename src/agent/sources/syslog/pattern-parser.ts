@@ -1,35 +1,52 @@
 /** The parser of `syslogtcp` and `syslogudp`: a message that fits no format keeps its whole text as its body. */
+import { isIPv6 } from "node:net";
 import { dateParser } from "../../../formats/java-dates/parse.ts";
-import { JavaPattern } from "../../../formats/java-regex.ts";
+import { JavaPattern, PatternTimeout } from "../../../formats/java-regex.ts";
 import { messageOf } from "../../../rpc/errors.ts";
 import { Key, pattern, replacement, type Settings } from "../../config/keys.ts";
 import type { Section } from "../../config/section.ts";
-import { bodyOf, type KeptFields, priorityHeaders, STATUS, type SyslogParser } from "./message.ts";
-import { isoTime, yearlessTime } from "./times.ts";
+import {
+  bodyOf,
+  type KeptFields,
+  priorityHeaders,
+  STATUS,
+  type SyslogEvent,
+  type SyslogParser,
+} from "./message.ts";
+import { ISO_TIME, isoTime, YEARLESS_TIME, yearlessTime } from "./times.ts";
+
+/** Groups 1 to 5 are the priority, version, time, host and text. */
+type Groups = (string | undefined)[];
 
 interface Format {
-  /** The built-in formats read a character for each byte, and so leave a body's bytes as they are. */
   readonly encoding: "latin1" | "utf8";
-  /** Groups 1 to 5 are the priority, version, time, host and text. */
-  match(message: string): (string | undefined)[] | null | undefined;
   timeOf(text: string): number | undefined;
 }
 
-const START = /^<(\d{1,3})>(\d)?[ \t]?/.source;
-const HOST = /\w[\w.@-]*/.source;
-const ISO_TIME = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:[+-]\d\d:\d\d|Z)?/.source;
-const YEARLESS_TIME = /[A-Z][a-z]{2}[ \t]{1,2}\d\d?[ \t]\d\d:\d\d:\d\d/.source;
-const RFC_5424 = new RegExp(`${START}(?:(${ISO_TIME})|-)[ \t](?:(${HOST})|-)[ \t](.*)$`);
-const RFC_3164 = new RegExp(`${START}(${YEARLESS_TIME})[ \t](${HOST})[ \t](.*)$`);
+const TIME = `(${ISO_TIME}|${YEARLESS_TIME})|-`;
+const HEADER = new RegExp(`^<(\\d{1,3})>(\\d)?[ \t]?(?:${TIME})(?:[ \t]([^ \t]+)[ \t](.*)$|(?=[ \t:]))`, "s");
 
-const BUILT_IN: Format[] = [
-  { encoding: "latin1", match: (message) => RFC_5424.exec(message), timeOf: isoTime },
-  {
-    encoding: "latin1",
-    match: (message) => RFC_3164.exec(message),
-    timeOf: (time) => yearlessTime(time, "local"),
-  },
-];
+/** It reads a character for each byte, and so leaves a body's bytes as they are. */
+const BUILT_IN: Format = {
+  encoding: "latin1",
+  timeOf: (time) => (/^\d/.test(time) ? isoTime(time, "local") : yearlessTime(time, "local")),
+};
+
+function matchBuiltIn(line: string): Groups | undefined {
+  const groups: Groups | null = HEADER.exec(line);
+  if (!groups) return undefined;
+  const [, , version, time, host] = groups;
+  if (host === "-") return groups.with(4, undefined);
+  if (host !== undefined && isHost(host, version)) return groups;
+  // Local programs leave the host out. The time is still read, and the body is the whole message.
+  return time === undefined ? undefined : groups.slice(0, 4);
+}
+
+/** RFC 5424 always has a host. Otherwise, a word such as `su:` or `cron[7]:` is the start of the text. */
+function isHost(word: string, version: string | undefined): boolean {
+  if (version !== undefined) return /^[!-~]+$/.test(word);
+  return /^\w[\w.@-]*$/.test(word) || isIPv6(word.replace(/^\[(.*)\]$/, "$1"));
+}
 
 export const formatKeys = {
   "format.regex": new Key({
@@ -58,41 +75,61 @@ export function checkFormat(settings: FormatSettings, section: Pick<Section, "er
     if (settings[key] && !settings["format.regex"]) section.warn(key, "is ignored without format.regex.");
   }
   try {
-    ownFormats(settings);
+    ownFormat(settings);
   } catch (error) {
     section.error("format.replace", `is a replacement ${messageOf(error)}.`);
   }
 }
 
-function ownFormats(settings: FormatSettings): Format[] {
-  const { "format.regex": regex, "format.dateFormat": parseTime } = settings;
-  if (!regex) return [];
-  const replace = settings["format.search"]?.replacer(settings["format.replace"] ?? "");
-  const timeOf = (time: string): number | undefined => parseTime?.(replace?.(time) ?? time);
-  return [{ encoding: "utf8", match: (message) => regex.find(message), timeOf }];
+function ownFormat(settings: FormatSettings): Format {
+  const search = settings["format.regex"] && settings["format.search"];
+  const replace = search?.replacer(settings["format.replace"] ?? "");
+  return { encoding: "utf8", timeOf: (time) => settings["format.dateFormat"]?.(replace?.(time) ?? time) };
 }
 
 export function patternParser(settings: FormatSettings & { keepFields: KeptFields }): SyslogParser {
-  const formats = [...ownFormats(settings), ...BUILT_IN];
-  const { keepFields } = settings;
-  return (message, isCut) => {
+  const { keepFields, "format.regex": regex } = settings;
+  const own = ownFormat(settings);
+
+  function parse(message: Buffer, ownGroups: Groups | undefined): SyslogEvent {
     const digits = /^<(\d{1,3})>/.exec(message.toString("latin1", 0, 5))?.[1];
     const headers = priorityHeaders(Number(digits ?? 0));
     if (digits === undefined) return { headers: headers.set(STATUS, "Invalid"), body: message };
-    if (isCut) headers.set(STATUS, "Incomplete");
-    for (const { encoding, match, timeOf } of formats) {
-      const groups = match(message.toString(encoding));
-      if (!groups) continue;
-      const [, priority, version, timestamp, hostname, text = ""] = groups;
-      const time = timestamp === undefined ? undefined : timeOf(timestamp);
-      if (priority) headers.set("priority", priority);
-      if (version) headers.set("version", version);
-      if (time !== undefined) headers.set("timestamp", String(time));
-      if (hostname) headers.set("host", hostname);
-      if (keepFields === "all" || groups.length < 6) break;
-      const body = bodyOf({ priority, version, timestamp, hostname, text }, keepFields);
-      return { headers, body: body === "" ? message : Buffer.from(body, encoding) };
-    }
-    return { headers, body: message };
+    const lineEnd = endOfFirstLine(message);
+    const { encoding, timeOf } = ownGroups ? own : BUILT_IN;
+    const groups = ownGroups ?? matchBuiltIn(message.toString(encoding, 0, lineEnd)) ?? [];
+    const [, priority, version, timestamp, hostname, text = ""] = groups;
+    const time = timestamp === undefined ? undefined : timeOf(timestamp);
+    if (priority) headers.set("priority", priority);
+    if (version) headers.set("version", version);
+    if (time !== undefined) headers.set("timestamp", String(time));
+    if (hostname) headers.set("host", hostname);
+    if (keepFields === "all" || groups.length < 6) return { headers, body: message };
+    const body = Buffer.from(bodyOf({ priority, version, timestamp, hostname, text }, keepFields), encoding);
+    if (body.length === 0) return { headers, body: message };
+    return {
+      headers,
+      body: lineEnd < message.length ? Buffer.concat([body, message.subarray(lineEnd)]) : body,
+    };
+  }
+
+  return async (messages) => {
+    const firstLineOf = (message: Buffer): string => message.toString("utf8", 0, endOfFirstLine(message));
+    const matches = await regex?.each(messages.map(firstLineOf), (line) => regex.find(line));
+    return messages.map((message, index) => {
+      const match = matches?.[index];
+      try {
+        return match instanceof PatternTimeout ? match : parse(message, match);
+      } catch (error) {
+        if (error instanceof PatternTimeout) return error;
+        throw error;
+      }
+    });
   };
+}
+
+/** A datagram or a counted message may have more lines, which no format need allow for. */
+function endOfFirstLine(message: Buffer): number {
+  const newline = message.indexOf(0x0a);
+  return newline < 0 ? message.length : newline - Number(message[newline - 1] === 0x0d);
 }

@@ -1,55 +1,74 @@
-import { BatchBuilder, encodeHeaders } from "../../../flume/event-batch.ts";
+import { MAX_EVENT_BYTES } from "../../../flume/event.ts";
+import { EventBatch } from "../../../flume/event-batch.ts";
+import type { Reason } from "../../aside/record.ts";
+import type { Charset } from "../../config/charset.ts";
 import { integer, type Key } from "../../config/keys.ts";
+import { MAX_LINE_BYTES } from "../../framing/lines.ts";
 import type { Reporter } from "../../reporter.ts";
 import type { Intake } from "../streams/intake.ts";
 import type { Conversation } from "../streams/tcp.ts";
-import { STATUS, type SyslogParser } from "./message.ts";
+import { eventsOf, rejectionOf, type SyslogSender } from "./events.ts";
+import type { SyslogFrame, SyslogParser } from "./message.ts";
+import { SyslogSplitter } from "./splitter.ts";
 
-const NEWLINE = 0x0a;
+const TORN: Reason = {
+  code: "ERR_TORN_MESSAGE",
+  message: "The connection ended in the middle of this syslog message. Its sender may have sent it again.",
+};
 
-export const eventSizeKey: Key<number> = integer("Bytes after which a message goes on in a new event.", {
-  min: 1,
-}).default(2500);
+export const eventSizeKey: Key<number | undefined> = integer(
+  "Bytes after which a message goes on in a new event: 8 MiB if unset.",
+  { min: 1 },
+).optional();
 
 export interface StreamOptions {
-  readonly eventSize: number;
+  readonly eventSize: number | undefined;
+  /** So that no character is cut in two. */
+  readonly charset?: Charset;
   readonly parse: SyslogParser;
-  /** Added to each event. */
-  readonly headers: readonly [string, string][];
-  readonly intake: Intake;
-  readonly report: Reporter;
+  readonly sender: SyslogSender;
+  readonly intake: Pick<Intake, "put">;
+  readonly report: Pick<Reporter, "count" | "warn">;
 }
 
-const events = new BatchBuilder();
-
-/** Messages over TCP, one to a line. */
-export function syslogStream({ eventSize, parse, headers, intake, report }: StreamOptions): Conversation {
-  let rest: Buffer = Buffer.alloc(0);
+/** The messages of one TCP connection. */
+export function syslogStream(options: StreamOptions): Conversation {
+  const { eventSize, charset, parse, sender, intake, report } = options;
+  const maxBytes = Math.min(eventSize ?? MAX_LINE_BYTES, MAX_EVENT_BYTES);
+  const splitter = new SyslogSplitter(maxBytes, charset);
   let hasWarned = false;
 
-  function append(message: Buffer): void {
-    const isCut = message.length === eventSize;
-    const event = parse(message, isCut);
-    for (const [name, value] of headers) event.headers.set(name, value);
-    if (event.headers.get(STATUS) === "Invalid") report.count("EventReadFail");
-    if (isCut && !hasWarned)
-      report.warn(`Messages of ${eventSize} bytes or more become several events. Raise eventSize.`);
-    hasWarned ||= isCut;
-    events.append(encodeHeaders(event.headers), event.body);
+  async function store(frames: SyslogFrame[], whyCut: string): Promise<boolean> {
+    if (frames.length === 0) return true;
+    if (!hasWarned && frames.some(({ isCut }) => isCut)) {
+      hasWarned = true;
+      report.warn(`A message from ${sender.name} becomes several events: ${whyCut}.`);
+    }
+    const sent = frames.map(({ message, isCut }) => ({
+      message,
+      // Flume gives the status as soon as a message reaches the size that is set.
+      isIncomplete: isCut || message.length === eventSize,
+      sender,
+    }));
+    await intake.put(await eventsOf(sent, parse, report));
+    return true;
   }
 
   return {
-    async receive(received, isLast): Promise<boolean> {
-      rest = rest.length === 0 ? received : Buffer.concat([rest, received]);
-      while (rest.length > 0) {
-        const room = rest.subarray(0, eventSize);
-        const newline = room.indexOf(NEWLINE);
-        if (newline < 0 && room.length < eventSize && !isLast) break;
-        if (newline !== 0) append(newline < 0 ? room : room.subarray(0, newline));
-        rest = rest.subarray(newline < 0 ? room.length : newline + 1);
-      }
-      await intake.put(events.build());
-      return true;
+    get heldBytes(): number {
+      return splitter.unfinished.length;
+    },
+    receive: (bytes, isLast) =>
+      store(splitter.push(bytes, isLast), `it is over eventSize (${maxBytes} bytes)`),
+    release: () =>
+      store(
+        splitter.cut(),
+        "the unfinished messages of all senders are over their limit, and it is the longest",
+      ),
+    async end(): Promise<void> {
+      if (splitter.unfinished.length === 0) return;
+      const rejected = [rejectionOf(splitter.unfinished, sender, TORN)];
+      await intake.put({ batch: EventBatch.empty, rejected });
     },
   };
 }

@@ -1,22 +1,29 @@
-const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+const MONTHS = "january february march april may june july august september october november december".split(
+  " ",
+);
 
-/** RFC 5424's time, in milliseconds since 1970. With no zone, it is local. */
-export function isoTime(text: string): number | undefined {
-  if (!/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?$/.test(text)) return undefined;
-  const time = Date.parse(text);
+/** RFC 5424's time. Senders also write more digits, no colon in the zone, or no zone. */
+export const ISO_TIME: string = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,18})?(?:[+-]\d\d:?\d\d|Z)?/.source;
+/** RFC 3164's time, with the month in any letter case, or in full. */
+export const YEARLESS_TIME: string =
+  /[JFMASONDjfmasond][A-Za-z]{2,8}[ \t]{1,2}\d\d?[ \t]\d\d?:\d\d?:\d\d?(?:\.\d{1,9})?/.source;
+
+export type DefaultZone = "local" | "UTC";
+
+/** In milliseconds since 1970, for a text that matches `ISO_TIME`. */
+export function isoTime(text: string, zone: DefaultZone): number | undefined {
+  const hasZone = /(Z|[+-]\d\d:?\d\d)$/.test(text);
+  const time = Date.parse(hasZone || zone === "local" ? text : `${text}Z`);
   return Number.isNaN(time) ? undefined : time;
 }
 
-/** RFC 3164's time, which has no year: it is taken to lie between 11 months ago and a month from now. */
-export function yearlessTime(
-  text: string,
-  zone: "local" | "UTC",
-  now: number = Date.now(),
-): number | undefined {
-  const match = /^(\w{3})\s+(\d\d?)\s(\d\d):(\d\d):(\d\d)$/.exec(text);
-  const month = MONTHS.indexOf(match?.[1] ?? "");
-  if (!match || month < 0) return undefined;
-  const clock = match.slice(2).map(Number) as [day: number, hour: number, minute: number, second: number];
+/** For a text that matches `YEARLESS_TIME`. It is taken to lie between 11 months ago and a month from now. */
+export function yearlessTime(text: string, zone: DefaultZone, now: number = Date.now()): number | undefined {
+  const [name = "", ...numbers] = text.toLowerCase().split(/[\s:.]+/);
+  const month = MONTHS.findIndex((full) => full.startsWith(name));
+  if (month < 0) return undefined;
+  const [day, hour, minute, second, fraction = ""] = numbers;
+  const clock = [day, hour, minute, second, fraction.padEnd(3, "0").slice(0, 3)].map(Number);
   const year = new Date(now).getUTCFullYear();
   const after = (months: number): number =>
     zone === "UTC"

@@ -1,0 +1,92 @@
+/** Flume's JSON: an array of `{ headers, body }`. */
+import { MAX_HEADERS } from "../../../flume/event.ts";
+import { HowdahError } from "../../../rpc/errors.ts";
+import { JsonScanner, type Scalar } from "./json-scanner.ts";
+import { badRequest, requireEventCount, requireEventSize } from "./refusals.ts";
+
+const NO_BYTES = Buffer.alloc(0);
+const SHAPE =
+  'Send an array such as [{"headers": {"name": "value"}, "body": "text"}], or one JSON value to a line with Content-Type: application/x-ndjson.';
+
+export interface JsonEvent {
+  readonly headers: Map<string, string>;
+  /** In UTF-8. */
+  readonly body: Buffer;
+  /** The name of a member that is neither of those, and is left out as in Flume. */
+  readonly ignored: string | undefined;
+}
+
+/** An event whose texts are not decoded yet. */
+interface Outline {
+  headers: [name: Scalar, value: Scalar][];
+  body?: Scalar;
+  ignored?: string;
+}
+
+/** The whole text is checked before `visit` hears of any event, so a refusal takes no memory. */
+export function readJsonEvents(text: Buffer, maxEvents: number, visit: (event: JsonEvent) => void): void {
+  const json = new JsonScanner(text, { isLenient: true });
+  scanEvents(json, maxEvents, () => {});
+  const again = new JsonScanner(text, { isLenient: true });
+  scanEvents(again, maxEvents, ({ headers, body, ignored }) =>
+    visit({
+      headers: new Map(headers.map(([name, value]) => [json.textOf(name), json.textOf(value)])),
+      body: body ? json.bytesOf(body) : NO_BYTES,
+      ignored,
+    }),
+  );
+}
+
+function scanEvents(json: JsonScanner, maxEvents: number, visit: (event: Outline) => void): void {
+  if (json.peek() !== "array") throw badRequest(SHAPE);
+  json.array((index) => {
+    requireEventCount(index + 1, maxEvents);
+    const start = json.position;
+    const event = scanEvent(json, (problem) => badRequest(`Event ${index} ${problem}. ${SHAPE}`));
+    requireEventSize(NO_BYTES, json.position - start);
+    visit(event);
+  });
+  json.finish();
+}
+
+type Wrong = (problem: string) => HowdahError;
+
+function scanEvent(json: JsonScanner, wrong: Wrong): Outline {
+  if (json.peek() !== "object") throw wrong("is not an object");
+  const event: Outline = { headers: [] };
+  json.object((written) => {
+    const name = json.textOf(written);
+    const kind = json.peek();
+    if (kind === "null" || kind === "end") {
+      json.skip();
+    } else if (name === "headers") {
+      if (kind !== "object") throw wrong("has headers that are not an object");
+      event.headers = scanHeaders(json, wrong);
+    } else if (name === "body") {
+      if (kind !== "scalar") throw wrong("has a body that is not text");
+      event.body = json.scalar();
+    } else {
+      event.ignored ??= name.slice(0, 100);
+      json.skip();
+    }
+  });
+  const isEmpty = event.body === undefined || event.body.start === event.body.end;
+  if (isEmpty && event.ignored !== undefined) {
+    throw wrong(`has no body, and its ${JSON.stringify(event.ignored)} would be lost`);
+  }
+  return event;
+}
+
+function scanHeaders(json: JsonScanner, wrong: Wrong): Outline["headers"] {
+  const headers: Outline["headers"] = [];
+  json.object((name, index) => {
+    if (index === MAX_HEADERS) {
+      throw new HowdahError("ERR_TOO_LARGE", `An event may have ${MAX_HEADERS} headers at most.`);
+    }
+    const kind = json.peek();
+    if (kind === "array" || kind === "object") throw wrong("has a header whose value is not text");
+    const value = json.scalar();
+    if (kind !== "null") headers.push([name, value]);
+  });
+  return headers;
+}

@@ -1,0 +1,20 @@
+import type { Server, Socket } from "node:net";
+import { formatAddress } from "../../../rpc/address.ts";
+import { HowdahError } from "../../../rpc/errors.ts";
+import type { Reporter } from "../../reporter.ts";
+
+const MAX_CONNECTIONS = 10_000;
+
+/** The address and port of a connection's other end. Ask while it is open. */
+export function peerOf({ remoteAddress = "", remotePort = 0 }: Socket): string {
+  return formatAddress({ host: remoteAddress, port: remotePort });
+}
+
+/** Further connections are closed at once, as the Avro source closes them. */
+export function limitConnections(server: Server, report: Reporter): void {
+  server.maxConnections = MAX_CONNECTIONS;
+  server.on("drop", () => {
+    const message = `${MAX_CONNECTIONS} connections are open, which is the limit.`;
+    report.refused(new HowdahError("ERR_TOO_MANY_CONNECTIONS", message), "New ones are closed.");
+  });
+}
