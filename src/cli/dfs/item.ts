@@ -33,7 +33,7 @@ export class PathError extends HowdahError {
   }
 }
 
-export const URI_START = /^[a-z][\w+.-]*:(?=\/)(?:\/\/[^/]*)?/i;
+export const URI_START = /^[a-z][\w+.-]*:(?=\/)(?:\/\/[^/]*)?|^\/\/[^/]*:[^/]*/i;
 
 export function existing(item: Item): ExistingItem {
   if (!item.stats) throw new PathError("ENOENT", item.shown);

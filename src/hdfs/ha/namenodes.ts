@@ -1,4 +1,5 @@
 import { IpcClient } from "../../ipc/client/client.ts";
+import type { IpcClientOptions } from "../../ipc/client/options.ts";
 import { configuredProvider, type FailoverProvider } from "../../ipc/client/providers.ts";
 import type { Stub } from "../../ipc/service.ts";
 import type { Address } from "../../rpc/address.ts";
@@ -16,6 +17,7 @@ import {
 } from "./policies.ts";
 import { providerNamed } from "./providers.ts";
 import { resolveMembers } from "./resolve.ts";
+import { isActive, isAnyActive, PROBE, stallMs } from "./stalls.ts";
 
 export interface FailoverOptions {
   /** Chooses among the NameNodes, in place of the provider that the configuration names. */
@@ -33,6 +35,7 @@ export class Namenodes {
   readonly stub: Stub<typeof ClientProtocol>;
   readonly #ipc: IpcClient;
   #hasAnswered = false;
+  #isClosed = false;
 
   static async find(conf: Configuration, uri: string | undefined, options: Options): Promise<Namenodes> {
     const nameservice = findNameservice(conf, uri);
@@ -43,7 +46,12 @@ export class Namenodes {
   private constructor(conf: Configuration, nameservice: Nameservice, caller: Caller, options: Options) {
     const { namenodes, failover } = nameservice;
     const connectRetries = failover && count(conf, "dfs.client.failover.connection.retries");
-    const ipc = new IpcClient({ ...readIpcOptions(conf), ...caller, connectRetries });
+    const ipcOptions = { ...readIpcOptions(conf), ...caller };
+    const stall = {
+      afterMs: stallMs(ipcOptions),
+      shouldReplace: (address: Address) => this.#shouldLeave(address, ipcOptions),
+    };
+    const ipc = new IpcClient({ ...ipcOptions, connectRetries, stall });
     const provider =
       options.failoverProvider?.(namenodes) ??
       (failover
@@ -64,7 +72,17 @@ export class Namenodes {
   }
 
   close(): void {
+    this.#isClosed = true;
     this.#ipc.close();
+  }
+
+  async #shouldLeave(stalled: Address, options: IpcClientOptions): Promise<boolean> {
+    if (await isActive(this.#ipc, stalled, AbortSignal.timeout(stallMs(options)))) return false;
+    if (this.#isClosed || !(await isAnyActive(this.nameservice.namenodes, options))) return false;
+    this.#hasAnswered = true;
+    // It is a failed call that moves the provider on, and the calls that met the stall may all have given up.
+    this.stub.renewLease(PROBE, { signal: AbortSignal.timeout(stallMs(options)) }).catch(() => {});
+    return true;
   }
 
   #watched(provider: FailoverProvider): FailoverProvider {

@@ -1,4 +1,5 @@
 import { type Address, formatAddress } from "../../rpc/address.ts";
+import { sleep } from "../../rpc/deadline.ts";
 import { TransportError, withMayHaveRun } from "../../rpc/errors.ts";
 import type { RetriedCall, Route, SharedRoute } from "../../rpc/failover.ts";
 import type { Failure, RetryDecision, RetryPolicy } from "../../rpc/retry.ts";
@@ -7,6 +8,7 @@ import { AuthenticationError, RemoteError } from "../errors.ts";
 import type { CallOptions, Method } from "../service.ts";
 import { encodeRequest } from "../wire.ts";
 import type { Connection } from "./connection.ts";
+import { loginDelayMs } from "./policies.ts";
 import type { ConnectionPool } from "./pool.ts";
 import type { Answer, FailoverProvider, SendOptions } from "./providers.ts";
 
@@ -85,11 +87,20 @@ export class Call implements RetriedCall<FailoverProvider, Answer> {
     const startedAt = diagnostics.call.hasSubscribers ? performance.now() : undefined;
     let error: unknown;
     try {
-      const connection = this.#binding.connectionTo(address);
-      return await connection.call(
-        { callId, method: method.name, frame },
-        { signal, timeoutMs: this.#timeoutMs },
-      );
+      for (let logins = 0, failedAt: number | undefined; ; logins++) {
+        try {
+          const connection = this.#binding.connectionTo(address);
+          return await connection.call(
+            { callId, method: method.name, frame },
+            { signal, timeoutMs: this.#timeoutMs },
+          );
+        } catch (failure) {
+          failedAt ??= performance.now();
+          const delayMs = loginDelayMs(failure, logins, performance.now() - failedAt);
+          if (delayMs === undefined) throw failure;
+          await sleep(delayMs, { signal: AbortSignal.any(signal ? [signal, this.closed] : [this.closed]) });
+        }
+      }
     } catch (thrown) {
       this.#mayHaveRun ||= thrown instanceof TransportError && thrown.mayHaveRun;
       error =

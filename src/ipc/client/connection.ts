@@ -23,6 +23,7 @@ import {
 import type { ClientSettings } from "./options.ts";
 import type { Answer } from "./providers.ts";
 import { ReplyDecoder } from "./replies.ts";
+import { StallWatch } from "./stall-watch.ts";
 
 /** What calls must have in common to share a connection. */
 export interface ConnectionId {
@@ -56,13 +57,16 @@ export class Connection {
   readonly #slots: Semaphore;
   readonly #closed = new AbortController();
   readonly #opening: Promise<void>;
+  readonly #stall: StallWatch | undefined;
   #link: Link | undefined;
   /** Calls that are waiting for the dial, for a slot or for a reply. */
   #users = 0;
-  #chunksReceived = 0;
+  #hasHeard = false;
+  /** Whole ones: a server that sends a byte now and then is as good as silent. */
+  #repliesReceived = 0;
   /** The same as `#closed.signal.aborted`, which is slow: Node gives each signal a shape of its own. */
   #isClosed = false;
-  /** When the first call was sent after which the server has said nothing. */
+  /** When the first call was sent after which no reply has come. */
   #silentSince: number | undefined;
 
   constructor(id: ConnectionId, clientId: Buffer, settings: ClientSettings, onClose: () => void) {
@@ -72,11 +76,18 @@ export class Connection {
     this.#settings = settings;
     this.#slots = new Semaphore(settings.maxCallsInFlight);
     this.#closed.signal.addEventListener("abort", onClose);
+    this.#stall =
+      settings.stall &&
+      new StallWatch(settings.stall, id.address, {
+        isInUse: () => this.#users > 0,
+        replace: () => this.#replace(),
+      });
     this.#opening = this.#open().catch((error: unknown) => this.#fail(error));
   }
 
   call(request: Request, { signal, timeoutMs = this.#settings.timeoutMs }: CallOptions): Promise<Answer> {
     if (this.#users++ === 0) this.#link?.socket.ref();
+    this.#stall?.called();
     // Nearly every call can go at once, and each promise on its way is a twentieth of its cost.
     const isReady = this.#link && !this.#isClosed && !signal?.aborted && this.#slots.tryAcquire();
     return isReady ? this.#send(request, timeoutMs, signal) : this.#sendInTurn(request, timeoutMs, signal);
@@ -180,11 +191,11 @@ export class Connection {
 
   /** For a call that holds a slot. */
   #send(request: Request, timeoutMs: number, signal: AbortSignal | undefined): Promise<Answer> {
-    const chunksBefore = this.#chunksReceived;
+    const repliesBefore = this.#repliesReceived;
     const onTimeout = (): TransportError => {
       const error = this.#timeout(request, timeoutMs, true);
       // A server that was silent all along may be gone with no reset, so later calls get a new connection.
-      const wasSilent = this.#chunksReceived === chunksBefore;
+      const wasSilent = this.#repliesReceived === repliesBefore;
       if (wasSilent && (this.#users === 1 || timeoutMs >= this.#settings.timeoutMs)) this.#fail(error);
       return error;
     };
@@ -222,13 +233,16 @@ export class Connection {
   }
 
   #receive(replies: ReplyDecoder, chunk: Buffer): void {
-    this.#chunksReceived++;
-    this.#silentSince = undefined;
+    this.#hasHeard = true;
+    this.#stall?.received(chunk.length);
     this.#link?.ping.refresh();
     replies.push(chunk);
     try {
       for (let reply = replies.next(); reply; reply = replies.next()) {
         const { callId, outcome } = reply;
+        this.#repliesReceived++;
+        this.#silentSince = undefined;
+        this.#stall?.progressed();
         if (!(outcome instanceof RemoteError)) this.#calls.resolve(callId, outcome);
         else this.#refuse(callId, outcome);
       }
@@ -256,12 +270,16 @@ export class Connection {
 
   #lose(cause?: Error): void {
     const how = cause ? `broke (${codeOf(cause) ?? cause.message})` : "was closed by the server";
-    const advice =
-      this.#chunksReceived === 0 ? "Check that this is a Hadoop RPC port" : "See the server's log";
+    const advice = this.#hasHeard ? "See the server's log" : "Check that this is a Hadoop RPC port";
     const message = `The connection to ${this.#address} ${how} before a reply came. ${advice}.`;
     this.#fail(
       new TransportError("ERR_CONNECTION_LOST", message, { address: this.#address, mayHaveRun: true, cause }),
     );
+  }
+
+  #replace(): void {
+    const message = `The connection to ${this.#address} stalled, and was given up. The server may be frozen or cut off.`;
+    this.#fail(this.#error("ERR_CONNECTION_LOST", message, true));
   }
 
   #timeout({ method }: Request, timeoutMs: number, mayHaveRun: boolean): TransportError {
@@ -278,6 +296,7 @@ export class Connection {
     if (this.#isClosed) return;
     this.#isClosed = true;
     this.#closed.abort(unsent);
+    this.#stall?.stop();
     clearTimeout(this.#link?.idle);
     clearInterval(this.#link?.ping);
     this.#calls.rejectAll(error);

@@ -3,6 +3,7 @@ import { HowdahError } from "../../rpc/errors.ts";
 import { defaultUser } from "../../rpc/user.ts";
 import type { ClientSecurity } from "../security.ts";
 import { MAX_FRAME_BYTES } from "../wire.ts";
+import type { StallOptions } from "./stall-watch.ts";
 
 export interface Caller {
   /** Default: `HADOOP_USER_NAME`, or else the name of the process's user. */
@@ -30,6 +31,8 @@ export interface IpcClientOptions extends Caller {
   maxCallsInFlight?: number | undefined;
   /** Default: 128 MiB. */
   maxReplyBytes?: number | undefined;
+  /** @internal Replaces a connection that has stalled, sooner than `timeoutMs` would. */
+  stall?: StallOptions | undefined;
 }
 
 export const DEFAULT_TIMEOUT_MS = 120_000;
@@ -45,7 +48,7 @@ const DEFAULTS = {
   maxReplyBytes: MAX_FRAME_BYTES,
 };
 
-export type ClientSettings = typeof DEFAULTS & Caller & { user: string };
+export type ClientSettings = typeof DEFAULTS & Caller & Pick<IpcClientOptions, "stall"> & { user: string };
 
 export function clientSettings(options: IpcClientOptions): ClientSettings {
   // In Hadoop's keys 0 means no limit. Here it would fail every call, or ping without pause.
@@ -55,5 +58,6 @@ export function clientSettings(options: IpcClientOptions): ClientSettings {
     throw new HowdahError("ERR_INVALID_OPTION", `${name} is ${value}. Give a number above 0, or Infinity.`);
   }
   const user = options.user ?? (options.security && !options.security.allowSimple ? "" : defaultUser());
-  return { ...withDefaults(DEFAULTS, options), user, realUser: options.realUser, security: options.security };
+  const { realUser, security, stall } = options;
+  return { ...withDefaults(DEFAULTS, options), user, realUser, security, stall };
 }

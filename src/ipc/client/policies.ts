@@ -6,6 +6,11 @@ import { AuthenticationError, isRemote, JavaClass, RemoteError } from "../errors
 const FAIL: RetryDecision = { action: "fail" };
 const EXHAUSTED: RetryDecision = { action: "fail", exhausted: true };
 
+/** For how long a call waits for a KDC that is away. */
+export const KDC_PATIENCE_MS = 15_000;
+const KDC_BACKOFF = { baseMs: 250, maxMs: 2000 };
+const MOST_REFUSALS = 2;
+
 /** Makes one attempt. */
 export const noRetry: RetryPolicy = () => FAIL;
 
@@ -59,6 +64,19 @@ export function failoverPolicy(options: FailoverPolicyOptions = {}): RetryPolicy
 /** Asks `policy` only about calls that are safe to send again. No policy can lift this rule. */
 export function neverTwice(policy: RetryPolicy): RetryPolicy {
   return (failure) => (failure.repeatable || !isInDoubt(failure.error) ? policy(failure) : FAIL);
+}
+
+/**
+ * How long to wait before logging in again after `error`, if that may help. Like Java's, these tries come below
+ * any policy: the call has not been sent, and no other server would do better.
+ */
+export function loginDelayMs(error: unknown, tries: number, waitedMs: number): number | undefined {
+  if (!(error instanceof AuthenticationError)) return undefined;
+  if (error.code === "ERR_KDC_UNREACHABLE")
+    return waitedMs < KDC_PATIENCE_MS ? backoffMs(KDC_BACKOFF, tries) : undefined;
+  // The ticket that was refused has been thrown away. A server whose key was rolled takes a new one.
+  const isRefusal = error.code === "ERR_AUTHENTICATION" && isRemote(error.cause, JavaClass.sasl);
+  return isRefusal && tries < MOST_REFUSALS ? tries * KDC_BACKOFF.baseMs : undefined;
 }
 
 /** True when the server, and not the network or its being on standby, is why a call failed. */

@@ -104,7 +104,17 @@ class Handshake {
   }
 
   async #byKerberos(auth: SaslAuth, login: Login): Promise<Proven> {
-    const steps = initiate(login, await this.#checkServer(auth), protectionsOf(this.#security.protection));
+    const server = await this.#checkServer(auth);
+    try {
+      return await this.#offerTicket(auth, login, server);
+    } catch (error) {
+      if (isRemote(error, JavaClass.sasl)) await login.forget(server);
+      throw error;
+    }
+  }
+
+  async #offerTicket(auth: SaslAuth, login: Login, server: string): Promise<Proven> {
+    const steps = initiate(login, server, protectionsOf(this.#security.protection));
     let step = await steps.next();
     let reply: RpcSasl | undefined;
     while (!step.done) {

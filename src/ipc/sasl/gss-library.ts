@@ -2,6 +2,7 @@
 import { promisify } from "node:util";
 import { messageOf } from "../../rpc/errors.ts";
 import { AuthenticationError } from "../errors.ts";
+import { bindTicketCaches, type TicketCaches } from "./ticket-cache.ts";
 
 const LIBRARY = "libgssapi_krb5.so.2";
 /** 1.2.840.113554.1.2.2, and below it the type of name that is taken as written, with no look-up in DNS. */
@@ -42,7 +43,9 @@ export interface Gss {
     principal: string | undefined,
     store: Record<string, string>,
   ): Promise<Handle>;
-  principalOf(credential: Handle): Promise<string>;
+  /** Whose it is, and for how many more seconds it is valid. */
+  inquire(credential: Handle): Promise<{ principal: string; seconds: number }>;
+  readonly caches: TicketCaches;
   /** A principal with its realm: the one it names, or its host's by `krb5.conf`, or the default. */
   qualify(principal: string): string;
   newContext(): Handle;
@@ -111,7 +114,15 @@ function bind(koffi: typeof import("koffi").default): Gss {
     pointer,
     pointer,
   );
-  const inquire = gss("inquire_cred_by_mech", pointer, oid, handleOut, pointer, pointer, pointer);
+  const inquire = gss(
+    "inquire_cred_by_mech",
+    pointer,
+    oid,
+    handleOut,
+    koffi.out("uint32_t *"),
+    pointer,
+    pointer,
+  );
   // biome-ignore format: the C signature, in its order
   const initiate = gss("init_sec_context", pointer, handleInOut, pointer, oid, uint, uint, pointer, buffer, pointer, bufferOut, pointer, pointer);
   // biome-ignore format: the C signature, in its order
@@ -220,10 +231,20 @@ function bind(koffi: typeof import("koffi").default): Gss {
         releaseName([0], name);
       }
     },
-    async principalOf(credential) {
-      const name: Cell = [null];
-      await callOffLoop(inquire, [credential], credential.cell[0], input(KERBEROS), name, null, null, null);
-      return takeName(name);
+    caches: bindTicketCaches(koffi, library),
+    async inquire(credential) {
+      const [name, seconds]: [Cell, [number]] = [[null], [0]];
+      await callOffLoop(
+        inquire,
+        [credential],
+        credential.cell[0],
+        input(KERBEROS),
+        name,
+        seconds,
+        null,
+        null,
+      );
+      return { principal: takeName(name), seconds: seconds[0] };
     },
     qualify(principal) {
       const host = /\/([^@]+)$/.exec(principal)?.[1];

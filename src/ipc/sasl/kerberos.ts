@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { access, constants } from "node:fs/promises";
 import { resolve } from "node:path";
+import { LONGEST_TIMER_MS } from "../../rpc/deadline.ts";
 import { codeOf } from "../../rpc/errors.ts";
 import { AuthenticationError } from "../errors.ts";
 import type { KerberosOptions } from "../security.ts";
@@ -14,6 +15,8 @@ const Krb5 = { unknownServer: 7, skew: 37, unknownRealm: 154, noKdc: 156, unreso
 
 /** Behind a silent KDC, each new connection adds a login, which stays in line after its caller has given up. */
 const MAX_PENDING_LOGINS = 1_000;
+
+const SHORTEST_RENEWAL_MS = 500;
 
 export const CLOCK_ADVICE =
   "Synchronize the clocks of this machine, the server and the KDC, with NTP for one.";
@@ -73,13 +76,14 @@ async function keytabName(path: string): Promise<string> {
   }
 }
 
-/** One user's tickets. A keytab's are kept in memory, where the library renews them as they age. */
+/** One user's tickets. A keytab's are kept in memory, where the library renews them. Those of `kinit` are renewed here. */
 export class Login {
   static readonly #all = new Map<string, Login>();
   readonly #options: KerberosOptions;
   readonly #memoryCache = `MEMORY:howdah-${randomUUID()}`;
   #last: Promise<unknown> = Promise.resolve();
   #pending = 0;
+  #renewal: { timer: NodeJS.Timeout; dueAt: number } | undefined;
 
   /** Equal options share their tickets. */
   static of({ principal, keytab, ticketCache }: KerberosOptions): Login {
@@ -98,13 +102,11 @@ export class Login {
    * a renewal empties the cache, and a silent KDC should hold only one of Node's threads.
    */
   use<T>(work: (credential: Credential) => Promise<T>, server?: string): Promise<T> {
-    if (this.#pending === MAX_PENDING_LOGINS) {
+    if (this.#pending >= MAX_PENDING_LOGINS) {
       const message = `${MAX_PENDING_LOGINS} Kerberos logins are waiting already. Check that the KDC is running and can be reached, or open fewer connections at once.`;
       return Promise.reject(new AuthenticationError("ERR_KDC_UNREACHABLE", message));
     }
-    this.#pending++;
-    const turn = this.#last.then(async () => {
-      const gss = await loadGss();
+    return this.#inTurn(async (gss) => {
       const { keytab, ticketCache } = this.#options;
       const principal = this.#options.principal && (await withLocalHost(this.#options.principal));
       const store: Record<string, string> = keytab
@@ -112,11 +114,41 @@ export class Login {
         : { ...(ticketCache && { ccache: ticketCache }) };
       try {
         const handle = await gss.acquire("initiate", principal || undefined, store);
-        return await work({ gss, handle, principal: await gss.principalOf(handle) });
+        const { principal: owner, seconds } = await gss.inquire(handle);
+        if (!keytab) this.#renewWithin((seconds * 1000) / 2);
+        return await work({ gss, handle, principal: owner });
       } catch (error) {
         throw explain(error, { principal, keytab, ticketCache }, server);
       }
     });
+  }
+
+  /** Makes the next use ask the KDC anew. A server whose key has been rolled refuses the tickets from before. */
+  forget(server: string): Promise<void> {
+    const { keytab, ticketCache } = this.#options;
+    return this.#inTurn(async ({ caches }) =>
+      keytab ? caches.destroy(this.#memoryCache) : caches.remove(ticketCache, server),
+    );
+  }
+
+  /** A renewal that fails is tried again when half of the time that is left has passed, and so on to the end. */
+  #renewWithin(ms: number): void {
+    const dueAt = performance.now() + ms;
+    if (ms < SHORTEST_RENEWAL_MS || (this.#renewal && this.#renewal.dueAt <= dueAt)) return;
+    const renew = async (): Promise<void> => {
+      await this.#inTurn(({ caches }) => caches.renew(this.#options.ticketCache));
+      this.#renewal = undefined;
+      await this.use(async () => {});
+    };
+    clearTimeout(this.#renewal?.timer);
+    // If the tickets have run out, the next connection says so.
+    const timer = setTimeout(() => renew().catch(() => {}), Math.min(ms, LONGEST_TIMER_MS)).unref();
+    this.#renewal = { timer, dueAt };
+  }
+
+  #inTurn<T>(work: (gss: Gss) => Promise<T>): Promise<T> {
+    this.#pending++;
+    const turn = this.#last.then(loadGss).then(work);
     const leave = (): number => this.#pending--;
     this.#last = turn.then(leave, leave);
     return turn;
