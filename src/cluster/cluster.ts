@@ -96,6 +96,7 @@ function controlsOf(worker: Worker, exited: Promise<unknown>): ClusterControls {
   }
   return {
     stopDataNode: (index = 0, options = {}) => ask("stopDataNode", index, options),
+    stopDataNodeForUpgrade: (index = 0, options = {}) => ask("stopDataNodeForUpgrade", index, options),
     restartDataNode: (index = 0, options = {}) => ask("restartDataNode", index, options),
     stopNameNode: (index = 0, options = {}) => ask("stopNameNode", index, options),
     restartNameNode: (index = 0, options = {}) => ask("restartNameNode", index, options),

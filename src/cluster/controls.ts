@@ -4,6 +4,8 @@ import type { Abortable } from "../rpc/deadline.ts";
 export interface ClusterControls {
   /** Stops it as `kill -9` would: its connections are cut, and it tells nobody. */
   stopDataNode(index?: number, options?: Abortable): Promise<void>;
+  /** As `hdfs dfsadmin -shutdownDatanode … upgrade`: it first tells its writers, which then wait for it. */
+  stopDataNodeForUpgrade(index?: number, options?: Abortable): Promise<void>;
   /** Stops it if it is running, and starts it. Resolves once it has reported its blocks. */
   restartDataNode(index?: number, options?: Abortable): Promise<void>;
   /** Its partner, if it has one, does not take over until `failover`. */

@@ -79,6 +79,11 @@ export class NodeSet {
     await vacate(slotAt(this.#datanodes, index, "DataNode"))?.stop();
   }
 
+  async stopDataNodeForUpgrade(index: number): Promise<void> {
+    await slotAt(this.#datanodes, index, "DataNode").node?.announceRestart();
+    await this.stopDataNode(index);
+  }
+
   async restartDataNode(index: number): Promise<void> {
     await this.stopDataNode(index);
     await this.#startDataNode(index);

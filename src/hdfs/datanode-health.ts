@@ -174,12 +174,12 @@ export class DatanodeHealth {
   }
 
   async #examine({ block, nodes }: Watched): Promise<void> {
-    const startedAt = performance.now();
     const answers = await Promise.all(block.locs.map((node) => this.answers(node, block)));
     // If none answers, the fault may well be on this side.
     if (!answers.includes(true)) return;
+    const lately = performance.now() - this.#options.probeMs;
     for (const node of nodes) {
-      if (answers[block.locs.indexOf(node)] || this.#standingOf(node).heardAt >= startedAt) continue;
+      if (answers[block.locs.indexOf(node)] || this.#standingOf(node).heardAt > lately) continue;
       this.avoid(node, block);
       for (const other of this.#watched) {
         const same = other.nodes.find((each) => nameOf(each) === nameOf(node));

@@ -30,8 +30,8 @@ export async function startParts({
   const { info: namespace } = await client.stub(DatanodeProtocol, services[0]).versionRequest({});
   const place = { bind: anyPort.host, hostname: anyPort.host, ports: { xferPort: 0, ipcPort: 0 } };
   const datanodes = [];
-  async function startDatanode(index: number) {
-    const options = { ...shared, ...place, folder: `/datanode-${index}`, user: owner, namespace };
+  async function startDatanode(index: number, ports = place.ports) {
+    const options = { ...shared, ...place, ports, folder: `/datanode-${index}`, user: owner, namespace };
     datanodes[index] = await startDataNode({ ...options, namenodes: services });
   }
   for (let index = 0; index < count; index++) await startDatanode(index);

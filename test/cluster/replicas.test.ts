@@ -59,16 +59,41 @@ test("a write goes on without a node that stops, whose stale replica is replaced
   expect(await parts.fs.readFile("/f")).toEqual(bytes);
 });
 
-test("a replica reported as damaged is replaced, but the last one is kept", async () => {
+/** Flips a byte of the one block on a DataNode's disk. */
+async function damage({ files }, node: number, at: number) {
+  const folder = `/datanode-${node}/blocks/00`;
+  const name = (await files.list(folder)).find((name) => !name.endsWith(".sums"));
+  const file = await files.open(`${folder}/${name}`, "update");
+  await file.write(at, [Buffer.of(~(await file.read(at, 1))[0])]);
+  await file.close();
+}
+
+test("a report of bad replicas costs only the one that its DataNode finds damaged, which is replaced", async () => {
   await using parts = await startParts({ datanodes: 2 });
-  await parts.fs.writeFile("/f", "text");
+  const bytes = seededBytes(2000);
+  await parts.fs.writeFile("/f", bytes);
+  await damage(parts, 1, 0);
+  const changes = [];
+  parts.files.beforeChange = (operation, path) => changes.push(`${operation} ${path}`);
+  await parts.calls[0].reportBadBlocks({ blocks: [await locate(parts, "/f")] });
+  await expect.poll(() => changes.join(), patiently).toMatch(/remove .datanode-1.*rename .datanode-1/);
+  await expect.poll(async () => (await locate(parts, "/f")).locs, patiently).toHaveLength(2);
+  expect(changes.join()).not.toContain("datanode-0");
+  await parts.datanodes[0].stop();
+  expect(await parts.fs.readFile("/f")).toEqual(bytes);
+});
+
+test("a damaged replica stays while no other is known to be sound, so that two can still give the whole", async () => {
+  await using parts = await startParts({ datanodes: 2 });
+  await parts.fs.writeFile("/f", seededBytes(2000));
+  await Promise.all([damage(parts, 0, 0), damage(parts, 1, 1999)]);
   const block = await locate(parts, "/f");
   await parts.calls[0].reportBadBlocks({ blocks: [{ ...block, locs: block.locs.slice(1) }] });
-  expect((await locate(parts, "/f")).locs).toEqual(block.locs.slice(0, 1));
-  await expect.poll(async () => (await locate(parts, "/f")).locs, patiently).toHaveLength(2);
-  await parts.calls[0].reportBadBlocks({ blocks: [block] });
-  expect(await locate(parts, "/f")).toMatchObject({ corrupt: true, locs: { length: 2 } });
+  await expect
+    .poll(() => locate(parts, "/f"), patiently)
+    .toMatchObject({ corrupt: true, locs: { length: 2 } });
   expect(await parts.calls[0].getFsStats({})).toMatchObject({ corruptBlocks: 1, pendingDeletionBlocks: 0 });
+  expect(await countOf(parts)).toBe(2);
 });
 
 test("a lease that has lapsed yields to the next writer, and one that has run out is recovered unasked", async () => {

@@ -26,7 +26,12 @@ export async function roleOnly(state: string, port?: number) {
   const services = [
     implement(
       ClientProtocol,
-      handlers({ isFileClosed: ifActive({ result: true }), getFileInfo: ifActive({}), msync: ifActive({}) }),
+      handlers({
+        isFileClosed: ifActive({ result: true }),
+        getFileInfo: ifActive({}),
+        msync: ifActive({}),
+        renewLease: ifActive({}),
+      }),
     ),
     implement(ZKFCProtocol, handlers({ gracefulFailover: become("ACTIVE") })),
     implement(

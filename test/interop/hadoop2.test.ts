@@ -2,8 +2,10 @@ import { expect, test } from "vitest";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { seededBytes } from "../support/seeded.ts";
+import { tempDir } from "../support/temp.ts";
 import { startJavaHdfs } from "./support/java-hdfs.ts";
 import { startJavaShell } from "./support/java-shell.ts";
+import { startMainJob, startOurAgent } from "./support/main-job.ts";
 
 const bytes = seededBytes(2_500_001);
 
@@ -18,6 +20,18 @@ test("our client writes, fails over and reads on Hadoop 2.10", async () => {
   expect(await fs.readdir("/logs")).toEqual(["second"]);
   expect((await fs.readFile("/logs/second")).equals(bytes)).toBe(true);
   await expect(fs.writeFile("/logs/second", "", { flag: "wx" })).rejects.toMatchObject({ code: "EEXIST" });
+});
+
+test("the main job stores each line once on Hadoop 2.10, across a kill of the collector", async () => {
+  await using hdfs = await startJavaHdfs({ peer: "hadoop2" });
+  const launches = [];
+  const start = (launch) => launches.push(launch) && startOurAgent(launch);
+  await using job = await startMainJob(start, hdfs, tempDir(), "file");
+  await job.ship(20_000);
+  await job.agents[1].stop("SIGKILL");
+  job.agents[1] = await startOurAgent(launches[0]);
+  await job.ship(20_000);
+  await job.finishAndCheck();
 });
 
 test("Hadoop 2.10's client writes, lists and reads on our servers", async () => {

@@ -1,3 +1,4 @@
+import { rm } from "node:fs/promises";
 import { hostname } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -69,6 +70,42 @@ test("once a ticket has expired, a keytab logs in again and a cache asks for kin
   expect(await failureOf({ kerberos: { ticketCache } })).toMatchObject(
     error("ERR_NO_CREDENTIALS", /no valid Kerberos ticket.*Run kinit/),
   );
+});
+
+test("a ticket from kinit is renewed, with no call to prompt it", async () => {
+  const renewable = await kdc.addPrincipal("renewable", { ticketSeconds: 6 });
+  const ticketCache = await kdc.kinit(renewable, undefined, ["-r", "1h"]);
+  const { whoAmI, proxy } = await pairOf({ security: { kerberos: { ticketCache } } });
+  await whoAmI();
+  await setTimeout(8_000);
+  proxy.cut();
+  expect(await whoAmI()).toMatchObject({ user: "renewable" });
+});
+
+test.each(["keytab", "ticket cache"])("a server's rolled key costs no call, with a %s", async (kind) => {
+  const name = kind.replace(" ", "-");
+  const [rolled, user] = [await kdc.addPrincipal(`${name}/localhost`), await kdc.addPrincipal(name)];
+  const kerberos = kind === "keytab" ? user : { ticketCache: await kdc.kinit(user) };
+  const security = { kerberos, serverPrincipal: rolled.principal };
+  const { whoAmI, proxy } = await pairOf(
+    { security },
+    { security: { kerberos: rolled, protection: ["privacy"] } },
+  );
+  await whoAmI();
+  await rm(rolled.keytab);
+  await kdc.admin("ktadd", "-k", rolled.keytab, rolled.principal);
+  proxy.cut();
+  expect(await whoAmI()).toMatchObject({ user: name });
+});
+
+test("a call waits for a KDC that is away", async () => {
+  const { whoAmI, proxy } = await pairOf({ security: { kerberos: await kdc.addPrincipal("patient") } });
+  let call: Promise<unknown>;
+  await kdc.away(async () => {
+    call = whoAmI();
+    await expect.poll(() => proxy.connections, { timeout: 10_000 }).toBeGreaterThan(1);
+  });
+  expect(await call).toMatchObject({ user: "patient" });
 });
 
 test("_HOST in a client's principal is this machine", async () => {

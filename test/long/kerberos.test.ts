@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { connectHaAdmin, readTokenFile, writeTokenFile } from "../../src/hdfs/index.ts";
+import { connect, connectHaAdmin, readTokenFile, writeTokenFile } from "../../src/hdfs/index.ts";
 import { NAMESERVICE } from "../interop/support/java-hdfs.ts";
 import { startKdc } from "../interop/support/kdc.ts";
 import {
@@ -12,6 +12,7 @@ import {
   startSecureHdfs,
 } from "../interop/support/secure-hdfs.ts";
 import { seededBytes } from "../support/seeded.ts";
+import { tcpProxy } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
 
 const error = (code: string, message: RegExp) => ({ code, message: expect.stringMatching(message) });
@@ -89,4 +90,32 @@ test("an expired token and a mismatch of protection are named, and a write survi
   await expect(wrongData.readFile("/survivor")).rejects.toThrow(
     /wants the protection integrity.*dfs.data.transfer.protection/,
   );
+});
+
+test("a client goes on after the NameNode's key is rolled, while the KDC is away for a moment", async () => {
+  await using kdc = await startKdc();
+  const [alice, carol] = [await kdc.addPrincipal("alice"), await kdc.addPrincipal("carol")];
+  await using old = await startSecureHdfs(kdc, protectedBy("authentication"), { dataNodes: 0 });
+  const proxy = await tcpProxy(old.nameNodePorts[0]);
+  const clients = await Promise.all(
+    [alice, { ticketCache: await kdc.kinit(carol) }].map((kerberos) =>
+      connect(`hdfs://127.0.0.1:${proxy.port}`, { confDir: old.confDir, kerberos }),
+    ),
+  );
+  for (const fs of clients) await fs.stat("/");
+
+  // A JVM keeps the keys that it has read, so the new key takes a new one.
+  await kdc.admin("delprinc", "-force", old.service.principal);
+  await using rolled = await startSecureHdfs(kdc, protectedBy("authentication"), { dataNodes: 0 });
+  proxy.targetPort = rolled.nameNodePorts[0];
+  proxy.cut();
+  let made: Promise<unknown>;
+  await kdc.away(async () => {
+    made = Promise.all(clients.map((fs) => fs.mkdir(`/${fs.home.split("/").at(-1)}`)));
+    await setTimeout(5000);
+  });
+  await made;
+  expect(rolled.java.stderr).toMatch(/GSS initiate failed/);
+  expect(await clients[0].readdir("/")).toEqual(["alice", "carol"]);
+  for (const fs of clients) await fs.close();
 });

@@ -4,6 +4,7 @@ import { Semaphore } from "../../rpc/semaphore.ts";
 import type { BlockCommand, HeartbeatResponse } from "../proto/datanode.gen.ts";
 import type { RecoveringBlock } from "../proto/server.gen.ts";
 import type { DatanodeProtocol } from "../protocols.ts";
+import { checkBlock } from "./check-block.ts";
 import type { Context } from "./context.ts";
 import { transferBlock } from "./copy-block.ts";
 import { type Holder, leadRecovery } from "./recovery.ts";
@@ -21,6 +22,7 @@ export class Commands {
   readonly #holderAt: (node: DatanodeID) => Holder;
   readonly #copySlots = new Semaphore(MAX_AT_ONCE.copies);
   readonly #recoverySlots = new Semaphore(MAX_AT_ONCE.recoveries);
+  readonly #checking = new Set<bigint>();
   #active: { namenode: NameNodeStub; txid: number } | undefined;
 
   constructor(context: Context, holderAt: (node: DatanodeID) => Holder) {
@@ -38,7 +40,12 @@ export class Commands {
       if (blkCmd?.action === "INVALIDATE") {
         this.#context.background(this.#delete(blkCmd.blocks), "A DataNode could not delete blocks.");
       }
-      if (blkCmd?.action === "TRANSFER") for (const index of blkCmd.blocks.keys()) this.#copy(blkCmd, index);
+      if (blkCmd?.action === "TRANSFER") {
+        for (const [index, block] of blkCmd.blocks.entries()) {
+          if (blkCmd.targets[index]) this.#copy(blkCmd, index);
+          else this.#check(block);
+        }
+      }
       for (const recovering of recoveryCmd?.blocks ?? []) this.#recover(namenode, recovering);
     }
   }
@@ -73,6 +80,17 @@ export class Commands {
     this.#context.background(
       copied.finally(() => this.copies--),
       `Block ${blockId} could not be copied.`,
+    );
+  }
+
+  #check({ blockId, genStamp }: Block): void {
+    if (this.#checking.has(blockId)) return;
+    this.#checking.add(blockId);
+    const block = { poolId: this.#context.poolId, blockId, generationStamp: genStamp };
+    const checked = this.#limited(this.#copySlots, () => checkBlock(this.#context, block));
+    this.#context.background(
+      checked.finally(() => this.#checking.delete(blockId)),
+      `Block ${blockId} failed its check.`,
     );
   }
 

@@ -29,6 +29,10 @@ export class Context {
   readonly guard: DataNodeGuard | undefined;
   /** For each block under recovery, the stamp that it is to get. No writer with an older one may open it. */
   readonly recoveries = new Map<number, number>();
+  /** The connections on which clients' packets are coming in. */
+  readonly writers = new Set<TransferConnection>();
+  /** Set once it has told them that it is restarting. */
+  isRestarting = false;
   /** Called for a replica whose files are damaged. */
   onDamage: (block: ExtendedBlock) => void = () => {};
   readonly #warn: (message: string) => void;

@@ -15,6 +15,7 @@ import { BlockStore, type BlockStoreOptions } from "./block-store.ts";
 import { Commands } from "./commands.ts";
 import { Context } from "./context.ts";
 import { joinCluster } from "./identity.ts";
+import { announceRestart } from "./receive-block.ts";
 import { type Holder, recoveryService } from "./recovery.ts";
 import { visibleLengthOf } from "./replica.ts";
 import { Reporter } from "./reporter.ts";
@@ -39,6 +40,8 @@ export interface DataNode extends Running {
   ports: DataNodePorts;
   /** Registers with the NameNodes anew, without waiting for the next heartbeat. */
   reportAll(): Promise<void>;
+  /** Tells its writers that it is about to stop and will be back. */
+  announceRestart(): Promise<void>;
 }
 
 const CALL_TIMEOUT_MS = 60_000;
@@ -104,7 +107,7 @@ export function startDataNode(options: DataNodeOptions): Promise<DataNode> {
     const reported = reportAll();
     for (const reporter of reporters) context.background(reporter.run(), "A DataNode stopped reporting.");
     await reported;
-    return { ports, reportAll };
+    return { ports, reportAll, announceRestart: () => announceRestart(context) };
   });
 }
 

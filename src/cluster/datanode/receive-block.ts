@@ -3,9 +3,13 @@ import { findCorruption, sumsLength } from "../../hdfs/transfer/checksum.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { freeBuffers } from "../../hdfs/transfer/free-buffers.ts";
 import { encodeDelimited } from "../../hdfs/transfer/ops.ts";
-import { type Packet, takePackets } from "../../hdfs/transfer/packet.ts";
+import { OUT_OF_BAND_SEQNO, type Packet, takePackets } from "../../hdfs/transfer/packet.ts";
+import { sleep } from "../../rpc/deadline.ts";
 import { codeOf, HowdahError } from "../../rpc/errors.ts";
+import type { Context } from "./context.ts";
 import type { ReplicaWriter } from "./replica-writer.ts";
+
+const RESTART_NOTICE_MS = 100;
 
 export interface Pipeline {
   upstream: TransferConnection;
@@ -48,6 +52,13 @@ export async function receiveBlock(pipeline: Pipeline): Promise<void> {
   } finally {
     downstream?.destroy();
   }
+}
+
+/** Gives the notice a moment to arrive, since a connection that is cut may lose what was last sent on it. */
+export async function announceRestart(context: Context): Promise<void> {
+  context.isRestarting = true;
+  for (const upstream of context.writers) sendAck(upstream, OUT_OF_BAND_SEQNO, ["OOB_RESTART"]);
+  if (context.writers.size > 0) await sleep(RESTART_NOTICE_MS);
 }
 
 /** Stores the packets of a copy and passes them on. Nothing is acknowledged, so each node checks for itself. */
@@ -102,7 +113,7 @@ async function acknowledge(
     const others = downstream ? await repliesFrom(downstream, seqno) : [];
     const isStored = others.every((status) => status === "SUCCESS");
     if (isStored) writer.acknowledge(end);
-    sendAck(upstream, seqno, ["SUCCESS", ...others]);
+    sendAck(upstream, others.includes("OOB_RESTART") ? OUT_OF_BAND_SEQNO : seqno, ["SUCCESS", ...others]);
     if (!isStored)
       throw new HowdahError("ERR_PIPELINE", `A later DataNode failed to store block ${writer.replica.id}.`);
   }

@@ -5,6 +5,7 @@
 import type { DatanodeID } from "../../hdfs/proto/hdfs.gen.ts";
 import { RemoteError } from "../../ipc/errors.ts";
 import type { Stub } from "../../ipc/service.ts";
+import { watchSignal } from "../../rpc/deadline.ts";
 import { messageOf } from "../../rpc/errors.ts";
 import type { CommitBlockSynchronizationRequest } from "../proto/datanode.gen.ts";
 import type { RecoveringBlock, ReplicaState } from "../proto/server.gen.ts";
@@ -14,6 +15,9 @@ import type { Context } from "./context.ts";
 export type Holder = Stub<typeof InterDatanodeProtocol>;
 
 const IN_PROGRESS = "org.apache.hadoop.hdfs.protocol.RecoveryInProgressException";
+
+/** Once one node has answered, the others have this long. A frozen one must not outlast the attempt. */
+const STRAGGLER_MS = 3000;
 
 function failure(message: string): RemoteError {
   return new RemoteError("java.io.IOException", message);
@@ -73,7 +77,7 @@ export async function leadRecovery(
 ): Promise<CommitBlockSynchronizationRequest> {
   const { block: located, newGenStamp, truncateBlock } = recovering;
   const block = located.b;
-  const answers = await fromAny(located.locs, async ({ id: node }) => {
+  const answers = await fromAny(located.locs, signal, async ({ id: node }, signal) => {
     const { state, block: found } = await holderAt(node).initReplicaRecovery(
       { block: recovering },
       { signal },
@@ -98,7 +102,7 @@ export async function leadRecovery(
     newLength,
     newBlockId: truncateBlock?.blockId ?? block.blockId,
   };
-  const updated = await fromAny(members, async ({ node, stamp, length }) => {
+  const updated = await fromAny(members, signal, async ({ node, stamp, length }, signal) => {
     // A Java DataNode refuses unless the block is named just as it reported its own replica.
     const replica = { ...block, generationStamp: stamp, numBytes: length };
     return {
@@ -126,8 +130,23 @@ export function agree(candidates: Candidate[]): { length: number; members: Candi
 }
 
 /** The answers of the nodes that gave one. Fails if none did, or if a later recovery has begun. */
-async function fromAny<Node, Answer>(nodes: Node[], ask: (node: Node) => Promise<Answer>): Promise<Answer[]> {
-  const results = await Promise.allSettled(nodes.map(ask));
+async function fromAny<Node, Answer>(
+  nodes: Node[],
+  stopping: AbortSignal,
+  ask: (node: Node, signal: AbortSignal) => Promise<Answer>,
+): Promise<Answer[]> {
+  stopping.throwIfAborted();
+  const late = new AbortController();
+  const unwatch = watchSignal(stopping, () => late.abort(stopping.reason));
+  let timer: NodeJS.Timeout | undefined;
+  const asked = nodes.map(async (node) => {
+    const answer = await ask(node, late.signal);
+    timer ??= setTimeout(() => late.abort(), STRAGGLER_MS);
+    return answer;
+  });
+  const results = await Promise.allSettled(asked);
+  clearTimeout(timer);
+  unwatch();
   const errors = results.flatMap((result) =>
     result.status === "rejected" ? [result.reason as unknown] : [],
   );

@@ -31,6 +31,7 @@ export async function writeBlock(
   const { stage, header, requestedChecksum: checksum } = request;
   const id = Number(header.baseHeader.block.blockId);
   checkWrite(request, context.poolId);
+  if (context.isRestarting) throw new HowdahError("ERR_CLOSED", "This DataNode is restarting.");
   const downstream = await connectDownstream(context, request);
   const writer = await context.store
     .withBlock(id, (replica) => openWriter(context, request, replica))
@@ -52,9 +53,11 @@ export async function writeBlock(
       respond({ firstBadLink: "" });
     } else {
       respond({ firstBadLink: "" });
+      context.writers.add(upstream);
       await receiveBlock(pipeline);
     }
   } finally {
+    context.writers.delete(upstream);
     downstream?.end();
     await writer.close();
   }

@@ -6,7 +6,7 @@ const MAX_DELETES_PER_HEARTBEAT = 10_000;
 
 /** Takes the work that waits for a DataNode, as the answer to its heartbeat. */
 export function takeCommands(
-  { toRecover, toDelete, toCopy }: KnownDatanode,
+  { toRecover, toDelete, toCopy, toCheck }: KnownDatanode,
   blockPoolId: string,
 ): DatanodeCommand[] {
   const commands: DatanodeCommand[] = [];
@@ -39,5 +39,8 @@ export function takeCommands(
     copies.map(({ block }) => block),
     copies.map(({ target }) => target),
   );
+  // A copy to nowhere is a check.
+  order("TRANSFER", [...toCheck.values()], []);
+  toCheck.clear();
   return commands;
 }

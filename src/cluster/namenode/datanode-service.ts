@@ -5,7 +5,7 @@ import { type DatanodeProtocol, HADOOP_VERSION, NO_BLOCK_KEYS } from "../protoco
 import { refusal } from "../refusals.ts";
 import { takeCommands } from "./commands.ts";
 import type { KnownDatanode } from "./datanodes.ts";
-import { reportBadBlocks } from "./pipelines.ts";
+import { reportedReplicas } from "./pipelines.ts";
 import type { Role } from "./role.ts";
 
 /** That of Hadoop 3.5's NameNode. DataNodes only log it. */
@@ -112,7 +112,11 @@ export function datanodeService(role: Role): Handlers<typeof DatanodeProtocol> {
       })(request, context);
     },
 
-    reportBadBlocks: ({ blocks }) => reportBadBlocks(role.requireActive(), blocks),
+    reportBadBlocks({ blocks }) {
+      const state = role.requireActive();
+      for (const [node, block] of reportedReplicas(state, blocks)) state.replicas.damaged(node, block);
+      return {};
+    },
     errorReport: () => ({}),
   };
 }

@@ -22,6 +22,8 @@ export class KnownDatanode {
   reportedAt: number | undefined;
   readonly toDelete = new Fifo<WireBlock>();
   readonly toCopy: { block: WireBlock; target: KnownDatanode }[] = [];
+  /** By block id, so that many reports cost one reading. */
+  readonly toCheck = new Map<number, WireBlock>();
   /** By block id, so that a new attempt replaces one that was never fetched. */
   readonly toRecover = new Map<number, RecoveringBlock>();
   /** Commands that wait for the edits behind them to be stored. */
@@ -56,6 +58,11 @@ export class KnownDatanode {
     return this.reportedAt !== undefined && this.storages.length > 0;
   }
 
+  /** Hadoop's protocol has no order to check a replica, so only our DataNodes do. They alone have no web port. */
+  get checksReplicas(): boolean {
+    return this.id.infoPort === 0 && !this.id.infoSecurePort;
+  }
+
   get info(): DatanodeInfo {
     return { id: this.id, location: "/default-rack" };
   }
@@ -72,6 +79,11 @@ export class KnownDatanode {
     this.storages = storages;
     this.#connection = connection;
     this.#lastHeard = performance.now();
+  }
+
+  /** Has the node read its replica, and report it as received or as damaged. */
+  check({ id, stamp }: Omit<ReportedReplica, "length">): void {
+    this.toCheck.set(id, { blockId: BigInt(id), genStamp: stamp });
   }
 
   delete({ id, stamp }: Omit<ReportedReplica, "length">): void {

@@ -3,6 +3,7 @@ import type { ExtendedBlock, LocatedBlock } from "../../hdfs/proto/hdfs.gen.ts";
 import type { ClientProtocol } from "../../hdfs/protocols.ts";
 import type { Handlers } from "../../ipc/service.ts";
 import { refusal } from "../refusals.ts";
+import type { KnownDatanode } from "./datanodes.ts";
 import { type Block, isBeingWritten } from "./inodes.ts";
 import type { State } from "./state.ts";
 import { blockOn } from "./statuses.ts";
@@ -51,16 +52,26 @@ export function pipelines(state: State): Handlers<typeof ClientProtocol> {
       return {};
     }, UpdatePipelineResponse),
 
-    reportBadBlocks: ({ blocks }) => reportBadBlocks(state, blocks),
+    reportBadBlocks({ blocks }) {
+      // Anyone who can read a file can say this, and the damage may have come on the way.
+      for (const [node, block] of reportedReplicas(state, blocks)) {
+        if (node.checksReplicas) node.check(block);
+        else state.replicas.damaged(node, block);
+      }
+      return {};
+    },
   };
 }
 
-export function reportBadBlocks({ namespace, datanodes, replicas }: State, blocks: LocatedBlock[]): object {
+/** The replicas that a report of bad blocks names, as far as they are still what the reporter read. */
+export function* reportedReplicas(
+  { namespace, datanodes }: State,
+  blocks: LocatedBlock[],
+): Generator<[KnownDatanode, Block]> {
   for (const { b, locs } of blocks) {
     const block = namespace.blocks.get(Number(b.blockId));
-    // The block may have been rewritten since it was read.
     if (block?.stamp !== b.generationStamp || isBeingWritten(block)) continue;
-    for (const node of datanodes.among(locs.map(({ id }) => id))) replicas.damaged(node, block);
+    for (const node of datanodes.among(locs.map(({ id }) => id)))
+      if (block.holders.includes(node)) yield [node, block];
   }
-  return {};
 }

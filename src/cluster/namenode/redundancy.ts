@@ -62,15 +62,18 @@ export class Redundancy {
     const wanted = block.file.replication;
     const present = block.holders.filter((node) => node.isPresent);
     if (present.length === 0) return;
-    if (present.length > wanted) {
+    const isShort = block.holders.filter((node) => node.isLive).length < wanted;
+    // A bad replica goes last, unless its node is the only place for a good one.
+    if (isShort && this.#copy(block, present, unheard)) return;
+    if (this.#replicas.isInDoubt(block)) {
+      for (const node of present) if (node.checksReplicas) node.check(block);
+    } else if (present.length > wanted) {
       // The choice is the same on each NameNode, so that a failover cannot have both replicas of two deleted.
       present.sort((a, b) => (a.id.datanodeUuid < b.id.datanodeUuid ? -1 : 1));
       this.#replicas.deleteSurplus(block, present[block.id % present.length] as KnownDatanode);
-      return;
+    } else {
+      this.#replicas.deleteUnwanted(block);
     }
-    const isShort = block.holders.filter((node) => node.isLive).length < wanted;
-    // A bad replica goes last, unless its node is the only place for a good one.
-    if (!isShort || !this.#copy(block, present, unheard)) this.#replicas.deleteUnwanted(block);
   }
 
   #copy(block: Block, sources: KnownDatanode[], unheard: KnownDatanode[]): boolean {

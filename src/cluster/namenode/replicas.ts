@@ -17,6 +17,8 @@ export class Replicas {
   readonly unsettled = new Set<Block>();
   readonly #namespace: Namespace;
   readonly #unwanted = new Map<Block, Map<KnownDatanode, Unwanted>>();
+  /** Blocks of which a node has checked or received a whole replica since the latest damage was found. */
+  readonly #vouchedFor = new WeakSet<Block>();
 
   constructor(namespace: Namespace) {
     this.#namespace = namespace;
@@ -73,6 +75,10 @@ export class Replicas {
     // Java's DataNodes announce a copy as it begins.
     const isCopyUnderWay = block && !isFinished && !isBeingWritten(block) && replica.stamp === block.stamp;
     if (!isOldNews && !isCopyUnderWay) this.#judge(node, replica);
+    if (block && isFinished && block.holders.includes(node) && this.isInDoubt(block)) {
+      this.#vouchedFor.add(block);
+      this.unsettled.add(block);
+    }
   }
 
   lost(node: KnownDatanode, blockId: number): void {
@@ -82,7 +88,17 @@ export class Replicas {
   }
 
   damaged(node: KnownDatanode, block: Block): void {
-    if (block.holders.includes(node)) this.#reject(block, node, block.stamp, true);
+    this.#vouchedFor.delete(block);
+    this.#reject(block, node, block.stamp, true);
+  }
+
+  /** Whether a damaged replica may still be the best that there is: nothing shows that another is sound. */
+  isInDoubt(block: Block): boolean {
+    const unwanted = [...(this.#unwanted.get(block)?.values() ?? [])];
+    return (
+      !this.#vouchedFor.has(block) &&
+      unwanted.some(({ isDamaged, stamp }) => isDamaged && stamp === block.stamp)
+    );
   }
 
   /** After a new pipeline or a recovery, only these nodes have the block. Call it before the block's stamp changes. */

@@ -35,6 +35,7 @@ export async function startKdc({ clockSkewSeconds = 300 } = {}) {
     kdc_tcp_listen = 127.0.0.1:${port}
     database_name = ${dir}/principal
     key_stash_file = ${dir}/stash
+    max_renewable_life = 1d
   }
 [logging]
   kdc = STDERR
@@ -57,7 +58,7 @@ export async function startKdc({ clockSkewSeconds = 300 } = {}) {
   const admin = (...args: string[]) => tool("kadmin.local", ["-p", "admin", ...args]);
 
   await tool("kdb5_util", ["create", "-s", "-r", REALM, "-P", "test"]);
-  const server = new Process("krb5kdc", ["-n"], toolOptions);
+  let server = new Process("krb5kdc", ["-n"], toolOptions);
   await untilListening(port, server);
   const before = Object.keys(env).map((name) => [name, process.env[name]]);
   Object.assign(process.env, env);
@@ -76,7 +77,16 @@ export async function startKdc({ clockSkewSeconds = 300 } = {}) {
     dir,
     env,
     /** Its `stderr` has a line for each ticket that it issues. */
-    server,
+    get server() {
+      return server;
+    },
+    /** Stops it for as long as `during` runs. */
+    async away(during: () => Promise<unknown>) {
+      await server.stop("SIGKILL");
+      await during();
+      server = new Process("krb5kdc", ["-n"], toolOptions);
+      await untilListening(port, server);
+    },
     jvmFlags: [`-Djava.security.krb5.conf=${krb5Conf}`],
     /** Runs one `kadmin.local` command. */
     admin,
@@ -88,8 +98,8 @@ export async function startKdc({ clockSkewSeconds = 300 } = {}) {
       return { principal: `${name}@${REALM}`, keytab };
     },
     /** Gives the ticket cache that it filled, for `KRB5CCNAME`. */
-    async kinit({ principal, keytab }, ticketCache = `FILE:${dir}/${files++}.ccache`) {
-      await tool("kinit", ["-k", "-t", keytab, "-c", ticketCache, principal]);
+    async kinit({ principal, keytab }, ticketCache = `FILE:${dir}/${files++}.ccache`, flags: string[] = []) {
+      await tool("kinit", [...flags, "-k", "-t", keytab, "-c", ticketCache, principal]);
       return ticketCache;
     },
     stop,

@@ -1,0 +1,49 @@
+/** Faults for a `tcpProxy`. */
+
+const pass = (chunk: Buffer) => chunk;
+
+/** The peer goes on accepting connections, and says nothing. Gives the function that ends that. */
+export function silence(proxy) {
+  proxy.toServer = proxy.toClient = () => undefined;
+  return () => {
+    proxy.toServer = proxy.toClient = pass;
+  };
+}
+
+/** Passes on `bytes` each `everyMs` in one direction, which the connections that `applies` picks have to share. */
+export function throttle(
+  proxy,
+  direction: "toServer" | "toClient",
+  { bytes, everyMs, applies = (_link) => true },
+) {
+  const queues = new Map();
+  proxy[direction] = (chunk, link) => {
+    if (!applies(link)) return chunk;
+    const to = direction === "toServer" ? link.server : link.client;
+    queues.set(to, Buffer.concat([queues.get(to) ?? Buffer.alloc(0), chunk]));
+  };
+  const timer = setInterval(() => {
+    const share = Math.ceil(bytes / queues.size);
+    for (const [to, queued] of queues) {
+      to.write(queued.subarray(0, share));
+      if (queued.length > share && !to.destroyed) queues.set(to, queued.subarray(share));
+      else queues.delete(to);
+    }
+  }, everyMs);
+  return { [Symbol.dispose]: () => clearInterval(timer) };
+}
+
+/** The first connection on which the server speaks from now on gives one byte at a time. Others are sound. */
+export function trickle(proxy, everyMs: number) {
+  let first: unknown;
+  const applies = (link) => {
+    first ??= link;
+    return link === first;
+  };
+  return throttle(proxy, "toClient", { bytes: 1, everyMs, applies });
+}
+
+export async function flushLine(file, line: string, options = {}) {
+  await file.write(`${line}\n`);
+  await file.hflush(options);
+}
