@@ -1,14 +1,17 @@
 /**
  * A folder is locked by listening on a local socket named after it. The system frees that however the
  * process ends, and others can ask the holder for a note, which therefore is never stale.
+ *
+ * On Linux the socket's name belongs to one network namespace, and a second container would not see it. There
+ * the holder also takes the kernel's lock on the folder, which is freed in the same way.
  */
 import { once } from "node:events";
-import type { Dir } from "node:fs";
 import { opendir, rm, stat } from "node:fs/promises";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { type Abortable, withDeadline } from "../rpc/deadline.ts";
 import { codeOf, HowdahError } from "../rpc/errors.ts";
+import { flockFolder } from "./flock.ts";
 
 /** Linux's abstract names and Windows' pipes vanish with their process. Elsewhere a socket file stays. */
 const NAMESPACES: Partial<Record<NodeJS.Platform, string>> = { linux: "\0", win32: "\\\\.\\pipe\\" };
@@ -24,28 +27,26 @@ async function socketOf(folder: string): Promise<string> {
 export class FolderLock {
   readonly #server: Server = createServer((socket) => this.#answer(socket)).unref();
   /** Kept open so that, if the folder is deleted, no new one gets its inode and with it this lock. */
-  readonly #pin: Dir;
+  #pin: { close(): Promise<void> } | undefined;
   readonly #askers = new Set<Socket>();
   #note: string | undefined;
 
-  private constructor(pin: Dir) {
-    this.#pin = pin;
-  }
+  private constructor() {}
 
   /** Locks a folder that exists, or fails with `ERR_LOCKED`. */
   static async acquire(folder: string): Promise<FolderLock> {
     const path = await socketOf(folder);
     if (NAMESPACE === undefined) await removeIfStale(path);
-    const lock = new FolderLock(await opendir(folder));
+    const lock = new FolderLock();
     try {
       await once(lock.#server.listen({ path, exclusive: true }), "listening");
+      lock.#server.on("error", () => {});
+      lock.#pin = await (process.platform === "linux" ? flockFolder(folder) : opendir(folder));
+      if (!lock.#pin) throw inUse(folder);
     } catch (cause) {
-      await lock.#pin.close();
-      if (codeOf(cause) !== "EADDRINUSE") throw cause;
-      const message = `${folder} is in use by a running howdah. Stop that one, or choose another folder.`;
-      throw new HowdahError("ERR_LOCKED", message, { cause });
+      await lock.release();
+      throw codeOf(cause) === "EADDRINUSE" ? inUse(folder) : cause;
     }
-    lock.#server.on("error", () => {});
     return lock;
   }
 
@@ -77,8 +78,7 @@ export class FolderLock {
     if (!this.#server.listening) return;
     const closed = once(this.#server.close(), "close");
     for (const socket of this.#askers) socket.destroy();
-    await closed;
-    await this.#pin.close();
+    await Promise.all([closed, this.#pin?.close()]);
   }
 
   #answer(socket: Socket): void {
@@ -89,6 +89,11 @@ export class FolderLock {
       .resume();
     if (this.#note !== undefined) socket.end(this.#note);
   }
+}
+
+function inUse(folder: string): HowdahError {
+  const message = `${folder} is in use by a running howdah, perhaps in another container. Stop that one, or choose another folder.`;
+  return new HowdahError("ERR_LOCKED", message);
 }
 
 async function removeIfStale(path: string): Promise<void> {

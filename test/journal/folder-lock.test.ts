@@ -1,6 +1,7 @@
-import { symlinkSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { FolderLock } from "../../src/journal/folder-lock.ts";
 import { Process, projectRoot } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
@@ -20,14 +21,49 @@ test("a folder has one holder, by whatever path, and the holder's note can be as
   await (await FolderLock.acquire(alias)).release();
 });
 
-test("kill -9 frees the lock", async () => {
-  const dir = tempDir();
-  const script = `import { FolderLock } from "./src/journal/folder-lock.ts";
-    globalThis.lock = await FolderLock.acquire(process.argv[1]); console.log("held"); process.stdin.resume();`;
-  const args = ["--import", "tsx", "--input-type=module", "--eval", script, dir];
-  await using holder = new Process(process.execPath, args, { cwd: projectRoot });
-  await holder.printed(/^held/);
-  await expect(FolderLock.acquire(dir)).rejects.toMatchObject({ code: "ERR_LOCKED" });
-  await holder.stop("SIGKILL");
-  await (await FolderLock.acquire(dir)).release();
-});
+const CONTAINER = ["unshare", "--map-root-user", "--net", "--pid", "--mount", "--ipc", "--kill-child"];
+const hasContainers = spawnSync(CONTAINER[0], [...CONTAINER.slice(1), "true"]).status === 0;
+
+const holders = [
+  { where: "beside us", prefix: [], runs: true },
+  { where: "in a container", prefix: CONTAINER, runs: hasContainers },
+  {
+    where: "in a container with no flock command",
+    prefix: [...CONTAINER, "env", "PATH="],
+    runs: hasContainers,
+  },
+];
+
+test.for(holders)(
+  "a holder $where waits its turn, and kill -9 frees its lock",
+  async ({ prefix, runs }, { skip }) => {
+    skip(!runs, "This machine gives users no namespaces.");
+    const dir = tempDir();
+    const script = `import { FolderLock } from "./src/journal/folder-lock.ts";
+    const refused = (error) => void console.log(error.code);
+    while (!(globalThis.lock = await FolderLock.acquire(process.argv[1]).catch(refused)))
+      await new Promise((resolve) => setTimeout(resolve, 20));
+    console.log("held");
+    process.stdin.resume();`;
+    const [command, ...args] = [
+      ...prefix,
+      process.execPath,
+      "--import",
+      "tsx",
+      "--input-type=module",
+      "--eval",
+      script,
+      dir,
+    ];
+    const first = await FolderLock.acquire(dir);
+    await using holder = new Process(command, args, { cwd: projectRoot });
+    await holder.printed(/^ERR_LOCKED/);
+    await first.release();
+    await holder.printed(/^held/m);
+    await expect(FolderLock.acquire(dir)).rejects.toMatchObject({ code: "ERR_LOCKED" });
+    await holder.stop("SIGKILL");
+    // A container's first process is killed just after the one that we started.
+    await (await vi.waitFor(() => FolderLock.acquire(dir), 30_000)).release();
+    expect(readdirSync(dir)).toEqual([]);
+  },
+);
