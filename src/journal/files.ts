@@ -123,6 +123,13 @@ export const diskFiles: Files = {
   },
 };
 
+/** The same disk, on which only their owner can read the files that are created. */
+export const privateFiles: Files = {
+  ...diskFiles,
+  open: async (path, mode) =>
+    mode === "create" ? new DiskFile(await open(path, OPEN_FLAGS.create, 0o600)) : diskFiles.open(path, mode),
+};
+
 export async function readWhole(files: Files, path: string): Promise<Buffer> {
   const length = await files.size(path);
   const file = await files.open(path, "read");

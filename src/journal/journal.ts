@@ -233,10 +233,16 @@ function requireStart(segment: Segment, start: number): void {
   if (segment.start !== start) throw segment.damage(segment.start, "its name does not match its header");
 }
 
+export function diskFull(folder: string, cause?: unknown): HowdahError {
+  return new HowdahError("ERR_DISK_FULL", `The disk that holds ${folder} is full. Free some space.`, {
+    cause,
+  });
+}
+
 /** Explains a failed write to a store. The code is `ERR_DISK_FULL` or `ERR_DISK`. */
 export function writeFailure(folder: string, cause: unknown): HowdahError {
   return ["ENOSPC", "EDQUOT"].includes(codeOf(cause) ?? "")
-    ? new HowdahError("ERR_DISK_FULL", `The disk that holds ${folder} is full. Free some space.`, { cause })
+    ? diskFull(folder, cause)
     : new HowdahError(
         "ERR_DISK",
         `Cannot write in ${folder}: ${messageOf(cause)}. Check the disk and its permissions.`,

@@ -1,12 +1,16 @@
-import { readdir } from "node:fs/promises";
+import { chmod, lchown, lstat, readdir, stat } from "node:fs/promises";
 import { homedir } from "node:os";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { diskFiles } from "../../../journal/files.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
 import { isSegmentName } from "../../../journal/journal.ts";
 import { codeOf, HowdahError } from "../../../rpc/errors.ts";
 
 const FLUME_FILE = /^(log-\d+(\.meta)?|checkpoint(\.meta)?|inflightputs|inflighttakes)$/;
+const OWN_FILE = /^(\d{16}\.log|ledger|reserve|lock)(\.damaged)?(\.tmp)?$/;
+const OWN_FOLDERS = ["aside", "lost+found"];
+/** Marks a folder that is meant for everyone, such as /tmp. */
+const STICKY = 0o1000;
 
 interface Folders {
   readonly dataDirs: string;
@@ -37,7 +41,30 @@ export async function claimFolder(
     throw new HowdahError("ERR_CONFIG", message);
   }
   await diskFiles.makeFolder(folder);
+  await restrictToOwner(folder);
   return { folder, lock: await FolderLock.acquire(folder), isNew: inUse.length === 0 };
+}
+
+/**
+ * Closes a channel's files to other users, and its folder too unless that holds something else. What root has
+ * written in another's folder, as in a repair, goes to the folder's owner.
+ */
+export async function restrictToOwner(folder: string): Promise<void> {
+  const owner = await stat(folder);
+  const names = await readdir(folder);
+  if (names.every((name) => OWN_FILE.test(name) || OWN_FOLDERS.includes(name)) && !(owner.mode & STICKY))
+    await chmod(folder, 0o700).catch(unlessBeyondUs);
+  for (const path of names.filter((name) => OWN_FILE.test(name)).map((name) => join(folder, name))) {
+    const file = await lstat(path).catch(unlessBeyondUs);
+    if (!file?.isFile()) continue;
+    if (file.mode & 0o077) await chmod(path, 0o600).catch(unlessBeyondUs);
+    if (file.uid === 0 && owner.uid !== 0) await lchown(path, owner.uid, owner.gid).catch(unlessBeyondUs);
+  }
+}
+
+/** A volume is often another user's, as when Kubernetes lends it through a group, or has no modes at all. */
+function unlessBeyondUs(error: unknown): undefined {
+  if (!["EPERM", "ENOTSUP", "ENOSYS", "ENOENT"].includes(codeOf(error) ?? "")) throw error;
 }
 
 async function refuseFlumeFiles(folder: string): Promise<void> {

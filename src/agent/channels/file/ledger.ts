@@ -3,12 +3,18 @@ import type { Files } from "../../../journal/files.ts";
 import { requireVersion } from "../../../journal/format.ts";
 import { readSnapshot, writeSnapshot } from "../../../journal/snapshot.ts";
 import { type Change, Checkpoint } from "../../proto/channel.gen.ts";
-import { applyCursors } from "../rules.ts";
+import { applyCursors, type CursorChange } from "../rules.ts";
 import { SpanSet } from "../span-set.ts";
 import { VERSION } from "./record.ts";
 
 /** Not `checkpoint`, which is the name of a file of Flume's. */
 export const checkpointIn = (folder: string): string => join(folder, "ledger");
+
+/** The most that the encoding adds to a cursor's name and value. */
+const CURSOR_OVERHEAD_BYTES = 12;
+
+const bytesOf = (name: string, value: string | undefined): number =>
+  value === undefined ? 0 : Buffer.byteLength(name) + Buffer.byteLength(value) + CURSOR_OVERHEAD_BYTES;
 
 /** The sum of a channel's durable changes. It holds no events, so it does not grow with the backlog. */
 export class Ledger {
@@ -19,6 +25,8 @@ export class Ledger {
   position = 0;
   /** No event before this position is still held. */
   head = 0;
+  /** About the size of a checkpoint. */
+  bytes = 0;
 
   /** The ledger as of the folder's checkpoint, or an empty one. */
   static async read(files: Files, folder: string): Promise<Ledger> {
@@ -28,7 +36,7 @@ export class Ledger {
       const { version, nextSequence, taken, cursors, head } = Checkpoint.decode(record);
       requireVersion(path, version, VERSION);
       for (const span of taken) ledger.taken.add(span);
-      applyCursors(ledger.cursors, cursors);
+      ledger.#setCursors(cursors);
       ledger.nextSequence = nextSequence;
       ledger.head = head;
     });
@@ -45,15 +53,23 @@ export class Ledger {
   apply({ put, taken, cursors }: Change, next: number): void {
     if (put) this.nextSequence = put.span.end;
     if (taken) this.taken.add(taken);
-    applyCursors(this.cursors, cursors);
+    this.#setCursors(cursors);
     this.position = next;
+  }
+
+  /** The most that `bytes` can be after these changes. */
+  bytesWith(changes: readonly Change[]): number {
+    let { bytes } = this;
+    for (const { cursors } of changes)
+      for (const cursor of cursors) bytes += Math.max(0, this.#growthBy(cursor));
+    return bytes;
   }
 
   /** A copy that also counts changes which are not in the journal. */
   with(changes: readonly Change[]): Ledger {
-    const { nextSequence, position, head } = this;
+    const { nextSequence, position, head, bytes } = this;
     const state = { cursors: new Map(this.cursors), taken: new SpanSet(this.taken.spans) };
-    const copy = Object.assign(new Ledger(), { ...state, nextSequence, position, head });
+    const copy = Object.assign(new Ledger(), { ...state, nextSequence, position, head, bytes });
     for (const change of changes) copy.apply(change, position);
     return copy;
   }
@@ -65,5 +81,16 @@ export class Ledger {
     const taken = [...this.taken.spans];
     const record = Checkpoint.encode({ version: VERSION, nextSequence, head, taken, cursors });
     return writeSnapshot(files, checkpointIn(folder), position, [record]);
+  }
+
+  #setCursors(changes: readonly CursorChange[]): void {
+    for (const change of changes) {
+      this.bytes += this.#growthBy(change);
+      applyCursors(this.cursors, [change]);
+    }
+  }
+
+  #growthBy({ name, value }: CursorChange): number {
+    return bytesOf(name, value) - bytesOf(name, this.cursors.get(name));
   }
 }

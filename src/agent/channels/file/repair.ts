@@ -1,10 +1,11 @@
-import { diskFiles, type Files } from "../../../journal/files.ts";
+import { type Files, privateFiles } from "../../../journal/files.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
 import { DamageError } from "../../../journal/format.ts";
 import { segmentStarts } from "../../../journal/journal.ts";
 import { surveySegments } from "../../../journal/salvage.ts";
 import { HowdahError } from "../../../rpc/errors.ts";
 import { countOf, SpanSet } from "../span-set.ts";
+import { restrictToOwner } from "./folder.ts";
 import { Ledger } from "./ledger.ts";
 import { changeIn } from "./record.ts";
 
@@ -22,16 +23,18 @@ export interface ChannelReport {
 
 /** Reads the whole of a file channel's folder, which no agent may be using, and changes nothing. */
 export function inspectChannel(folder: string): Promise<ChannelReport> {
-  return whileLocked(folder, () => examine(diskFiles, folder, { mends: false }));
+  return whileLocked(folder, () => examine(privateFiles, folder, { mends: false }));
 }
 
 /** Makes a damaged file channel usable again, with every batch that is intact. It gives what it found. */
 export function repairChannel(folder: string): Promise<ChannelReport> {
-  return whileLocked(folder, () => examine(diskFiles, folder, { mends: true }));
+  return whileLocked(folder, () =>
+    examine(privateFiles, folder, { mends: true }).finally(() => restrictToOwner(folder)),
+  );
 }
 
 async function whileLocked<T>(folder: string, work: () => Promise<T>): Promise<T> {
-  if ((await segmentStarts(diskFiles, folder)).length === 0) {
+  if ((await segmentStarts(privateFiles, folder)).length === 0) {
     const message = `${folder} holds no file channel of howdah's. Give the folder that dataDirs names.`;
     throw new HowdahError("ERR_NO_CHANNEL", message);
   }

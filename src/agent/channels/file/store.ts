@@ -1,15 +1,15 @@
-import { randomBytes } from "node:crypto";
-import { join } from "node:path";
 import type { EventBatch } from "../../../flume/event-batch.ts";
-import { diskFiles, type Files, replaceFile } from "../../../journal/files.ts";
+import { type Files, privateFiles } from "../../../journal/files.ts";
 import { DamageError } from "../../../journal/format.ts";
-import { Journal, SEGMENT_BYTES, writeFailure } from "../../../journal/journal.ts";
+import { diskFull, Journal, SEGMENT_BYTES, writeFailure } from "../../../journal/journal.ts";
 import type { Extent } from "../../../journal/segment.ts";
+import { byteLengthOf } from "../../../rpc/byte-queue.ts";
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
 import type { Change } from "../../proto/channel.gen.ts";
 import type { Reporter } from "../../reporter.ts";
-import { Ledger } from "./ledger.ts";
+import { checkpointIn, Ledger } from "./ledger.ts";
 import { changeIn, encodeRecord } from "./record.ts";
+import { MIN_RESERVE_BYTES, Reserve, reserveFor } from "./reserve.ts";
 
 export interface StoreOptions {
   readonly folder: string;
@@ -19,8 +19,8 @@ export interface StoreOptions {
   readonly files?: Files | undefined;
 }
 
-/** Kept in a file that is deleted when the disk fills up, so that sinks can still commit and so free space. */
-const RESERVE_BYTES = 1024 * 1024;
+/** What a full disk must have to spare after a checkpoint, beside room for the next, for cursors to grow. */
+const GROWTH_MARGIN_BYTES = 64 * 1024;
 
 /** A channel's folder: the journal, its checkpoint, and the space on the disk. */
 export class Store {
@@ -29,11 +29,11 @@ export class Store {
   readonly ledger: Ledger;
   readonly #options: StoreOptions;
   readonly #files: Files;
+  readonly #reserve: Reserve;
   #checkpointAt: number;
   #tidying: Promise<void> | undefined;
   /** How many bytes of events may be written before the disk is asked again. */
   #allowance = 0;
-  #hasReserve = false;
   /** Set while the checkpoint on disk may count commits that were refused. */
   #isCheckpointInDoubt = false;
 
@@ -42,12 +42,13 @@ export class Store {
     this.journal = journal;
     this.ledger = ledger;
     this.#options = options;
-    this.#files = options.files ?? diskFiles;
+    this.#files = options.files ?? privateFiles;
+    this.#reserve = new Reserve(this.#files, this.folder);
     this.#checkpointAt = ledger.position;
   }
 
   static async open(options: StoreOptions): Promise<Store> {
-    const { folder, files = diskFiles, report } = options;
+    const { folder, files = privateFiles, report } = options;
     let journal: Journal | undefined;
     try {
       journal = await Journal.open(folder, { files, segmentBytes: segmentBytesOf(options) });
@@ -75,19 +76,25 @@ export class Store {
   async write(records: readonly (readonly [Change, EventBatch])[]): Promise<Extent[]> {
     const { journal } = this;
     if (this.#isCheckpointInDoubt) await this.#saveWith([]);
-    if (this.#hasReserve || records.some(([{ put }]) => put) || !(await this.#isFull()))
-      return Promise.all(records.map((record) => journal.append(...encodeRecord(...record))));
-    await this.#saveWith(records.map(([change]) => change));
-    return records.map(() => ({ position: journal.end, next: journal.end }));
+    const changes = records.map(([change]) => change);
+    const checkpointBytes = this.ledger.bytesWith(changes);
+    const encoded = records.map((record) => encodeRecord(...record));
+    if (this.#reserve.bytes > 0 || changes.some(({ put }) => put)) await this.#growReserve(checkpointBytes);
+    else {
+      const { freeBytes } = await this.#files.space(this.folder);
+      if (freeBytes - byteLengthOf(encoded.flat()) < 2 * checkpointBytes + MIN_RESERVE_BYTES) {
+        await this.#requireRoomToGrow(changes, freeBytes);
+        await this.#saveWith(changes);
+        return records.map(() => ({ position: journal.end, next: journal.end }));
+      }
+    }
+    return Promise.all(encoded.map((parts) => journal.append(...parts)));
   }
 
   /** After a write has failed: frees the reserve, and says whether there was one. */
-  async makeRoom(): Promise<boolean> {
-    const hadReserve = this.#hasReserve;
+  makeRoom(): Promise<boolean> {
     this.#allowance = 0;
-    this.#hasReserve = false;
-    await this.#files.remove(this.#reservePath).catch(() => {});
-    return hadReserve;
+    return this.#reserve.release();
   }
 
   /** In the background: writes a checkpoint when one is due, and deletes the segments that it makes needless. */
@@ -107,10 +114,6 @@ export class Store {
     await this.journal.close();
   }
 
-  get #reservePath(): string {
-    return join(this.folder, "reserve");
-  }
-
   async #replay(): Promise<void> {
     const { journal, ledger } = this;
     // Reading fails if a segment that the checkpoint relies on is gone.
@@ -119,11 +122,22 @@ export class Store {
       ledger.apply(changeIn(payload, this.folder), next);
     }
     ledger.position = journal.end;
-    this.#hasReserve = (await this.#files.list(this.folder)).includes("reserve");
+    await this.#reserve.measure();
+    if (this.#reserve.bytes > 0) await this.#reserve.growTo(reserveFor(ledger.bytes)).catch(() => {});
   }
 
-  async #isFull(): Promise<boolean> {
-    return (await this.#files.space(this.folder)).freeBytes < 2 * RESERVE_BYTES;
+  async #growReserve(checkpointBytes: number): Promise<void> {
+    await this.#reserve.growTo(reserveFor(checkpointBytes)).catch((cause: unknown) => {
+      throw writeFailure(this.folder, cause);
+    });
+  }
+
+  /** A checkpoint that left no room for the next would be the last. Only a sink's commit may risk that. */
+  async #requireRoomToGrow(changes: readonly Change[], freeBytes: number): Promise<void> {
+    const bytes = this.ledger.bytesWith(changes.filter(({ taken }) => !taken));
+    if (bytes === this.ledger.bytes) return;
+    const replacedBytes = await this.#files.size(checkpointIn(this.folder)).catch(() => 0);
+    if (freeBytes + replacedBytes < 2 * bytes + GROWTH_MARGIN_BYTES) throw diskFull(this.folder);
   }
 
   async #saveWith(changes: readonly Change[]): Promise<void> {
@@ -140,7 +154,8 @@ export class Store {
   async #measure(bytes: number): Promise<void> {
     const { minimumRequiredSpace } = this.#options;
     const { freeBytes } = await this.#files.space(this.folder);
-    const spare = freeBytes - minimumRequiredSpace - (this.#hasReserve ? 0 : RESERVE_BYTES);
+    const reserveBytes = reserveFor(this.ledger.bytes);
+    const spare = freeBytes - minimumRequiredSpace - Math.max(0, reserveBytes - this.#reserve.bytes);
     if (spare < bytes) {
       await this.#retireLastSegment();
       throw new HowdahError(
@@ -148,19 +163,12 @@ export class Store {
         `The disk that holds ${this.folder} has ${freeBytes} bytes free, and minimumRequiredSpace is ${minimumRequiredSpace}. Free some space.`,
       );
     }
-    if (!this.#hasReserve) {
-      // Random, so that a file system that compresses cannot shrink it.
-      await replaceFile(this.#files, this.#reservePath, [randomBytes(RESERVE_BYTES)]).catch((cause) => {
-        throw writeFailure(this.folder, cause);
-      });
-      this.#hasReserve = true;
-    }
     this.#allowance = Math.max(bytes, Math.min(spare, SEGMENT_BYTES));
   }
 
   /** The last segment is never deleted, so on a full disk it must not be one that matters. */
   async #retireLastSegment(): Promise<void> {
-    await this.journal.rollAt(RESERVE_BYTES / 16).catch(() => this.makeRoom());
+    await this.journal.rollAt(MIN_RESERVE_BYTES / 16).catch(() => this.makeRoom());
     this.tidy();
   }
 
