@@ -10,13 +10,13 @@ import {
 } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import avsc from "avsc";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Charset } from "../../src/agent/config/charset.ts";
 import { startOf } from "../../src/agent/sources/files/position.ts";
 import { positionsIn } from "../../src/agent/sources/files/position-store.ts";
-import { SpoolFolder } from "../../src/agent/sources/spool/folder.ts";
 import { LineDeserializer } from "../../src/agent/sources/spool/line-deserializer.ts";
 import spooldir from "../../src/agent/sources/spooldir.ts";
 import { freePort } from "../support/ports.ts";
@@ -66,17 +66,11 @@ test("lines are cut as Flume cuts them, in any charset", async () => {
         bytesRead: bytes.subarray(from, from + length).copy(into, at),
       }),
     };
-    const reader = new LineDeserializer({
-      batchSize: 3,
-      maxLineLength,
-      input,
-      output,
-      onError: "FAIL",
-      onLongLine() {},
-    });
+    const rules = { batchSize: 3, maxChars: maxLineLength, input, output, onDecodeError: "FAIL" };
+    const reader = new LineDeserializer(rules, () => {});
     const lines = [];
     const reading = { file, from: startOf("a"), headers: new Map(), boundary: () => Infinity };
-    for await (const [batch] of reader.read(reading)) lines.push(...batch);
+    for await (const [{ batch }] of reader.read(reading)) lines.push(...batch);
     const pieces = content.match(new RegExp(`[^\n]{${maxLineLength}}|[^\n]*\n|[^\n]+`, "g")) ?? [];
     expect(lines.map(({ body }) => body.toString())).toEqual(pieces.map((piece) => piece.replace("\n", "")));
   });
@@ -115,11 +109,7 @@ test("searches folders, deletes, and keeps a line longer than one read whole", a
   const dir = tempDir();
   mkdirSync(join(dir, "inner"));
   const long = "x".repeat(2_500_000);
-  const keys = {
-    recursiveDirectorySearch: true,
-    deletePolicy: "immediate",
-    "deserializer.maxLineLength": 3e6,
-  };
+  const keys = { recursiveDirectorySearch: true, deletePolicy: "immediate" };
   const run = await drain({ "inner/a": `${long}\nshort` }, keys, dir);
   expect(run.bodies()).toEqual([long, "short"]);
   expect(readdirSync(join(dir, "inner"))).toEqual([]);
@@ -135,14 +125,15 @@ test.each([
   expect((await drain({ a: mixed }, keys)).bodies()).toEqual(["good", line]);
 });
 
-test("a bad file is reported and left, and goes on from that line once the config is put right", async () => {
-  const run = await drain({ a: mixed, b: "next" });
-  expect(run.bodies()).toEqual(["good", "next"]);
+test("a file in another charset is reported and left, and goes on once the config is put right", async () => {
+  const lines = [...numbered(100), ...Array(150).fill("café")];
+  const run = await drain({ a: Buffer.from(lines.join("\n"), "latin1"), b: "next" });
+  expect(run.bodies()).toEqual([...numbered(100), "next"]);
   expect(run.troubles).toEqual([
-    expect.stringMatching(/^error source r: Leaving .*a where it is.*byte 5 is not UTF-8/),
+    expect.stringMatching(/^error source r: Leaving .*a where it is.*not UTF-8/),
   ]);
   expect(run.isComplete).toBe(false);
-  expect((await drain({}, { decodeErrorPolicy: "IGNORE" }, run.dir)).bodies()).toEqual(["caf \ufffd"]);
+  expect((await drain({}, { inputCharset: "latin1" }, run.dir)).bodies()).toEqual(lines.slice(100));
 });
 
 test("a name that is used again is a new file", async () => {
@@ -229,7 +220,118 @@ function failingLater(channel) {
   return failing(channel, ({ length }) => length > 0 && ++batches === 3);
 }
 
+test("a line that does not decode is set aside with its place, and the file is finished", async () => {
+  const [{ dir, drain }, channel] = [
+    spool({ a: Buffer.concat([mixed, Buffer.from("last")]) }),
+    await fileChannel(),
+  ];
+  const { setAside } = await drain(channel);
+  expect([await takeBodies(channel), namesIn(dir)]).toEqual([["good", "last"], ["a.COMPLETED"]]);
+  expect(await setAside()).toMatchObject([
+    {
+      event: { body: mixed.subarray(5, -1) },
+      reason: { code: "ERR_DECODE" },
+      origin: { file: join(dir, "a"), offset: 5 },
+    },
+  ]);
+});
+
+test("a line is whole up to 8 MiB, and a longer one is cut with a warning", async () => {
+  const [{ drain }, channel] = [
+    spool({ a: `${"a".repeat(8 << 20)}\n${"b".repeat((8 << 20) + 1)}` }),
+    memoryChannel(),
+  ];
+  const { troubles } = await drain(channel);
+  expect((await takeEvents(channel)).map(({ body }) => body.length)).toEqual([8 << 20, 8 << 20, 1]);
+  expect(troubles()).toEqual([expect.stringMatching(/a has a line that reaches 8 MiB/)]);
+});
+
+test("a byte order mark decides the charset, unless the bytes are to pass unchanged", async () => {
+  const wide = Buffer.from("\ufeffé\n", "utf16le");
+  const channel = memoryChannel();
+  await spool({ a: wide, b: "\ufeffé" }).drain(channel);
+  expect(await takeBodies(channel)).toEqual(["é", "é"]);
+  await spool({ a: wide }, { inputCharset: "ISO-8859-1", "deserializer.outputCharset": "latin1" }).drain(
+    channel,
+  );
+  expect((await takeEvents(channel))[0].body).toEqual(wide.subarray(0, 4));
+});
+
+test("a name on which a pattern runs out of time is left, and the others are read", async () => {
+  const files = { [`${"a".repeat(60)}!`]: "stuck", aa: "read" };
+  const [{ drain }, channel] = [spool(files, { includePattern: "(a+)+" }), memoryChannel()];
+  expect((await drain(channel)).troubles()).toEqual([
+    expect.stringMatching(/Leaving .*a! .*used up its time/),
+  ]);
+  expect(await takeBodies(channel)).toEqual(["read"]);
+});
+
+test("among many finished files, a new one is read first, and every name that was used again is found", async () => {
+  const { dir, keys, drain } = spool({ new: "new" }, { trackingPolicy: "tracker_dir" });
+  mkdirSync(join(dir, ".flumespool"));
+  const marker = readFileSync(fixture("spool-marker-v1.json"));
+  for (let index = 0; index < 2100; index++) {
+    writeFileSync(join(dir, `${index}`), index % 700 === 0 ? "again" : "first");
+    utimesSync(join(dir, `${index}`), 1000, index % 700 === 0 ? 4e9 : 1000);
+    writeFileSync(join(dir, `.flumespool/${index}.COMPLETED`), marker);
+  }
+  const channel = await fileChannel();
+  await drain(channel);
+  expect(await takeBodies(channel)).toEqual(["new", "again", "again", "again"]);
+  await runSource(spooldir, keys, [channel]);
+  spoolFile(dir, "1", "replaced");
+  expect(await nextBodies(channel, 1)).toEqual(["replaced"]);
+});
+
+describe("gzip files", () => {
+  const lines = numbered(3000);
+  const packed = gzipSync(lines.join("\n"));
+
+  test("are read whatever their names, with all their members", async () => {
+    const members = Buffer.concat([gzipSync("one\ntw"), gzipSync("o\n"), Buffer.alloc(9)]);
+    const [{ dir, drain }, channel] = [spool({ a: members, "b.gz": gzipSync("") }), await fileChannel()];
+    await drain(channel);
+    expect([await takeBodies(channel), namesIn(dir)]).toEqual([
+      ["one", "two", ""],
+      ["a.COMPLETED", "b.gz.COMPLETED"],
+    ]);
+  });
+
+  test("that are cut short give whole lines and stay, and go on when the rest comes", async () => {
+    const [{ dir, drain }, channel] = [
+      spool({ "a.gz": packed.subarray(0, 3000) }, { batchSize: 500 }),
+      await fileChannel(),
+    ];
+    expect((await drain(channel)).troubles()).toEqual([expect.stringMatching(/Leaving .*unfinished/)]);
+    expect([channel.size > 500, namesIn(dir)]).toEqual([true, ["a.gz"]]);
+    appendFileSync(join(dir, "a.gz"), packed.subarray(3000));
+    await drain(channel);
+    expect(await takeBodies(channel)).toEqual(lines);
+  });
+
+  test("with stray bytes give every line once, and stay", async () => {
+    const file = Buffer.concat([packed, Buffer.from("stray")]);
+    const [{ drain }, channel] = [spool({ "a.gz": file }, { batchSize: 500 }), await fileChannel()];
+    await drain(channel);
+    expect((await drain(channel)).troubles()).toEqual([expect.stringMatching(/Leaving .*not gzip/)]);
+    expect(await takeBodies(channel)).toEqual(lines);
+  });
+});
+
 describe("exactly once", () => {
+  test.each([
+    ["plain", (text) => text],
+    ["gzip", gzipSync],
+  ])("a crash in a %s file neither splits nor repeats a trace", async (_, pack) => {
+    const traces = numbered(95).map((line) => `${line}\n\tat ${"x".repeat(20_000)}\n\tat y`);
+    const { keys } = spool({ a: pack(traces.join("\n").replaceAll("\n", "\r\n")) }, { multiline: "java" });
+    const [ahead, behind] = [await fileChannel(), await fileChannel()];
+    await drainSource(spooldir, keys, [ahead, failingLater(behind)], "crash");
+    expect(behind.size).toBe(20);
+    await drainSource(spooldir, { ...keys, batchSize: 7 }, [ahead, behind]);
+    expect([await takeBodies(ahead), await takeBodies(behind)]).toEqual([traces, traces]);
+  });
+
   const lines = numbered(95);
 
   test("a file is marked only once a memory channel has delivered it, also across a reload", async () => {
@@ -311,14 +413,7 @@ test("a tracker file or a marker of a later version is refused, and its file is 
   mkdirSync(join(dir, ".flumespool"));
   writeFileSync(later, '{"version":2}');
   await expect(positionsIn(later).load()).rejects.toMatchObject({ code: "ERR_FORMAT_VERSION" });
-  const rules = {
-    ...keys,
-    trackerDir: join(dir, ".flumespool"),
-    fileSuffix: ".COMPLETED",
-    deletePolicy: "never",
-  };
-  const folder = new SpoolFolder({ ...rules, includePattern: /./, ignorePattern: /^$/ });
-  const codes = [];
-  expect(await folder.list((_, error) => codes.push(error.code))).toEqual([]);
-  expect(codes).toEqual(["ERR_FORMAT_VERSION"]);
+  const channel = memoryChannel();
+  const { troubles } = await drainSource(spooldir, keys, [channel]);
+  expect([channel.size, troubles().at(-1)]).toEqual([0, expect.stringMatching(/Leaving .*version 2/)]);
 });

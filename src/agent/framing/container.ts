@@ -1,9 +1,7 @@
-import type { Piece } from "./joiner.ts";
+import type { Piece } from "./piece.ts";
 
 const CR = 0x0d;
 const LF = 0x0a;
-
-export const STREAMS = ["stdout", "stderr"] as const;
 
 /** Docker cuts its lines at 16 KiB, so its records are far shorter. */
 const MAX_JSON_RECORD_BYTES = 1024 * 1024;

@@ -1,3 +1,4 @@
+import type { Reason } from "../aside/record.ts";
 import { Charset, decodeIgnoring } from "../config/charset.ts";
 import { type Lines, UTF8 } from "./lines.ts";
 
@@ -48,11 +49,18 @@ export function passes(
 }
 
 /** Gives nothing for a line that is not valid under FAIL. */
-export function decodeLine(
+export function convertLine(
   line: Buffer,
   input: Charset,
+  output: Charset,
   { onDecodeError }: CharsetRules,
-): string | undefined {
-  if (onDecodeError === "FAIL") return input.decodeStrictly(line);
-  return onDecodeError === "IGNORE" ? decodeIgnoring(line, input) : input.decode(line);
+): Buffer | undefined {
+  if (onDecodeError === "IGNORE") return output.encode(decodeIgnoring(line, input));
+  const text = onDecodeError === "FAIL" ? input.decodeStrictly(line) : input.decode(line);
+  return text === undefined ? undefined : output.encode(text);
+}
+
+export function notDecodable(charset: Charset): Reason {
+  const message = `The line is not ${charset.name}. Set inputCharset, or set decodeErrorPolicy to REPLACE.`;
+  return { code: "ERR_DECODE", message };
 }

@@ -1,5 +1,6 @@
 import { encodeHeaders } from "../../flume/event-batch.ts";
-import { containerHeaders, STREAMS } from "./container.ts";
+import { containerHeaders } from "./container.ts";
+import { STREAMS } from "./piece.ts";
 
 const ZERO = 0x30;
 /** From 2001 to 2286, a time in milliseconds has this many digits. */
@@ -22,13 +23,13 @@ export class EventHeaders {
 
   ofLine(offset: number): Buffer {
     if (this.#offsetHeader === undefined) return this.shared;
-    return encodeHeaders(this.#headers.set(this.#offsetHeader, String(offset)));
+    return encodeHeaders(this.mapOf(offset));
   }
 
   ofRecord(offset: number, stream: number, time: number): Buffer {
     if (this.#offsetHeader !== undefined || time < 1e12 || time >= 1e13)
-      return this.#encode(offset, stream, time);
-    this.#templates[stream] ??= this.#encode(offset, stream, time);
+      return encodeHeaders(this.mapOf(offset, stream, time));
+    this.#templates[stream] ??= encodeHeaders(this.mapOf(offset, stream, time));
     const template = this.#templates[stream];
     // The last byte ends the map. Two halves keep the arithmetic in small integers.
     writeDigits(template, template.length - 1 - TIME_DIGITS, TIME_DIGITS - 6, Math.floor(time / 1e6));
@@ -36,11 +37,13 @@ export class EventHeaders {
     return template;
   }
 
-  #encode(offset: number, stream: number, time: number): Buffer {
+  mapOf(offset: number, stream?: number, time?: number): Map<string, string> {
     const headers = new Map(this.#headers);
     if (this.#offsetHeader !== undefined) headers.set(this.#offsetHeader, String(offset));
+    const name = stream === undefined ? undefined : STREAMS[stream];
+    if (name === undefined) return headers;
     headers.delete("timestamp");
-    return encodeHeaders(headers.set("stream", STREAMS[stream] as string).set("timestamp", String(time)));
+    return headers.set("stream", name).set("timestamp", String(time));
   }
 }
 

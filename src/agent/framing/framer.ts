@@ -5,28 +5,25 @@
  * again with whatever has come since. So going on after a crash is the same as going on after any other batch,
  * and a checkpoint can never lie past a line that is only in memory.
  */
-import { isAscii } from "node:buffer";
 import { BatchBuilder, type EventBatch } from "../../flume/event-batch.ts";
+import type { Origin, Rejection } from "../aside/record.ts";
 import type { Charset } from "../config/charset.ts";
-import { ContainerRecords } from "./container.ts";
-import { type CharsetRules, charsetOf, decodeLine, passes } from "./decoding.ts";
+import { charsetOf, convertLine, notDecodable, passes } from "./decoding.ts";
 import { EventHeaders } from "./event-headers.ts";
-import { type Checkpoint, Joiner, Piece } from "./joiner.ts";
-import { type LineRules, LineScanner, type Lines, MAX_LINE_BYTES, UTF8 } from "./lines.ts";
-import type { MultilineRules } from "./multiline.ts";
+import { type Checkpoint, Joiner } from "./joiner.ts";
+import { type LineRules, LineScanner, MAX_LINE_BYTES, UTF8 } from "./lines.ts";
+import type { Piece } from "./piece.ts";
+import { PieceReader, type PieceRules } from "./piece-reader.ts";
 
 export { HEAD_BYTES } from "./decoding.ts";
 export type { Checkpoint } from "./joiner.ts";
 
 /** Given this many bytes, a framer always makes an event of the first. */
 export const WINDOW_BYTES: number = 2 * MAX_LINE_BYTES;
-const LINES_AT_ONCE = 256;
-const NOT_A_RECORD = "The line is neither a CRI log record nor one of Docker's json-file driver.";
+const LINES_AT_ONCE = 1024;
 
-export interface FramingRules extends CharsetRules, Omit<LineRules, "charset"> {
+export interface FramingRules extends PieceRules, Omit<LineRules, "charset"> {
   readonly batchSize: number;
-  readonly multiline?: MultilineRules | undefined;
-  readonly format?: "lines" | "container" | undefined;
   /** The name of a header for the offset of each event's first line. */
   readonly offsetHeader?: string | undefined;
 }
@@ -45,23 +42,16 @@ export interface FramingInput {
   /** A checkpoint of an earlier reading to stop at. The bytes must reach `reachOf(until)` for it to be met. */
   readonly until?: Checkpoint | undefined;
   readonly headers: ReadonlyMap<string, string>;
-  /** Of a container's log, for the headers that it gives. */
-  readonly path?: string | undefined;
-}
-
-/** A line that cannot be an event, as it was read. */
-export interface RejectedLine {
-  readonly body: Buffer;
-  readonly offset: number;
-  readonly reason: string;
+  /** For the origins of events, and for the headers that the path of a container's log gives. */
+  readonly path: string;
 }
 
 export interface Frame {
   readonly batch: EventBatch;
-  /** The offset of an event's first line. */
-  offsetOf(index: number): number;
-  /** To be set aside before `end` is stored. */
-  readonly rejected: readonly RejectedLine[];
+  /** Where an event's first line is. */
+  origin(index: number): Origin;
+  /** The lines that cannot be events. They go in the put that stores `end`. */
+  readonly rejected: readonly Rejection[];
   /** Its offset is greater than that of the frame before. */
   readonly end: Checkpoint;
   /** Whether a line or an event reached a limit, and goes on in another event. */
@@ -84,7 +74,6 @@ export class Framer {
   readonly #rules: FramingRules;
   readonly #output: Charset;
   readonly #isContainer: boolean;
-  readonly #records = new ContainerRecords();
   readonly #builder = new BatchBuilder();
 
   constructor(rules: FramingRules) {
@@ -94,7 +83,7 @@ export class Framer {
   }
 
   /** If it gives no frame and the input has more bytes, call again with more. The caller may stop at any frame. */
-  frames(input: FramingInput): Generator<Frame> {
+  frames(input: FramingInput): AsyncGenerator<Frame> {
     const { from, until, headers, path } = input;
     const rules = this.#rules;
     const length = until ? reachOf(until) - from.offset : Infinity;
@@ -110,44 +99,50 @@ export class Framer {
     return rules.multiline || this.#isContainer ? this.#joinedFrames(scan) : this.#lineFrames(scan);
   }
 
-  *#lineFrames({ scanner, charset, eventHeaders, bytes, from }: Scan): Generator<Frame> {
+  async *#lineFrames({ scanner, charset, eventHeaders, bytes, from, path }: Scan): AsyncGenerator<Frame> {
     const rules = this.#rules;
     for (;;) {
       const lines = scanner.take(rules.batchSize);
       const { ranges } = lines;
       if (ranges.length === 0) return;
       const isVerbatim = passes(lines, charset, this.#output, rules);
-      const rejected: RejectedLine[] = [];
-      let offsetOf = (index: number): number => from.offset + (ranges[2 * index] as number);
+      const rejected: Rejection[] = [];
+      let origin: Frame["origin"];
       if (isVerbatim && rules.offsetHeader === undefined) {
         this.#builder.appendRanges(eventHeaders.shared, bytes, ranges);
+        origin = originsIn(path, from.offset, ranges, 2);
       } else {
         const offsets: number[] = [];
         for (let at = 0; at < ranges.length; at += 2) {
           const offset = from.offset + (ranges[at] as number);
           const line = bytes.subarray(ranges[at], ranges[at + 1]);
-          const body = isVerbatim ? line : this.#convert(line, charset, this.#output);
+          const body = isVerbatim ? line : convertLine(line, charset, this.#output, rules);
           if (body) {
             this.#builder.append(eventHeaders.ofLine(offset), body);
             offsets.push(offset);
-          } else rejected.push({ body: Buffer.from(line), offset, reason: notValid(charset) });
+            continue;
+          }
+          const event = { headers: eventHeaders.mapOf(offset), body: Buffer.from(line) };
+          rejected.push({ event, reason: notDecodable(charset), origin: { file: path, offset } });
         }
-        offsetOf = (index) => offsets[index] as number;
+        origin = originsIn(path, 0, offsets, 1);
       }
       const end = { offset: from.offset + lines.next };
-      yield { batch: this.#builder.build(), offsetOf, rejected, end, hasCut: lines.cuts.length > 0 };
+      yield { batch: this.#builder.build(), origin, rejected, end, hasCut: lines.cuts.length > 0 };
     }
   }
 
-  *#joinedFrames(scan: Scan): Generator<Frame> {
-    const { scanner, bytes, from, ending, until } = scan;
+  async *#joinedFrames(scan: Scan): AsyncGenerator<Frame> {
+    const { scanner, charset, bytes, from, ending, until } = scan;
+    const reader = new PieceReader(this.#rules, charset);
     const joiner = new Joiner(from, this.#rules.multiline);
     let events: Piece[] = [];
     let hasFrames = false;
     for (let hasLines = true; hasLines; ) {
       const lines = scanner.take(LINES_AT_ONCE);
       hasLines = lines.ranges.length > 0;
-      if (hasLines) this.#addLines(lines, scan, joiner);
+      joiner.hasCut ||= lines.cuts.length > 0;
+      if (hasLines) joiner.add(await reader.read(lines, from.offset), until);
       else if (ending === "final") joiner.closeAll();
       else if (ending === "quiet") joiner.closeEvents();
       else if (bytes.length >= WINDOW_BYTES && !hasFrames && events.length === 0) joiner.closeFirst();
@@ -162,39 +157,14 @@ export class Framer {
     if (events.length > 0) yield this.#frameOf(events, joiner, scan);
   }
 
-  #addLines(lines: Lines, { charset, from, until }: Scan, joiner: Joiner): void {
-    const { bytes, ranges, cuts, next } = lines;
-    const isVerbatim = passes(lines, charset, UTF8, this.#rules);
-    // Slices of one string cost far less than a string made from each line's bytes.
-    const textStart = ranges[0] as number;
-    const text = isVerbatim ? bytes.toString("latin1", textStart, next) : "";
-    const isTextExact = isVerbatim && isAscii(bytes.subarray(textStart, next));
-    joiner.hasCut ||= cuts.length > 0;
-    for (let at = 0; at < ranges.length; at += 2) {
-      const start = ranges[at] as number;
-      const end = from.offset + (ranges[at + 2] ?? next);
-      const piece = new Piece(from.offset + start, end, bytes, start, ranges[at + 1] as number);
-      if (!isVerbatim) this.#convertPiece(piece, charset);
-      if (this.#isContainer && piece.fault === undefined) {
-        const isRecord =
-          !cuts.includes(at / 2) &&
-          (isVerbatim
-            ? this.#records.unwrap(piece, text, textStart)
-            : this.#records.unwrap(piece, piece.bytes.toString("latin1"), 0));
-        if (!isRecord) piece.fault = NOT_A_RECORD;
-      }
-      if (until && !isBefore(until, piece)) continue;
-      const hasText = this.#rules.multiline && isTextExact && piece.bytes === bytes;
-      joiner.add(piece, hasText ? text.slice(piece.from - textStart, piece.to - textStart) : undefined);
-    }
-  }
-
-  #frameOf(pieces: Piece[], joiner: Joiner, { eventHeaders, until }: Scan): Frame {
+  #frameOf(pieces: Piece[], joiner: Joiner, { eventHeaders, until, path }: Scan): Frame {
     const offsets: number[] = [];
-    const rejected: RejectedLine[] = [];
+    const rejected: Rejection[] = [];
     for (const { start: offset, bytes, from, to, stream, time, fault } of pieces) {
-      if (fault !== undefined) {
-        rejected.push({ body: Buffer.from(bytes.subarray(from, to)), offset, reason: fault });
+      if (fault) {
+        const headers = eventHeaders.mapOf(offset, this.#isContainer ? stream : undefined, time);
+        const event = { headers, body: Buffer.from(bytes.subarray(from, to)) };
+        rejected.push({ event, reason: fault, origin: { file: path, offset } });
         continue;
       }
       const headers = this.#isContainer
@@ -208,32 +178,11 @@ export class Framer {
     joiner.hasCut = false;
     const end =
       until && checkpoint.offset >= until.offset ? { offset: until.offset, ahead: until.ahead } : checkpoint;
-    return {
-      batch: this.#builder.build(),
-      offsetOf: (index) => offsets[index] as number,
-      rejected,
-      end,
-      hasCut,
-    };
-  }
-
-  #convertPiece(piece: Piece, charset: Charset): void {
-    const line = this.#convert(piece.bytes.subarray(piece.from, piece.to), charset, UTF8);
-    if (line) Object.assign(piece, { bytes: line, from: 0, to: line.length });
-    else piece.fault = notValid(charset);
-  }
-
-  #convert(line: Buffer, input: Charset, output: Charset): Buffer | undefined {
-    const text = decodeLine(line, input, this.#rules);
-    return text === undefined ? undefined : output.encode(text);
+    return { batch: this.#builder.build(), origin: originsIn(path, 0, offsets, 1), rejected, end, hasCut };
   }
 }
 
-/** Whether a line had been sent at a checkpoint. */
-function isBefore({ offset, ahead }: Checkpoint, { start, stream, fault }: Piece): boolean {
-  return start < offset + (fault === undefined ? (ahead?.[stream] ?? 0) : 0);
-}
-
-function notValid(charset: Charset): string {
-  return `The line is not ${charset.name}. Set inputCharset, or set decodeErrorPolicy to REPLACE.`;
+/** A put keeps this function until it ends, so it must not close over the input's bytes. */
+function originsIn(file: string, base: number, starts: number[], step: number): Frame["origin"] {
+  return (index) => ({ file, offset: base + (starts[index * step] as number) });
 }

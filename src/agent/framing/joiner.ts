@@ -8,10 +8,7 @@
  */
 import { MAX_LINE_BYTES } from "./lines.ts";
 import type { MultilineRules } from "./multiline.ts";
-import type { Continues } from "./traces.ts";
-
-const LF = 0x0a;
-const NEWLINE = Buffer.of(LF);
+import { NO_STREAM, type Piece, STREAMS } from "./piece.ts";
 
 /** By the log's own clock, how long a partial line may keep the other stream's lines waiting for its end. */
 const PARTIAL_TIMEOUT_MS = 60_000;
@@ -23,68 +20,7 @@ export interface Checkpoint {
   readonly ahead?: readonly number[] | undefined;
 }
 
-/** A line of the input, in UTF-8, and then the event that grows from it. */
-export class Piece {
-  /** Offsets in the input: of its first line, and after its last. */
-  readonly start: number;
-  end: number;
-  bytes: Buffer;
-  from: number;
-  to: number;
-  stream = 0;
-  /** In a container's log, the time of its first line, and then of its last. */
-  time = 0;
-  lastTime = 0;
-  isPartial = false;
-  /** Why it cannot be an event. */
-  fault: string | undefined;
-  state: "open" | "closed" | "joined" = "open";
-  lines = 1;
-  /** What follows `bytes`, where that is not next to it. */
-  #more: Buffer[] | undefined;
-  #moreLength = 0;
-
-  constructor(start: number, end: number, bytes: Buffer, from: number, to: number) {
-    this.start = start;
-    this.end = end;
-    this.bytes = bytes;
-    this.from = from;
-    this.to = to;
-  }
-
-  get length(): number {
-    return this.to - this.from + this.#moreLength;
-  }
-
-  append(next: Piece, isNewLine: boolean): void {
-    const { bytes, from, to } = next;
-    const isAdjacent = !this.#more && bytes === this.bytes && from === this.to + 1 && bytes[this.to] === LF;
-    if (isNewLine && isAdjacent) this.to = to;
-    else {
-      this.#more ??= [];
-      if (isNewLine) this.#more.push(NEWLINE);
-      this.#more.push(bytes.subarray(from, to));
-      this.#moreLength += to - from + Number(isNewLine);
-    }
-    this.lines += Number(isNewLine);
-    this.end = next.end;
-    this.lastTime = next.lastTime;
-    next.state = "joined";
-  }
-
-  /** Makes `bytes` from `from` to `to` the whole of it. */
-  flatten(): void {
-    if (!this.#more) return;
-    this.bytes = Buffer.concat([this.bytes.subarray(this.from, this.to), ...this.#more]);
-    this.from = 0;
-    this.to = this.bytes.length;
-    this.#more = undefined;
-    this.#moreLength = 0;
-  }
-}
-
 interface Stream {
-  readonly continues: Continues | undefined;
   /** The event that may get more lines. */
   event: Piece | undefined;
   /** The line whose end has not come. */
@@ -106,8 +42,7 @@ export class Joiner {
   constructor(from: Checkpoint, rules: MultilineRules | undefined) {
     this.#rules = rules;
     this.#end = from.offset;
-    this.#streams = [0, 1].map((stream) => ({
-      continues: rules?.matcher(),
+    this.#streams = STREAMS.map((_, stream) => ({
       event: undefined,
       partial: undefined,
       sent: from.offset + (from.ahead?.[stream] ?? 0),
@@ -121,10 +56,16 @@ export class Joiner {
     return ahead.some(Boolean) ? { offset, ahead } : { offset };
   }
 
-  /** `text` is the line as a string, if the caller has that at hand. */
-  add(piece: Piece, text?: string): void {
+  /** With `until`, it leaves out the lines that had not been sent at that checkpoint. */
+  add(pieces: Piece[], until: Checkpoint | undefined): void {
+    for (const piece of pieces) {
+      if (!until || piece.start < until.offset + (until.ahead?.[piece.stream] ?? 0)) this.#add(piece);
+    }
+  }
+
+  #add(piece: Piece): void {
     this.#end = piece.end;
-    if (piece.fault !== undefined) {
+    if (piece.stream === NO_STREAM) {
       piece.state = "closed";
       this.#queue.push(piece);
       return;
@@ -141,7 +82,8 @@ export class Joiner {
     if (line === piece) this.#queue.push(piece);
     else line.append(piece, false);
     stream.partial = line;
-    if (!piece.isPartial) this.#endLine(stream, line === piece ? text : undefined);
+    line.fault = piece.fault;
+    if (!piece.isPartial) this.#endLine(stream, piece.continues);
   }
 
   /** The next event, if it is complete. */
@@ -149,7 +91,7 @@ export class Joiner {
     const piece = this.#peek();
     if (piece?.state !== "closed") return undefined;
     this.#first++;
-    if (piece.fault === undefined) (this.#streams[piece.stream] as Stream).sent = piece.end;
+    if (piece.stream !== NO_STREAM) (this.#streams[piece.stream] as Stream).sent = piece.end;
     piece.flatten();
     return piece;
   }
@@ -191,20 +133,21 @@ export class Joiner {
   }
 
   #close(stream: Stream): void {
-    this.#endLine(stream);
+    this.#endLine(stream, false);
     this.#startEvent(stream, undefined);
   }
 
-  #endLine(stream: Stream, text?: string): void {
-    const { partial: line, event, continues } = stream;
+  #endLine(stream: Stream, continues: boolean): void {
+    const { partial: line, event } = stream;
     if (!line) return;
     stream.partial = undefined;
-    if (!this.#rules || !continues) {
+    if (!this.#rules || line.fault) {
+      this.#startEvent(stream, undefined);
       line.state = "closed";
       return;
     }
-    line.flatten();
-    if (continues(text ?? line.bytes.toString("utf8", line.from, line.to)) && event) {
+    if (continues && event) {
+      line.flatten();
       const fits = event.lines < this.#rules.maxLines && event.length + line.length < this.#rules.maxBytes;
       this.hasCut ||= !fits;
       if (fits) {

@@ -1,12 +1,16 @@
-import type { JavaPattern } from "../../formats/java-regex.ts";
+import type { JavaPattern, PatternTimeout } from "../../formats/java-regex.ts";
 import { choice, integer, type Key, pattern, type Settings } from "../config/keys.ts";
-import type { Section } from "../config/section.ts";
+import type { CheckedSection } from "../config/section.ts";
 import { MAX_LINE_BYTES } from "./lines.ts";
-import { type Continues, TRACES } from "./traces.ts";
+import { TRACES } from "./traces.ts";
+
+/** Is given a stream's lines in order, some at a time, and says of each whether it belongs to the event before it. */
+export type Matcher = (lines: string[]) => Verdict[] | Promise<Verdict[]>;
+type Verdict = boolean | PatternTimeout;
 
 export interface MultilineRules {
   /** Makes the test for one stream. */
-  matcher(): Continues;
+  matcher(): Matcher;
   readonly timeoutMs: number;
   readonly maxLines: number;
   readonly maxBytes: number;
@@ -48,7 +52,7 @@ export const multilineKeys: MultilineKeys = {
 const RULE_KEYS = ["multiline", "multiline.startPattern", "multiline.continuePattern"] as const;
 const BOUND_KEYS = ["multiline.timeout", "multiline.maxLines", "multiline.maxBytes"] as const;
 
-export function checkMultiline(settings: Settings<MultilineKeys>, section: Section): void {
+export function checkMultiline(settings: Settings<MultilineKeys>, section: CheckedSection): void {
   const [rule, ...others] = RULE_KEYS.filter((key) => settings[key] !== undefined);
   for (const key of others) section.error(key, `cannot be used with ${rule}. Keep one of the two.`);
   for (const key of rule ? [] : BOUND_KEYS) {
@@ -70,9 +74,19 @@ export function multilineOf(settings: Settings<MultilineKeys>): MultilineRules |
   );
 }
 
+/** What to log for a frame that `hasCut`. */
+export function cutWarning(input: string, rules: MultilineRules | undefined, lineLimit = "8 MiB"): string {
+  const events = rules ? ", or an event that reaches multiline.maxLines or multiline.maxBytes" : "";
+  return `${input} has a line that reaches ${lineLimit}${events}. It becomes several events.`;
+}
+
 function matcherOf(settings: Settings<MultilineKeys>): MultilineRules["matcher"] | undefined {
   const { multiline, "multiline.startPattern": starts, "multiline.continuePattern": continues } = settings;
-  if (starts) return () => (line) => !starts.test(line);
-  if (continues) return () => (line) => continues.test(line);
-  return multiline && TRACES[multiline];
+  if (starts) return () => (lines) => starts.each(lines, (line) => !starts.test(line));
+  if (continues) return () => (lines) => continues.each(lines, (line) => continues.test(line));
+  if (!multiline) return undefined;
+  return () => {
+    const isInTrace = TRACES[multiline]();
+    return (lines) => lines.map(isInTrace);
+  };
 }

@@ -105,20 +105,21 @@ export class LineStream {
 export class StreamFramer {
   readonly #rules: FramingRules;
   readonly #framer: Framer;
-  readonly #headers: ReadonlyMap<string, string>;
+  readonly #name: string;
   readonly #unused: UnusedBytes;
   #from: Checkpoint = { offset: 0 };
   #start: { head: Buffer; charset: Charset } | undefined;
 
-  constructor(rules: FramingRules, headers: ReadonlyMap<string, string> = new Map()) {
+  /** `name` stands for the file in the origins of events. */
+  constructor(rules: FramingRules, name: string) {
     this.#rules = rules;
     this.#framer = new Framer(rules);
-    this.#headers = headers;
+    this.#name = name;
     this.#unused = new UnusedBytes(rules);
   }
 
   /** The frames that these bytes complete. Take them all before the next call. */
-  *push(bytes: Buffer, ending: FramingInput["ending"] = "open"): Generator<Frame> {
+  async *push(bytes: Buffer, ending: FramingInput["ending"] = "open"): AsyncGenerator<Frame> {
     const unused = this.#unused;
     if (!unused.add(bytes) && ending === "open") return;
     if (!this.#start) {
@@ -129,12 +130,13 @@ export class StreamFramer {
     const { head, charset } = this.#start;
     const from = { ...this.#from, offset: this.#from.offset + unused.useLateFeed(charset) };
     this.#from = from;
-    for (const frame of this.#framer.frames({
+    for await (const frame of this.#framer.frames({
       bytes: unused.bytes,
       from,
       head,
       ending,
-      headers: this.#headers,
+      headers: new Map(),
+      path: this.#name,
     })) {
       unused.use(frame.end.offset - this.#from.offset, charset);
       this.#from = frame.end;

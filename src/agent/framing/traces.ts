@@ -1,5 +1,5 @@
 /** Is given each line of one stream in turn, and says whether it belongs to the event before it. */
-export type Continues = (line: string) => boolean;
+type Continues = (line: string) => boolean;
 
 const isIndented = (line: string): boolean => line[0] === "\t" || line[0] === " ";
 

@@ -2,7 +2,9 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { defineSource, type Source } from "../component.ts";
 import { charset } from "../config/charset.ts";
-import { choice, flag, integer, noEffect, type Settings, text, wholePattern } from "../config/keys.ts";
+import { choice, flag, integer, noEffect, pattern, type Settings, text } from "../config/keys.ts";
+import { MAX_LINE_BYTES } from "../framing/lines.ts";
+import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { type Reporter, whereStateIs } from "../reporter.ts";
 import { PositionStore, positionsIn } from "./files/position-store.ts";
 import type { Deserializer } from "./spool/deserializer.ts";
@@ -11,6 +13,8 @@ import { LineDeserializer } from "./spool/line-deserializer.ts";
 import { Spooler } from "./spool/spooler.ts";
 
 const SAVE_INTERVAL_MS = 3000;
+/** Whatever `maxLineLength` says. A change of charset can make a line four times as long, and it must be an event. */
+const MAX_RAISED_LINE_BYTES = 15 * 1024 * 1024;
 
 const keys = {
   spoolDir: text("The folder to read files from."),
@@ -21,8 +25,8 @@ const keys = {
     ["rename", "tracker_dir"],
   ).default("rename"),
   trackerDir: text("Where it notes how far files are read, relative to `spoolDir`.").default(".flumespool"),
-  includePattern: wholePattern("The file names to read.").default("^.*$"),
-  ignorePattern: wholePattern("The file and folder names to pass over.").default("^$"),
+  includePattern: pattern("The file names to read. It must match the whole of a name.").default("^.*$"),
+  ignorePattern: pattern("The file and folder names to pass over, likewise.").default("^$"),
   consumeOrder: choice("Which file is read first.", ["oldest", "youngest", "random"]).default("oldest"),
   recursiveDirectorySearch: flag("Whether to read the folders inside too.").default(false),
   pollDelay: integer("Milliseconds between looks at an idle folder.", { min: 1 }).default(500),
@@ -32,8 +36,8 @@ const keys = {
   fileHeaderKey: text("That header's name.").default("file"),
   basenameHeader: flag("Whether to add a header with the file's name.").default(false),
   basenameHeaderKey: text("That header's name.").default("basename"),
-  inputCharset: charset("The files' charset.").default("UTF-8"),
-  decodeErrorPolicy: choice("What to do with bytes that are not in that charset.", [
+  inputCharset: charset("The charset of files that have no byte order mark.").default("UTF-8"),
+  decodeErrorPolicy: choice("What to do with bytes that are not in that charset. FAIL sets the line aside.", [
     "FAIL",
     "REPLACE",
     "IGNORE",
@@ -45,9 +49,12 @@ const keys = {
     },
     notBuilt: true,
   }).default("LINE"),
-  "deserializer.maxLineLength": integer("Characters after which a line goes on in a new event.", {
-    min: 1,
-  }).default(2048),
+  "deserializer.maxLineLength": integer(
+    "Characters after which a line goes on in a new event. If unset, a line is whole up to 8 MiB.",
+    {
+      min: 1,
+    },
+  ).optional(),
   "deserializer.outputCharset": charset("The events' charset.").default("UTF-8"),
   "deserializer.schemaType": choice("Whether an Avro record's header holds its schema's hash or its text.", [
     "HASH",
@@ -56,6 +63,7 @@ const keys = {
   bufferMaxLineLength: integer("An older name of `deserializer.maxLineLength`, which it overrides.", {
     min: 1,
   }).optional(),
+  ...multilineKeys,
 };
 
 export default defineSource({
@@ -69,6 +77,12 @@ export default defineSource({
     "deserializer.outputCharset": deserializer === "LINE",
     "deserializer.schemaType": deserializer === "AVRO",
   }),
+  check(settings, section): void {
+    checkMultiline(settings, section);
+    if (settings.deserializer === "AVRO" && multilineOf(settings)) {
+      section.warn("deserializer", "is AVRO, so the multiline keys have no effect. Remove them.");
+    }
+  },
   async open(settings, context): Promise<Source> {
     const { name, report } = context;
     const spoolDir = resolve(settings.spoolDir);
@@ -107,18 +121,21 @@ async function deserializerOf(settings: Settings<typeof keys>, report: Reporter)
     const { AvroDeserializer } = await import("./spool/avro-deserializer.ts");
     return new AvroDeserializer(batchSize, settings["deserializer.schemaType"]);
   }
-  const maxLineLength = settings.bufferMaxLineLength ?? settings["deserializer.maxLineLength"];
-  return new LineDeserializer({
+  const maxChars = settings.bufferMaxLineLength ?? settings["deserializer.maxLineLength"];
+  const rules = {
     batchSize,
-    maxLineLength,
+    maxChars,
+    maxBytes:
+      maxChars === undefined
+        ? MAX_LINE_BYTES
+        : Math.min(Math.max(4 * maxChars, MAX_LINE_BYTES), MAX_RAISED_LINE_BYTES),
     input: settings.inputCharset,
     output: settings["deserializer.outputCharset"],
-    onError: settings.decodeErrorPolicy,
-    onLongLine: (path) =>
-      report.warn(
-        `${path} has lines of ${maxLineLength} characters or more, and each becomes several events. Raise deserializer.maxLineLength to keep them whole.`,
-      ),
-  });
+    onDecodeError: settings.decodeErrorPolicy,
+    multiline: multilineOf(settings),
+  };
+  const limit = maxChars === undefined ? "8 MiB" : `deserializer.maxLineLength (${maxChars})`;
+  return new LineDeserializer(rules, (path) => report.warn(cutWarning(path, rules.multiline, limit)));
 }
 
 function headersOf(path: string, settings: Settings<typeof keys>): Map<string, string> {

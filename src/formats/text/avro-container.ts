@@ -1,24 +1,30 @@
 import { CRC_BYTES, crc } from "../crc.ts";
-import { avroJson, zigzag } from "./avro-json.ts";
+import { AvroBlock, zigzag } from "./avro-block.ts";
+import { avroJson } from "./avro-json.ts";
+import { type AvroSchema, MAX_SCHEMA_BYTES, parseAvroSchema } from "./avro-schema.ts";
 import { bzip2 } from "./bzip2.ts";
-import { rawDeflate, rawSnappy } from "./decompress.ts";
-import { Cursor, damaged, gather, Input, unsupported } from "./input.ts";
+import { rawDeflate, rawSnappy, xz } from "./decompress.ts";
+import { Cursor, damaged, expand, type Input, overLimit, unsupported } from "./input.ts";
 import { zstd } from "./zstd.ts";
 
 const SYNC_BYTES = 16;
+const MAX_METADATA_ENTRIES = 65_536;
 /** Records may take no bytes, so nothing else bounds their count. */
 const MAX_EMPTY_RECORDS = 1_000_000;
 
 const CODECS = new Map<string, (block: Buffer) => Promise<Buffer>>([
   ["null", async (block) => block],
-  ["deflate", (block) => gather(rawDeflate(new Input(block)))],
-  ["bzip2", (block) => gather(bzip2(new Input(block)))],
-  ["zstandard", (block) => gather(zstd(new Input(block)))],
+  ["deflate", (block) => expand(block, rawDeflate)],
+  ["bzip2", (block) => expand(block, bzip2)],
+  ["zstandard", (block) => expand(block, zstd)],
+  ["xz", (block) => expand(block, xz)],
   ["snappy", checkedSnappy],
 ]);
 
 export interface AvroContainer {
-  readonly schema: string;
+  readonly schema: AvroSchema;
+  /** As the file has it. */
+  readonly schemaText: string;
   /** Random for each file. */
   readonly sync: Buffer;
   readonly blocks: AsyncIterable<{ count: number; records(): Promise<Buffer> }>;
@@ -27,32 +33,33 @@ export interface AvroContainer {
 export async function openAvroContainer(input: Input): Promise<AvroContainer> {
   const metadata = await readMetadata(input);
   const codec = metadata.get("avro.codec") ?? "null";
-  const expand = CODECS.get(codec);
-  if (!expand) throw unsupported(`The Avro codec ${JSON.stringify(codec)}`);
+  const decompress = CODECS.get(codec);
+  if (!decompress) throw unsupported(`The Avro codec ${JSON.stringify(codec.slice(0, 100))}`);
   const sync = await input.take(SYNC_BYTES);
   const recordsOf = async (block: Buffer, count: number): Promise<Buffer> => {
-    const records = await expand(block);
+    const records = await decompress(block);
     if (count > records.length + MAX_EMPTY_RECORDS) throw damaged(`a block claims ${count} records`);
     return records;
   };
   async function* blocks(): AvroContainer["blocks"] {
     while (await input.has(1)) {
       const count = await input.varying(zigzag);
-      const block = await sized(input);
+      if (count < 0) throw damaged(`a block claims ${count} records`);
+      const block = await input.take(await input.varying(zigzag));
       if (!sync.equals(await input.take(SYNC_BYTES))) throw damaged("a sync marker is wrong");
       yield { count, records: () => recordsOf(block, count) };
     }
   }
-  return { schema: metadata.get("avro.schema") ?? "", sync, blocks: blocks() };
+  const schemaText = metadata.get("avro.schema") ?? "";
+  return { schema: parseAvroSchema(schemaText), schemaText, sync, blocks: blocks() };
 }
 
 /** A line of Avro's JSON for each record. */
 export async function* avroContainerText(input: Input): AsyncGenerator<string> {
   const { schema, blocks } = await openAvroContainer(input);
-  const toJson = await avroJson(schema);
   for await (const block of blocks) {
-    const records = new Cursor(await block.records());
-    for (let index = 0; index < block.count; index++) yield `${toJson(records)}\n`;
+    const records = new AvroBlock(await block.records());
+    for (let index = 0; index < block.count; index++) yield `${avroJson(records, schema)}\n`;
     if (records.remaining > 0) throw damaged("a block is longer than its records");
   }
 }
@@ -60,18 +67,23 @@ export async function* avroContainerText(input: Input): AsyncGenerator<string> {
 async function readMetadata(input: Input): Promise<Map<string, string>> {
   if ((await input.take(4))[3] !== 1) throw unsupported("This version of Avro's container");
   const metadata = new Map<string, string>();
+  let entries = 0;
   for (let count = await input.varying(zigzag); count !== 0; count = await input.varying(zigzag)) {
     if (count < 0) await input.varying(zigzag);
     for (let left = Math.abs(count); left > 0; left--) {
-      const [key, value] = [String(await sized(input)), await sized(input)];
-      if (key === "avro.codec" || key === "avro.schema") metadata.set(key, String(value));
+      if (++entries > MAX_METADATA_ENTRIES) throw overLimit("metadata", "65,536 entries");
+      const key = await textOf(input);
+      if (key === "avro.codec" || key === "avro.schema") metadata.set(key, await textOf(input));
+      else await input.skip(await input.varying(zigzag));
     }
   }
   return metadata;
 }
 
-async function sized(input: Input): Promise<Buffer> {
-  return input.take(await input.varying(zigzag));
+async function textOf(input: Input): Promise<string> {
+  const length = await input.varying(zigzag);
+  if (length > MAX_SCHEMA_BYTES) throw overLimit("a schema or a metadata key", "4 MiB");
+  return String(await input.take(length));
 }
 
 async function checkedSnappy(block: Buffer): Promise<Buffer> {

@@ -23,10 +23,14 @@ export function unsupported(what: string): HowdahError {
   return new HowdahError("ENOTSUP", `${what} is not supported`);
 }
 
+export function overLimit(what: string, limit: string): HowdahError {
+  return new HowdahError("ERR_TOO_LARGE", `The file has ${what} over the limit of ${limit}`);
+}
+
 export function checkLength(length: number): number {
   if (!(length >= 0)) throw damaged(`it gives a length of ${length}`);
   if (length <= MAX_BLOCK_BYTES) return length;
-  throw new HowdahError("ERR_TOO_LARGE", `The file has a record or block over the limit of 256 MiB`);
+  throw overLimit("a record or block", "256 MiB");
 }
 
 /** Reads bytes that are at hand. */
@@ -48,6 +52,10 @@ export class Cursor {
 
   take(count: number): Buffer {
     return this.#bytes.subarray(this.#advance(count), this.position);
+  }
+
+  skip(count: number): void {
+    this.#advance(count);
   }
 
   #advance(count: number): number {
@@ -87,6 +95,17 @@ export class Input {
     return this.queue.take(count);
   }
 
+  /** Holds none of the bytes, however many they are. */
+  async skip(count: number): Promise<void> {
+    if (!(count >= 0)) throw damaged(`it gives a length of ${count}`);
+    for (let left = count; left > 0; ) {
+      if (!(await this.has(1))) throw damaged("it ends inside a record or block");
+      const some = Math.min(left, this.queue.length);
+      this.queue.skip(some);
+      left -= some;
+    }
+  }
+
   async int32(): Promise<number> {
     return (await this.take(4)).readInt32BE();
   }
@@ -108,12 +127,22 @@ export class Input {
   }
 }
 
-export async function gather(chunks: Chunks): Promise<Buffer> {
+export type Decompressor = (input: Input) => Chunks;
+
+/** Above this, a block is measured before it is kept. */
+const SMALL_BLOCK_BYTES = 16 * 1024 * 1024;
+
+/** Decompresses a block. One that is over the limit is refused in little memory, however it swells. */
+export async function expand(block: Buffer, decompress: Decompressor): Promise<Buffer> {
   const parts: Buffer[] = [];
   let length = 0;
-  for await (const chunk of chunks) {
+  for await (const chunk of decompress(new Input(block))) {
     length = checkLength(length + chunk.length);
-    parts.push(chunk);
+    if (length <= SMALL_BLOCK_BYTES) parts.push(chunk);
   }
-  return Buffer.concat(parts, length);
+  if (length <= SMALL_BLOCK_BYTES) return Buffer.concat(parts, length);
+  const plain = Buffer.allocUnsafe(length);
+  let filled = 0;
+  for await (const chunk of decompress(new Input(block))) filled += chunk.copy(plain, filled);
+  return plain;
 }

@@ -1,77 +1,95 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { Charset } from "../../../src/agent/config/charset.ts";
 import { Framer, reachOf, WINDOW_BYTES } from "../../../src/agent/framing/framer.ts";
 import { MAX_LINE_BYTES } from "../../../src/agent/framing/lines.ts";
+import { multilineOf } from "../../../src/agent/framing/multiline.ts";
 import { LineStream, StreamFramer } from "../../../src/agent/framing/streams.ts";
-import { TRACES } from "../../../src/agent/framing/traces.ts";
+import { JavaPattern } from "../../../src/formats/java-regex.ts";
 
 const seeded = { seed: 15, numRuns: 200 };
 const bounds = { timeoutMs: 1000, maxLines: 1000, maxBytes: 1 << 20 };
-const indented = { ...bounds, matcher: () => (line) => line.startsWith(" ") };
+const ruleOf = (settings) => ({ ...multilineOf(settings), ...bounds });
+const indented = ruleOf({ "multiline.continuePattern": new JavaPattern("^ ") });
+
+async function all(frames) {
+  const taken = [];
+  for await (const frame of frames) taken.push(frame);
+  return taken;
+}
 
 function frames(text, rules = {}, input = {}) {
   const framer = new Framer({ batchSize: 100, lineEnd: "crlf", ...rules });
   const bytes = Buffer.from(text).subarray(input.from?.offset ?? 0);
   const head = Buffer.from(text).subarray(0, 4);
-  return [
-    ...framer.frames({ bytes, head, from: { offset: 0 }, ending: "final", headers: new Map(), ...input }),
-  ];
+  return all(
+    framer.frames({
+      bytes,
+      head,
+      from: { offset: 0 },
+      ending: "final",
+      headers: new Map(),
+      path: "f",
+      ...input,
+    }),
+  );
 }
 const eventsOf = (all) => all.flatMap(({ batch }) => [...batch]);
 const bodiesOf = (all) => eventsOf(all).map(({ body }) => String(body));
-const bodies = (...args) => bodiesOf(frames(...args));
+const bodies = async (...args) => bodiesOf(await frames(...args));
 
 describe("lines", () => {
   test.each([
     ["lf", ["a\r", "b\rc", "", "d\r"]],
     ["crlf", ["a", "b\rc", "", "d\r"]],
     ["any", ["a", "b", "c", "", "d"]],
-  ])("end at %s", (lineEnd, lines) => {
-    expect(bodies("a\r\nb\rc\n\nd\r", { lineEnd })).toEqual(lines);
+  ])("end at %s", async (lineEnd, lines) => {
+    expect(await bodies("a\r\nb\rc\n\nd\r", { lineEnd })).toEqual(lines);
   });
 
-  test("wait for their end, and a frame ends after its last one", () => {
-    const all = frames("a\nbb\nc\nhalf", { batchSize: 2, offsetHeader: "at" }, { ending: "quiet" });
-    expect(all.map(({ end }) => end.offset)).toEqual([5, 7]);
-    expect(eventsOf(all).map(({ headers }) => headers.get("at"))).toEqual(["0", "2", "5"]);
-    expect(all[0].offsetOf(1)).toBe(2);
+  test("wait for their end, and a frame ends after its last one", async () => {
+    const taken = await frames("a\nbb\nc\nhalf", { batchSize: 2, offsetHeader: "at" }, { ending: "quiet" });
+    expect(taken.map(({ end }) => end.offset)).toEqual([5, 7]);
+    expect(eventsOf(taken).map(({ headers }) => headers.get("at"))).toEqual(["0", "2", "5"]);
+    expect(taken[0].origin(1)).toEqual({ file: "f", offset: 2 });
   });
 
-  test("are cut between characters, and only when they are over the limit", () => {
-    expect(bodies("abcd\r\nabcé\n", { maxBytes: 4 })).toEqual(["abcd", "abc", "é"]);
-    expect(bodies(Buffer.from("\ufeffa😀b", "utf16le"), { maxBytes: 4 })).toEqual(["a", "😀", "b"]);
-    expect(frames("abcd\r", { maxBytes: 4 }, { ending: "open" })).toEqual([]);
+  test("are cut between characters, and only when they are over the limit", async () => {
+    expect(await bodies("abcd\r\nabcé\n", { maxBytes: 4 })).toEqual(["abcd", "abc", "é"]);
+    expect(await bodies(Buffer.from("\ufeffa😀b", "utf16le"), { maxBytes: 4 })).toEqual(["a", "😀", "b"]);
+    expect(await frames("abcd\r", { maxBytes: 4 }, { ending: "open" })).toEqual([]);
   });
 
   test.each(["UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"])(
     "are read by the mark of %s",
-    (name) => {
+    async (name) => {
       const file = new Charset(name).encode("\ufeff\u0a0d\u0100\r\n\u010a😀\n");
-      const [first] = frames(file, { batchSize: 1 });
+      const [first] = await frames(file, { batchSize: 1 });
       expect(bodiesOf([first])).toEqual(["\u0a0d\u0100"]);
-      expect(bodies(file, { input: new Charset("GBK") }, { from: first.end })).toEqual(["\u010a😀"]);
+      expect(await bodies(file, { input: new Charset("GBK") }, { from: first.end })).toEqual(["\u010a😀"]);
     },
   );
 
-  test("go on from a position inside a UTF-16 line end", () => {
-    expect(bodies(Buffer.from("\ufeffa\nb\n", "utf16le"), {}, { from: { offset: 5 } })).toEqual(["b"]);
+  test("go on from a position inside a UTF-16 line end", async () => {
+    expect(await bodies(Buffer.from("\ufeffa\nb\n", "utf16le"), {}, { from: { offset: 5 } })).toEqual(["b"]);
   });
 
-  test("that are not valid pass, or are rejected under FAIL", () => {
+  test("that are not valid pass, or are rejected under FAIL", async () => {
     const file = Buffer.from("a\n\xff\nb\n", "latin1");
-    expect(eventsOf(frames(file))[1].body).toEqual(Buffer.of(0xff));
-    const [frame] = frames(file, { onDecodeError: "FAIL" });
+    expect(eventsOf(await frames(file))[1].body).toEqual(Buffer.of(0xff));
+    const [frame] = await frames(file, { onDecodeError: "FAIL" });
     expect(bodiesOf([frame])).toEqual(["a", "b"]);
-    expect(frame.rejected).toMatchObject([{ body: Buffer.of(0xff), offset: 2 }]);
-    expect(frame.offsetOf(1)).toBe(4);
+    expect(frame.rejected).toMatchObject([
+      { event: { body: Buffer.of(0xff) }, reason: { code: "ERR_DECODE" }, origin: { offset: 2 } },
+    ]);
+    expect(frame.origin(1).offset).toBe(4);
   });
 
-  test("of a stream do not depend on how its bytes arrive", () => {
+  test("of a stream do not depend on how its bytes arrive", async () => {
     const text = fc.string({ unit: fc.constantFrom("a", " ", "é", "\u0a0d", "\r", "\n"), maxLength: 30 });
     const lineEnds = { lf: /\n/, crlf: /\r?\n/, any: /\r\n?|\n/ };
     const cases = [text, fc.constantFrom("lf", "crlf", "any"), fc.boolean(), fc.integer({ min: 1, max: 5 })];
-    const property = fc.property(...cases, (written, lineEnd, isWide, size) => {
+    const property = fc.asyncProperty(...cases, async (written, lineEnd, isWide, size) => {
       const file = isWide ? Buffer.from(`\ufeff${written}`, "utf16le") : Buffer.from(written);
       const expected = written.split(lineEnds[lineEnd]);
       if (expected.at(-1) === "") expected.pop();
@@ -84,30 +102,42 @@ describe("lines", () => {
         const { bytes, ranges } = stream.push(piece, isLast);
         for (let index = 0; index < ranges.length; index += 2)
           lines.push(stream.charset.decode(bytes.subarray(ranges[index], ranges[index + 1])));
-        events.push(...plain.push(piece, isLast ? "final" : "open"));
-        joined.push(...joining.push(piece, isLast ? "final" : "open"));
+        events.push(...(await all(plain.push(piece, isLast ? "final" : "open"))));
+        joined.push(...(await all(joining.push(piece, isLast ? "final" : "open"))));
       }
       expect(lines).toEqual(expected);
       expect(bodiesOf(events)).toEqual(expected);
       expect(bodiesOf(joined)).toEqual(expected.length > 0 ? expected.join("\n").split(/\n(?! )/) : []);
     });
-    fc.assert(property, seeded);
+    await fc.assert(property, seeded);
   });
 });
 
-describe("multi-line events", () => {
-  test("wait for the next event, or for quiet", () => {
+describe("multi-line events", async () => {
+  test("wait for the next event, or for quiet", async () => {
     const log = "a\r\n 1\r\nb\n 2\n";
-    const open = frames(log, { multiline: indented }, { ending: "open" });
+    const open = await frames(log, { multiline: indented }, { ending: "open" });
     expect(bodiesOf(open)).toEqual(["a\n 1"]);
     expect(open[0].end).toEqual({ offset: 7 });
-    expect(bodies(log, { multiline: indented }, { ending: "quiet" })).toEqual(["a\n 1", "b\n 2"]);
+    expect(await bodies(log, { multiline: indented }, { ending: "quiet" })).toEqual(["a\n 1", "b\n 2"]);
   });
 
-  test.each([{ maxLines: 2 }, { maxBytes: 5 }])("go on in a new event at %o", (bound) => {
-    const all = frames("a\n 1\n 2\n 3\nlong line\n", { multiline: { ...indented, ...bound } });
-    expect(bodiesOf(all)).toEqual(["a\n 1", " 2\n 3", "long line"]);
-    expect(all[0].hasCut).toBe(true);
+  test.each([{ maxLines: 2 }, { maxBytes: 5 }])("go on in a new event at %o", async (bound) => {
+    const taken = await frames("a\n 1\n 2\n 3\nlong line\n", { multiline: { ...indented, ...bound } });
+    expect(bodiesOf(taken)).toEqual(["a\n 1", " 2\n 3", "long line"]);
+    expect(taken[0].hasCut).toBe(true);
+  });
+
+  test("have a line rejected on which the pattern runs out of time, while other work goes on", async () => {
+    const multiline = ruleOf({ "multiline.startPattern": new JavaPattern("^(a+)+$") });
+    const bad = `${"a".repeat(60)}!`;
+    const otherWork = vi.fn();
+    setImmediate(otherWork);
+    const [frame] = await frames(`a\n 1\n${bad}\n 2\naa\n`, { multiline });
+    expect([bodiesOf([frame]), otherWork.mock.calls.length]).toEqual([["a\n 1", " 2", "aa"], 1]);
+    expect(frame.rejected).toMatchObject([
+      { event: { body: Buffer.from(bad) }, reason: { code: "ERR_PATTERN_TIMEOUT" } },
+    ]);
   });
 
   const samples = {
@@ -134,14 +164,14 @@ describe("multi-line events", () => {
       "done",
     ],
   };
-  test.each(Object.entries(samples))("keep %s's traces whole", (name, events) => {
-    expect(bodies(`${events.join("\n")}\n`, { multiline: { ...bounds, matcher: TRACES[name] } })).toEqual(
+  test.each(Object.entries(samples))("keep %s's traces whole", async (name, events) => {
+    expect(await bodies(`${events.join("\n")}\n`, { multiline: ruleOf({ multiline: name }) })).toEqual(
       events,
     );
   });
 });
 
-describe("container logs", () => {
+describe("container logs", async () => {
   const format = "container";
   const time = "2024-05-06T07:08:09.123456789Z";
   const cri = (stream, text, isPartial, at = time) => `${at} ${stream} ${isPartial ? "P" : "F"} ${text}\n`;
@@ -160,13 +190,13 @@ describe("container logs", () => {
     ],
     [`/var/lib/docker/containers/${id}/${id}-json.log`, { container: id }],
     ["/var/log/app.log", {}],
-  ])("get headers from their records and from %s", (path, named) => {
+  ])("get headers from their records and from %s", async (path, named) => {
     const log =
       cri("stdout", "é") +
       docker("stderr", 'a "b"\t\\n\r', false, "2024-05-06T09:08:10.5+02:00") +
       docker("stdout", "plain", false, "2024-05-06T07:08:11Z") +
       "1999-01-01T00:00:00Z stdout F\n";
-    const events = eventsOf(frames(log, { format }, { path }));
+    const events = eventsOf(await frames(log, { format }, { path }));
     expect(events.map(({ body, headers }) => [String(body), Object.fromEntries(headers)])).toEqual([
       ["é", { ...named, stream: "stdout", timestamp: "1714979289123" }],
       ['a "b"\t\\n', { ...named, stream: "stderr", timestamp: "1714979290500" }],
@@ -175,28 +205,28 @@ describe("container logs", () => {
     ]);
   });
 
-  test("have what is no record rejected", () => {
+  test("have what is no record rejected", async () => {
     const bad = ["text", "{", '{"log":1}', "", cri("stdout", "x", false, "2024-13-06T07:08:09Z").trim()];
-    const [frame] = frames(`${bad.join("\n")}\n${cri("stdout", "good")}`, { format });
-    expect(frame.rejected.map(({ body }) => String(body))).toEqual(bad);
+    const [frame] = await frames(`${bad.join("\n")}\n${cri("stdout", "good")}`, { format });
+    expect(frame.rejected.map(({ event }) => String(event.body))).toEqual(bad);
     expect(bodiesOf([frame])).toEqual(["good"]);
   });
 
-  test("do not have a busy stream held back by a quiet one", () => {
+  test("do not have a busy stream held back by a quiet one", async () => {
     const later = "2024-05-06T07:08:11Z";
     const log = cri("stderr", "a") + cri("stdout", "b") + cri("stdout", "c", false, later);
-    expect(bodies(log, { format, multiline: indented }, { ending: "open" })).toEqual(["a", "b"]);
+    expect(await bodies(log, { format, multiline: indented }, { ending: "open" })).toEqual(["a", "b"]);
   });
 
-  test("are read in bounded memory when a partial line never ends", () => {
+  test("are read in bounded memory when a partial line never ends", async () => {
     const big = "x".repeat(1 << 20);
     const stuck = cri("stderr", "a", true) + cri("stdout", big).repeat(WINDOW_BYTES >> 20);
-    expect(frames(stuck, { format }, { ending: "open" })[0].batch.length).toBe(17);
-    const [frame] = frames(cri("stdout", big, true).repeat(9), { format }, { ending: "open" });
+    expect((await frames(stuck, { format }, { ending: "open" }))[0].batch.length).toBe(17);
+    const [frame] = await frames(cri("stdout", big, true).repeat(9), { format }, { ending: "open" });
     expect([frame.batch.bodyBytes, frame.hasCut]).toEqual([MAX_LINE_BYTES, true]);
   });
 
-  test("give each event once and whole from every checkpoint, however the streams interleave", () => {
+  test("give each event once and whole from every checkpoint, however the streams interleave", async () => {
     const record = fc.record({
       stream: fc.constantFrom("stdout", "stderr", "junk"),
       isPartial: fc.boolean(),
@@ -208,13 +238,17 @@ describe("container logs", () => {
       fc.integer({ min: 1, max: 3 }),
       fc.integer({ min: 20, max: 300 }),
     ];
-    const property = fc.property(...cases, (records, write, batchSize, step) => {
+    const property = fc.asyncProperty(...cases, async (records, write, batchSize, step) => {
       const written = { stdout: "", stderr: "", junk: "" };
       let log = "";
       for (const [index, { stream, isPartial, isIndented }] of records.entries()) {
         const text = `${isIndented ? " " : ""}${index};`;
         written[stream] += isPartial ? text : `${text}\n`;
         log += write(stream, text, isPartial);
+      }
+      for (const stream of ["stdout", "stderr"].filter((name) => written[name].endsWith(";"))) {
+        written[stream] += "\n";
+        log += write(stream, "", false);
       }
       const rules = { format, batchSize, multiline: indented };
       // The file grows, and the reader is killed after each frame.
@@ -224,7 +258,7 @@ describe("container logs", () => {
           from: taken.at(-1)?.end ?? { offset: 0 },
           ending: size < log.length ? "open" : "final",
         };
-        taken.push(...frames(log.slice(0, size), rules, input).slice(0, 1));
+        taken.push(...(await frames(log.slice(0, size), rules, input)).slice(0, 1));
       }
       for (const stream of ["stdout", "stderr"]) {
         const own = eventsOf(taken).filter(({ headers }) => headers.get("stream") === stream);
@@ -237,11 +271,11 @@ describe("container logs", () => {
       // A channel that is behind catches up with one that is at any of these checkpoints.
       for (const [index, { end, batch }] of taken.entries()) {
         expect(batch.length).toBeLessThanOrEqual(batchSize);
-        const again = frames(log.slice(0, reachOf(end)), rules, { until: end, ending: "open" });
+        const again = await frames(log.slice(0, reachOf(end)), rules, { until: end, ending: "open" });
         expect(bodiesOf(again)).toEqual(bodiesOf(taken.slice(0, index + 1)));
         expect(again.at(-1).end).toEqual(end);
       }
     });
-    fc.assert(property, seeded);
+    await fc.assert(property, seeded);
   });
 });

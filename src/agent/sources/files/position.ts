@@ -1,9 +1,13 @@
-import type { FileHandle } from "node:fs/promises";
 import { crc32 } from "node:zlib";
 
 /** How many bytes a fingerprint covers, at the start of a file and before an offset. */
 const SPAN = 1024;
 export const CHUNK_BYTES = 1024 * 1024;
+
+/** An open file, or what a compressed one holds. */
+export interface ReadableFile {
+  read(into: Buffer, at: number, length: number, position: number): Promise<{ bytesRead: number }>;
+}
 
 /** How far a file has been read. An inode can be reused and a file cut, so this also says what was there. */
 export interface Position {
@@ -22,12 +26,12 @@ export function startOf(path: string, stamp?: string): Position {
 }
 
 /** The fingerprint of the first bytes that a position at `offset` has, if the file holds that many. */
-export function headOf(file: FileHandle, offset: number): Promise<number | undefined> {
+export function headOf(file: ReadableFile, offset: number): Promise<number | undefined> {
   return checksumBefore(file, Math.min(offset, SPAN));
 }
 
 /** `position` with its fingerprints, if the file reaches it and has the content that it was taken from. */
-export async function confirm(file: FileHandle, position: Position): Promise<Position | undefined> {
+export async function confirm(file: ReadableFile, position: Position): Promise<Position | undefined> {
   const { path, offset, stamp } = position;
   const head = await headOf(file, offset);
   const tail = offset <= SPAN ? head : await checksumBefore(file, offset);
@@ -36,7 +40,7 @@ export async function confirm(file: FileHandle, position: Position): Promise<Pos
   return isSame ? { path, offset, head, tail, stamp } : undefined;
 }
 
-async function checksumBefore(file: FileHandle, end: number): Promise<number | undefined> {
+async function checksumBefore(file: ReadableFile, end: number): Promise<number | undefined> {
   if (end === 0) return 0;
   const bytes = Buffer.allocUnsafe(Math.min(end, SPAN));
   const { bytesRead } = await file.read(bytes, 0, bytes.length, end - bytes.length);
@@ -59,7 +63,7 @@ export class ChunkReader {
    * Gives nothing if the file no longer has what came before `from`. One read fetches that and the new bytes,
    * so the file cannot be cut and grown again between the check and the use.
    */
-  async read(file: FileHandle, from: Position, length: number): Promise<Chunk | undefined> {
+  async read(file: ReadableFile, from: Position, length: number): Promise<Chunk | undefined> {
     const before = Math.min(from.offset, SPAN);
     const buffer = length > CHUNK_BYTES ? Buffer.allocUnsafe(before + length) : this.#buffer;
     const { bytesRead } = await file.read(buffer, 0, before + length, from.offset - before);

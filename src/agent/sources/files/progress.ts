@@ -13,6 +13,8 @@ export type Send = (batch: EventBatch, options: OutputOptions, reached: Position
 /** Gives what a position comes to in the file as it is now, or nothing if it is of other content. */
 export type Carry = (position: Position) => Promise<Position | undefined>;
 
+type PutExtras = Pick<OutputOptions, "origin" | "rejected">;
+
 /** What one channel has of the file, counting the puts that are under way. */
 interface Holding {
   position: Position | undefined;
@@ -72,9 +74,9 @@ export class Progress {
   }
 
   /** Puts the events that end at `position` into the channels that lack them. */
-  put(batch: EventBatch, position: Position): void {
+  put(batch: EventBatch, position: Position, extras: PutExtras = {}): void {
     const lacking = this.#channels.filter((channel) => (channel.position?.offset ?? -1) < position.offset);
-    this.#store(batch, lacking, position, position);
+    this.#store(batch, lacking, position, position, extras);
   }
 
   /** Removes the cursors. */
@@ -83,7 +85,13 @@ export class Progress {
     this.#store(EventBatch.empty, holders, undefined, undefined);
   }
 
-  #store(batch: EventBatch, into: Holding[], position: Position | undefined, reached?: Position): void {
+  #store(
+    batch: EventBatch,
+    into: Holding[],
+    position: Position | undefined,
+    reached?: Position,
+    { origin, rejected }: PutExtras = {},
+  ): void {
     const name = this.#name;
     const cursor = encode(position);
     const expected = into.map((channel) => channel.cursor);
@@ -97,7 +105,7 @@ export class Progress {
       channel.cursor = cursor;
     }
     const alreadyHeld = this.#channels.map((channel) => !into.includes(channel));
-    this.#send(batch, { cursors, alreadyHeld }, reached);
+    this.#send(batch, { cursors, alreadyHeld, origin, rejected }, reached);
   }
 }
 

@@ -1,14 +1,23 @@
-import type { FileHandle } from "node:fs/promises";
 import { crc32 } from "node:zlib";
-import { type RecordSchema, recordSchema } from "../../../flume/avro-records.ts";
-import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/event-batch.ts";
+import { MAX_EVENT_BYTES } from "../../../flume/event.ts";
+import { BatchBuilder, encodeHeaders } from "../../../flume/event-batch.ts";
+import { AvroBlock } from "../../../formats/text/avro-block.ts";
 import { type AvroContainer, openAvroContainer } from "../../../formats/text/avro-container.ts";
+import { fingerprintOf } from "../../../formats/text/avro-schema.ts";
+import { gzip, isGzip } from "../../../formats/text/decompress.ts";
 import { damaged, Input } from "../../../formats/text/input.ts";
-import { messageOf } from "../../../rpc/errors.ts";
-import type { Position } from "../files/position.ts";
-import type { Deserializer, Reading } from "./deserializer.ts";
+import type { Origin, Reason, Rejection } from "../../aside/record.ts";
+import { chunksOf } from "../files/gzip-content.ts";
+import type { Position, ReadableFile } from "../files/position.ts";
+import type { Deserializer, Reading, SpooledEvents } from "./deserializer.ts";
 
-const READ_BYTES = 64 * 1024;
+/** Each event may carry a long schema, so the count of events does not bound a batch's size. */
+const FULL_BATCH_BYTES = 8 * 1024 * 1024;
+const BODY_LENGTH_BYTES = 5;
+const TOO_LARGE: Reason = {
+  code: "ERR_TOO_LARGE",
+  message: `The record and its headers are over the ${MAX_EVENT_BYTES} bytes that an event may have.`,
+};
 
 /**
  * An event for each record of an Avro container. A position's offset counts records, as a block may hold
@@ -23,58 +32,58 @@ export class AvroDeserializer implements Deserializer {
     this.#schemaType = schemaType;
   }
 
-  async confirm(file: FileHandle, position: Position): Promise<Position | undefined> {
+  async confirm(file: ReadableFile, position: Position): Promise<Position | undefined> {
     return position.offset === 0 || position.head === crc32((await open(file)).sync) ? position : undefined;
   }
 
-  async *read({ file, from, headers, boundary }: Reading): AsyncGenerator<[EventBatch, Position]> {
-    const { schema, sync, blocks } = await open(file);
-    const { hash, endOf } = parse(schema);
+  async *read({ file, from, headers: own, boundary }: Reading): AsyncGenerator<[SpooledEvents, Position]> {
+    const { schema, schemaText, sync, blocks } = await open(file);
     const schemaHeader: [string, string] =
-      this.#schemaType === "HASH" ? ["flume.avro.schema.hash", hash] : ["flume.avro.schema.literal", schema];
-    const encodedHeaders = encodeHeaders(new Map([schemaHeader, ...headers]));
+      this.#schemaType === "HASH"
+        ? ["flume.avro.schema.hash", fingerprintOf(schema)]
+        : ["flume.avro.schema.literal", schemaText];
+    const headers = new Map([schemaHeader, ...own]);
+    const encodedHeaders = encodeHeaders(headers);
     const builder = new BatchBuilder();
     let offset = 0;
     for await (const { count, records } of blocks) {
-      const end = offset + Math.max(count, 0);
+      const end = offset + count;
       if (end <= from.offset) {
         offset = end;
         continue;
       }
       const bytes = await records();
-      let next = 0;
+      const block = new AvroBlock(bytes);
       for (let limit = boundary(); offset < end; ) {
-        const start = next;
-        next = endOf(bytes, start);
+        const start = block.position;
+        block.skipValue(schema);
         if (++offset <= from.offset) continue;
-        builder.append(encodedHeaders, bytes, start, next);
-        if (builder.length < this.#batchSize && offset < end && offset !== limit) continue;
-        yield [builder.build(), { ...from, offset, head: crc32(sync) }];
+        const rejected: Rejection[] = [];
+        if (encodedHeaders.length + BODY_LENGTH_BYTES + block.position - start > MAX_EVENT_BYTES) {
+          const event = { headers, body: bytes.subarray(start, block.position) };
+          rejected.push({ event, reason: TOO_LARGE, origin: { file: from.path, offset: offset - 1 } });
+        } else builder.append(encodedHeaders, bytes, start, block.position);
+        const isFull = builder.length >= this.#batchSize || builder.byteLength >= FULL_BATCH_BYTES;
+        if (!isFull && rejected.length === 0 && offset < end && offset !== limit) continue;
+        const origin = originsFrom(from.path, offset - rejected.length - builder.length);
+        yield [
+          { batch: builder.build(), origin, rejected },
+          { ...from, offset, head: crc32(sync) },
+        ];
         limit = boundary();
       }
-      if (next < bytes.length) throw damaged("a block is longer than its records");
+      if (block.remaining > 0) throw damaged("a block is longer than its records");
     }
   }
 }
 
-async function open(file: FileHandle): Promise<AvroContainer> {
-  async function* chunks(): AsyncGenerator<Buffer> {
-    for (let position = 0; ; ) {
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(READ_BYTES), { position });
-      if (bytesRead === 0) return;
-      position += bytesRead;
-      yield buffer.subarray(0, bytesRead);
-    }
-  }
-  const input = new Input(chunks());
+function originsFrom(file: string, first: number): (index: number) => Origin {
+  return (index) => ({ file, offset: first + index });
+}
+
+async function open(file: ReadableFile): Promise<AvroContainer> {
+  const stored = new Input(chunksOf(file));
+  const input = isGzip(await stored.peek(3)) ? new Input(gzip(stored)) : stored;
   if (String(await input.peek(3)) !== "Obj") throw damaged("it does not start as an Avro container does");
   return openAvroContainer(input);
-}
-
-function parse(schema: string): RecordSchema {
-  try {
-    return recordSchema(schema);
-  } catch (error) {
-    throw damaged(`its schema is not valid (${messageOf(error)})`);
-  }
 }

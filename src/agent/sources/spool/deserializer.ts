@@ -1,9 +1,10 @@
-import type { FileHandle } from "node:fs/promises";
-import type { EventBatch } from "../../../flume/event-batch.ts";
-import type { Position } from "../files/position.ts";
+import type { Frame } from "../../framing/framer.ts";
+import type { Position, ReadableFile } from "../files/position.ts";
+
+export type SpooledEvents = Pick<Frame, "batch" | "origin" | "rejected">;
 
 export interface Reading {
-  readonly file: FileHandle;
+  readonly file: ReadableFile;
   readonly from: Position;
   readonly headers: ReadonlyMap<string, string>;
   /** The next offset at which a batch must end. */
@@ -13,7 +14,7 @@ export interface Reading {
 /** Turns a finished file into events. It reads one file at a time. */
 export interface Deserializer {
   /** `position`, if it is one in this file's content. */
-  confirm(file: FileHandle, position: Position): Promise<Position | undefined>;
+  confirm(file: ReadableFile, position: Position): Promise<Position | undefined>;
   /** Gives each batch with the position after it. At a fault in the file it fails, after giving what came before. */
-  read(reading: Reading): AsyncIterable<[EventBatch, Position]>;
+  read(reading: Reading): AsyncIterable<[SpooledEvents, Position]>;
 }

@@ -1,11 +1,12 @@
 import type { BigIntStats } from "node:fs";
-import { access, constants, lstat, readdir, readFile, rename, stat, unlink } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
-import { requireVersion } from "../../../journal/format.ts";
+import { access, constants, lstat, readdir, rename, stat, unlink } from "node:fs/promises";
+import { dirname, sep } from "node:path";
+import type { JavaPattern } from "../../../formats/java-regex.ts";
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
-import { replaceText } from "../files/position-store.ts";
+import { Markers, unlessMissing } from "./markers.ts";
+import { NameFilter } from "./name-filter.ts";
 
-const MARKER_VERSION = 1;
+const LOOKS_AT_ONCE = 32;
 
 export interface SpoolRules {
   /** Both folders' paths are absolute. */
@@ -14,8 +15,8 @@ export interface SpoolRules {
   readonly fileSuffix: string;
   readonly deletePolicy: "never" | "immediate";
   readonly trackingPolicy: "rename" | "tracker_dir";
-  readonly includePattern: Pick<RegExp, "test">;
-  readonly ignorePattern: Pick<RegExp, "test">;
+  readonly includePattern: JavaPattern;
+  readonly ignorePattern: JavaPattern;
   readonly consumeOrder: "oldest" | "youngest" | "random";
   readonly recursiveDirectorySearch: boolean;
 }
@@ -40,23 +41,48 @@ export function spooledFile(path: string, { ino, size, mtimeNs, mtimeMs }: BigIn
   };
 }
 
-export function unlessMissing(error: unknown): undefined {
-  if (codeOf(error) !== "ENOENT") throw error;
+export const pathOfId = (id: string): string => id.slice(id.indexOf("@") + 1);
+
+export interface ListingOptions {
+  /** Files that are partly read, or in trouble. They are looked at whatever their markers say. */
+  readonly inProgress: Iterable<string>;
+  /** Is told of each path that cannot be examined now. */
+  onError(path: string, error: unknown): void;
+  /** Is told once of each path that is passed over for good. */
+  onPassedOver(path: string, error: unknown): void;
+}
+
+interface Listing extends ListingOptions {
+  readonly unmarked: string[];
+  readonly marked: Set<string>;
+  /** The folders' times, joined. */
+  times: string;
 }
 
 /** The folder of a `spooldir` source: which files wait in it, and how one is marked as read. */
 export class SpoolFolder {
   readonly #rules: SpoolRules;
-  readonly #usesMarkers: boolean;
+  readonly #markers: Markers | undefined;
+  readonly #included: NameFilter;
+  readonly #ignored: NameFilter;
+  #last: { times: string; count: number } | undefined;
 
   constructor(rules: SpoolRules) {
+    const usesMarkers = rules.deletePolicy === "never" && rules.trackingPolicy === "tracker_dir";
     this.#rules = rules;
-    this.#usesMarkers = rules.deletePolicy === "never" && rules.trackingPolicy === "tracker_dir";
+    this.#markers = usesMarkers ? new Markers(rules) : undefined;
+    this.#included = new NameFilter(rules.includePattern);
+    this.#ignored = new NameFilter(rules.ignorePattern);
+  }
+
+  /** Whether another listing, made at once, could give a file that the last did not. */
+  get isInDoubt(): boolean {
+    return this.#markers?.isInDoubt ?? false;
   }
 
   /** A file that could be read but not marked would be sent again at each start. */
   async checkAccess(): Promise<void> {
-    const [mode, verbs] = this.#usesMarkers ? [0, "read"] : [constants.W_OK, "read and write"];
+    const [mode, verbs] = this.#markers ? [0, "read"] : [constants.W_OK, "read and write"];
     try {
       await access(`${this.#rules.spoolDir}/`, constants.R_OK | constants.X_OK | mode);
     } catch (cause) {
@@ -65,11 +91,19 @@ export class SpoolFolder {
     }
   }
 
-  /** The files to read, in order. Equal times go by name. `onError` is told of each that cannot be examined. */
-  async list(onError: (path: string, error: unknown) => void): Promise<SpooledFile[]> {
+  /** The files to read, in order. Equal times go by name. */
+  async list(options: ListingOptions): Promise<SpooledFile[]> {
     const { spoolDir, consumeOrder } = this.#rules;
+    const listing: Listing = { ...options, unmarked: [], marked: new Set(), times: "" };
+    this.#included.startListing();
+    this.#ignored.startListing();
+    await this.#collect(spoolDir, listing);
+    const paths = [...new Set([...listing.unmarked, ...this.#markedToLookAt(listing)])];
     const files: SpooledFile[] = [];
-    await this.#collect(spoolDir, files, onError);
+    for (let at = 0; at < paths.length; at += LOOKS_AT_ONCE) {
+      const looks = paths.slice(at, at + LOOKS_AT_ONCE).map((path) => this.#waitingAt(path, listing));
+      for (const file of await Promise.all(looks)) if (file) files.push(file);
+    }
     const direction = consumeOrder === "youngest" ? -1 : 1;
     return files
       .map((file) => ({
@@ -83,10 +117,7 @@ export class SpoolFolder {
   /** Gives the folder that must be synced for the mark to outlive a power cut. */
   async markAsRead({ path, stamp }: SpooledFile): Promise<string> {
     const { deletePolicy, fileSuffix } = this.#rules;
-    if (this.#usesMarkers) {
-      await replaceText(this.#markerOf(path), markerText(stamp));
-      return dirname(this.#markerOf(path));
-    }
+    if (this.#markers) return this.#markers.write(path, stamp);
     if (deletePolicy === "immediate") await unlink(path);
     else {
       // A name may be used again, and the earlier file of that name is not ours to overwrite.
@@ -98,45 +129,54 @@ export class SpoolFolder {
     return dirname(path);
   }
 
-  async #collect(
-    folder: string,
-    files: SpooledFile[],
-    onError: (path: string, error: unknown) => void,
-  ): Promise<void> {
-    const { fileSuffix, includePattern, ignorePattern, recursiveDirectorySearch, trackerDir } = this.#rules;
-    for (const entry of await readdir(folder, { withFileTypes: true })) {
-      const { name } = entry;
-      const path = join(folder, name);
-      if (name.startsWith(".") || ignorePattern.test(name) || path === trackerDir) continue;
-      try {
-        if (entry.isDirectory()) {
-          if (recursiveDirectorySearch) await this.#collect(path, files, onError);
-        } else if (!name.endsWith(fileSuffix) && includePattern.test(name)) {
-          const stats = await stat(path, { bigint: true });
-          const file = spooledFile(path, stats);
-          if (stats.isFile() && !(await this.#hasMarker(file))) files.push(file);
-        }
-      } catch (error) {
-        // A name that is not UTF-8 cannot be found again, and neither can the target of a broken link.
-        const hasGone = codeOf(error) === "ENOENT" && !entry.isSymbolicLink() && !name.includes("\ufffd");
-        if (!hasGone) onError(path, error);
-      }
+  async #collect(folder: string, listing: Listing): Promise<void> {
+    const { fileSuffix, recursiveDirectorySearch, trackerDir } = this.#rules;
+    const pathOf = (name: string): string => (folder.endsWith(sep) ? folder : folder + sep) + name;
+    const passOver = (name: string, error: unknown): void => listing.onPassedOver(pathOf(name), error);
+    if (this.#markers) listing.times += `${(await stat(folder)).mtimeMs} `;
+    const candidates = (await readdir(folder, { withFileTypes: true })).filter(
+      (entry) =>
+        !entry.name.startsWith(".") &&
+        (entry.isDirectory() ? recursiveDirectorySearch : !entry.name.endsWith(fileSuffix)),
+    );
+    const entries = await this.#ignored.select(candidates, false, passOver);
+    const hasMarker = await this.#markers?.namesIn(folder);
+    const files = entries.filter((entry) => !entry.isDirectory());
+    for (const { name } of await this.#included.select(files, true, passOver)) {
+      if (hasMarker?.(name)) listing.marked.add(pathOf(name));
+      else listing.unmarked.push(pathOf(name));
+    }
+    for (const path of entries.filter((entry) => entry.isDirectory()).map(({ name }) => pathOf(name))) {
+      if (path !== trackerDir)
+        await this.#collect(path, listing).catch((error) => report(path, error, listing));
     }
   }
 
-  /** Flume's markers are empty, and stand for any file of that name. */
-  async #hasMarker({ path, stamp }: SpooledFile): Promise<boolean> {
-    if (!this.#usesMarkers) return false;
-    const text = await readFile(this.#markerOf(path), "utf8").catch(unlessMissing);
-    const version = text?.match(/^\{"version":(\d+)/)?.[1];
-    if (version) requireVersion(this.#markerOf(path), Number(version), MARKER_VERSION);
-    return text === "" || text === markerText(stamp);
+  #markedToLookAt({ marked, unmarked, times, inProgress }: Listing): string[] {
+    if (!this.#markers) return [];
+    // A folder that changed and has no more or fewer names has probably had a file replaced.
+    const count = marked.size + unmarked.length;
+    if (times !== this.#last?.times && count === this.#last?.count) this.#markers.doubt();
+    this.#last = { times, count };
+    return [...[...inProgress].filter((path) => marked.has(path)), ...this.#markers.takeTurns(marked)];
   }
 
-  #markerOf(path: string): string {
-    const { spoolDir, trackerDir, fileSuffix } = this.#rules;
-    return join(trackerDir, relative(spoolDir, path) + fileSuffix);
+  async #waitingAt(path: string, listing: Listing): Promise<SpooledFile | undefined> {
+    try {
+      const stats = await stat(path, { bigint: true });
+      const file = spooledFile(path, stats);
+      const isRead = listing.marked.has(path) && (await this.#markers?.covers(path, file.stamp));
+      return stats.isFile() && !isRead ? file : undefined;
+    } catch (error) {
+      await report(path, error, listing);
+      return undefined;
+    }
   }
 }
 
-const markerText = (stamp: string): string => `${JSON.stringify({ version: MARKER_VERSION, stamp })}\n`;
+/** A path that has gone is no error. A name that is not UTF-8, or the target of a broken link, only seems to have. */
+async function report(path: string, error: unknown, { onError }: Listing): Promise<void> {
+  const hasGone =
+    codeOf(error) === "ENOENT" && !path.includes("\ufffd") && !(await lstat(path).catch(() => undefined));
+  if (!hasGone) onError(path, error);
+}

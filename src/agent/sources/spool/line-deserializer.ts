@@ -1,93 +1,94 @@
-import type { FileHandle } from "node:fs/promises";
-import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/event-batch.ts";
-import { HowdahError } from "../../../rpc/errors.ts";
-import { type Charset, decodeIgnoring } from "../../config/charset.ts";
-import { CHUNK_BYTES, ChunkReader, confirm, type Position } from "../files/position.ts";
-import type { Deserializer, Reading } from "./deserializer.ts";
-import { type LineRules, splitLines } from "./line-splitter.ts";
+import { isGzip } from "../../../formats/text/decompress.ts";
+import { codeOf, HowdahError } from "../../../rpc/errors.ts";
+import { type Frame, Framer, type FramingRules, HEAD_BYTES } from "../../framing/framer.ts";
+import { GzipContent } from "../files/gzip-content.ts";
+import { CHUNK_BYTES, ChunkReader, confirm, type Position, type ReadableFile } from "../files/position.ts";
+import type { Deserializer, Reading, SpooledEvents } from "./deserializer.ts";
 
-export interface LineOptions extends LineRules {
-  readonly batchSize: number;
-  readonly output: Charset;
-  /** What becomes of input that is not valid in its charset. */
-  readonly onError: "FAIL" | "REPLACE" | "IGNORE";
-  /** Called for a file that has a line which reaches `maxLineLength`. */
-  onLongLine(path: string): void;
-}
+/** So many lines in a row that do not decode mean a wrong `inputCharset`, and not bad lines. */
+const MAX_UNDECODABLE_LINES = 100;
 
-/** An event for each line. */
+/** An event for each line, or each multi-line event, of a file that is plain or gzip. */
 export class LineDeserializer implements Deserializer {
-  readonly confirm: Deserializer["confirm"] = confirm;
-  readonly #options: LineOptions;
-  readonly #builder = new BatchBuilder();
+  readonly #framer: Framer;
+  readonly #batchSize: number;
+  readonly #onCut: (path: string) => void;
   readonly #chunks = new ChunkReader();
 
-  constructor(options: LineOptions) {
-    this.#options = options;
+  /** `onCut` is called once for a file in which a line or an event reaches a limit. */
+  constructor(rules: Omit<FramingRules, "lineEnd">, onCut: (path: string) => void) {
+    // Flume keeps a carriage return, which within a multi-line event would hide an empty line from the rule.
+    this.#framer = new Framer({ ...rules, lineEnd: rules.multiline ? "crlf" : "lf" });
+    this.#batchSize = rules.batchSize;
+    this.#onCut = onCut;
   }
 
-  async *read({ file, from, headers, boundary }: Reading): AsyncGenerator<[EventBatch, Position]> {
-    const { batchSize, maxLineLength, onLongLine } = this.#options;
-    const { charset: input, skip } = await this.#charsetOf(file);
-    const encodedHeaders = encodeHeaders(headers);
-    let position = from;
-    let hasLongLines = false;
-    for (let length = CHUNK_BYTES; ; ) {
+  async confirm(file: ReadableFile, position: Position): Promise<Position | undefined> {
+    const unpacked = await unpack(file);
+    return confirm(unpacked ?? file, position).finally(() => unpacked?.close());
+  }
+
+  async *read(reading: Reading): AsyncGenerator<[SpooledEvents, Position]> {
+    const unpacked = await unpack(reading.file);
+    let hasCut = false;
+    let undecodable = 0;
+    try {
+      for await (const [frame, position] of this.#frames(reading, unpacked)) {
+        if (frame.hasCut && !hasCut) this.#onCut(position.path);
+        hasCut ||= frame.hasCut;
+        const bad = frame.rejected.filter(({ reason }) => reason.code === "ERR_DECODE");
+        undecodable = frame.batch.length > 0 ? 0 : undecodable + bad.length;
+        if (undecodable >= MAX_UNDECODABLE_LINES) {
+          const message = `${undecodable} lines in a row do not decode. ${bad[0]?.reason.message}`;
+          throw new HowdahError("ERR_DECODE", message);
+        }
+        yield [frame, position];
+      }
+    } finally {
+      await unpacked?.close();
+    }
+    if (unpacked?.fault) throw unpacked.fault;
+  }
+
+  async *#frames(reading: Reading, unpacked: GzipContent | undefined): AsyncGenerator<[Frame, Position]> {
+    const { headers, boundary } = reading;
+    const { path } = reading.from;
+    const file = unpacked ?? reading.file;
+    const head = await headOf(file);
+    for (let position = reading.from, length = CHUNK_BYTES; ; ) {
       const { offset } = position;
       const limit = boundary() - offset;
       const chunk = await this.#chunks.read(file, position, Math.min(length, limit));
-      if (!chunk) throw new HowdahError("ERR_FILE_CHANGED", `${from.path} was changed while it was read.`);
-      const limits = { maxLines: batchSize, isLast: chunk.isAtEnd || chunk.bytes.length === limit };
-      for (let used = Math.max(skip - offset, 0); ; ) {
-        const { ranges, next, hasCut } = splitLines(chunk.bytes, used, limits, { input, maxLineLength });
+      if (!chunk) throw new HowdahError("ERR_FILE_CHANGED", `${path} was changed while it was read.`);
+      const { bytes, isAtEnd } = chunk;
+      // What comes just before damage may be half a line, and the rest may yet be written.
+      const isFinal = (isAtEnd && codeOf(unpacked?.fault) !== "ERR_DAMAGED") || bytes.length === limit;
+      const ending = isFinal ? "final" : "open";
+      for await (const frame of this.#framer.frames({
+        bytes,
+        from: { offset },
+        head,
+        ending,
+        headers,
+        path,
+      })) {
         // A short batch would be copied to fill it up. Its lines start the next chunk, and a whole batch, for less.
-        const isShort = ranges.length < 2 * batchSize && !limits.isLast && used > chunk.bytes.length * 0.75;
-        if (ranges.length === 0 || isShort) break;
-        if (hasCut && !hasLongLines) onLongLine(from.path);
-        hasLongLines ||= hasCut;
-        const badLine = this.#append(encodedHeaders, chunk.bytes, ranges, input);
-        position = chunk.positionAt(badLine ?? next);
-        if (this.#builder.length > 0) yield [this.#builder.build(), position];
-        if (badLine !== undefined) throw this.#notDecodable(position.offset);
-        used = next;
+        const isShort = frame.batch.length + frame.rejected.length < this.#batchSize;
+        if (isShort && !isFinal && !isAtEnd && position.offset - offset > bytes.length * 0.75) break;
+        position = chunk.positionAt(frame.end.offset - offset);
+        yield [frame, position];
       }
-      if (chunk.isAtEnd) return;
+      if (isAtEnd) return;
       length = position.offset > offset ? CHUNK_BYTES : length * 2;
     }
   }
+}
 
-  async #charsetOf(file: FileHandle): Promise<{ charset: Charset; skip: number }> {
-    const { input } = this.#options;
-    const start = Buffer.alloc(input.markBytes);
-    if (start.length > 0) await file.read(start, 0, start.length, 0);
-    return input.orderedBy(start);
-  }
+async function headOf(file: ReadableFile): Promise<Buffer> {
+  const head = Buffer.alloc(HEAD_BYTES);
+  return head.subarray(0, (await file.read(head, 0, HEAD_BYTES, 0)).bytesRead);
+}
 
-  /** Appends lines up to the first that does not decode, and gives that one's start. */
-  #append(headers: Uint8Array, bytes: Buffer, ranges: number[], input: Charset): number | undefined {
-    const { output } = this.#options;
-    if (input.passesTo(output, bytes.subarray(ranges[0], ranges.at(-1)))) {
-      this.#builder.appendRanges(headers, bytes, ranges);
-      return undefined;
-    }
-    for (let at = 0; at < ranges.length; at += 2) {
-      const text = this.#decode(bytes.subarray(ranges[at], ranges[at + 1]), input);
-      if (text === undefined) return ranges[at];
-      this.#builder.append(headers, output.encode(text));
-    }
-    return undefined;
-  }
-
-  #decode(line: Buffer, input: Charset): string | undefined {
-    const { onError } = this.#options;
-    if (onError === "FAIL") return input.decodeStrictly(line);
-    return onError === "REPLACE" ? input.decode(line) : decodeIgnoring(line, input);
-  }
-
-  #notDecodable(offset: number): HowdahError {
-    return new HowdahError(
-      "ERR_DECODE",
-      `The line at byte ${offset} is not ${this.#options.input.name}. Set inputCharset, or set decodeErrorPolicy to REPLACE.`,
-    );
-  }
+async function unpack(file: ReadableFile): Promise<GzipContent | undefined> {
+  return isGzip(await headOf(file)) ? new GzipContent(file) : undefined;
 }

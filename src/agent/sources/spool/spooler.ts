@@ -9,10 +9,11 @@ import { FileFeed } from "../files/file-feed.ts";
 import { type Position, startOf } from "../files/position.ts";
 import type { PositionStore } from "../files/position-store.ts";
 import type { Deserializer } from "./deserializer.ts";
-import { type SpooledFile, type SpoolFolder, spooledFile, unlessMissing } from "./folder.ts";
+import { pathOfId, type SpooledFile, type SpoolFolder, spooledFile } from "./folder.ts";
+import { unlessMissing } from "./markers.ts";
 
 /** Faults of a file's content, which another try does not mend. */
-const LASTING = ["ERR_DECODE", "ERR_DAMAGED", "ERR_MALFORMED", "ERR_TOO_LARGE", "ENOTSUP"];
+const LASTING = ["ERR_DECODE", "ERR_DAMAGED", "ERR_STRAY_BYTES", "ERR_TOO_LARGE", "ENOTSUP"];
 const TRIES_IN_A_DRAIN = 3;
 
 export interface SpoolerOptions {
@@ -64,7 +65,7 @@ export class Spooler {
     for (let pauses = 0; ; ) {
       let hasRead = false;
       for (const file of await this.#waitingFiles()) hasRead = (await this.#tryToRead(file)) || hasRead;
-      if (hasRead) continue;
+      if (hasRead || this.#options.folder.isInDoubt) continue;
       if (this.#context.drain && (this.#troubled.size === 0 || ++pauses === TRIES_IN_A_DRAIN)) return;
       await sleep(this.#options.pollDelay, this.#feed);
     }
@@ -74,9 +75,13 @@ export class Spooler {
     // A file that is marked during the listing may be in it, and must not be taken for a new one.
     const unmarked = new Set(this.#unmarked);
     const unclear = new Set<string>();
-    const files = await this.#options.folder.list((path, error) => {
-      unclear.add(path);
-      this.#noteTrouble(path, error);
+    const files = await this.#options.folder.list({
+      inProgress: [...[...this.#feed.files.keys()].map(pathOfId), ...this.#troubled.keys()],
+      onError: (path, error) => {
+        unclear.add(path);
+        this.#noteTrouble(path, error);
+      },
+      onPassedOver: (path, error) => this.#leave(path, error),
     });
     const paths = new Set(files.map(({ path }) => path));
     for (const path of this.#troubled.keys())
@@ -124,8 +129,8 @@ export class Spooler {
     const headers = headersOf(path);
     const from = progress.position ?? startOf(path, stamp);
     const reading = { file: handle, from, headers, boundary: () => progress.boundary };
-    for await (const [batch, position] of deserializer.read(reading)) {
-      progress.put(batch, position);
+    for await (const [{ batch, origin, rejected }, position] of deserializer.read(reading)) {
+      progress.put(batch, position, { origin, rejected });
       await this.#feed.room();
     }
     // Flume's rule: an empty file is one empty event, so that its headers arrive.
