@@ -1,6 +1,9 @@
 import type { Address } from "../rpc/address.ts";
+import { untilAborted } from "../rpc/deadline.ts";
 import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
 import { Exit } from "./aside/exit.ts";
+import { type Entrances, entranceFor } from "./aside/replay/entrances.ts";
+import { Replayer } from "./aside/replay/replayer.ts";
 import { AsideStore } from "./aside/store.ts";
 import type { Channel } from "./channels/channel.ts";
 import type { Plan, Planned, PlannedChannel } from "./config/plan.ts";
@@ -8,7 +11,7 @@ import type { PlannedGroup } from "./config/plan-sinks.ts";
 import type { PlannedSource } from "./config/plan-source.ts";
 import { type Log, type Part, Reporter, sentence } from "./reporter.ts";
 import { type NamedSink, SinkRunner } from "./sink-runner.ts";
-import { SourceOutput } from "./source-output.ts";
+import { type Route, SourceOutput } from "./source-output.ts";
 import { SourceRunner } from "./source-runner.ts";
 
 export interface FlowOptions {
@@ -36,7 +39,7 @@ export interface Node {
 }
 
 type RunningChannel = Part<Channel> & { planned: PlannedChannel };
-type RunningSource = Part<SourceRunner> & { readonly planned: PlannedSource };
+type RunningSource = Part<SourceRunner> & { readonly planned: PlannedSource; readonly route: Route };
 interface RunningGroup {
   readonly planned: PlannedGroup;
   readonly sinks: NamedSink[];
@@ -50,6 +53,7 @@ export class Flow {
   readonly #sources = new Map<string, RunningSource>();
   readonly #groups = new Map<string, RunningGroup>();
   #aside: AsideStore | undefined;
+  #replayer: Replayer | undefined;
 
   constructor(options: FlowOptions) {
     this.#options = options;
@@ -91,6 +95,7 @@ export class Flow {
 
   /** Stops the parts that `plan` lacks or has otherwise, and opens the others. After a failure, apply another. */
   async apply(plan: Plan, deadlines: Deadlines): Promise<void> {
+    await untilAborted(this.#replayer?.stop() ?? Promise.resolve(), deadlines.emptying).catch(() => {});
     await this.#retire(plan, deadlines);
     if (plan.aside) {
       this.#aside ??= new AsideStore(plan.aside);
@@ -102,6 +107,32 @@ export class Flow {
     for (const planned of plan.sources) if (!this.#sources.has(planned.name)) await this.#openSource(planned);
     // Nothing is delivered until every part has opened.
     for (const group of this.#groups.values()) this.#run(group);
+    if (plan.aside) this.#replayer = this.#startReplayer(this.#aside as AsideStore);
+  }
+
+  #startReplayer(store: AsideStore): Replayer {
+    const entrances: Entrances = {
+      store,
+      report: new Reporter("replay", this.#options.log),
+      source: (name) => {
+        const source = this.#sources.get(name);
+        return source && { part: source.route, report: source.report };
+      },
+      channelOfSink: (name) => {
+        const group = [...this.#groups.values()].find(({ sinks }) =>
+          sinks.some((sink) => sink.name === name),
+        );
+        return group && this.#channel(group.planned.channel);
+      },
+    };
+    return new Replayer(
+      store.settings.folder,
+      {
+        channels: this.channels,
+        outputFor: (component, through) => entranceFor(entrances, component, through),
+      },
+      entrances.report,
+    );
   }
 
   #run(group: RunningGroup): void {
@@ -175,23 +206,18 @@ export class Flow {
 
   async #openSource(planned: PlannedSource): Promise<void> {
     const { name } = planned;
-    const source = await this.#open(`source ${name}`, async (report) => {
+    const { part, report } = await this.#open(`source ${name}`, async (report) => {
       const interceptors = [];
       for (const each of planned.interceptors)
         interceptors.push({ name: each.name, intercept: await each.open({ name: each.name, report }) });
       const selector = await planned.selector.open({ channels: planned.channels, report });
       const channels = planned.channels.map((channel) => this.#channel(channel));
-      const output = new SourceOutput(
-        { interceptors, selector, channels },
-        report,
-        this.#exitOf(name, report),
-      );
-      return new SourceRunner(
-        await planned.open({ name, report, output, drain: this.#options.drain }),
-        report,
-      );
+      const route = { interceptors, selector, channels };
+      const output = new SourceOutput(route, report, this.#exitOf(name, report));
+      const source = await planned.open({ name, report, output, drain: this.#options.drain });
+      return { route, runner: new SourceRunner(source, report) };
     });
-    this.#sources.set(name, { ...source, planned });
+    this.#sources.set(name, { part: part.runner, route: part.route, report, planned });
   }
 
   async #open<T>(title: string, open: (report: Reporter) => T | Promise<T>): Promise<Part<T>> {

@@ -1,5 +1,9 @@
 /// <reference types="node" preserve="true" />
 export { type Agent, type AgentOptions, type AgentOutcome, startAgent } from "./agent.ts";
+export { describeOrigin, describeRejecter } from "./aside/record.ts";
+export type { AsideOptions } from "./aside/tool/places.ts";
+export { readSetAside, type SetAsideEvent } from "./aside/tool/read.ts";
+export { type ReplayOptions, type ReplayOutcome, replaySetAside } from "./aside/tool/replay.ts";
 export { type ChannelReport, inspectChannel, repairChannel } from "./channels/file/repair.ts";
 export { type CheckOptions, checkConfig } from "./config/plan.ts";
 export { ConfigError, type Problem } from "./config/problem.ts";

@@ -10,6 +10,7 @@ import {
   InterceptorChain,
   type NamedInterceptor,
   type OriginOf,
+  type Replay,
 } from "./interceptors/chain.ts";
 import type { Part, Reporter } from "./reporter.ts";
 import type { Selector } from "./selectors/catalog.ts";
@@ -35,8 +36,7 @@ export interface Route {
   readonly interceptors: readonly NamedInterceptor[];
   readonly selector: Selector;
   readonly channels: readonly Part<Channel>[];
-  /** For a replay: the interceptors that its events have been through. */
-  readonly replayedPast?: readonly string[];
+  readonly replay?: Replay;
 }
 
 /** A batch that is ready for the channels. */
@@ -63,7 +63,7 @@ export class SourceOutput {
     this.#route = route;
     this.#report = report;
     this.#exit = exit;
-    this.#chain = new InterceptorChain(route.interceptors, exit, route.replayedPast);
+    this.#chain = new InterceptorChain(route.interceptors, exit, route.replay);
     this.#required = route.channels.filter((_, index) => shares[index]?.required).map(({ part }) => part);
   }
 
@@ -153,7 +153,7 @@ export class SourceOutput {
         component: { kind: "source", name: this.#exit.name },
       }),
     );
-    const isReplay = this.#route.replayedPast !== undefined;
+    const isReplay = this.#route.replay !== undefined;
     return this.#exit
       .draft([...own, ...rejected], witness, { signal, timeoutMs, isReplay })
       .then((draft) => ({ batch, draft, witness }));

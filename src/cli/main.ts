@@ -10,6 +10,10 @@ interface Command {
 const commands = new Map<string, Command>([
   ["agent", { summary: "Run an agent from a Flume config", load: () => import("./commands/agent.ts") }],
   ["check", { summary: "Find the problems of a Flume config", load: () => import("./commands/check.ts") }],
+  [
+    "aside",
+    { summary: "List, show or replay events that were set aside", load: () => import("./commands/aside.ts") },
+  ],
   ["channel", { summary: "Inspect or repair a file channel", load: () => import("./commands/channel.ts") }],
   ["dfs", { summary: "Work with files in HDFS, as hdfs dfs does", load: () => import("./commands/dfs.ts") }],
   [

@@ -34,8 +34,9 @@ export async function spaceUsedIn(folder: string): Promise<number> {
 }
 
 export async function makePrivateFolder(folder: string): Promise<void> {
-  await diskFiles.makeFolder(dirname(folder));
-  if (await mkdir(folder, { recursive: true, mode: 0o700 })) await diskFiles.syncFolder(dirname(folder));
+  const topmost = await mkdir(folder, { recursive: true, mode: 0o700 });
+  for (let made = folder; topmost !== undefined && made.length >= topmost.length; made = dirname(made))
+    await diskFiles.syncFolder(dirname(made));
 }
 
 /** Makes a durable file, or none. */

@@ -32,6 +32,8 @@ export type Rejecter =
       readonly source: string;
       /** The source's interceptors that the event had been through. */
       readonly passed: readonly string[];
+      /** If the event was on its way back to this sink alone. */
+      readonly sink?: string | undefined;
     };
 
 export interface Rejection {
@@ -51,21 +53,37 @@ export interface Entry extends Rejection {
   readonly component: Rejecter;
 }
 
+/** A record as its JSON has it. */
+export interface RecordFields {
+  readonly version: number;
+  /** Unknown for an event that release 0.1.0 set aside. */
+  readonly time?: string | undefined;
+  readonly component: Rejecter;
+  readonly reason: Reason;
+  readonly origin?: Origin | undefined;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body?: string;
+  readonly bodyBase64?: string;
+}
+
 /** The record's line, with its newline. */
-export function encodeRecord({ event, reason, origin, component }: Entry, time: Date = new Date()): Buffer {
+export function encodeRecord(entry: Entry, time: Date = new Date()): Buffer {
+  return Buffer.from(`${JSON.stringify(fieldsOf(entry, time))}\n`);
+}
+
+export function fieldsOf({ event, reason, origin, component }: Entry, time: Date | undefined): RecordFields {
   const bytes = bodyOf(event);
   const body = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   const { headers = {} } = event;
-  const fields = {
+  return {
     version: VERSION,
-    time,
+    time: time?.toJSON(),
     component,
     reason: { code: reason.code, message: reason.message },
     origin,
     headers: headers instanceof Map ? Object.fromEntries(headers) : headers,
     ...(isText(body) ? { body: body.toString() } : { bodyBase64: body.toString("base64") }),
   };
-  return Buffer.from(`${JSON.stringify(fields)}\n`);
 }
 
 /** JSON takes six bytes for a control character, so a long body may be far smaller in Base64. */

@@ -17,6 +17,14 @@ export interface Intercepted {
   readonly rejected: readonly Entry[];
 }
 
+/** For events that are replayed. Those that fail again never stall the flow. */
+export interface Replay {
+  /** The interceptors that they have been through. */
+  readonly passed: readonly string[];
+  /** The one sink that they are for. */
+  readonly sink: string | undefined;
+}
+
 /** A batch on its way through the chain. */
 interface Passage {
   batch: EventBatch;
@@ -34,18 +42,17 @@ export class InterceptorChain {
   failuresInARow: readonly number[] = [];
   readonly #interceptors: readonly NamedInterceptor[];
   readonly #exit: Exit;
-  /** The interceptors that a replayed event had been through. A replay never stalls. */
-  readonly #replayedPast: readonly string[] | undefined;
+  readonly #replay: Replay | undefined;
 
-  constructor(interceptors: readonly NamedInterceptor[], exit: Exit, replayedPast?: readonly string[]) {
-    this.#interceptors = interceptors.filter(({ name }) => !replayedPast?.includes(name));
+  constructor(interceptors: readonly NamedInterceptor[], exit: Exit, replay?: Replay) {
+    this.#interceptors = interceptors.filter(({ name }) => !replay?.passed.includes(name));
     this.#exit = exit;
-    this.#replayedPast = replayedPast;
+    this.#replay = replay;
   }
 
   /** It is a promise only when a pattern is slow. Calls must not overlap. Fails with `ERR_MODULE_STALLED`. */
   run(batch: EventBatch, originOf: OriginOf): Intercepted | Promise<Intercepted> {
-    const passed = [...(this.#replayedPast ?? [])];
+    const passed = [...(this.#replay?.passed ?? [])];
     const failuresInARow = [...this.failuresInARow];
     return this.#resume({ batch, rejected: [], originOf, passed, removals: [], failuresInARow });
   }
@@ -82,10 +89,16 @@ export class InterceptorChain {
         event: eventAt(batch, index),
         reason,
         origin: passage.originOf(tracers.reduceRight((place, trace) => trace(place), index)),
-        component: { kind: "interceptor", name, source: this.#exit.name, passed: [...passage.passed] },
+        component: {
+          kind: "interceptor",
+          name,
+          source: this.#exit.name,
+          passed: [...passage.passed],
+          sink: this.#replay?.sink,
+        },
       };
       passage.rejected.push(entry);
-      if (reason.code !== MODULE_FAILED || this.#replayedPast) continue;
+      if (reason.code !== MODULE_FAILED || this.#replay) continue;
       streak = index === lastFailure + 1 ? streak + 1 : 1;
       lastFailure = index;
       if (streak >= this.#exit.maxFailuresInARow) throw moduleStalled(streak, entry);

@@ -1,0 +1,53 @@
+import { HowdahError } from "../../../rpc/errors.ts";
+import type { Channel } from "../../channels/channel.ts";
+import type { Part, Reporter } from "../../reporter.ts";
+import type { Selector } from "../../selectors/catalog.ts";
+import { type Route, SourceOutput } from "../../source-output.ts";
+import { Exit } from "../exit.ts";
+import type { Rejecter } from "../record.ts";
+import type { AsideStore } from "../store.ts";
+
+/** The places of a running flow at which a replayed event can go in. */
+export interface Entrances {
+  readonly store: AsideStore;
+  source(name: string): Part<Route> | undefined;
+  channelOfSink(name: string): Part<Channel> | undefined;
+  /** Counts the events that pass no source. */
+  readonly report: Reporter;
+}
+
+const TO_ONE_CHANNEL: Selector = { isRepeatable: true, share: (required) => [{ required }] };
+
+/**
+ * A source's or an interceptor's event goes through the interceptors that it has not passed yet. A sink's goes
+ * into that sink's channel alone, since the other channels have had it.
+ */
+export function entranceFor(flow: Entrances, component: Rejecter, through: string | undefined): SourceOutput {
+  const { sourceName, sink, passed } = placeOf(component, through);
+  const source =
+    sourceName === undefined ? undefined : (flow.source(sourceName) ?? missing("source", sourceName));
+  const report = source?.report ?? flow.report;
+  const onward =
+    sink === undefined
+      ? (source?.part as Route)
+      : { selector: TO_ONE_CHANNEL, channels: [flow.channelOfSink(sink) ?? missing("sink", sink)] };
+  const route = { ...onward, interceptors: source?.part.interceptors ?? [], replay: { passed, sink } };
+  return new SourceOutput(route, report, new Exit(sourceName ?? component.name, flow.store, report));
+}
+
+function placeOf(
+  component: Rejecter,
+  through: string | undefined,
+): { sourceName: string | undefined; sink: string | undefined; passed: readonly string[] } {
+  if (component.kind === "interceptor")
+    return { sourceName: component.source, sink: component.sink, passed: component.passed };
+  if (component.kind === "source") return { sourceName: component.name, sink: undefined, passed: [] };
+  return { sourceName: through, sink: component.name, passed: [] };
+}
+
+function missing(kind: string, name: string): never {
+  throw new HowdahError(
+    "ERR_REPLAY",
+    `The flow has no ${kind} ${name}. Put it back in the config, or change the name in the file.`,
+  );
+}

@@ -1,0 +1,80 @@
+/** Finds the `_set-aside/` of a file sink from its settings, for `howdah aside`. It opens no sink. */
+import { createReadStream } from "node:fs";
+import { join, posix, resolve } from "node:path";
+import { codecs } from "../../formats/compression.ts";
+import { loadConfiguration } from "../../hdfs/conf/load.ts";
+import { connect, type FileSystem } from "../../hdfs/index.ts";
+import { namesIn, removeDurably, renameDurably, unlessMissing } from "../aside/folder.ts";
+import { RECORDS_SUFFIX } from "../aside/record.ts";
+import type { SinkFolder } from "../aside/sink-folder.ts";
+import type { Location } from "./hdfs/location.ts";
+import { fillHostNames, PathTemplate } from "./hdfs/path-template.ts";
+
+const FOLDER = "_set-aside";
+
+type Files = Omit<SinkFolder, "bareFormat" | "isInUse">;
+type HadoopConf = Readonly<Record<string, string>>;
+
+/** Nothing for a type of sink that has no such folder. */
+export async function openSetAsideFolder(
+  { type, settings }: { type: string; settings: Readonly<Record<string, unknown>> },
+  hadoopConf: HadoopConf,
+): Promise<SinkFolder | undefined> {
+  if (type !== "hdfs" && type !== "file_roll") return undefined;
+  const value = <T = string>(key: string): T => settings[key] as T;
+  const prefix = type === "hdfs" ? "" : "sink.";
+  const codec = value<keyof typeof codecs | undefined>("hdfs.codeC");
+  const inUseSuffix = value("hdfs.inUseSuffix");
+  return {
+    ...(type === "hdfs"
+      ? await underHdfsPath(value, hadoopConf)
+      : localFiles(resolve(value("sink.directory"), FOLDER))),
+    bareFormat: {
+      codecExtension: codec && codecs[codec].extension,
+      hasHeaders: value(`${prefix}serializer`) === "header_and_text",
+      hasNewlines: value<boolean | undefined>(`${prefix}serializer.appendNewline`) !== false,
+    },
+    isInUse: (name) =>
+      name.endsWith(".tmp") ||
+      (name.includes(RECORDS_SUFFIX) && !name.endsWith(RECORDS_SUFFIX)) ||
+      (type === "hdfs" &&
+        (!name.startsWith("FlumeData.") || (inUseSuffix !== "" && name.endsWith(inUseSuffix)))),
+  };
+}
+
+async function underHdfsPath(value: <T = string>(key: string) => T, conf: HadoopConf): Promise<Files> {
+  const { scheme, authority, folder } = value<Location>("hdfs.path");
+  const template = new PathTemplate(await fillHostNames(`${folder}/${value("hdfs.filePrefix")}`));
+  const path = template.fixedStart.replace(/[^/]*$/, FOLDER);
+  const fileSystem = scheme ? `${scheme}:` : (await loadConfiguration({ conf })).get("fs.defaultFS");
+  if (/^\s*file:/i.test(fileSystem ?? "file:")) return localFiles(resolve(path));
+  const keytab = value("hdfs.kerberosKeytab");
+  const fs = await connect(authority ? `hdfs://${authority}` : undefined, {
+    conf,
+    kerberos: keytab ? { principal: value("hdfs.kerberosPrincipal"), keytab } : undefined,
+    proxyUser: value("hdfs.proxyUser"),
+  });
+  return hdfsFiles(fs, fs.resolve(path));
+}
+
+function localFiles(folder: string): Files {
+  return {
+    uri: folder,
+    names: () => namesIn(folder),
+    read: (name) => createReadStream(join(folder, name)),
+    rename: (from, to) => renameDurably(join(folder, from), join(folder, to)),
+    remove: (name) => removeDurably(join(folder, name)),
+    close: async () => {},
+  };
+}
+
+function hdfsFiles(fs: FileSystem, folder: string): Files {
+  return {
+    uri: fs.uri + folder,
+    names: () => fs.readdir(folder).catch(unlessMissing([])),
+    read: (name) => fs.createReadStream(posix.join(folder, name)),
+    rename: (from, to) => fs.rename(posix.join(folder, from), posix.join(folder, to)),
+    remove: (name) => fs.rm(posix.join(folder, name), { force: true }),
+    close: () => fs.close(),
+  };
+}
