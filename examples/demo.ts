@@ -48,13 +48,13 @@ async function spool(files: string[], spoolDir: string): Promise<Log[]> {
 
 async function ship(spoolDir: string, cluster: Cluster, hdfsDir: string): Promise<void> {
   const log = (entry: LogEntry): unknown => entry.level === "info" || console.error(formatLogEntry(entry));
-  await using collector = await startAgent({
-    name: "collector",
-    file: config,
-    env: { COLLECTOR_PORT: "0", HDFS_DIR: cluster.uri + hdfsDir },
-    hadoopConf: cluster.conf,
-    log,
-  });
+  const env = {
+    COLLECTOR_PORT: "0",
+    HDFS_DIR: cluster.uri + hdfsDir,
+    CHANNEL_DIR: join(spoolDir, ".channel"),
+  };
+  const options = { name: "collector", file: config, env, hadoopConf: cluster.conf, log };
+  await using collector = await startAgent(options);
   const edge = await startAgent({
     name: "edge",
     file: config,
@@ -63,6 +63,9 @@ async function ship(spoolDir: string, cluster: Cluster, hdfsDir: string): Promis
     log,
   });
   await edge.stopped;
+  await collector.stop();
+  // A stop leaves in a file channel what the sink has not yet taken.
+  await (await startAgent({ ...options, drain: true })).stopped;
 }
 
 /** Counts and hashes lines. A last line with no newline gets one, as it does in HDFS. */

@@ -7,7 +7,7 @@ import { emptyPlan, type Plan, type PlanOptions, planAgent, secretsOf } from "./
 import { ConfigError, formatProblem } from "./config/problem.ts";
 import type { Secrets } from "./config/secrets.ts";
 import { Flow } from "./flow.ts";
-import type { Monitor } from "./monitoring/server.ts";
+import type { Monitor, MonitorOptions } from "./monitoring/server.ts";
 import { formatLogEntry, type Log, Reporter, sentence } from "./reporter.ts";
 
 const CLOSING_MS = 10_000;
@@ -18,7 +18,7 @@ export interface AgentOptions extends PlanOptions {
   /** The default writes lines to standard error. */
   log?: Log | undefined;
   /** Serves counters, health and the live page over HTTP. The default host is loopback. */
-  monitoring?: { host?: string | undefined; port: number } | undefined;
+  monitoring?: MonitorOptions | undefined;
   /** How often to look for a changed config, and reload it. The default is never. */
   reloadIntervalMs?: number | undefined;
   /** How long a stop or a reload waits for channels to empty; 30 seconds by default. Sinks get 10 more to close. */
@@ -165,11 +165,15 @@ class RunningAgent implements Agent {
     const { name, monitoring } = this.#options;
     if (!monitoring) return;
     const { startMonitor } = await import("./monitoring/server.ts");
-    this.#monitor = await startMonitor(monitoring, () => ({
-      name,
-      report: this.#report,
-      nodes: this.#flow.nodes,
-    }));
+    this.#monitor = await startMonitor(
+      monitoring,
+      () => ({
+        name,
+        report: this.#report,
+        nodes: this.#flow.nodes,
+      }),
+      (text) => this.#secrets.hide(text),
+    );
     this.#report.info(`Monitoring at http://${formatAddress(this.#monitor.address)}/`);
   }
 

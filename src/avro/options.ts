@@ -48,7 +48,14 @@ export function deflateLevelOf(options: CompressionOptions): number | undefined 
   throw invalidOption(`The compression level must be from 0 to 9, not ${level}.`);
 }
 
-const OPTION_FOR_PROPERTY = { ssl: "tls", "compression-type": "compression", ipFilter: "ipFilterRules" };
+const OPTION_FOR_PROPERTY = {
+  ssl: "tls",
+  keystore: "tls.keystore",
+  truststore: "tls.truststore",
+  "require-client-cert": "tls.requireClientCert",
+  "compression-type": "compression",
+  ipFilter: "ipFilterRules",
+};
 
 /** Ignoring these would leave a link open or unencrypted that its owner believes to be protected. */
 export function refuseFlumeProperties(options: object): void {

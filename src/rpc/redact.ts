@@ -29,5 +29,5 @@ function redactAddress(address: string): string {
   // Either mark may be part of the secret.
   if (hasUser && query >= 0 && query < end) return scheme + REDACTED;
   const rest = hasUser ? REDACTED + address.slice(end) : address.slice(start);
-  return scheme + (query < 0 ? rest : rest.replace(/\?.*[^"'`.,:)]/, `?${REDACTED}`));
+  return scheme + (query < 0 ? rest : rest.replace(/\?[^"]*[^"'`.,:)]/, `?${REDACTED}`));
 }

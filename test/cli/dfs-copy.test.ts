@@ -150,3 +150,36 @@ test("a terminal shows how far a copy has come, and is left clean", async () => 
     "\r\x1b[K",
   ]);
 });
+
+test("-put checks a local .crc, and stores nothing that fails it", async () => {
+  const cwd = tempDir();
+  const bytes = Buffer.alloc(1300, "abc");
+  await fs.writeFile("/summed", bytes);
+  await dfs(cwd, "-get", "-crc", "/summed", "good");
+  const sums = readFileSync(join(cwd, ".good.crc"));
+  const write = (name, data, crc = sums) => {
+    writeFileSync(join(cwd, name), data);
+    writeFileSync(join(cwd, `.${name}.crc`), crc);
+  };
+  write("changed", Buffer.from(bytes).fill("x", 600, 601));
+  write("grown", Buffer.concat([bytes, bytes]));
+  write("short-sums", bytes, sums.subarray(0, 12));
+  write("no-header", bytes, "something else");
+  await fs.mkdir("/checked");
+  const { code, stderr } = await dfs(
+    cwd,
+    "-put",
+    "good",
+    "changed",
+    "grown",
+    "short-sums",
+    "no-header",
+    "/checked",
+  );
+  expect([code, stderr.match(/(?<=^put: Checksum error: )\S+ at \d+/gm).sort()]).toEqual([
+    1,
+    ["changed at 512", "grown at 1024", "short-sums at 512"],
+  ]);
+  expect(await fs.readdir("/checked")).toEqual(["good", "no-header"]);
+  expect(await fs.readFile("/checked/good")).toEqual(bytes);
+});

@@ -88,11 +88,15 @@ const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
 
   async "agent.md#the-agent sh"({ cwd, env, ports, swap, write, lines, stop, command }) {
     symlinkSync(join(projectRoot, "examples"), join(cwd, "examples"));
-    Object.assign(env, { COLLECTOR_PORT: String(ports[4141]) });
+    Object.assign(env, { COLLECTOR_PORT: String(ports[4141]), CHANNEL_DIR: join(cwd, "channel") });
     swap("/var/spool/logs", "spool");
     write("spool/app.log", "a line\n");
     await lines(/no errors, no warnings/, STARTED, NOTHING);
     await stop();
+    await command(
+      "howdah agent -n collector -f examples/two-hops.conf --embedded-hdfs hdfs-data --drain",
+      NOTHING,
+    );
     await command("howdah dfs --embedded-hdfs hdfs-data -cat '/logs/*/*'", /^a line\n$/);
   },
   async "agent.md#the-config properties"({ write, text }) {

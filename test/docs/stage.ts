@@ -24,6 +24,7 @@ export async function stageFor(block: Block, project: string) {
     PATH: join(project, "bin") + delimiter + process.env.PATH,
     HADOOP_CONF_DIR: undefined,
     HADOOP_HOME: undefined,
+    HOME: cwd,
   };
 
   /** The text with the stage's own hosts, ports and paths in it. */

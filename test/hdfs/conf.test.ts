@@ -115,3 +115,16 @@ test.each([
 ])("%s=%s is refused by name", (key, value) => {
   expect(() => readSettings(confOf({ [key]: value }))).toThrow(`${key} is "${value}"`);
 });
+
+test.each([
+  ["over 4 MiB, which", { "core-site.xml": " ".repeat(4 * 2 ** 20 + 1) }],
+  [
+    "add up to over 4 MiB",
+    { "core-site.xml": site('<xi:include href="a"/>'.repeat(5)), a: site(`<!--${"x".repeat(2 ** 20)}-->`) },
+  ],
+  ["over 200,000 elements", { "core-site.xml": site("<a/>".repeat(200_000)) }],
+  ["nest over 100 deep", { "core-site.xml": site("<a>".repeat(100) + "</a>".repeat(100)) }],
+  ["nest over 100 deep", { "core-site.xml": site("<a>".repeat(100_000)) }],
+])("site files past a limit are refused: %s", async (message, files) => {
+  await expect(load(files)).rejects.toThrow(message);
+});

@@ -36,7 +36,12 @@ test.each([
   mkdirSync(join(dir, "spool"));
   writeFileSync(join(dir, "spool/app.log"), lines);
   const port = await freePort();
-  const env = { SPOOL_DIR: "spool", COLLECTOR_PORT: `${port}`, HDFS_DIR: "/logs" };
+  const env = {
+    SPOOL_DIR: "spool",
+    COLLECTOR_PORT: `${port}`,
+    HDFS_DIR: "/logs",
+    CHANNEL_DIR: join(dir, "channel"),
+  };
   const howdah = join(dir, "node_modules/.bin/howdah");
   const agent = (name: string) => ["agent", "-n", name, "-f", "node_modules/howdah/examples/two-hops.conf"];
   await using collector = new Process(howdah, [...agent("collector"), "--embedded-hdfs", "hdfs"], {
@@ -46,6 +51,7 @@ test.each([
   await untilListening(port, collector);
   await output(dir, howdah, [...agent("edge"), "--drain"], env);
   expect(await collector.stop()).toMatchObject({ code: 0 });
+  await output(dir, howdah, [...agent("collector"), "--embedded-hdfs", "hdfs", "--drain"], env);
   expect(await output(dir, howdah, ["dfs", "--embedded-hdfs", "hdfs", "-cat", "/logs/*"])).toBe(lines);
 
   cpSync(join(projectRoot, "test/fixtures/consumer/main.ts"), join(dir, "main.ts"));

@@ -1,9 +1,11 @@
 /** Gets the text of a config from files, or over HTTP. */
-import { readFile } from "node:fs/promises";
+import { chmod, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { unescape as percentDecoded } from "node:querystring";
 import { fileURLToPath } from "node:url";
-import { diskFiles, replaceFile } from "../../journal/files.ts";
+import { configText, readConfigFile } from "../../formats/config-file.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
+import { redact } from "../../rpc/redact.ts";
 
 export interface LocationOptions {
   /** One config, or several of which the later win. Each is a path, or a `file:`, `http:` or `https:` URL. */
@@ -27,7 +29,12 @@ export interface ConfigText {
 
 const FETCH_TIMEOUT_MS = 30_000;
 
-export function readConfigs(options: LocationOptions, signal?: AbortSignal): Promise<ConfigText[]> {
+export async function readConfigs(options: LocationOptions, signal?: AbortSignal): Promise<ConfigText[]> {
+  if (options.http?.password !== undefined && options.http.user === undefined)
+    throw new HowdahError(
+      "ERR_CONFIG",
+      "The config server's password has no effect without a user. Give --conf-user.",
+    );
   return Promise.all([options.file].flat().map((location) => readOne(location, options, signal)));
 }
 
@@ -39,13 +46,16 @@ async function readOne(
   let file = location;
   try {
     if (/^https?:\/\//i.test(location)) {
-      // A query or a user's name may hold a secret.
+      // With such a mark in a password, the user's name would be taken for the host.
+      if (!URL.canParse(location) || /^\w+:\/\/[^/@]*(:[/?]|#).*@/.test(location))
+        throw new Error("it is not a URL. Write a / or # in a password as %2F or %23");
       const url = new URL(location);
-      file = url.origin + url.pathname;
+      // A query or a user's name may hold a secret.
+      file = redact(url.origin + url.pathname);
       return { file, text: await fetchOrRestore(url, options.http ?? {}, signal) };
     }
     if (/^file:/i.test(location)) file = fileURLToPath(location);
-    return { file, text: await readFile(file, "utf8") };
+    return { file, text: await readConfigFile(file) };
   } catch (cause) {
     const reason = messageOf((cause as Error).cause ?? cause);
     throw new HowdahError("ERR_PROPERTIES", `Cannot read ${file}: ${reason}`, { cause });
@@ -54,26 +64,48 @@ async function readOne(
 
 async function fetchOrRestore(
   url: URL,
-  { user, password = "", backupDirectory }: NonNullable<LocationOptions["http"]>,
+  http: NonNullable<LocationOptions["http"]>,
   signal: AbortSignal | undefined,
 ): Promise<string> {
-  const backup = backupDirectory && join(backupDirectory, encodeURIComponent(url.host + url.pathname));
+  const { backupDirectory: folder } = http;
+  if (!folder) return fetchConfig(url, http, signal);
+  await closeBackups(folder);
+  const backup = join(folder, encodeURIComponent(url.host + url.pathname));
   let text: string;
   try {
-    const credentials = Buffer.from(`${user}:${password}`).toString("base64");
-    const response = await fetch(url, {
-      headers: user === undefined ? {} : { authorization: `Basic ${credentials}` },
-      signal: AbortSignal.any([AbortSignal.timeout(FETCH_TIMEOUT_MS), ...(signal ? [signal] : [])]),
-    });
-    text = await response.text();
-    if (!response.ok) throw new Error(`the server answered ${response.status}. Check the URL, and the user.`);
+    text = await fetchConfig(url, http, signal);
   } catch (error) {
-    if (!backup) throw error;
-    return readFile(backup, "utf8").catch(() => Promise.reject(error));
+    return readConfigFile(backup).catch(() => Promise.reject(error));
   }
-  if (backup) {
-    await diskFiles.makeFolder(backupDirectory);
-    await replaceFile(diskFiles, backup, [Buffer.from(text)]);
-  }
+  const draft = `${backup}.tmp`;
+  await rm(draft, { force: true });
+  await writeFile(draft, text, { flag: "wx", mode: 0o600, flush: true });
+  await rename(draft, backup);
+  return text;
+}
+
+/** A config holds passwords, so its copies are for their owner alone, whichever release made them. */
+async function closeBackups(folder: string): Promise<void> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const copies = (await readdir(folder, { withFileTypes: true })).filter(
+    (each) => each.isFile() && each.name.includes("%2F"),
+  );
+  // Another user's agent may share the folder.
+  await Promise.allSettled(copies.map(({ name }) => chmod(join(folder, name), 0o600)));
+}
+
+async function fetchConfig(
+  url: URL,
+  { user, password = "" }: NonNullable<LocationOptions["http"]>,
+  signal: AbortSignal | undefined,
+): Promise<string> {
+  const login =
+    user === undefined ? percentDecoded(`${url.username}:${url.password}`) : `${user}:${password}`;
+  const response = await fetch(url.origin + url.pathname + url.search, {
+    headers: login === ":" ? {} : { authorization: `Basic ${Buffer.from(login).toString("base64")}` },
+    signal: AbortSignal.any([AbortSignal.timeout(FETCH_TIMEOUT_MS), ...(signal ? [signal] : [])]),
+  });
+  const text = response.body ? await configText(response.body) : "";
+  if (!response.ok) throw new Error(`the server answered ${response.status}. Check the URL, and the user.`);
   return text;
 }

@@ -4,7 +4,7 @@ import { channelTypes } from "../catalog.ts";
 import type { Channel } from "../channels/channel.ts";
 import type { Context } from "../component.ts";
 import { type Filter, filterTypes } from "../filters/catalog.ts";
-import { linesToWrite } from "./advice.ts";
+import { linesToWrite, warnIfRelative } from "./advice.ts";
 import { type Configured, configure } from "./configure.ts";
 import { Entries } from "./entries.ts";
 import { FilteredValues } from "./filters.ts";
@@ -205,6 +205,9 @@ async function planParts(
   }
   const aside = agent.read(asideKeys);
   const [dataDir] = plan.channels.flatMap(({ component, settings }) => component.claims?.(settings) ?? []);
+  const asideDir = aside?.["aside.dir"];
+  if (asideDir && !/^~(\/|$)/.test(asideDir))
+    warnIfRelative(agent, "aside.dir", [asideDir], "loses track of what it set aside");
   if (aside) plan.aside = asideSettings(aside, { ...identity, dataDir: dataDir?.what });
   plan.groups.push(...(await planSinks(agent, lists, wiring)));
   for (const list of Object.keys({ ...agentKeys, ...filterListKeys })) agent.warnOfUnlisted(list);

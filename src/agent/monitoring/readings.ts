@@ -2,10 +2,26 @@
 import type { Node } from "../flow.ts";
 import type { Reporter } from "../reporter.ts";
 
-export interface AgentView {
+export interface AgentParts {
   readonly name: string;
   readonly report: Reporter;
   readonly nodes: readonly Node[];
+}
+
+export interface AgentView extends AgentParts {
+  /** Makes a text fit to show. It is missing for a reader who gets no texts, since they name paths and hosts. */
+  readonly show: ((text: string) => string) | undefined;
+}
+
+const WITHHELD = "The reason is in the agent's log.";
+
+function textFor({ show }: AgentView, text: string | undefined): string | undefined {
+  return text === undefined ? undefined : (show?.(text) ?? WITHHELD);
+}
+
+/** The type of a user's module is its path. */
+function typeFor({ show }: AgentView, { type }: Node): string {
+  return show || /^\w+$/.test(type) ? type : "module";
 }
 
 /** Flume shows these for every component of a kind, also while they are 0. */
@@ -53,11 +69,12 @@ export function flumeMetrics({ nodes }: AgentView): Record<string, Record<string
 }
 
 /** Prometheus's text format: `EventAcceptedCount` of a source is `howdah_source_event_accepted_total`. */
-export function prometheusMetrics({ name: agent, nodes }: AgentView): string {
+export function prometheusMetrics(view: AgentView): string {
+  const { name: agent, nodes } = view;
   const families = new Map<string, string[]>();
   for (const node of nodes) {
     const { counts, gauges } = readingsOf(node);
-    const labels = `agent=${label(agent)},name=${label(node.name)},type=${label(node.type)}`;
+    const labels = `agent=${label(agent)},name=${label(node.name)},type=${label(typeFor(view, node))}`;
     const add = (name: string, value: number | boolean, type: "counter" | "gauge"): void => {
       const words = name
         .replace(/Count$/, "")
@@ -81,16 +98,17 @@ function label(text: string): string {
 }
 
 /** A degraded agent is healthy: a balancer that sent it nothing, or a restart, would make no event safer. */
-export function health({ name, report, nodes }: AgentView): {
+export function health(view: AgentView): {
   isHealthy: boolean;
   failing: Record<string, string | undefined>;
   degraded?: Record<string, string>;
 } {
+  const { name, report, nodes } = view;
   const failing = [{ kind: "agent", name, report }, ...nodes]
     .filter((node) => node.report.isFailing)
-    .map((node) => [`${node.kind} ${node.name}`, node.report.lastError?.message]);
+    .map((node) => [`${node.kind} ${node.name}`, textFor(view, node.report.lastError?.message)]);
   const degraded = nodes.flatMap(({ kind, name, report: { degradation } }) =>
-    degradation === undefined ? [] : [[`${kind} ${name}`, degradation]],
+    degradation === undefined ? [] : [[`${kind} ${name}`, textFor(view, degradation)]],
   );
   return {
     isHealthy: failing.length === 0,
@@ -100,11 +118,12 @@ export function health({ name, report, nodes }: AgentView): {
 }
 
 /** What the live page draws. */
-export function drawing({ name, report, nodes }: AgentView): unknown {
+export function drawing(view: AgentView): unknown {
+  const { name, report, nodes } = view;
   return {
     name,
     time: Date.now(),
-    problem: report.isFailing ? report.lastError?.message : undefined,
+    problem: report.isFailing ? textFor(view, report.lastError?.message) : undefined,
     nodes: nodes.map((node) => {
       const { counts, gauges } = readingsOf(node);
       const {
@@ -115,9 +134,10 @@ export function drawing({ name, report, nodes }: AgentView): unknown {
       return {
         ...place,
         ...fill,
+        type: typeFor(view, node),
         isFailing,
-        lastError,
-        degradation,
+        lastError: lastError && { time: lastError.time, message: textFor(view, lastError.message) },
+        degradation: textFor(view, degradation),
         events: counts.get(THROUGHPUT[node.kind]),
       };
     }),

@@ -1,13 +1,29 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { hostname } from "node:os";
 import type { Address } from "../../rpc/address.ts";
 import { LOOPBACK, listen } from "../../rpc/listen.ts";
 import { PAGE, PAGE_POLICY } from "./page.ts";
-import { type AgentView, drawing, flumeMetrics, health, prometheusMetrics } from "./readings.ts";
+import {
+  type AgentParts,
+  type AgentView,
+  drawing,
+  flumeMetrics,
+  health,
+  prometheusMetrics,
+} from "./readings.ts";
 
 export interface Monitor {
   readonly address: Address;
   close(): Promise<void>;
+}
+
+export interface MonitorOptions {
+  /** The default is loopback. Whoever can reach a host that is named here sees error texts too. */
+  host?: string | undefined;
+  port: number;
+  /** With no `host`: listens on every interface, as Flume does. Other machines get only counters and health. */
+  everyInterface?: boolean | undefined;
 }
 
 type Answer = readonly [status: number, type: string, body: string];
@@ -25,23 +41,38 @@ const ROUTES = new Map<string, (view: AgentView) => Answer>([
 const MAX_CONNECTIONS = 256;
 const IDLE_MS = 30_000;
 
+const LOOPBACK_NAME = /^((::ffff:)?127(\.\d+){3}|::1|\[::1\]|0\.0\.0\.0|localhost)$/;
+
 /** Serves the state of an agent. No route changes anything. */
 export async function startMonitor(
-  at: { host?: string | undefined; port: number },
-  view: () => AgentView,
+  { host, port, everyInterface }: MonitorOptions,
+  parts: () => AgentParts,
+  hideSecrets: (text: string) => string,
 ): Promise<Monitor> {
-  const server = createServer((request, response) => send(response, answer(request, view))).setTimeout(
-    IDLE_MS,
-  );
+  const server = createServer((request, response) => {
+    const show = host !== undefined || isLocal(request) ? hideSecrets : undefined;
+    send(
+      response,
+      answer(request, () => ({ ...parts(), show })),
+    );
+  }).setTimeout(IDLE_MS);
   server.maxConnections = MAX_CONNECTIONS;
   return {
-    address: await listen(server, { host: at.host ?? LOOPBACK, port: at.port }),
+    address: await listen(server, { host: host ?? (everyInterface ? "0.0.0.0" : LOOPBACK), port }),
     async close(): Promise<void> {
       const closed = once(server.close(), "close");
       server.closeAllConnections();
       await closed;
     },
   };
+}
+
+/** A proxy on this machine asks for others, and so does a browser that has a foreign name for loopback. */
+export function isLocal({ socket, headers }: Pick<IncomingMessage, "socket" | "headers">): boolean {
+  const asked = (headers.host ?? "localhost").toLowerCase().replace(/:\d+$/, "");
+  const isProxied = ["forwarded", "x-forwarded-for", "x-real-ip", "via"].some((name) => name in headers);
+  const isOwnName = LOOPBACK_NAME.test(asked) || asked === hostname().toLowerCase();
+  return LOOPBACK_NAME.test(socket.remoteAddress ?? "") && isOwnName && !isProxied;
 }
 
 function answer({ method, url = "" }: IncomingMessage, view: () => AgentView): Answer {

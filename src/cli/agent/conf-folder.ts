@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { type ExecFileException, execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -14,7 +14,13 @@ export async function useConfFolder(folder: string): Promise<string[]> {
   const script = resolve(folder, "flume-env.sh");
   if (existsSync(script)) {
     const args = ["-c", RUN_AND_LIST, "bash", script, process.execPath];
-    const { stdout } = await promisify(execFile)("bash", args, { timeout: 60_000 });
+    const { stdout } = await promisify(execFile)("bash", args, { timeout: 60_000 }).catch(
+      // Node's own message has all that the script printed, which may include the passwords that it sets.
+      ({ code, signal }: ExecFileException) => {
+        const message = `${script} ended with ${signal ?? code}. Run it by hand to see why.`;
+        throw Object.assign(new Error(message), { code: "ERR_CONFIG" });
+      },
+    );
     Object.assign(process.env, JSON.parse(stdout));
   }
   if (existsSync(join(folder, "core-site.xml"))) process.env.HADOOP_CONF_DIR = resolve(folder);

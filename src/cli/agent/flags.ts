@@ -10,6 +10,7 @@ export interface ConfigFlags {
   confPassword?: string;
   backupDirectory?: string;
   conf?: string;
+  embeddedHdfs?: string;
   D?: string[];
 }
 
@@ -34,7 +35,16 @@ export function configCommand(name: string): Command {
     .option("--conf-user <user>", "the user for an http: URL")
     .option("--conf-password <password>", "that user's password")
     .option("-D <key=value>", "a value for ${sys:key}, or one of Flume's own properties", repeated)
+    .option("--embedded-hdfs <dir>", "use the embedded HDFS in this folder as fs.defaultFS")
+    .configureOutput({ outputError: (text, write) => write(withoutValue(text)) })
     .exitOverride();
+}
+
+/** A misspelt `--conf-password=…` comes back whole in the complaint about it. */
+function withoutValue(complaint: string): string {
+  return complaint
+    .replace(/(unknown option '[^=]*)=.*'/, "$1'")
+    .replace(/(too many arguments\..* got \d+):.*/, "$1.");
 }
 
 export function parseFlags<Flags extends ConfigFlags>(command: Command, args: string[]): Flags {

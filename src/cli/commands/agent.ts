@@ -8,7 +8,6 @@ interface Flags extends ConfigFlags {
   name: string;
   drain?: boolean;
   dryrun?: boolean;
-  embeddedHdfs?: string;
   logFormat: "text" | "json";
   monitor?: AgentOptions["monitoring"];
   pollInterval?: number;
@@ -34,7 +33,7 @@ export async function run(args: string[]): Promise<number> {
     flags.D = [...(await useConfFolder(flags.conf)), ...(flags.D ?? [])];
   }
   const config = configOptions(flags);
-  if (flags.dryrun) return (await import("./check.ts")).check(config);
+  if (flags.dryrun) return (await import("./check.ts")).check(config, flags);
   applyJavaProperties(config.properties);
 
   const log = (entry: LogEntry): void =>
@@ -77,7 +76,6 @@ function agentCommand(ignored: Set<string>): Command {
     .option("--no-reload-conf", "reload only on SIGHUP")
     .option("-d, --dryrun", "check the config, and start nothing")
     .option("--drain", "exit once file sources are read and channels are empty")
-    .option("--embedded-hdfs <dir>", "use the embedded HDFS in this folder as fs.defaultFS")
     .option(
       "--monitor <[host:]port>",
       "serve counters, health and a live page (default host: loopback)",
@@ -116,7 +114,7 @@ function flumeMonitoring(properties: Record<string, string>, command: Command): 
     command.error(`error: howdah does not support flume.monitoring.type=${type}. Use http.`);
   if (!/^\d+$/.test(port) || Number(port) > 65_535)
     command.error("error: flume.monitoring.port must be a port up to 65535.");
-  return { host: properties["flume.monitoring.host"] ?? "0.0.0.0", port: Number(port) };
+  return { host: properties["flume.monitoring.host"] || undefined, port: Number(port), everyInterface: true };
 }
 
 async function runAgent(options: AgentOptions, embeddedHdfs: string | undefined, say: Say): Promise<number> {

@@ -6,12 +6,18 @@ export async function run(args: string[]): Promise<number> {
   const command = configCommand("check")
     .description("Reports every problem of a Flume config, with its line. It starts nothing.")
     .option("-n, --name <name>", "the agent to check (default: each one in the config)");
-  return check(configOptions(parseFlags<ConfigFlags>(command, args)));
+  const flags = parseFlags<ConfigFlags>(command, args);
+  return check(configOptions(flags), flags);
 }
 
-export async function check(options: ReturnType<typeof configOptions>): Promise<number> {
+export async function check(
+  options: ReturnType<typeof configOptions>,
+  { embeddedHdfs }: ConfigFlags,
+): Promise<number> {
   applyJavaProperties(options.properties);
-  const { agents, problems } = await checkConfig(options);
+  // A check starts no cluster, and needs to know only that there will be one.
+  const hadoopConf = embeddedHdfs === undefined ? undefined : { "fs.defaultFS": "hdfs://localhost" };
+  const { agents, problems } = await checkConfig({ ...options, hadoopConf });
   for (const { file, line, severity, message } of problems) {
     const text = `${file}${line === undefined ? "" : `:${line}`}: ${severity}: ${message}`;
     console.log(text.replace(/\p{Cc}/gu, (control) => JSON.stringify(control).slice(1, -1)));

@@ -1,4 +1,5 @@
 import { HowdahError } from "../../rpc/errors.ts";
+import { isSecretName, REDACTED } from "../../rpc/redact.ts";
 import { defaultUser, processAccount } from "../../rpc/user.ts";
 
 const MAX_SUBSTITUTIONS = 20;
@@ -23,7 +24,10 @@ export function currentKey(key: string): string {
 }
 
 export function invalidSetting(key: string, value: unknown, advice: string): HowdahError {
-  return new HowdahError("ERR_CONFIG", `${key} is ${JSON.stringify(value)}. ${advice}.`);
+  return new HowdahError(
+    "ERR_CONFIG",
+    `${key} is ${isSecretName(key) ? REDACTED : JSON.stringify(value)}. ${advice}.`,
+  );
 }
 
 /** Hadoop's settings. A value that cannot be read is an error, where Java may silently take the default. */

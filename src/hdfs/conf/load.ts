@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import type { XmlElement } from "@rgrove/parse-xml";
+import { MAX_CONFIG_BYTES, readConfigFile } from "../../formats/config-file.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import { Configuration, currentKey } from "./configuration.ts";
 import { expandEntities } from "./entities.ts";
@@ -18,6 +18,9 @@ export interface ConfigurationOptions {
 const SITE_FILES = ["core-site.xml", "hdfs-site.xml"];
 /** Ends a cycle of includes. */
 const MAX_FILES = 100;
+const MAX_DEPTH = 100;
+/** Elements and attributes, each of which costs the parser far more than its text. */
+const MAX_MARKUP = 200_000;
 
 export async function loadConfiguration(
   { confDir, confFiles = [], conf = {} }: ConfigurationOptions = {},
@@ -47,23 +50,40 @@ class SiteFiles {
   /** Each key's `final`, as it was written. */
   readonly #finals = new Map<string, string>();
   #fileCount = 0;
+  #length = 0;
+  #markup = 0;
 
   async read(file: string): Promise<void> {
     if (++this.#fileCount > MAX_FILES) throw unreadable(file, `over ${MAX_FILES} includes; look for a cycle`);
     const { parseXml, XmlError } = await import("@rgrove/parse-xml");
-    const document = await readFile(file, "utf8")
-      .then((text) => parseXml(expandEntities(text)))
+    const document = await readConfigFile(file)
+      .then((text) => parseXml(this.#counted(expandEntities(text))))
       .catch((error: unknown) => {
+        // The parser recurses.
+        if (error instanceof RangeError) throw tooDeep(file);
         const [why = ""] = messageOf(error).split("\n");
         throw unreadable(file, error instanceof XmlError ? `${why}; it must be XML, in UTF-8` : why);
       });
     await this.#visit(document.root as XmlElement, file);
   }
 
-  async #visit(element: XmlElement, file: string): Promise<void> {
+  /** The limits are for all files together, since one may be included many times. */
+  #counted(xml: string): string {
+    this.#length += xml.length;
+    if (this.#length > MAX_CONFIG_BYTES)
+      throw new Error("the site files and their includes add up to over 4 MiB");
+    for (const _ of xml.matchAll(/<(?!\/)|=\s*["']/g)) {
+      if (++this.#markup > MAX_MARKUP)
+        throw new Error("the site files have over 200,000 elements and attributes");
+    }
+    return xml;
+  }
+
+  async #visit(element: XmlElement, file: string, depth = 1): Promise<void> {
+    if (depth > MAX_DEPTH) throw tooDeep(file);
     if (localName(element) === "property") return this.#addProperty(element, file);
-    if (localName(element) === "include") return this.#include(element, file);
-    for (const child of childrenOf(element)) await this.#visit(child, file);
+    if (localName(element) === "include") return this.#include(element, file, depth);
+    for (const child of childrenOf(element)) await this.#visit(child, file, depth + 1);
   }
 
   #addProperty(property: XmlElement, file: string): void {
@@ -82,13 +102,13 @@ class SiteFiles {
     if (/^\s*true\s*$/i.test(part("final"))) this.#finals.set(key, part("final"));
   }
 
-  async #include(include: XmlElement, file: string): Promise<void> {
+  async #include(include: XmlElement, file: string, depth: number): Promise<void> {
     const href = include.attributes.href ?? "";
     const target = resolve(dirname(file), href.replace(/^file:(\/\/)?/, ""));
     if (existsSync(target)) return this.read(target);
     const fallback = childNamed(include, "fallback");
     if (!fallback) throw unreadable(file, `it includes ${href}, which is not a file on this machine`);
-    await this.#visit(fallback, file);
+    await this.#visit(fallback, file, depth + 1);
   }
 }
 
@@ -102,6 +122,10 @@ function childrenOf({ children }: XmlElement): XmlElement[] {
 
 function childNamed(element: XmlElement, name: string): XmlElement | undefined {
   return childrenOf(element).findLast((child) => localName(child) === name);
+}
+
+function tooDeep(file: string): HowdahError {
+  return unreadable(file, `its elements nest over ${MAX_DEPTH} deep`);
 }
 
 function unreadable(file: string, why: string): HowdahError {

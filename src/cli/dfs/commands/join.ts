@@ -51,7 +51,8 @@ export const appendToFile: Command = {
     if (isPiped && operands.length > 1) {
       throw new HowdahError("EINVAL", "stdin (-) must be the sole input argument when present");
     }
-    const sources = isPiped ? [] : operands.map((operand) => localPlace(operand));
+    // Java reads these past its checksum layer too.
+    const sources = isPiped ? [] : operands.map((operand) => localPlace(operand, { ignoresChecksums: true }));
     using progress = new Progress();
     // An append cannot be taken back, so none begins unless all its sources are there.
     for (const source of sources) {

@@ -17,11 +17,12 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { HowdahError } from "../../../hdfs/index.ts";
 import { showChild } from "../item.ts";
-import { checksumFileOf, withChecksumFile } from "./checksum-file.ts";
-import type { Place } from "./place.ts";
+import { checkedByChecksumFile, checksumFileOf, withChecksumFile } from "./checksum-file.ts";
+import type { Bytes, Place } from "./place.ts";
 
 interface LocalOptions {
   writesChecksums?: boolean;
+  ignoresChecksums?: boolean;
 }
 
 const READ_BYTES = 1024 * 1024;
@@ -53,10 +54,13 @@ function placeAt(path: string, shown: string, options: LocalOptions): Place {
       for (const name of names) if (!checksumFiles.has(name)) yield child(name);
     },
     mkdir: () => mkdir(path, { recursive: true }),
-    async read(): Promise<AsyncIterable<Buffer>> {
+    async read(): Promise<Bytes> {
       const file = await open(path);
       const { size } = await file.stat();
-      return file.createReadStream({ highWaterMark: size > 0 ? Math.min(size, READ_BYTES) : undefined });
+      const bytes = file.createReadStream({
+        highWaterMark: size > 0 ? Math.min(size, READ_BYTES) : undefined,
+      });
+      return options.ignoresChecksums ? bytes : checkedByChecksumFile(bytes, path, shown);
     },
     async write(bytes): Promise<void> {
       // Whatever has the name may be a link to somewhere else.
