@@ -39,7 +39,9 @@ export async function connect(uri?: string, options: ConnectOptions = {}): Promi
 
 async function findFileSystem(uri: string | undefined, options: ConnectOptions): Promise<FileSystem> {
   const conf = await loadConfiguration(options);
-  return new FileSystem(new Client(await Namenodes.find(conf, uri, options), readSettings(conf)));
+  return new FileSystem(
+    new Client(await Namenodes.find(conf, uri, options), readSettings(conf, options.callerTimeoutMs)),
+  );
 }
 
 /** HDFS, with the verbs of `node:fs/promises`. A path is absolute, relative to `home`, or an `hdfs://` URI. */

@@ -153,10 +153,16 @@ export default defineSink({
   async open(settings, context): Promise<Sink> {
     const location = settings["hdfs.path"];
     const template = await fillHostNames(`${location.folder}/${settings["hdfs.filePrefix"]}`);
-    const calls = new Calls(settings["hdfs.callTimeout"] || Infinity);
+    const callerTimeoutMs = settings["hdfs.callTimeout"] || Infinity;
+    const calls = new Calls(callerTimeoutMs);
     const { "hdfs.kerberosPrincipal": principal, "hdfs.kerberosKeytab": keytab } = settings;
     const kerberos = keytab ? { principal, keytab } : undefined;
-    const connectOptions = { conf: context.hadoopConf, kerberos, proxyUser: settings["hdfs.proxyUser"] };
+    const connectOptions = {
+      conf: context.hadoopConf,
+      kerberos,
+      proxyUser: settings["hdfs.proxyUser"],
+      callerTimeoutMs,
+    };
     const store = await openStore(location, connectOptions, calls, {
       syncs: context.channel.isDurable,
       minReplicas: settings["hdfs.minBlockReplicas"],

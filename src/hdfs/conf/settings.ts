@@ -39,7 +39,8 @@ const MIB = 1024 * 1024;
 const DAY_MS = 86_400_000;
 const PROBE_MS = { least: 500, most: 20_000 };
 
-export function readSettings(conf: Configuration): Settings {
+/** A silent node is dropped, and a restarting one given up, within two thirds of `callerTimeoutMs`. */
+export function readSettings(conf: Configuration, callerTimeoutMs = Infinity): Settings {
   const within = (kind: "size" | "integer", key: string, min: number, max: number): number | undefined => {
     const value = conf[kind](key);
     if (value === undefined || (value >= min && value <= max)) return value;
@@ -59,7 +60,10 @@ export function readSettings(conf: Configuration): Settings {
     setupRetries: within("integer", "dfs.client.block.write.retries", 0, 1000) ?? 3,
     exclusionMs:
       conf.duration("dfs.client.write.exclude.nodes.cache.expiry.interval.millis", "ms") ?? 600_000,
-    datanodeRestartMs: conf.duration("dfs.client.datanode-restart.timeout", "s") ?? 30_000,
+    datanodeRestartMs: Math.min(
+      conf.duration("dfs.client.datanode-restart.timeout", "s") ?? 30_000,
+      (2 * callerTimeoutMs) / 3,
+    ),
     replacement: replacement(conf),
     reads: {
       retries: within("integer", "dfs.client.max.block.acquire.failures", 0, 1000) ?? 3,
@@ -68,7 +72,10 @@ export function readSettings(conf: Configuration): Settings {
     // Four times Java's default: much of a write's cost is per packet, at both ends.
     packetSize: within("size", "dfs.client-write-packet-size", 1, 16 * MIB) ?? MIB / 4,
     socketTimeoutMs,
-    probeMs: Math.min(Math.max(socketTimeoutMs / 6, PROBE_MS.least), PROBE_MS.most),
+    probeMs: Math.min(
+      Math.max(Math.min(socketTimeoutMs / 6, callerTimeoutMs / 3), PROBE_MS.least),
+      PROBE_MS.most,
+    ),
     useDatanodeHostname: conf.boolean("dfs.client.use.datanode.hostname") ?? false,
     umask: umask(conf),
     homePrefix: conf.get("dfs.user.home.dir.prefix") ?? "/user",

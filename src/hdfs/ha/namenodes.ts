@@ -24,6 +24,8 @@ export interface FailoverOptions {
   failoverProvider?: ((namenodes: readonly Address[]) => FailoverProvider) | undefined;
   /** Fails at once, and does not wait for a restart, if no NameNode is there to begin with. Default: false. */
   failFast?: boolean | undefined;
+  /** How long you wait for an operation, if you set a limit. A silent node is then left in less than that. */
+  callerTimeoutMs?: number | undefined;
 }
 
 type Options = FailoverOptions & CallerOptions;
@@ -47,9 +49,10 @@ export class Namenodes {
     const { namenodes, failover } = nameservice;
     const connectRetries = failover && count(conf, "dfs.client.failover.connection.retries");
     const ipcOptions = { ...readIpcOptions(conf), ...caller };
+    const afterMs = stallMs(ipcOptions, options.callerTimeoutMs);
     const stall = {
-      afterMs: stallMs(ipcOptions),
-      shouldReplace: (address: Address) => this.#shouldLeave(address, ipcOptions),
+      afterMs,
+      shouldReplace: (address: Address) => this.#shouldLeave(address, ipcOptions, afterMs),
     };
     const ipc = new IpcClient({ ...ipcOptions, connectRetries, stall });
     const provider =
@@ -76,12 +79,13 @@ export class Namenodes {
     this.#ipc.close();
   }
 
-  async #shouldLeave(stalled: Address, options: IpcClientOptions): Promise<boolean> {
-    if (await isActive(this.#ipc, stalled, AbortSignal.timeout(stallMs(options)))) return false;
-    if (this.#isClosed || !(await isAnyActive(this.nameservice.namenodes, options))) return false;
+  async #shouldLeave(stalled: Address, options: IpcClientOptions, probeMs: number): Promise<boolean> {
+    const inTime = (): AbortSignal => AbortSignal.timeout(probeMs);
+    if (await isActive(this.#ipc, stalled, inTime())) return false;
+    if (this.#isClosed || !(await isAnyActive(this.nameservice.namenodes, options, inTime()))) return false;
     this.#hasAnswered = true;
     // It is a failed call that moves the provider on, and the calls that met the stall may all have given up.
-    this.stub.renewLease(PROBE, { signal: AbortSignal.timeout(stallMs(options)) }).catch(() => {});
+    this.stub.renewLease(PROBE, { signal: inTime() }).catch(() => {});
     return true;
   }
 

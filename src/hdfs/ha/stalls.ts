@@ -11,13 +11,19 @@ import type { Address } from "../../rpc/address.ts";
 import { ClientProtocol } from "../protocols.ts";
 
 const LONGEST_STALL_MS = 5000;
+/** A caller can be too impatient to tell a frozen NameNode from a busy machine. */
+const SHORTEST_FOR_CALLER_MS = 1000;
 
 /** Only an active NameNode takes a renewal, and one for a name that holds no lease changes nothing. */
 export const PROBE = { clientName: "DFSClient_howdah_probe" };
 
 /** How long a connection may be without progress before it is probed, and how long each probe may take. */
-export function stallMs({ timeoutMs = DEFAULT_TIMEOUT_MS }: IpcClientOptions): number {
-  return Math.min(Math.ceil(timeoutMs / 8), LONGEST_STALL_MS);
+export function stallMs(
+  { timeoutMs = DEFAULT_TIMEOUT_MS }: IpcClientOptions,
+  callerTimeoutMs = Infinity,
+): number {
+  const forCaller = Math.max(callerTimeoutMs / 4, SHORTEST_FOR_CALLER_MS);
+  return Math.ceil(Math.min(timeoutMs / 8, forCaller, LONGEST_STALL_MS));
 }
 
 /** Whether `address` answers as the active, on the connection that `ipc` has to it. */
@@ -30,9 +36,9 @@ export function isActive(ipc: IpcClient, address: Address, signal: AbortSignal):
 export async function isAnyActive(
   namenodes: readonly Address[],
   options: IpcClientOptions,
+  signal: AbortSignal,
 ): Promise<boolean> {
   const ipc = new IpcClient(options);
-  const signal = AbortSignal.timeout(stallMs(options));
   const probes = namenodes.map(async (address) => (await isActive(ipc, address, signal)) || Promise.reject());
   return Promise.any(probes)
     .catch(() => false)

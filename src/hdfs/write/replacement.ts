@@ -22,6 +22,8 @@ export class Replacement {
   readonly #signal: AbortSignal;
   /** How often a spare has been looked for since the pipeline was last whole. */
   #searches = 0;
+  /** The length of a pipeline that was working when it was ended to add a node. It may go on as it was. */
+  #workingLength = Infinity;
   /** Whether others may be relying on the bytes of the unfinished block: it was flushed, or appended to. */
   isReliedOn: boolean;
 
@@ -41,7 +43,8 @@ export class Replacement {
     } catch (cause) {
       this.#signal.throwIfAborted();
       const left = block.locs.length;
-      if (block !== short || left >= this.#client.settings.replacement.leastReplicas) return block;
+      const { leastReplicas } = this.#client.settings.replacement;
+      if (block !== short || left >= Math.min(leastReplicas, this.#workingLength)) return block;
       const message =
         `Only ${left} of ${this.#file.replication} replicas are left. ${messageOf(cause)} Add a DataNode, or set ` +
         "dfs.client.block.write.replace-datanode-on-failure.best-effort to true.";
@@ -54,6 +57,7 @@ export class Replacement {
    * A log file's block can stay open for hours, and the NameNode makes up no replicas until it is finished.
    */
   awaitSpare(block: LocatedBlock, onSpare: () => void): (() => void) | undefined {
+    this.#workingLength = Infinity;
     if (block.locs.length >= this.#file.replication) {
       this.#searches = 0;
       return undefined;
@@ -74,9 +78,11 @@ export class Replacement {
       const { spare } = await this.#askForSpare(block, [], signal).catch(() => ({ spare: undefined }));
       if (!spare) continue;
       // The NameNode offers a node for ten minutes after it has died.
-      if (await health.answers(spare, block)) return signal.throwIfAborted();
+      if (await health.answers(spare, block)) break;
       health.avoid(spare, block);
     }
+    signal.throwIfAborted();
+    this.#workingLength = block.locs.length;
   }
 
   #wantsMore({ locs: { length } }: LocatedBlock): boolean {
