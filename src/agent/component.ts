@@ -66,6 +66,7 @@ export interface Source {
 export interface SinkContext extends Context {
   /** For the sink's cursors. The agent does the taking. */
   readonly channel: Pick<Channel, "cursors" | "isDurable" | "lowestUncommitted" | "setCursors">;
+  readonly channelName: string;
   /** The names of all the sinks that the config has on that channel, this one included. */
   readonly sinksOfChannel: readonly string[];
   readonly exit: Pick<Exit, "maxFailuresInARow">;

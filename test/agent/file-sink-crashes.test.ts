@@ -43,6 +43,7 @@ function storeOf(world: World, step) {
       write: call((bytes) => file.isOpen && Object.assign(file, { text: file.text + bytes })),
       flush: call(sync),
       close: call(() => Object.assign(sync(), { isOpen: false })),
+      checkPlace: async () => {},
       abandon: async () => {},
     };
   }
@@ -50,11 +51,12 @@ function storeOf(world: World, step) {
     uri: "model://",
     create: call(create),
     isRefusal: () => false,
-    idOf: call((path) => files.get(path)?.id),
+    stat: call((path) => files.get(path) && { ino: files.get(path).id }),
     isEmpty: call((path) => files.get(path).text === ""),
-    cut: call((path, length) => {
+    recover: call((path) => Object.assign(files.get(path), { isOpen: false }).text.length),
+    truncate: call((path, length) => {
       const file = files.get(path);
-      return Object.assign(file, { isOpen: false, text: file.text.slice(0, length) }).text.length;
+      file.text = file.text.slice(0, length);
     }),
     rename: call((from, to) => {
       const file = files.get(from);
@@ -95,7 +97,7 @@ async function run(world: World, fault = "none", faultAt = -1) {
     nextName: () => ({ path: `${key}.${++world.serial}.tmp`, target: `${key}.${world.serial}` }),
   });
   const sink = new FileSink(
-    { name: "k", channel, report },
+    { name: "k", channel, sinksOfChannel: ["k"], report },
     {
       store: storeOf(world, step),
       calls: new Calls(Infinity),

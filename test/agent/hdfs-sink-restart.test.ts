@@ -47,7 +47,7 @@ async function crashWithTail(keys, afterCommit = async () => {}) {
   await sink.put(20);
   await sink.deliver(10);
   await afterCommit();
-  return sink.crashDuring(() => sink.deliver(10));
+  return sink.crashInCommit(10);
 }
 
 describe.each([
@@ -285,11 +285,12 @@ test("a file is not cut back while a commit that failed may yet be on the channe
   await sink.put(20);
   await sink.deliver(10);
   let found: MemoryDisk;
-  sink.disk.beforeChange = (operation) => {
+  const failDisk = (operation) => {
     if (operation === "sync") found ??= sink.disk.afterPowerCut(() => true, 4096);
     if (found) throw new Error("The disk has failed");
   };
-  await expect(sink.deliver(10)).rejects.toThrow(/The disk has failed/);
+  const inCommit = () => Object.assign(sink.disk, { beforeChange: failDisk });
+  await expect(sink.deliver(10, inCommit)).rejects.toThrow(/The disk has failed/);
   await sink.close();
   expect((await restart(keys, found)).channel.size).toBe(0);
   expect(await files()).toEqual([["N", text(20)]]);

@@ -99,9 +99,11 @@ test("an event with no timestamp is set aside, and does not block the rest", asy
   await send(["undated"]);
   await send(["dated"], { timestamp: "0" });
   await agent.stop();
-  expect(await files("/_set-aside")).toEqual([["FlumeData.N", "undated\n"]]);
+  expect(await files("/_set-aside")).toEqual([
+    ["FlumeData.N.aside.jsonl", expect.stringContaining('"body":"undated"')],
+  ]);
   expect(await files("/1970")).toEqual([["f.N", "dated\n"]]);
-  expect(troubles()).toEqual([expect.stringMatching(/_set-aside, because they have no timestamp/)]);
+  expect(troubles()).toEqual([expect.stringMatching(/_set-aside: It has no timestamp header/)]);
 });
 
 test("a NameNode that is down is reported once, and its events are written when it is back", async () => {

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import avsc from "avsc";
 import { expect, test } from "vitest";
+import { recordsIn } from "../support/aside.ts";
 import { tempDir } from "../support/temp.ts";
 import { avroSource, eventually, numbered, runFlow, send } from "./support.ts";
 
@@ -82,7 +83,7 @@ test("a header cannot lead out of a relative folder", async () => {
   });
   await agent.stop();
   expect(files()).toEqual([
-    ["in/_set-aside/FlumeData.N", "../out\n"],
+    ["in/_set-aside/FlumeData.N.aside.jsonl", expect.stringContaining('"body":"../out"')],
     ["in/abs/FlumeData.N", "/abs\n"],
   ]);
 });
@@ -96,7 +97,7 @@ test("an event whose header names a file as its folder is set aside, and the res
   );
   expect(await agent.stop()).toEqual({ isComplete: true });
   expect(files()).toEqual([
-    ["_set-aside/FlumeData.N", "taken\n"],
+    ["_set-aside/FlumeData.N.aside.jsonl", expect.stringContaining('"body":"taken"')],
     ["free/FlumeData.N", "free\n"],
     ["taken", ""],
   ]);
@@ -116,16 +117,16 @@ test("each Avro schema gets its own file, and a body with no schema that fits is
     "no schema",
   ]);
   expect(await agent.stop()).toEqual({ isComplete: true });
-  const records = await Promise.all(paths().map((path) => avsc.createFileDecoder(path).toArray()));
-  expect(records.slice(0, 2)).toEqual([["a", "b"], [7]]);
-  expect(paths()[2]).toContain("_set-aside");
-  expect(records[2].map(({ body }) => `${body}`)).toEqual([
-    "\x08short",
-    "bad schema",
-    "absent schema",
-    "no schema",
+  const stored = paths().filter((path) => !path.includes("_set-aside"));
+  const records = await Promise.all(stored.map((path) => avsc.createFileDecoder(path).toArray()));
+  expect(records).toEqual([["a", "b"], [7]]);
+  expect(recordsIn(dir).map(({ event, reason }) => [`${event.body}`, reason.code])).toEqual([
+    ["\x08short", "ERR_SCHEMA_MISMATCH"],
+    ["bad schema", "ERR_SCHEMA_INVALID"],
+    ["absent schema", "ERR_SCHEMA_ADDRESS"],
+    ["no schema", "ERR_NO_SCHEMA"],
   ]);
-  expect(troubles()).toHaveLength(3);
+  expect(troubles()).toHaveLength(4);
 });
 
 test("a header of dots in filePrefix stays the start of a name", async () => {

@@ -1,15 +1,17 @@
 import { expect, test } from "vitest";
 import { Router } from "../../src/agent/sinks/hdfs/router.ts";
+import { readTimestamp } from "../../src/agent/sinks/hdfs/timestamps.ts";
 import { EventBatch } from "../../src/flume/index.ts";
 import { zoneNamed } from "../../src/formats/java-dates/zone.ts";
 
 const timestamp = String(Date.UTC(2024, 2, 5, 19, 47, 8, 123));
 
 function route(template, headers, { zone = "UTC", ...options } = {}) {
-  const router = new Router({ template, zone: zoneNamed(zone), onSetAside() {}, ...options });
+  const router = new Router({ template, zone: zoneNamed(zone), ...options });
   const batch = EventBatch.from(headers.map((headers, index) => ({ headers, body: String(index) })));
   const bodiesOf = (events) => events.joinBodies({ newline: false }).toString();
-  return Object.fromEntries(router.route(batch, 0).map(([path, events]) => [path, bodiesOf(events)]));
+  const shares = router.route(batch, 0, () => {});
+  return Object.fromEntries(shares.map(([to, events]) => [to.code ?? to, bodiesOf(events)]));
 }
 
 test.each([
@@ -30,11 +32,31 @@ test("keeps the order within each bucket", () => {
 });
 
 test("sets aside events that would leave the folder or could never be written", () => {
-  const apps = ["..", "a/../../etc", "host:80", "a\nb", "x".repeat(300), ".snapshot"];
+  const apps = ["..", "a/../../etc", "host:80", "a\nb", "x".repeat(300), ".snapshot", "_set-aside"];
   const headers = [
     ...apps.map((app) => ({ app, timestamp })),
     { app: "a" },
     { app: "a", timestamp: "today" },
   ];
-  expect(route("/logs/%{app}/%Y", headers)).toEqual({ "/logs/_set-aside/FlumeData": "01234567" });
+  expect(route("/logs/%{app}/%Y", headers)).toEqual({
+    ERR_BAD_PATH: "0123456",
+    ERR_NO_TIMESTAMP: "7",
+    ERR_BAD_TIMESTAMP: "8",
+  });
+});
+
+test.each([
+  [["1709668028", "999999999", "1709668028.123"], /in seconds/],
+  [["1709668028123456"], /in microseconds/],
+  [["1709668028123456789"], /in nanoseconds/],
+  [
+    ["", "-1", "7", "20240305", "1e12", "0x18e1", "1709668028123.5", "2024-03-05", "9".repeat(400)],
+    /not a time/,
+  ],
+])("a timestamp of %j is refused with its reason", (stamps, reason) => {
+  for (const stamp of stamps) expect(readTimestamp(stamp).message, stamp).toMatch(reason);
+});
+
+test("a timestamp in milliseconds is read as Java reads it", () => {
+  expect([timestamp, `+${timestamp}`, `0${timestamp}`].map(readTimestamp)).toEqual(Array(3).fill(+timestamp));
 });

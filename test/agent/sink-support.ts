@@ -34,12 +34,16 @@ function settingsOf(keys) {
 }
 
 /** An HDFS sink on a file channel, with the test in the agent's place. `disk` is the channel's. */
-export async function startSink(keys, { disk = new MemoryDisk(), hadoopConf = {} } = {}) {
+export async function startSink(
+  keys,
+  { disk = new MemoryDisk(), hadoopConf = {}, name = "k", sinksOfChannel = [name] } = {},
+) {
   const log = [];
   const report = new Reporter("sink k", ({ level, message }) => log.push(`${level}: ${message}`));
   const channel = await openChannel(disk, { maxFileSize: 100_000 });
   const settings = settingsOf({ "hdfs.fileType": "DataStream", ...NO_ROLLS, ...keys });
-  const sink = await hdfsSink.open(settings, { name: "k", report, channel, hadoopConf });
+  const context = { name, report, channel, channelName: "c", sinksOfChannel, hadoopConf };
+  const sink = await hdfsSink.open(settings, context);
   const life = new AbortController();
   let closed: Promise<void> | undefined;
   const close = () => {
@@ -52,9 +56,13 @@ export async function startSink(keys, { disk = new MemoryDisk(), hadoopConf = {}
   };
   onTestFinished(kill);
 
-  async function deliver(count) {
+  async function deliver(count, onCommit = () => {}) {
     const take = await channel.take(count, forever);
-    await sink.deliver(take, life.signal).catch((error) => {
+    const commit = (cursors) => {
+      onCommit();
+      return take.commit(cursors);
+    };
+    await sink.deliver({ ...take, commit }, life.signal).catch((error) => {
       take.rollback();
       throw error;
     });
@@ -67,7 +75,13 @@ export async function startSink(keys, { disk = new MemoryDisk(), hadoopConf = {}
     close,
     troubles: () => log.filter((line) => !line.startsWith("info")),
     put: (count, from = 0) => channel.put(batchOf(count, from)),
-    unfinished: () => [...channel.cursors.keys()].filter((name) => name.startsWith("sink k file ")),
+    unfinished: () => [...channel.cursors.keys()].filter((name) => /^sink \S+ file /.test(name)),
+    /** Delivers a batch, and cuts the power in its commit. */
+    crashInCommit(count) {
+      let isCommitting = false;
+      const step = () => deliver(count, () => (isCommitting = true));
+      return this.crashDuring(step, () => isCommitting);
+    },
     /**
      * Cuts the power in the channel's next write for which `when` holds, and gives the disk as it is then found.
      * `step` is what leads to that write.
@@ -95,7 +109,7 @@ export async function crashBeforeCommit(keys, options = {}) {
   const first = await startSink(keys, options);
   await first.put(20);
   await first.deliver(10);
-  const disk = await first.crashDuring(() => first.deliver(10));
+  const disk = await first.crashInCommit(10);
   const second = await startSink(keys, { ...options, disk });
   await second.deliver(10);
   await second.close();

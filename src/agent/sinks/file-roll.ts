@@ -5,8 +5,8 @@ import { choice, integer, limit, text } from "../config/keys.ts";
 import { Calls } from "./files/calls.ts";
 import { FileSink } from "./files/file-sink.ts";
 import { LocalStore } from "./files/local-store.ts";
-import { serializerKeys, serializerKeysInUse, withoutPrefix } from "./files/serializers.ts";
-import { type Layout, setAsideWarner, sortSerialized } from "./files/sorter.ts";
+import { compresses, serializerKeys, serializerKeysInUse, withoutPrefix } from "./files/serializers.ts";
+import { type Layout, Sorter } from "./files/sorter.ts";
 import { timeEscapes } from "./hdfs/local-time.ts";
 
 /** One is enough, unless events have several Avro schemas. */
@@ -41,15 +41,10 @@ export default defineSink({
     const { "sink.pathManager.prefix": prefix, "sink.pathManager.extension": extension } = settings;
     const started = String(Date.now());
     const nextLabel = labels(settings["sink.pathManager"] === "rolltime" ? clockText : (): string => started);
-    const warn = setAsideWarner(context);
+    const serializer = withoutPrefix("sink.", settings);
     const layout: Layout = {
+      asideFolder: join(folder, "_set-aside"),
       route: (batch) => [[folder, batch]],
-      setAside(reason): string {
-        const aside = join(folder, "_set-aside");
-        warn(reason, aside);
-        return aside;
-      },
-      isSetAside: (stem) => stem !== folder,
       nextName(stem): { path: string; target: string } {
         const path = join(stem, `${prefix}${nextLabel()}${extension && `.${extension}`}`);
         return { path, target: path };
@@ -60,7 +55,10 @@ export default defineSink({
     return new FileSink(context, {
       store: new LocalStore(calls, { syncs: context.channel.isDurable }),
       calls,
-      sort: await sortSerialized(layout, withoutPrefix("sink.", settings), context),
+      sort: await new Sorter(layout, context).serialized(serializer, {
+        connectOptions: { conf: context.hadoopConf },
+      }),
+      isCompressed: compresses(serializer),
       batchSize: settings["sink.batchSize"],
       maxEvents: Infinity,
       maxBytes: Infinity,

@@ -1,16 +1,21 @@
-import { posix } from "node:path";
+import { homedir } from "node:os";
+import { posix, resolve } from "node:path";
 import { type Codec, codecs } from "../../formats/compression.ts";
 import { systemZone, type Zone, zoneNamed } from "../../formats/java-dates/zone.ts";
 import { codeOf } from "../../rpc/errors.ts";
 import { defineSink, type Sink, type SinkContext } from "../component.ts";
 import { choice, flag, integer, Key, limit, noEffect, refuse, type Settings, text } from "../config/keys.ts";
+import type { Reporter } from "../reporter.ts";
 import { Calls } from "./files/calls.ts";
+import { CursorMirror } from "./files/cursor-mirror.ts";
+import { FileNames } from "./files/file-names.ts";
 import { FileSink, type FileSinkOptions } from "./files/file-sink.ts";
 import { compressed, type Format, sequenceFile } from "./files/formats.ts";
-import { serializerKeys, serializerKeysInUse } from "./files/serializers.ts";
-import { type Layout, setAsideWarner, sortInto, sortSerialized } from "./files/sorter.ts";
+import { HdfsStore } from "./files/hdfs-store.ts";
+import type { HdfsAccess } from "./files/schema-fetcher.ts";
+import { compresses, serializerKeys, serializerKeysInUse } from "./files/serializers.ts";
+import { type Layout, Sorter } from "./files/sorter.ts";
 import { warnOfLocalDisk, warnOfRollDefaults } from "./hdfs/advice.ts";
-import { FileNames } from "./hdfs/file-names.ts";
 import { openStore, parseLocation, parseTemplate } from "./hdfs/location.ts";
 import { fillHostNames } from "./hdfs/path-template.ts";
 import { Router } from "./hdfs/router.ts";
@@ -24,7 +29,7 @@ const codecAliases = codecNames.flatMap((name) => [
 ]);
 
 /** What a file system answers to a path that no retry will make. */
-const BAD_PATH_CODES = ["ENOTDIR", "ENAMETOOLONG", "EINVAL"];
+const BAD_PATH_CODES = ["ENOTDIR", "ENAMETOOLONG", "EINVAL", "EILSEQ"];
 
 function parseZone(value: string): Zone {
   try {
@@ -77,12 +82,17 @@ const keys = {
   "hdfs.rollCount": limit("Events at which a file is closed; 0 for no limit.").default(10),
   "hdfs.idleTimeout": limit("Seconds without an event after which a file is closed; 0 for never.").default(0),
   "hdfs.minBlockReplicas": integer(
-    "A file is closed when the loss of a DataNode leaves it fewer replicas than this. The default is its replication.",
+    "With fewer replicas than this, the sink goes on but is degraded, and rolls its files once DataNodes are back. The default is their replication.",
   ).optional(),
   "hdfs.maxOpenFiles": integer("Past this many open files, the one that has been idle longest is closed.", {
     min: 1,
   }).default(5000),
-  "hdfs.callTimeout": limit("Milliseconds to wait for each operation; 0 for no limit.").default(30_000),
+  "hdfs.callTimeout": limit(
+    "Milliseconds to wait for an operation while none of the sink's files makes progress; 0 for no limit.",
+  ).default(180_000),
+  "hdfs.recoveryDir": text(
+    "With a memory channel: the folder on this machine that lists the sink's open files, so that they are finished after a kill.",
+  ).default("~/.flume/open-files"),
   "hdfs.useLocalTimeStamp": flag("Whether escapes use the clock in place of the `timestamp` header.").default(
     false,
   ),
@@ -170,10 +180,15 @@ export default defineSink({
     const home = location.folder.startsWith("/") ? "/" : store.home;
     const layout = layoutOf(posix.join(home.replaceAll("%", "%%"), template), settings, context);
     context.report.info(`Writing to ${store.uri}${posix.join(home, location.folder)}.`);
+    const hdfs = { own: store instanceof HdfsStore ? store.fs : undefined, connectOptions };
+    const recoveryDir = resolve(settings["hdfs.recoveryDir"].replace(/^~(?=\/|$)/, homedir));
+    const isStream = settings["hdfs.fileType"] !== "SequenceFile";
     return new FileSink(context, {
       store,
       calls,
-      sort: await sortOf(layout, settings, context),
+      sort: await sortOf(new Sorter(layout, context), settings, hdfs),
+      mirror: new CursorMirror(recoveryDir, store.uri + layout.asideFolder, context.report),
+      isCompressed: codecOf(settings) !== undefined || (isStream && compresses(settings)),
       batchSize: settings["hdfs.batchSize"],
       maxEvents: settings["hdfs.rollCount"] || Infinity,
       maxBytes: settings["hdfs.rollSize"] || Infinity,
@@ -196,17 +211,17 @@ function layoutOf(template: string, settings: HdfsSettings, context: SinkContext
     rounding: settings["hdfs.round"]
       ? { value: settings["hdfs.roundValue"], unit: settings["hdfs.roundUnit"] }
       : undefined,
-    onSetAside: setAsideWarner(context),
   });
   const names = new FileNames({
     suffix: settings["hdfs.fileSuffix"] ?? codecOf(settings)?.extension ?? "",
     inUsePrefix: settings["hdfs.inUsePrefix"],
     inUseSuffix: settings["hdfs.emptyInUseSuffix"] ? "" : settings["hdfs.inUseSuffix"],
   });
+  const countMissing = missingHeaderCounter(context.report);
   return {
-    route: (batch) => router.route(batch, Date.now()),
-    setAside: (reason) => router.setAside(reason),
-    isSetAside: (stem) => router.isSetAside(stem),
+    asideFolder: router.asideFolder,
+    route: (batch, afterCommit) =>
+      router.route(batch, Date.now(), (header) => afterCommit(() => countMissing(header))),
     nextName: (stem) => names.next(stem),
     onRefused(stem, error): void {
       if (BAD_PATH_CODES.includes(codeOf(error) ?? "")) router.refuse(stem);
@@ -214,20 +229,28 @@ function layoutOf(template: string, settings: HdfsSettings, context: SinkContext
   };
 }
 
+function missingHeaderCounter(report: Reporter): (header: string) => void {
+  const logged = new Set<string>();
+  report.count("EventMissingHeaderCount", 0);
+  return (header) => {
+    report.count("EventMissingHeaderCount");
+    if (logged.has(header)) return;
+    logged.add(header);
+    report.warn(
+      `An event has no header ${header}, so %{${header}} in its path gives nothing, as in Flume. A static interceptor can give it a default. Others like it are counted in EventMissingHeaderCount.`,
+    );
+  };
+}
+
 async function sortOf(
-  layout: Layout,
+  sorter: Sorter,
   settings: HdfsSettings,
-  context: SinkContext,
+  hdfs: HdfsAccess,
 ): Promise<FileSinkOptions["sort"]> {
   const codec = codecOf(settings);
   if (settings["hdfs.fileType"] !== "SequenceFile") {
-    return sortSerialized(
-      layout,
-      settings,
-      context,
-      codec && ((format): Format => compressed(format, codec)),
-    );
+    return sorter.serialized(settings, hdfs, codec && ((format): Format => compressed(format, codec)));
   }
   const valueClass = settings["hdfs.writeFormat"] === "Text" ? "Text" : "BytesWritable";
-  return sortInto(layout, sequenceFile(valueClass, codec));
+  return sorter.into(sequenceFile(valueClass, codec));
 }

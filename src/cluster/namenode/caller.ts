@@ -1,7 +1,7 @@
 import { ACTIONS } from "../../hdfs/mode.ts";
 import { refusal } from "../refusals.ts";
 import { type File, type Folder, type Inode, walk } from "./inodes.ts";
-import { existingFile, locate, notAFolder, type Place, pathOf } from "./paths.ts";
+import { existingFile, type Inodes, locate, notAFolder, type Place, pathOf } from "./paths.ts";
 import type { Settings } from "./settings.ts";
 import { User } from "./user.ts";
 
@@ -12,11 +12,11 @@ export const STICKY = 0o1000;
 
 /** The namespace as one user may see and change it. Scripts look for Hadoop's words in a refusal. */
 export class Caller extends User {
-  readonly #root: Folder;
+  readonly #inodes: Inodes;
 
-  constructor(root: Folder, user: string, settings: Settings) {
+  constructor(inodes: Inodes, user: string, settings: Settings) {
     super(user, settings);
-    this.#root = root;
+    this.#inodes = inodes;
   }
 
   /** Follows a path through folders that the user may enter. */
@@ -70,7 +70,7 @@ export class Caller extends User {
   }
 
   #traverse(path: string, fileInTheWay: "denied" | "notFolder"): Place {
-    const place = locate(this.#root, path);
+    const place = locate(this.#inodes, path);
     const { inode, reached } = place;
     if (!this.isSuperuser) {
       let outermostShut: Inode | undefined;

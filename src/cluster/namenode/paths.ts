@@ -17,9 +17,17 @@ export interface Place {
   readonly missing: readonly string[];
 }
 
-export function locate(root: Folder, path: string): Place {
+export interface Inodes {
+  readonly root: Folder;
+  inode(id: number): Inode | undefined;
+}
+
+/** As in Hadoop, `/.reserved/.inodes/NUMBER` leads to an inode wherever it has been moved. */
+export function locate(inodes: Inodes, path: string): Place {
   const names = namesOf(path);
-  let reached: Inode = root;
+  const start = names[0] === ".reserved" && names[1] === ".inodes" && inodes.inode(Number(names[2]));
+  if (start) names.splice(0, 3);
+  let reached: Inode = start || inodes.root;
   let depth = 0;
   for (const name of names) {
     const next: Inode | undefined = reached.children?.get(name);

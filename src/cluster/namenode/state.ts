@@ -62,14 +62,14 @@ export class State {
 
   /** With no check of permissions. */
   locate(path: string): Place {
-    return locate(this.namespace.root, path);
+    return locate(this.namespace, path);
   }
 
   /** Makes a handler of a function that needs to know who is calling. */
   reading<Request, Response>(
     read: (request: Request, caller: Caller) => Response,
   ): (request: Request, context: CallContext) => Response {
-    return (request, { user }) => read(request, new Caller(this.namespace.root, user, this.settings));
+    return (request, { user }) => read(request, new Caller(this.namespace, user, this.settings));
   }
 
   /**

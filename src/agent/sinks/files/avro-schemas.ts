@@ -1,17 +1,10 @@
-import { createReadStream } from "node:fs";
 import { bodyChecker } from "../../../flume/body-schema.ts";
 import type { EventBatch } from "../../../flume/event-batch.ts";
-import { connect } from "../../../hdfs/index.ts";
-import { untilAborted } from "../../../rpc/deadline.ts";
-import { HowdahError, messageOf } from "../../../rpc/errors.ts";
-import type { SinkContext } from "../../component.ts";
+import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
+import type { Reason } from "../../aside/record.ts";
 import { type AvroOptions, avroBodies, type Format } from "./formats.ts";
+import { isOutage, SchemaFetcher, type SchemaFetcherOptions } from "./schema-fetcher.ts";
 import { shareOut } from "./share-out.ts";
-
-export interface AvroSchemasOptions extends AvroOptions {
-  readonly defaultUrl: string | undefined;
-  readonly hadoopConf: SinkContext["hadoopConf"];
-}
 
 export interface Schema {
   /** Its JSON, with no blanks. */
@@ -21,23 +14,42 @@ export interface Schema {
   fits(body: Buffer): boolean;
 }
 
-/** A schema, or why an event cannot be written under one. A reason completes "because …". */
-export type Verdict = Schema | string;
+/** A schema, or why an event cannot be written under one. */
+export type Verdict = Schema | Reason;
 
 const URL_HEADER = "flume.avro.schema.url";
 const LITERAL_HEADER = "flume.avro.schema.literal";
-const MAX_SCHEMA_BYTES = 1024 * 1024;
 const MOST_SCHEMAS = 1000;
-const FETCH_TIMEOUT_MS = 10_000;
 const RETRY_MS = 60_000;
+
+// No reason quotes what was fetched, which may be any file that the sink can read.
+const NO_SCHEMA: Reason = {
+  code: "ERR_NO_SCHEMA",
+  message: `It has no header ${URL_HEADER} or ${LITERAL_HEADER}. Add one, or set serializer.schemaURL.`,
+};
+const NOT_ALLOWED: Reason = {
+  code: "ERR_SCHEMA_ADDRESS",
+  message: `Its header ${URL_HEADER} leads to an address that is not allowed. If you trust it, add its prefix to serializer.allowedSchemaURLs.`,
+};
+const UNREADABLE: Reason = {
+  code: "ERR_SCHEMA_UNREADABLE",
+  message: `The schema that its header ${URL_HEADER} names is missing, forbidden or over 1 MiB.`,
+};
+const INVALID: Reason = {
+  code: "ERR_SCHEMA_INVALID",
+  message: "The Avro schema of its headers is not valid.",
+};
+const MISFIT: Reason = { code: "ERR_SCHEMA_MISMATCH", message: "Its body does not fit its Avro schema." };
 
 /** Finds the schema of each event whose body is an Avro record, and checks the body against it. */
 export class AvroSchemas {
-  readonly #options: AvroSchemasOptions;
+  readonly #options: AvroOptions & SchemaFetcherOptions;
+  readonly #fetcher: SchemaFetcher;
   readonly #known = new Map<string, Promise<Verdict>>();
 
-  constructor(options: AvroSchemasOptions) {
+  constructor(options: AvroOptions & SchemaFetcherOptions) {
     this.#options = options;
+    this.#fetcher = new SchemaFetcher(options);
   }
 
   async sort(batch: EventBatch): Promise<[Verdict, EventBatch][]> {
@@ -52,8 +64,8 @@ export class AvroSchemas {
     return shareOut(batch, (index) => {
       if (!batch.sameHeadersAsPrevious(index)) run++;
       const verdict = verdicts[run] as Verdict;
-      if (typeof verdict === "string") return verdict;
-      if (!verdict.fits(batch.body(index))) return "their bodies do not fit their Avro schema";
+      if ("code" in verdict) return verdict;
+      if (!verdict.fits(batch.body(index))) return MISFIT;
       if (!first.has(verdict.text)) first.set(verdict.text, verdict);
       return first.get(verdict.text) as Schema;
     });
@@ -62,31 +74,51 @@ export class AvroSchemas {
   #find(headers: ReadonlyMap<string, string>): Promise<Verdict> {
     const [url, literal] = [headers.get(URL_HEADER), headers.get(LITERAL_HEADER)];
     const { defaultUrl } = this.#options;
-    if (url !== undefined) return this.#once(`url ${url}`, () => this.#read(url), "set aside");
-    if (literal !== undefined) return this.#once(`literal ${literal}`, async () => literal, "set aside");
-    if (defaultUrl !== undefined) return this.#once("default", () => this.#read(defaultUrl), "fail");
-    return Promise.resolve(`they have no ${URL_HEADER} or ${LITERAL_HEADER}, and schemaURL is not set`);
+    if (url !== undefined && url !== defaultUrl) return this.#once(`url ${url}`, () => this.#fromHeader(url));
+    if (url === undefined && literal !== undefined)
+      return this.#once(`literal ${literal}`, async () => this.#parseOrRefuse(literal));
+    if (defaultUrl !== undefined) return this.#once("default", () => this.#fromConfig(defaultUrl));
+    return Promise.resolve(NO_SCHEMA);
   }
 
-  /** The config can be put right, so its events wait. A header cannot, so its events must not block the rest. */
-  #once(key: string, load: () => Promise<string>, onFailure: "set aside" | "fail"): Promise<Verdict> {
+  #once(key: string, load: () => Promise<Verdict>): Promise<Verdict> {
     const known = this.#known.get(key);
     if (known) return known;
-    const verdict = load()
-      .then((json) => this.#parse(json))
-      .catch((cause: unknown) => {
-        if (onFailure === "fail") {
-          this.#known.delete(key);
-          throw new HowdahError("ERR_SCHEMA", `Cannot use serializer.schemaURL: ${messageOf(cause)}`, {
-            cause,
-          });
-        }
-        setTimeout(() => this.#known.delete(key), RETRY_MS).unref();
-        return "the Avro schema in their headers cannot be fetched, or is not valid";
-      });
+    const verdict = load();
+    const forget = (): boolean => this.#known.delete(key);
+    verdict.then((found) => "code" in found && setTimeout(forget, RETRY_MS).unref(), forget);
     if (this.#known.size >= MOST_SCHEMAS) this.#known.clear();
     this.#known.set(key, verdict);
     return verdict;
+  }
+
+  /** The config can be put right, so its events wait. */
+  async #fromConfig(url: string): Promise<Schema> {
+    try {
+      return this.#parse(await this.#fetcher.fetch(url));
+    } catch (cause) {
+      throw new HowdahError("ERR_SCHEMA", `Cannot use serializer.schemaURL: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  /** A header cannot be put right, so its events wait only for the end of an outage. */
+  async #fromHeader(url: string): Promise<Verdict> {
+    try {
+      return this.#parseOrRefuse(await this.#fetcher.fetch(url));
+    } catch (cause) {
+      if (!isOutage(cause)) return codeOf(cause) === NOT_ALLOWED.code ? NOT_ALLOWED : UNREADABLE;
+      throw new HowdahError("ERR_SCHEMA", `Cannot fetch the schema at ${url} now: ${messageOf(cause)}`, {
+        cause,
+      });
+    }
+  }
+
+  #parseOrRefuse(json: string): Verdict {
+    try {
+      return this.#parse(json);
+    } catch {
+      return INVALID;
+    }
   }
 
   #parse(json: string): Schema {
@@ -94,29 +126,4 @@ export class AvroSchemas {
     const text = json.replace(/("(?:[^"\\]|\\.)*")|\s+/g, "$1");
     return { text, fits: bodyChecker(text), format: avroBodies(text, this.#options) };
   }
-
-  async #read(url: string): Promise<string> {
-    const signal = AbortSignal.timeout(FETCH_TIMEOUT_MS);
-    if (/^file:/i.test(url))
-      return untilAborted(readText(createReadStream(new URL(url), { signal })), signal);
-    if (/^hdfs:/i.test(url)) {
-      const fs = await connect(url, { conf: this.#options.hadoopConf });
-      return readText(fs.createReadStream(url, { signal })).finally(() => fs.close());
-    }
-    const { ok, status, body } = await fetch(url, { signal });
-    if (ok && body) return readText(body);
-    await body?.cancel();
-    throw new HowdahError("ERR_SCHEMA", `${url} answered with status ${status}.`);
-  }
-}
-
-async function readText(source: AsyncIterable<Uint8Array>): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of source) {
-    size += chunk.length;
-    if (size > MAX_SCHEMA_BYTES) throw new HowdahError("ERR_TOO_LARGE", "The schema is over 1 MiB.");
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
 }

@@ -1,7 +1,8 @@
 import { requireVersion } from "../../../journal/format.ts";
 import { HowdahError } from "../../../rpc/errors.ts";
-import type { CursorUpdate, Take } from "../../channels/channel.ts";
+import type { Cursors, CursorUpdate, Take } from "../../channels/channel.ts";
 import type { SinkContext } from "../../component.ts";
+import type { CursorMirror } from "./cursor-mirror.ts";
 
 /** What the channel knows of a file that is not finished. */
 export interface FileCursor {
@@ -13,19 +14,28 @@ export interface FileCursor {
   readonly id?: number;
   /** How much of it holds events that the channel has let go of. */
   readonly length: number;
+  /** Where each later batch ends, recorded before it is written. The first release did not record this. */
+  readonly pending?: readonly number[];
+  /** Whether the file has the in-use bit until it is finished. */
+  readonly hasInUseBit?: boolean;
+  /** Whether the pending batches were in a memory channel that is gone, so that the file has their only copy. */
+  readonly isChannelLost?: boolean;
 }
 
 const VERSION = 1;
+const FILE_CURSOR = /^sink (\S+) file (.*)$/s;
 
 /** One sink's cursors: one for each unfinished file, by its path, and one that counts the sink's commits. */
 export class FileCursors {
   readonly #channel: SinkContext["channel"];
+  readonly #mirror: CursorMirror | undefined;
   readonly #prefix: string;
   readonly #counterName: string;
   #commits: number;
 
-  constructor(channel: SinkContext["channel"], sink: string) {
+  constructor(channel: SinkContext["channel"], sink: string, mirror?: CursorMirror) {
     this.#channel = channel;
+    this.#mirror = mirror;
     this.#prefix = `sink ${sink} file `;
     this.#counterName = `sink ${sink} commits`;
     this.#commits = Number(channel.cursors.get(this.#counterName) ?? 0);
@@ -37,35 +47,91 @@ export class FileCursors {
     return names.map((name) => name.slice(this.#prefix.length)).filter((path) => this.get(path));
   }
 
-  get(path: string): FileCursor | undefined {
-    const text = this.#channel.cursors.get(this.#prefix + path);
-    if (text === undefined) return undefined;
-    const { version, ...cursor } = JSON.parse(text) as FileCursor & { version: number };
-    requireVersion(`The cursor ${this.#prefix}${path}`, version, VERSION);
-    return cursor;
+  get(path: string, cursors: Cursors = this.#channel.cursors): FileCursor | undefined {
+    const text = cursors.get(this.#prefix + path);
+    return text === undefined ? undefined : parseCursor(path, text);
   }
 
-  set(path: string, cursor: FileCursor | undefined): Promise<void> {
-    return this.#channel.setCursors(() => [this.#entry(path, cursor)]);
+  async set(path: string, cursor: FileCursor | undefined): Promise<void> {
+    await this.#channel.setCursors(() => [this.#entry(path, cursor)]);
+    await this.#reflect(path);
+  }
+
+  /** Records where the batches that are about to be written will end, with what is now known of the file. */
+  async announce(path: string, ends: readonly number[], facts: Partial<FileCursor>): Promise<void> {
+    await this.#channel.setCursors((current) => {
+      const cursor = this.#existing(path, current);
+      return [this.#entry(path, { ...cursor, ...facts, pending: [...(cursor.pending ?? []), ...ends] })];
+    });
+    await this.#reflect(path);
   }
 
   /**
    * Commits a take with the new lengths of its files. If it `follows` a commit that may still be under way, it
    * fails unless that one succeeds: its lengths take in that one's bytes.
    */
-  commit(take: Take, files: readonly [string, FileCursor][], follows: boolean): Promise<void> {
+  async commit(take: Take, lengths: readonly [string, number][], follows: boolean): Promise<void> {
     const previous = String(this.#commits);
     const count = String(++this.#commits);
     const update: CursorUpdate = (current) => {
       if (follows && current.get(this.#counterName) !== previous) {
         throw new HowdahError("ERR_COMMIT", "The channel refused the commit of an earlier batch.");
       }
-      return [[this.#counterName, count], ...files.map(([path, cursor]) => this.#entry(path, cursor))];
+      const files = lengths.map(([path, length]) => {
+        const { pending = [], ...cursor } = this.#existing(path, current);
+        return this.#entry(path, { ...cursor, length, pending: pending.filter((end) => end > length) });
+      });
+      return [[this.#counterName, count], ...files];
     };
-    return take.commit(update);
+    await take.commit(update);
+    for (const [path] of lengths) void this.#reflect(path);
+  }
+
+  /** The files of the sinks that have left the config. */
+  orphans(
+    sinks: readonly string[],
+    cursors: Cursors = this.#channel.cursors,
+  ): { sink: string; path: string; cursor: FileCursor }[] {
+    return [...cursors].flatMap(([name, text]) => {
+      const [, sink, path = ""] = FILE_CURSOR.exec(name) ?? [];
+      return sink === undefined || sinks.includes(sink)
+        ? []
+        : [{ sink, path, cursor: parseCursor(path, text) }];
+    });
+  }
+
+  /** Takes over the orphans in one store, and gives their paths. If several sinks try, each file goes to one. */
+  async adoptOrphans(sinks: readonly string[], store: string): Promise<string[]> {
+    let paths: string[] = [];
+    await this.#channel.setCursors((current) => {
+      const orphans = this.orphans(sinks, current).filter(({ cursor }) => cursor.store === store);
+      paths = orphans.map(({ path }) => path);
+      return orphans.flatMap(({ sink, path, cursor }) => [
+        [`sink ${sink} commits`, undefined] as const,
+        [`sink ${sink} file ${path}`, undefined] as const,
+        this.#entry(path, cursor),
+      ]);
+    });
+    return paths;
+  }
+
+  #existing(path: string, current: Cursors): FileCursor {
+    const cursor = this.get(path, current);
+    if (!cursor) throw new HowdahError("ERR_CLOSED", `${path} was abandoned.`);
+    return cursor;
+  }
+
+  #reflect(path: string): Promise<void> | undefined {
+    return this.#mirror?.save(path, this.#channel.cursors.get(this.#prefix + path));
   }
 
   #entry(path: string, cursor: FileCursor | undefined): [string, string | undefined] {
     return [this.#prefix + path, cursor && JSON.stringify({ version: VERSION, ...cursor })];
   }
+}
+
+export function parseCursor(path: string, text: string): FileCursor {
+  const { version, ...cursor } = JSON.parse(text) as FileCursor & { version: number };
+  requireVersion(`The cursor of ${path}`, version, VERSION);
+  return cursor;
 }

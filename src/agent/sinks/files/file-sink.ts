@@ -2,23 +2,32 @@ import type { EventBatch } from "../../../flume/event-batch.ts";
 import { untilAborted } from "../../../rpc/deadline.ts";
 import { HowdahError } from "../../../rpc/errors.ts";
 import { Semaphore } from "../../../rpc/semaphore.ts";
-import type { Take } from "../../channels/channel.ts";
+import type { Linger, Take } from "../../channels/channel.ts";
 import type { Sink, SinkContext } from "../../component.ts";
 import type { Calls } from "./calls.ts";
+import type { CursorMirror } from "./cursor-mirror.ts";
 import { FileCursors } from "./file-cursors.ts";
-import { Finisher } from "./finisher.ts";
+import { type Ending, Finisher } from "./finisher.ts";
+import { adoptLeftovers } from "./leftovers.ts";
 import { type Append, OpenFiles, type OpenFilesOptions } from "./open-files.ts";
+import { ReplicaWatch } from "./replica-watch.ts";
 import type { Bucket, SinkFile } from "./sink-file.ts";
 import type { Store } from "./store.ts";
 
 export type Shares = Iterable<readonly [Bucket, EventBatch]>;
 
+/** Puts off counting and logging until the batch is committed, so that one that is tried again counts once. */
+export type AfterCommit = (action: () => void) => void;
+
 export interface FileSinkOptions extends OpenFilesOptions {
   readonly store: Store;
   readonly calls: Calls;
   readonly batchSize: number;
+  readonly isCompressed: boolean;
+  /** Where the cursors of a memory channel outlive the process. */
+  readonly mirror?: CursorMirror;
   /** Shares a batch out among buckets, keeping the order within each. */
-  sort(batch: EventBatch): Shares | Promise<Shares>;
+  sort(batch: EventBatch, afterCommit: AfterCommit): Shares | Promise<Shares>;
 }
 
 /** How far a batch has got. No batch overtakes another at any stage. */
@@ -31,9 +40,20 @@ interface Progress {
   readonly ended: Promise<unknown>;
 }
 
+interface BatchWork {
+  readonly startedAt: number;
+  readonly appends: Append[];
+  readonly afterCommit: (() => void)[];
+}
+
 const STARTING_FILES = 32;
 /** Batches overlap until they hold about this many events, so that small ones share a flush and a commit. */
 const EVENTS_IN_FLIGHT = 16_000;
+/** On a slow link, more overlap only lengthens the queue, which a roll or a stop must then wait for. */
+const BATCH_TIME_MS = { short: 3000, long: 6000 };
+const FEWEST_IN_FLIGHT = 3;
+/** With a second to write them, events wait for no more than ten. */
+const LINGER_MS = 9000;
 /** Beyond those that may have been open at a crash. */
 const MOST_UNFINISHED = 10_000;
 
@@ -44,12 +64,15 @@ const MOST_UNFINISHED = 10_000;
  */
 export class FileSink implements Sink {
   readonly batchSize: number;
-  readonly maxInFlight: number;
+  readonly linger: Linger | undefined;
+  maxInFlight = FEWEST_IN_FLIGHT + 1;
+  readonly #mostInFlight: number;
   readonly #options: FileSinkOptions;
   readonly #report: SinkContext["report"];
   readonly #cursors: FileCursors;
   readonly #finisher: Finisher;
   readonly #open: OpenFiles;
+  readonly #replicas: ReplicaWatch;
   /** The work on each file that takes no more events, and the files that the finisher has or has had. */
   readonly #retiring = new Set<Promise<void>>();
   readonly #retired = new WeakSet<SinkFile>();
@@ -57,30 +80,33 @@ export class FileSink implements Sink {
   /** Of the latest batch, while any is under way. */
   #latest: Progress | undefined;
 
-  constructor({ name, channel, report }: SinkContext, options: FileSinkOptions) {
-    const { store, batchSize, maxOpenFiles } = options;
-    const cursors = new FileCursors(channel, name);
-    const slots = { openSlots: new Semaphore(maxOpenFiles), startSlots: new Semaphore(STARTING_FILES) };
+  constructor(context: SinkContext, options: FileSinkOptions) {
+    const { name, channel, report } = context;
+    const { store, batchSize, mirror } = options;
+    const cursors = new FileCursors(channel, name, channel.isDurable ? undefined : mirror);
+    const leftovers = cursors.paths();
+    const around = { store, cursors, report, startSlots: new Semaphore(STARTING_FILES) };
     this.batchSize = batchSize;
-    this.maxInFlight = Math.min(32, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / batchSize)));
+    this.linger = options.isCompressed ? lingerOf(options) : undefined;
+    this.#mostInFlight = Math.min(32, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / batchSize)));
     this.#options = options;
     this.#report = report;
-    report.count("EventSetAsideCount", 0);
     this.#cursors = cursors;
     this.#finisher = new Finisher(store, cursors, report);
-    this.#open = new OpenFiles({ store, cursors, report, ...slots }, options, (file) => this.#roll(file));
-
-    const leftovers = cursors.paths();
-    if (leftovers.length > 0) report.info(`Finishing ${leftovers.length} file(s) that an earlier run left.`);
-    for (const path of leftovers) this.#track(this.#finish(path));
+    this.#open = new OpenFiles(around, options, (file) => this.#roll(file));
+    this.#replicas = new ReplicaWatch(store, report, (file) => this.#open.roll(file));
+    this.#track(this.#finishLeftovers(leftovers));
+    this.#track(
+      adoptLeftovers(context, store.uri, cursors, mirror).then((paths) => this.#finishLeftovers(paths)),
+    );
   }
 
   deliver(take: Take, signal: AbortSignal): Promise<void> {
     const before = this.#latest;
-    const appends: Append[] = [];
-    const placed = this.#place(take.batch, before, appends);
-    const submitted = this.#submit(take, before, placed, appends);
-    const done = this.#end(before, submitted, appends);
+    const work: BatchWork = { startedAt: performance.now(), appends: [], afterCommit: [] };
+    const placed = this.#place(take.batch, before, work);
+    const submitted = this.#submit(take, before, placed, work.appends);
+    const done = this.#end(before, submitted, work);
     const forget = (): void => {
       if (this.#latest?.placed === placed) this.#latest = undefined;
     };
@@ -91,18 +117,23 @@ export class FileSink implements Sink {
   async close(signal: AbortSignal): Promise<void> {
     this.#finisher.giveUpSoon();
     this.#open.rollAll();
-    await this.#unlessInterrupted(Promise.all(this.#retiring), signal);
-    await this.#options.store.close();
+    await this.#unlessInterrupted(Promise.all([...this.#retiring, this.#replicas.close()]), signal);
+    this.#open.limit.close();
+    await Promise.all([this.#options.store.close(), this.#options.mirror?.close()]);
   }
 
-  async #place(batch: EventBatch, before: Progress | undefined, appends: Append[]): Promise<void> {
+  async #place(
+    batch: EventBatch,
+    before: Progress | undefined,
+    { appends, afterCommit }: BatchWork,
+  ): Promise<void> {
     if (this.#unfinished > MOST_UNFINISHED + this.#options.maxOpenFiles) {
       const message = `${this.#unfinished} files wait to be finished, so no more are started.`;
       throw new HowdahError("ERR_BACKLOG", message);
     }
-    const [shares] = await Promise.all([this.#options.sort(batch), before?.placed]);
+    const sorted = this.#options.sort(batch, (action) => afterCommit.push(action));
+    const [shares] = await Promise.all([sorted, before?.placed]);
     for (const [bucket, events] of shares) {
-      if (bucket.isSetAside) this.#report.count("EventSetAsideCount", events.length);
       for (const append of this.#open.append(bucket, events)) appends.push(append);
     }
   }
@@ -118,18 +149,23 @@ export class FileSink implements Sink {
     return { committed: this.#cursors.commit(take, files, before !== undefined) };
   }
 
-  async #end(
-    before: Progress | undefined,
-    submitted: Progress["submitted"],
-    appends: readonly Append[],
-  ): Promise<void> {
+  async #end(before: Progress | undefined, submitted: Progress["submitted"], work: BatchWork): Promise<void> {
     const [result] = await Promise.allSettled([submitted.then(({ committed }) => committed), before?.ended]);
-    if (result.status === "fulfilled") return;
-    for (const { key, file } of appends) {
-      this.#open.forget(key, file);
+    if (result.status === "fulfilled") return this.#committed(work);
+    this.#open.limit.noteFailure(result.reason);
+    for (const { file } of work.appends) {
+      this.#open.forget(file);
       this.#track(this.#retire(file));
     }
     throw result.reason;
+  }
+
+  #committed({ startedAt, appends, afterCommit }: BatchWork): void {
+    for (const action of afterCommit) action();
+    for (const { file, events } of appends) this.#replicas.stored(file, events);
+    const tookMs = performance.now() - startedAt;
+    if (tookMs < BATCH_TIME_MS.short) this.maxInFlight = Math.min(this.maxInFlight + 1, this.#mostInFlight);
+    if (tookMs > BATCH_TIME_MS.long) this.maxInFlight = Math.max(this.maxInFlight - 1, FEWEST_IN_FLIGHT);
   }
 
   /** A file's cursor is final only when every batch with events in it has ended. */
@@ -140,13 +176,19 @@ export class FileSink implements Sink {
   async #retire(file: SinkFile): Promise<void> {
     if (this.#retired.has(file)) return;
     this.#retired.add(file);
-    const { path, closedAt } = await file.stop();
-    if (path !== undefined) await this.#finish(path, closedAt);
+    this.#replicas.forget(file);
+    const ending = await file.stop();
+    if (file.path !== undefined) await this.#finish(file.path, ending);
   }
 
-  async #finish(path: string, closedAt?: number): Promise<void> {
+  async #finishLeftovers(paths: readonly string[]): Promise<void> {
+    if (paths.length > 0) this.#report.info(`Finishing ${paths.length} file(s) that an earlier run left.`);
+    await Promise.all(paths.map((path) => this.#finish(path)));
+  }
+
+  async #finish(path: string, ending?: Ending): Promise<void> {
     this.#unfinished++;
-    await this.#finisher.finish(path, closedAt);
+    await this.#finisher.finish(path, ending);
     this.#unfinished--;
   }
 
@@ -161,4 +203,9 @@ export class FileSink implements Sink {
       return work;
     });
   }
+}
+
+/** Each batch ends a compressed block, so a small one compresses badly. The wait must not make a file look idle. */
+function lingerOf({ batchSize, maxEvents, maxAgeMs, maxIdleMs }: FileSinkOptions): Linger {
+  return { events: Math.min(batchSize, maxEvents), ms: Math.min(LINGER_MS, maxAgeMs, maxIdleMs / 2) };
 }

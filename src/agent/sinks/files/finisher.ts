@@ -1,10 +1,25 @@
+/**
+ * Finishing a file may cut it, and a cut must destroy nothing but repeats. "Whatever lies past the committed length"
+ * is not that: a channel restored from a copy knows an old length of a file that went on growing. So each batch's end
+ * is recorded before it is written, and a file is cut only if it ends within those batches, which the channel still
+ * holds, and was never finished.
+ */
+import { posix } from "node:path";
 import { sleep } from "../../../rpc/deadline.ts";
 import { codeOf } from "../../../rpc/errors.ts";
 import { backoffMs } from "../../../rpc/retry.ts";
 import { type Reporter, sentence } from "../../reporter.ts";
 import { RETRY_BACKOFF } from "../../sink-groups.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
-import type { Store } from "./store.ts";
+import { IN_USE_BIT, type Store } from "./store.ts";
+
+/** What this run knows of a file that it wrote. */
+export interface Ending {
+  /** Its length, if it was closed in order. */
+  readonly closedAt?: number;
+  /** A path that reaches it if it was moved. */
+  readonly movedTo?: string | undefined;
+}
 
 /** Fewer failures than this are a blip, such as a failover. */
 const FAILURES_TO_WARN = 4;
@@ -26,13 +41,13 @@ export class Finisher {
     this.#report = report;
   }
 
-  /** Tries until it succeeds, or until `giveUpSoon`. `closedAt` is the length of a file that was closed in order. */
-  async finish(path: string, closedAt?: number): Promise<void> {
+  /** Tries until it succeeds, or until `giveUpSoon`. An earlier run's file has no `ending`. */
+  async finish(path: string, ending?: Ending): Promise<void> {
     const { signal } = this.#ending;
     for (let failures = 0; ; failures++) {
       const isLastTry = signal.aborted;
       try {
-        await this.#attempt(path, failures === 0 ? closedAt : undefined);
+        await this.#attempt(path, ending, failures === 0);
         if (failures >= FAILURES_TO_WARN) this.#hasWarned = false;
         return;
       } catch (error) {
@@ -48,40 +63,86 @@ export class Finisher {
     this.#ending.abort();
   }
 
-  async #attempt(path: string, closedAt: number | undefined): Promise<void> {
+  async #attempt(path: string, ending: Ending | undefined, isFirst: boolean): Promise<void> {
     const cursor = this.#cursors.get(path);
     if (!cursor) return;
-    if (cursor.length > 0 && cursor.length === closedAt) await this.#rename(path, cursor.target);
-    else await this.#recover(path, cursor);
+    if (isFirst && cursor.length > 0 && cursor.length === ending?.closedAt) await this.#publish(path, cursor);
+    else await this.#recover(path, cursor, ending);
     await this.#cursors.set(path, undefined);
   }
 
-  async #recover(path: string, cursor: FileCursor): Promise<void> {
-    const id = await this.#store.idOf(path);
+  async #recover(path: string, cursor: FileCursor, ending: Ending | undefined): Promise<void> {
+    const found = await this.#store.stat(path);
     if (cursor.id === undefined) {
       // The sink had written nothing, so a file with content is another writer's, which chose the same name.
-      if (id !== undefined && (await this.#store.isEmpty(path))) await this.#store.remove(path);
+      if (found && (await this.#store.isEmpty(path))) await this.#store.remove(path);
       return;
     }
-    if (id !== cursor.id) return this.#reportMissing(path, cursor);
-    // A commit that failed may have reached the channel's disk all the same. A later one settles that.
-    await this.#cursors.set(path, cursor);
-    if (cursor.length === 0) return this.#store.remove(path);
-    const length = await this.#store.cut(path, cursor.length);
-    if (length === cursor.length) return this.#rename(path, cursor.target);
-    this.#report.gaveUp(
-      `${path} has ${length} bytes, but ${cursor.length} were stored in it, so events are lost. It keeps this name, as it may end inside an event.`,
-    );
+    if (found?.ino !== cursor.id) return this.#recoverMissing(path, cursor, ending?.movedTo);
+    const wasFinished = !ending && cursor.hasInUseBit && !(found.mode & IN_USE_BIT);
+    if (wasFinished) return;
+    if (await this.#cutBack(path, path, cursor, ending !== undefined)) await this.#publish(path, cursor);
   }
 
-  async #reportMissing(path: string, { store, target, id, length }: FileCursor): Promise<void> {
-    if ((await this.#store.idOf(target)) === id) return;
+  /** Cuts the file of `path`'s cursor, which is now `at` some path. True if it is left with events, and ends well. */
+  async #cutBack(path: string, at: string, cursor: FileCursor, isOfThisRun: boolean): Promise<boolean> {
+    const store = this.#store;
+    // A commit that failed may have reached the channel's disk all the same. A later one settles that.
+    await this.#cursors.set(path, cursor);
+    if (isOfThisRun && cursor.length === 0 && at === path) return store.remove(at).then(() => false);
+    const size = await store.recover(at, cursor.length);
+    if (size < cursor.length) {
+      this.#report.gaveUp(
+        `${path} has ${size} bytes, but ${cursor.length} were stored in it, so events are lost. It keeps this name, as it may end inside an event.`,
+      );
+      return false;
+    }
+    const ends = [cursor.length, ...(cursor.pending ?? [Infinity])];
+    if (size > Math.max(...ends)) {
+      this.#report.warn(
+        `${path} has ${size} bytes, more than this channel wrote to it, as after a restore from a copy. It is not cut, so it may repeat events or end inside one.`,
+      );
+      return true;
+    }
+    const length = cursor.isChannelLost ? Math.max(...ends.filter((end) => end <= size)) : cursor.length;
+    if (length < size && cursor.isChannelLost) await this.#saveTornBatch(path, length);
+    if (length === 0 && at === path) await store.remove(at);
+    else if (length < size) await store.truncate(at, length);
+    return length > 0;
+  }
+
+  /** Half a batch would make the file unreadable, but it is the only copy of its events. */
+  async #saveTornBatch(path: string, start: number): Promise<void> {
+    const copy = posix.join(posix.dirname(path), `_${posix.basename(path)}.torn`);
+    await this.#store.copyTail(path, start, copy);
+    this.#report.warn(`${path} ended inside a batch from a memory channel. That part is moved to ${copy}.`);
+  }
+
+  async #recoverMissing(path: string, cursor: FileCursor, movedTo: string | undefined): Promise<void> {
+    const { store, target, id, length, pending } = cursor;
+    if (movedTo !== undefined && (await this.#store.stat(movedTo))?.ino === id) {
+      await this.#cutBack(path, movedTo, cursor, true);
+      if (cursor.hasInUseBit) await this.#clearInUseBit(movedTo);
+      return this.#report.warn(`${path} was moved while in use. It is closed where it is now.`);
+    }
+    if ((await this.#store.stat(target))?.ino === id) return;
     if (store !== this.#store.uri) {
       const steps = length === 0 ? "delete it" : `truncate it to ${length} bytes and name it ${target}`;
       this.#report.warn(`The sink now writes elsewhere. If ${store}${path} is still there, ${steps}.`);
     } else if (length > 0) {
-      this.#report.warn(`${path} was moved or deleted while in use.`);
+      const repeats = pending?.length && !cursor.isChannelLost;
+      const advice = repeats ? ` If it was moved, what it holds past ${length} bytes is stored again.` : "";
+      this.#report.warn(`${path} was moved or deleted while in use.${advice}`);
     }
+  }
+
+  async #publish(path: string, { target, hasInUseBit }: FileCursor): Promise<void> {
+    await (hasInUseBit ? this.#clearInUseBit(path) : this.#rename(path, target));
+  }
+
+  async #clearInUseBit(path: string): Promise<void> {
+    const found = await this.#store.stat(path);
+    if (found) await this.#store.chmod(path, found.mode & 0o777);
   }
 
   /** Another writer may have used the name since, and then the number in it is raised. */

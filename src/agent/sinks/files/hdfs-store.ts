@@ -1,15 +1,12 @@
-import {
-  AuthenticationError,
-  type FileSystem,
-  type FileWriter,
-  HdfsError,
-  type Stats,
-} from "../../../hdfs/index.ts";
+import { randomUUID } from "node:crypto";
+import { posix } from "node:path";
+import { AuthenticationError, type FileSystem, HdfsError, type Stats } from "../../../hdfs/index.ts";
 import { type Abortable, sleep } from "../../../rpc/deadline.ts";
 import { codeOf, HowdahError, TransportError } from "../../../rpc/errors.ts";
 import { type Backoff, backoffMs } from "../../../rpc/retry.ts";
 import type { Calls } from "./calls.ts";
-import type { Store, StoreOptions, StoreWriter } from "./store.ts";
+import { HdfsWriter } from "./hdfs-writer.ts";
+import { OWNER_ONLY, type Store, type StoreOptions, type StoreWriter } from "./store.ts";
 
 export interface HdfsStoreOptions extends StoreOptions {
   /** The default is each file's replication. */
@@ -23,24 +20,26 @@ const MOST_POLLS = 30;
 export class HdfsStore implements Store {
   readonly uri: string;
   readonly home: string;
-  readonly #fs: FileSystem;
+  readonly fs: FileSystem;
   readonly #calls: Calls;
   readonly #options: HdfsStoreOptions;
+  #mostReplicas = 0;
 
   constructor(fs: FileSystem, calls: Calls, options: HdfsStoreOptions) {
     this.uri = fs.uri;
     this.home = fs.resolve(".");
-    this.#fs = fs;
+    this.fs = fs;
     this.#calls = calls;
     this.#options = options;
   }
 
-  async create(path: string): Promise<StoreWriter> {
-    const options = { createParents: true, syncBlocks: this.#options.syncs };
+  async create(path: string, mode: number): Promise<StoreWriter> {
+    const { syncs } = this.#options;
     const writer = await this.#call("create", path, ({ signal }) =>
-      this.#fs.open(path, "wx", { ...options, signal }),
+      this.fs.open(path, "wx", { mode, createParents: true, syncBlocks: syncs, signal }),
     );
-    return new HdfsWriter(writer, this.uri + path, this.#calls, this.#options);
+    const wantedReplicas = (live: number): number => this.#wantedReplicas(live, writer.replication);
+    return new HdfsWriter(writer, { store: this, calls: this.#calls, syncs, wantedReplicas });
   }
 
   isRefusal(error: unknown): boolean {
@@ -48,9 +47,9 @@ export class HdfsStore implements Store {
     return error instanceof HdfsError;
   }
 
-  async idOf(path: string): Promise<number | undefined> {
+  async stat(path: string): Promise<Stats | undefined> {
     try {
-      return (await this.#stat(path)).ino;
+      return await this.#stat(path);
     } catch (error) {
       if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
       return undefined;
@@ -58,41 +57,85 @@ export class HdfsStore implements Store {
   }
 
   async isEmpty(path: string): Promise<boolean> {
+    if (!(await this.#isLastBlockLocated(path))) return false;
     // Only the DataNodes know the length of a file that is open, and a reader asks them.
-    return (await this.#call("read", path, (options) => this.#fs.open(path, "r", options))).size === 0;
+    return (await this.#call("read", path, (options) => this.fs.open(path, "r", options))).size === 0;
   }
 
-  async cut(path: string, length: number): Promise<number> {
-    if (!(await this.#call("recover", path, (options) => this.#fs.recoverLease(path, options)))) {
+  async recover(path: string, committed: number): Promise<number> {
+    // After a restart, the NameNode may take a last block that no DataNode has reported for empty, and drop it.
+    if (!(await this.#isLastBlockLocated(path))) {
+      const { size, blockSize } = await this.#stat(path);
+      if (committed > size || size % blockSize !== 0) {
+        throw new HowdahError("EIO", "No DataNode has reported its last block. Start those that hold it.");
+      }
+    }
+    if (!(await this.#call("recover", path, (options) => this.fs.recoverLease(path, options)))) {
       await this.#untilClosed(path);
     }
-    const { size } = await this.#stat(path);
-    if (size <= length) return size;
-    const truncate = ({ signal }: Abortable): Promise<boolean> =>
-      this.#fs.truncate(path, length, { wait: false, signal });
-    if (!(await this.#call("truncate", path, truncate))) await this.#untilClosed(path);
     return (await this.#stat(path)).size;
   }
 
-  rename(from: string, to: string): Promise<void> {
-    return this.#call("rename", from, ({ signal }) =>
-      this.#fs.rename(from, to, { overwrite: false, signal }),
+  async truncate(path: string, length: number): Promise<void> {
+    const truncate = ({ signal }: Abortable): Promise<boolean> =>
+      this.fs.truncate(path, length, { wait: false, signal });
+    if (!(await this.#call("truncate", path, truncate))) await this.#untilClosed(path);
+  }
+
+  copyTail(path: string, start: number, to: string): Promise<void> {
+    return this.#call("write", to, ({ signal }) =>
+      this.fs.writeFile(to, this.fs.createReadStream(path, { start, signal }), { mode: OWNER_ONLY, signal }),
     );
   }
 
+  chmod(path: string, mode: number): Promise<void> {
+    return this.#call("set the mode of", path, (options) => this.fs.chmod(path, mode, options));
+  }
+
+  rename(from: string, to: string): Promise<void> {
+    return this.#call("rename", from, ({ signal }) => this.fs.rename(from, to, { overwrite: false, signal }));
+  }
+
   remove(path: string): Promise<void> {
-    return this.#call("delete", path, ({ signal }) => this.#fs.rm(path, { force: true, signal }));
+    return this.#call("delete", path, ({ signal }) => this.fs.rm(path, { force: true, signal }));
+  }
+
+  /** Hadoop's readers pass over a name that starts with a dot. */
+  async probeReplicas(folder: string): Promise<number> {
+    const path = posix.join(folder, `.replica-probe-${randomUUID()}`);
+    return this.#call("write", path, async ({ signal }) => {
+      const writer = await this.fs.open(path, "wx", { signal });
+      try {
+        await writer.write("\n", { signal });
+        await writer.close({ signal });
+        return writer.replicas ?? 0;
+      } finally {
+        writer.abandon();
+        await this.remove(path);
+      }
+    });
   }
 
   close(): Promise<void> {
-    return this.#fs.close();
+    return this.fs.close();
+  }
+
+  /** Where no setting asks for replicas, a cluster that has never had more is not short of them. */
+  #wantedReplicas(live: number, replication: number): number {
+    this.#mostReplicas = Math.max(this.#mostReplicas, live);
+    const usual = this.fs.setting("dfs.replication") === undefined ? this.#mostReplicas : replication;
+    return Math.min(this.#options.minReplicas ?? usual, replication);
+  }
+
+  #isLastBlockLocated(path: string): Promise<boolean> {
+    return this.#call("look at", path, (options) => this.fs.isLastBlockLocated(path, options));
   }
 
   /** Recovery and truncation are done by the DataNodes, after their next heartbeat. */
   async #untilClosed(path: string): Promise<void> {
     for (let polls = 0; polls < MOST_POLLS; polls++) {
       await sleep(backoffMs(POLL_BACKOFF, polls), { signal: this.#calls.signal });
-      if (await this.#call("look at", path, (options) => this.#fs.isFileClosed(path, options))) return;
+      if (await this.#call("look at", path, (options) => this.fs.isFileClosed(path, options))) return;
     }
     throw new HowdahError(
       "ERR_TIMEOUT",
@@ -101,51 +144,10 @@ export class HdfsStore implements Store {
   }
 
   #stat(path: string): Promise<Stats> {
-    return this.#call("look at", path, (options) => this.#fs.stat(path, options));
+    return this.#call("look at", path, (options) => this.fs.stat(path, options));
   }
 
   #call<T>(verb: string, path: string, call: (options: Abortable) => Promise<T>): Promise<T> {
     return this.#calls.run(`${verb} ${this.uri}${path}`, call);
-  }
-}
-
-class HdfsWriter implements StoreWriter {
-  readonly id: number;
-  readonly #writer: FileWriter;
-  readonly #name: string;
-  readonly #calls: Calls;
-  readonly #options: HdfsStoreOptions;
-  #mostReplicas = 0;
-
-  constructor(writer: FileWriter, name: string, calls: Calls, options: HdfsStoreOptions) {
-    this.id = writer.ino;
-    this.#writer = writer;
-    this.#name = name;
-    this.#calls = calls;
-    this.#options = options;
-  }
-
-  get hasLostReplicas(): boolean {
-    const { replicas = Infinity, replication } = this.#writer;
-    return replicas < Math.min(this.#mostReplicas, this.#options.minReplicas ?? replication);
-  }
-
-  write(bytes: Buffer): Promise<void> {
-    return this.#calls.wait(`write ${this.#name}`, this.#writer.write(bytes));
-  }
-
-  async flush(): Promise<void> {
-    const writer = this.#writer;
-    await this.#calls.wait(`flush ${this.#name}`, this.#options.syncs ? writer.hsync() : writer.hflush());
-    this.#mostReplicas = Math.max(this.#mostReplicas, writer.replicas ?? 0);
-  }
-
-  close(): Promise<void> {
-    return this.#calls.wait(`close ${this.#name}`, this.#writer.close());
-  }
-
-  /** Packets that are on their way are shut out by the recovery of the lease. */
-  async abandon(): Promise<void> {
-    this.#writer.abandon();
   }
 }

@@ -1,15 +1,23 @@
-import { type FileHandle, open, rename, rm, stat } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { chmod, type FileHandle, open, readlink, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { diskFiles } from "../../../journal/files.ts";
 import { codeOf, HowdahError } from "../../../rpc/errors.ts";
+import { Semaphore } from "../../../rpc/semaphore.ts";
 import type { Calls } from "./calls.ts";
-import type { Store, StoreOptions, StoreWriter } from "./store.ts";
+import { fileMoved, OWNER_ONLY, type Store, type StoreOptions, type StoreWriter } from "./store.ts";
+
+type LocalFile = { ino: number; mode: number; size: number };
+
+/** Thousands of files may be finished at once, and some steps hold a descriptor. */
+const STEPS_AT_ONCE = 16;
 
 export class LocalStore implements Store {
   readonly uri = "file://";
   readonly home = process.cwd();
   readonly #calls: Calls;
   readonly #syncs: boolean;
+  readonly #steps = new Semaphore(STEPS_AT_ONCE);
   #lastRename: Promise<unknown> = Promise.resolve();
 
   constructor(calls: Calls, { syncs }: StoreOptions) {
@@ -17,12 +25,12 @@ export class LocalStore implements Store {
     this.#syncs = syncs;
   }
 
-  create(path: string): Promise<StoreWriter> {
+  create(path: string, mode: number): Promise<StoreWriter> {
     return this.#calls.run(`create ${path}`, async ({ signal }) => {
-      const handle = await open(path, "wx").catch(async (error: unknown) => {
+      const handle = await open(path, "ax", mode).catch(async (error: unknown) => {
         if (codeOf(error) !== "ENOENT") throw error;
         await diskFiles.makeFolder(dirname(path));
-        return open(path, "wx");
+        return open(path, "ax", mode);
       });
       try {
         const { ino } = await handle.stat();
@@ -31,7 +39,7 @@ export class LocalStore implements Store {
         return this.#writerOf(handle, ino, path);
       } catch (error) {
         await handle.close();
-        await rm(path);
+        await rm(path, { force: true });
         throw error;
       }
     });
@@ -41,9 +49,9 @@ export class LocalStore implements Store {
     return error instanceof Error && "errno" in error;
   }
 
-  async idOf(path: string): Promise<number | undefined> {
+  async stat(path: string): Promise<LocalFile | undefined> {
     try {
-      return (await this.#calls.wait(`look at ${path}`, stat(path))).ino;
+      return await this.#calls.wait(`look at ${path}`, stat(path));
     } catch (error) {
       if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
       return undefined;
@@ -51,28 +59,40 @@ export class LocalStore implements Store {
   }
 
   async isEmpty(path: string): Promise<boolean> {
-    return (await this.#calls.wait(`look at ${path}`, stat(path))).size === 0;
+    return (await this.recover(path)) === 0;
   }
 
-  cut(path: string, length: number): Promise<number> {
-    return this.#calls.run(`truncate ${path}`, async () => {
+  async recover(path: string): Promise<number> {
+    return (await this.#calls.wait(`look at ${path}`, stat(path))).size;
+  }
+
+  truncate(path: string, length: number): Promise<void> {
+    const truncate = async (): Promise<void> => {
       const handle = await open(path, "r+");
       try {
-        const { size } = await handle.stat();
-        if (size <= length) return size;
         await handle.truncate(length);
         await handle.datasync();
-        return length;
       } finally {
         await handle.close();
       }
-    });
+    };
+    return this.#calls.run(`truncate ${path}`, () => this.#inTurn(truncate));
+  }
+
+  copyTail(path: string, start: number, to: string): Promise<void> {
+    return this.#calls.run(`write ${to}`, () =>
+      this.#inTurn(() => writeFile(to, createReadStream(path, { start }), { mode: OWNER_ONLY, flush: true })),
+    );
+  }
+
+  chmod(path: string, mode: number): Promise<void> {
+    return this.#calls.run(`set the mode of ${path}`, () => chmod(path, mode));
   }
 
   /** Node has no rename that spares its target, so each looks first, and they take turns. */
   async rename(from: string, to: string): Promise<void> {
     const renamed = this.#lastRename.then(async () => {
-      if ((await this.idOf(to)) !== undefined) throw new HowdahError("EEXIST", `${to} exists.`);
+      if (await this.stat(to)) throw new HowdahError("EEXIST", `${to} exists.`);
       await rename(from, to);
     });
     this.#lastRename = renamed.catch(() => {});
@@ -92,21 +112,46 @@ export class LocalStore implements Store {
   async close(): Promise<void> {}
 
   async #syncName(path: string): Promise<void> {
-    if (this.#syncs) await diskFiles.syncFolder(dirname(path));
+    if (this.#syncs) await this.#inTurn(() => diskFiles.syncFolder(dirname(path)));
+  }
+
+  async #inTurn(step: () => Promise<void>): Promise<void> {
+    await this.#steps.acquire({ timeoutMs: Infinity, onTimeout: () => undefined });
+    await step().finally(() => this.#steps.release());
   }
 
   #writerOf(handle: FileHandle, id: number, path: string): StoreWriter {
+    const calls = this.#calls;
+    let length = 0;
     const flush = async (): Promise<void> => {
-      if (this.#syncs) await this.#calls.wait(`sync ${path}`, handle.datasync());
+      if (this.#syncs) await calls.wait(`sync ${path}`, handle.datasync());
+    };
+    const checkPlace = async (): Promise<void> => {
+      const least = length;
+      const found = await this.stat(path);
+      // A file that was emptied where it stands has lost its header.
+      if (found?.ino !== id || found.size < least) throw fileMoved(path);
     };
     return {
       id,
-      hasLostReplicas: false,
-      write: (bytes) => this.#calls.wait(`write ${path}`, handle.writeFile(bytes)),
+      async write(bytes): Promise<void> {
+        await calls.wait(`write ${path}`, handle.writeFile(bytes));
+        length += bytes.length;
+      },
       flush,
-      close: () => flush().then(() => this.#calls.wait(`close ${path}`, handle.close())),
-      // A handle closes only after the writes that are under way.
-      abandon: () => this.#calls.wait(`close ${path}`, handle.close()),
+      checkPlace,
+      async close(): Promise<void> {
+        await flush();
+        await checkPlace();
+        await calls.wait(`close ${path}`, handle.close());
+      },
+      async abandon(): Promise<string | undefined> {
+        // Only Linux tells where an open file is now.
+        const now = await readlink(`/proc/self/fd/${handle.fd}`).catch(() => undefined);
+        // A handle closes only after the writes that are under way.
+        await calls.wait(`close ${path}`, handle.close());
+        return now;
+      },
     };
   }
 }

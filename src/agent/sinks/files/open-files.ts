@@ -1,5 +1,5 @@
 import type { EventBatch } from "../../../flume/event-batch.ts";
-import type { FileCursor } from "./file-cursors.ts";
+import { OpenFileLimit } from "./open-file-limit.ts";
 import { RollMeter, type RollRules } from "./roll-meter.ts";
 import { type Bucket, SinkFile, type Surroundings } from "./sink-file.ts";
 
@@ -9,9 +9,10 @@ export interface OpenFilesOptions extends RollRules {
 
 /** Some events on their way into one file. */
 export interface Append {
-  readonly key: string;
   readonly file: SinkFile;
-  readonly stored: Promise<[string, FileCursor]>;
+  readonly events: number;
+  /** The file's path, and its length with them. */
+  readonly stored: Promise<[string, number]>;
 }
 
 interface Entry {
@@ -19,17 +20,26 @@ interface Entry {
   readonly meter: RollMeter;
 }
 
+/** Only a finished file can be replayed. */
+const SET_ASIDE_AGE_MS = 30_000;
+
 /** The file that each bucket's events go to now. It decides at once, and waits for nothing. */
 export class OpenFiles {
   /** By the bucket's key, with the least recently used first. */
   readonly #entries = new Map<string, Entry>();
+  readonly limit: OpenFileLimit;
   readonly #around: Surroundings;
   readonly #options: OpenFilesOptions;
   readonly #onRoll: (file: SinkFile) => void;
 
   /** `onRoll` is given each file that is to be closed. */
-  constructor(around: Surroundings, options: OpenFilesOptions, onRoll: (file: SinkFile) => void) {
-    this.#around = around;
+  constructor(
+    around: Omit<Surroundings, "openSlots">,
+    options: OpenFilesOptions,
+    onRoll: (file: SinkFile) => void,
+  ) {
+    this.limit = new OpenFileLimit(options.maxOpenFiles, () => this.#entries.size, around.report);
+    this.#around = { ...around, openSlots: this.limit.slots };
     this.#options = options;
     this.#onRoll = onRoll;
   }
@@ -42,7 +52,7 @@ export class OpenFiles {
       this.#entries.delete(key);
       this.#entries.set(key, entry);
       const events = entry.meter.admit(rest);
-      yield { key, file: entry.file, stored: entry.file.append(events) };
+      yield { file: entry.file, events: events.length, stored: entry.file.append(events) };
       if (entry.meter.isFull) this.#roll(key);
       rest = rest.slice(events.length);
     }
@@ -52,24 +62,33 @@ export class OpenFiles {
     for (const key of this.#entries.keys()) this.#roll(key);
   }
 
+  /** Does nothing if the file has rolled already. */
+  roll(file: SinkFile): void {
+    if (this.#entries.get(file.key)?.file === file) this.#roll(file.key);
+  }
+
   /** Sends no more events to a file. */
-  forget(key: string, file: SinkFile): void {
-    const entry = this.#entries.get(key);
+  forget(file: SinkFile): void {
+    const entry = this.#entries.get(file.key);
     if (entry?.file !== file) return;
     entry.meter.stop();
-    this.#entries.delete(key);
+    this.#entries.delete(file.key);
   }
 
   #open(bucket: Bucket): Entry {
-    const [idlest] = this.#entries.keys();
-    if (idlest !== undefined && this.#entries.size >= this.#options.maxOpenFiles) this.#roll(idlest);
-    const meter = new RollMeter(this.#options, () => this.#roll(bucket.key));
+    const most = this.limit.update();
+    for (const idlest of this.#entries.keys()) {
+      if (this.#entries.size < most) break;
+      this.#roll(idlest);
+    }
+    const maxAgeMs = Math.min(this.#options.maxAgeMs, bucket.isSetAside ? SET_ASIDE_AGE_MS : Infinity);
+    const meter = new RollMeter({ ...this.#options, maxAgeMs }, () => this.#roll(bucket.key));
     return { file: new SinkFile(bucket, this.#around), meter };
   }
 
   #roll(key: string): void {
     const { file } = this.#entries.get(key) as Entry;
-    this.forget(key, file);
+    this.forget(file);
     this.#onRoll(file);
   }
 }

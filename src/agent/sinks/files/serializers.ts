@@ -42,7 +42,22 @@ const keys = {
   "serializer.schemaURL": text(
     "For AvroEventSerializer: the schema of events whose headers name none, at an hdfs:, file: or http(s): address.",
   ).optional(),
+  "serializer.allowedSchemaURLs": new Key({
+    help: "For AvroEventSerializer: the addresses under which the header flume.avro.schema.url may point, beside schemaURL and the sink's own HDFS.",
+    expects: "addresses, separated by blanks or commas",
+    parse: (value) =>
+      value
+        .split(/[\s,]+/)
+        .filter(Boolean)
+        .map(parsePrefix),
+  }).optional(),
 };
+
+function parsePrefix(text: string): URL {
+  const url = URL.parse(text);
+  if (url && /^(https?|hdfs|file):\//.test(url.href) && !/[?#*@]/.test(text)) return url;
+  return refuse("but each must be a folder such as https://host/schemas/, with no user, query or wildcard");
+}
 
 type Prefixed<Prefix extends string, T> = { [Name in keyof T & string as `${Prefix}${Name}`]: T[Name] };
 
@@ -65,6 +80,7 @@ export function serializerKeysInUse(
     [`${prefix}serializer.compressionCodec`]: isAvro,
     [`${prefix}serializer.syncIntervalBytes`]: isAvro,
     [`${prefix}serializer.schemaURL`]: serializer === "avro_bodies",
+    [`${prefix}serializer.allowedSchemaURLs`]: serializer === "avro_bodies",
   };
 }
 
@@ -83,10 +99,14 @@ export function avroOptionsOf(settings: SerializerSettings): AvroOptions {
   };
 }
 
-/** Where bodies are Avro records, this is the format of the events that are set aside. */
+/** For every serializer but the one whose format depends on each event's schema. */
 export function formatOf(settings: SerializerSettings): Format {
   const newline = settings["serializer.appendNewline"];
   if (settings.serializer === "text") return bodyText(newline);
   if (settings.serializer === "header_and_text") return headerAndText(newline);
   return avroEvents(avroOptionsOf(settings));
+}
+
+export function compresses(settings: SerializerSettings): boolean {
+  return settings.serializer.startsWith("avro") && settings["serializer.compressionCodec"] !== "null";
 }

@@ -3,14 +3,15 @@ import { codeOf, HowdahError } from "../../../rpc/errors.ts";
 import type { Semaphore } from "../../../rpc/semaphore.ts";
 import type { Reporter } from "../../reporter.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
+import type { Ending } from "./finisher.ts";
 import type { Encoder, Format } from "./formats.ts";
-import type { Store, StoreWriter } from "./store.ts";
+import { IN_USE_BIT, OWNER_ONLY, type Replicas, type Store, type StoreWriter } from "./store.ts";
 
 /** A series of files, one after another. */
 export interface Bucket {
   /** Equal for buckets that are the same. */
   readonly key: string;
-  /** Whether it takes the events that cannot go to their own. */
+  /** Whether it takes the events that cannot go to their own. Those of all tenants mix there, so it is private. */
   readonly isSetAside: boolean;
   readonly format: Format;
   /** The next file's path while it is in use, and once it is finished. */
@@ -30,63 +31,113 @@ export interface Surroundings {
   readonly startSlots: Semaphore;
 }
 
+interface Placed {
+  readonly bytes: Buffer;
+  /** The file's length with them. */
+  readonly end: number;
+}
+
 const MOST_NAMES = 100;
+
+/** Work that callers share: all who ask while one run is under way get the next. */
+function shared<T>(run: () => Promise<T>): () => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  return () => {
+    next ??= last.then(() => {
+      next = undefined;
+      return run();
+    });
+    last = next;
+    return next;
+  };
+}
 
 /** One file. Its calls return at once, and take effect in order: making it, each write, and closing it. */
 export class SinkFile {
+  /** Its bucket's. */
+  readonly key: string;
   readonly #around: Surroundings;
   readonly #encoder: Encoder;
   readonly #stopped = new AbortController();
   readonly #slots = new Set<Semaphore>();
-  readonly #created: Promise<StoreWriter>;
+  readonly #created: Promise<unknown>;
+  readonly #announce = shared(() =>
+    this.#around.cursors.announce(this.#path as string, this.#unannounced.splice(0), this.#facts),
+  );
+  readonly #flush = shared(async () => this.#closed ?? this.#writer?.flush());
+  readonly #checkPlace = shared(async () => this.#closed ?? this.#writer?.checkPlace());
+  /** Where the batches end that the cursor does not know of yet. */
+  readonly #unannounced: number[] = [];
+  /** Resolves once the latest batch has its place in the file. */
+  #placed: Promise<unknown>;
   #written: Promise<unknown>;
-  #lastFlush: Promise<void> = Promise.resolve();
-  #nextFlush: Promise<void> | undefined;
   #closed: Promise<void> | undefined;
   #writer: StoreWriter | undefined;
   #path: string | undefined;
-  #target = "";
+  #facts: Partial<FileCursor> = {};
   #length = 0;
+  #appending = 0;
+  #mostReplicas = 0;
   #isComplete = false;
 
   constructor(bucket: Bucket, around: Surroundings) {
+    this.key = bucket.key;
     this.#around = around;
     this.#encoder = bucket.format();
     this.#created = this.#create(bucket);
-    this.#written = this.#write(this.#created, this.#encoder.header);
+    this.#placed = this.#created;
+    this.#written = this.#created;
   }
 
+  /** Its in-use path, from when that is recorded. */
+  get path(): string | undefined {
+    return this.#path;
+  }
+
+  get replicas(): Replicas | undefined {
+    return this.#writer?.replicas;
+  }
+
+  /** Whether a new file may have more replicas than this one has left. */
   get hasLostReplicas(): boolean {
-    return this.#writer?.hasLostReplicas ?? false;
+    const { replicas } = this;
+    return replicas !== undefined && replicas.live < Math.min(this.#mostReplicas, replicas.wanted);
   }
 
-  /** Resolves once the events are safe, to the file's path and the cursor that takes them in. */
-  async append(events: EventBatch): Promise<[string, FileCursor]> {
-    const written = this.#write(this.#written, this.#encode(events));
-    this.#written = written;
+  /** Resolves once the events are safe in a file that is still at its path, to that path and the length with them. */
+  async append(events: EventBatch): Promise<[string, number]> {
+    // A file that was moved while it was idle gets no byte that would have to be cut off again.
+    const checked = this.#appending++ === 0 && this.#length > 0 ? this.#writer?.checkPlace() : undefined;
+    const placed = this.#place(this.#placed, events);
+    const written = this.#write(Promise.all([this.#written, checked]), placed);
+    [this.#placed, this.#written] = [placed, written];
     const length = await written;
     await this.#flush();
+    await this.#checkPlace();
+    this.#appending--;
+    this.#mostReplicas = Math.max(this.#mostReplicas, this.replicas?.live ?? 0);
     this.#release(this.#around.startSlots);
-    return [this.#path as string, this.#cursor(length)];
+    return [this.#path as string, length];
   }
 
   close(): Promise<void> {
-    this.#closed ??= this.#close().finally(() => this.#release(this.#around.openSlots));
+    this.#closed ??= this.#close();
     return this.#closed;
   }
 
   /** Ends all work on the file, and says what is left to finish. */
-  async stop(): Promise<{ path: string | undefined; closedAt?: number }> {
+  async stop(): Promise<Ending> {
     if (!this.#isComplete) this.#stopped.abort(new HowdahError("ERR_CLOSED", "The file was abandoned."));
     await this.#created.catch(() => {});
-    if (!this.#isComplete) await this.#writer?.abandon().catch(() => {});
+    const movedTo = this.#isComplete ? undefined : await this.#writer?.abandon().catch(() => undefined);
     for (const slots of this.#slots) this.#release(slots);
-    if (this.#isComplete) return { path: this.#path, closedAt: this.#length };
+    if (this.#isComplete) return { closedAt: this.#length };
     if (this.#path !== undefined) this.#around.report.count("ConnectionFailedCount");
-    return { path: this.#path };
+    return { movedTo };
   }
 
-  async #create(bucket: Bucket): Promise<StoreWriter> {
+  async #create(bucket: Bucket): Promise<void> {
     const { store, cursors, report, openSlots, startSlots } = this.#around;
     const { signal } = this.#stopped;
     for (const slots of [openSlots, startSlots]) {
@@ -98,10 +149,11 @@ export class SinkFile {
       const { path, target } = bucket.nextName();
       // The name is that of a file that this sink has yet to finish.
       if (cursors.get(path)) continue;
-      [this.#path, this.#target] = [path, target];
-      await cursors.set(path, this.#cursor(0));
+      this.#path = path;
+      await cursors.set(path, { store: store.uri, target, length: 0 });
+      const inUseBit = path === target ? IN_USE_BIT : 0;
       try {
-        this.#writer = await store.create(path);
+        this.#writer = await store.create(path, (bucket.isSetAside ? OWNER_ONLY : 0o666) | inUseBit);
       } catch (error) {
         if (!store.isRefusal(error)) throw error;
         await cursors.set(path, undefined);
@@ -112,14 +164,20 @@ export class SinkFile {
         throw error;
       }
       report.count("ConnectionCreatedCount");
-      await cursors.set(path, this.#cursor(0));
-      return this.#writer;
+      // Not every file system keeps the bit.
+      const hasInUseBit = inUseBit !== 0 && (((await store.stat(path))?.mode ?? 0) & inUseBit) !== 0;
+      this.#facts = { id: this.#writer.id, ...(hasInUseBit && { hasInUseBit }) };
+      return;
     }
   }
 
   async #close(): Promise<void> {
-    await this.#written;
-    await this.#writer?.close();
+    try {
+      await this.#written;
+      await this.#writer?.close();
+    } finally {
+      this.#release(this.#around.openSlots);
+    }
     this.#isComplete = true;
     this.#around.report.count("ConnectionClosedCount");
   }
@@ -128,28 +186,21 @@ export class SinkFile {
     return this.#encoder.encode(events);
   }
 
-  /** Gives the file's length after the bytes. */
-  async #write(after: Promise<unknown>, encoded: Buffer | Promise<Buffer>): Promise<number> {
-    const [, bytes] = await Promise.all([after, encoded]);
-    this.#stopped.signal.throwIfAborted();
+  async #place(after: Promise<unknown>, events: EventBatch): Promise<Placed> {
+    const [, encoded] = await Promise.all([after, this.#encode(events)]);
+    const { header } = this.#encoder;
+    const bytes = this.#length === 0 && header.length > 0 ? Buffer.concat([header, encoded]) : encoded;
     this.#length += bytes.length;
+    this.#unannounced.push(this.#length);
+    return { bytes, end: this.#length };
+  }
+
+  /** Gives the file's length after the bytes. */
+  async #write(after: Promise<unknown>, placed: Promise<Placed>): Promise<number> {
+    const [, { bytes, end }] = await Promise.all([after, placed, placed.then(this.#announce)]);
+    this.#stopped.signal.throwIfAborted();
     if (bytes.length > 0) await this.#writer?.write(bytes);
-    return this.#length;
-  }
-
-  /** The batches that are written during one flush share the next. */
-  #flush(): Promise<void> {
-    this.#nextFlush ??= this.#lastFlush.then(() => {
-      this.#nextFlush = undefined;
-      return this.#closed ?? this.#writer?.flush();
-    });
-    this.#lastFlush = this.#nextFlush;
-    return this.#lastFlush;
-  }
-
-  #cursor(length: number): FileCursor {
-    const cursor = { store: this.#around.store.uri, target: this.#target, length };
-    return this.#writer ? { ...cursor, id: this.#writer.id } : cursor;
+    return end;
   }
 
   #release(slots: Semaphore): void {

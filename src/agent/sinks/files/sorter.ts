@@ -1,64 +1,96 @@
-import type { EventBatch } from "../../../flume/event-batch.ts";
+import { posix } from "node:path";
+import { EventBatch } from "../../../flume/event-batch.ts";
+import { AsideAnnouncer } from "../../aside/announcer.ts";
+import { encodeRecord, RECORDS_SUFFIX, type Reason } from "../../aside/record.ts";
 import type { SinkContext } from "../../component.ts";
-import type { FileSinkOptions } from "./file-sink.ts";
-import type { Format } from "./formats.ts";
+import { FileNames } from "./file-names.ts";
+import type { AfterCommit, FileSinkOptions } from "./file-sink.ts";
+import { bodyText, type Format } from "./formats.ts";
+import type { HdfsAccess } from "./schema-fetcher.ts";
 import { avroOptionsOf, formatOf, type SerializerSettings } from "./serializers.ts";
 import type { Bucket } from "./sink-file.ts";
 
 /** Where a sink puts events. A stem is what the names of a series of files have in common. */
 export interface Layout {
-  route(batch: EventBatch): [stem: string, events: EventBatch][];
-  /** The stem for events that cannot be written. `reason` completes "because …". */
-  setAside(reason: string): string;
-  isSetAside(stem: string): boolean;
+  /** For the events that can never be written. */
+  readonly asideFolder: string;
+  /** Gives each event's stem, or why it can have none. */
+  route(batch: EventBatch, afterCommit: AfterCommit): [string | Reason, EventBatch][];
   nextName(stem: string): ReturnType<Bucket["nextName"]>;
-  onRefused?(stem: string, error: unknown): void;
+  /** Hears why a file could not be made. One in `asideFolder` has no stem. */
+  onRefused?(stem: string | undefined, error: unknown): void;
 }
 
 type Sort = FileSinkOptions["sort"];
+type Share = [Bucket, EventBatch];
 
-/** Warns once of each reason for setting events aside. */
-export function setAsideWarner({ report }: SinkContext): (reason: string, folder: string) => void {
-  const reasons = new Set<string>();
-  return (reason, folder) => {
-    if (reasons.has(reason)) return;
-    reasons.add(reason);
-    report.warn(`Some events go to ${folder}, because ${reason}.`);
-  };
-}
+/** Shares events out among buckets. Those that are set aside become records, which are stored like any event. */
+export class Sorter {
+  readonly #layout: Layout;
+  readonly #context: SinkContext;
+  readonly #announcer: AsideAnnouncer;
+  readonly #aside: Bucket;
 
-export function sortInto(layout: Layout, format: Format): Sort {
-  return (batch) => layout.route(batch).map(([stem, events]) => [bucketOf(layout, stem, format), events]);
-}
+  constructor(layout: Layout, context: SinkContext) {
+    const names = new FileNames({ suffix: RECORDS_SUFFIX, inUsePrefix: "", inUseSuffix: ".tmp" });
+    this.#layout = layout;
+    this.#context = context;
+    this.#announcer = new AsideAnnouncer(context.report);
+    this.#aside = {
+      key: "",
+      isSetAside: true,
+      format: bodyText(false),
+      nextName: () => names.next(posix.join(layout.asideFolder, "FlumeData")),
+      onRefused: (error) => layout.onRefused?.(undefined, error),
+    };
+  }
 
-/** `wrap` can compress the serializer's output. */
-export async function sortSerialized(
-  layout: Layout,
-  settings: SerializerSettings,
-  { hadoopConf }: SinkContext,
-  wrap: (format: Format) => Format = (format) => format,
-): Promise<Sort> {
-  const format = wrap(formatOf(settings));
-  if (settings.serializer !== "avro_bodies") return sortInto(layout, format);
-  const { AvroSchemas } = await import("./avro-schemas.ts");
-  const defaultUrl = settings["serializer.schemaURL"];
-  const schemas = new AvroSchemas({ ...avroOptionsOf(settings), defaultUrl, hadoopConf });
-  return async (batch) =>
-    (await schemas.sort(batch)).flatMap(([schema, events]): [Bucket, EventBatch][] =>
-      typeof schema === "string"
-        ? [[bucketOf(layout, layout.setAside(schema), format), events]]
-        : layout
-            .route(events)
-            .map(([stem, share]) => [bucketOf(layout, stem, wrap(schema.format), schema.text), share]),
-    );
-}
+  into(format: Format): Sort {
+    return (batch, afterCommit) => this.#route(batch, afterCommit, format);
+  }
 
-function bucketOf(layout: Layout, stem: string, format: Format, schema?: string): Bucket {
-  return {
-    key: schema === undefined ? stem : `${stem}\0${schema}`,
-    isSetAside: layout.isSetAside(stem),
-    format,
-    nextName: () => layout.nextName(stem),
-    onRefused: (error) => layout.onRefused?.(stem, error),
-  };
+  /** `wrap` can compress the serializer's output. */
+  async serialized(
+    settings: SerializerSettings,
+    hdfs: HdfsAccess,
+    wrap: (format: Format) => Format = (format) => format,
+  ): Promise<Sort> {
+    if (settings.serializer !== "avro_bodies") return this.into(wrap(formatOf(settings)));
+    const { AvroSchemas } = await import("./avro-schemas.ts");
+    const schemas = new AvroSchemas({
+      ...avroOptionsOf(settings),
+      defaultUrl: settings["serializer.schemaURL"],
+      allowedPrefixes: settings["serializer.allowedSchemaURLs"] ?? [],
+      hdfs,
+    });
+    return async (batch, afterCommit) =>
+      (await schemas.sort(batch)).flatMap(([schema, events]) =>
+        "code" in schema
+          ? [this.#setAside(events, schema, afterCommit)]
+          : this.#route(events, afterCommit, wrap(schema.format), schema.text),
+      );
+  }
+
+  #route(batch: EventBatch, afterCommit: AfterCommit, format: Format, schema?: string): Share[] {
+    const layout = this.#layout;
+    return layout.route(batch, afterCommit).map(([stem, events]) => {
+      if (typeof stem !== "string") return this.#setAside(events, stem, afterCommit);
+      const bucket: Bucket = {
+        key: schema === undefined ? stem : `${stem}\0${schema}`,
+        isSetAside: false,
+        format,
+        nextName: () => layout.nextName(stem),
+        onRefused: (error) => layout.onRefused?.(stem, error),
+      };
+      return [bucket, events];
+    });
+  }
+
+  #setAside(events: EventBatch, reason: Reason, afterCommit: AfterCommit): Share {
+    const { name, channelName } = this.#context;
+    const entry = { component: { kind: "sink", name } as const, reason, origin: { channel: channelName } };
+    afterCommit(() => this.#announcer.announce(entry, this.#layout.asideFolder, events.length));
+    const records = Array.from(events, (event) => ({ body: encodeRecord({ ...entry, event }) }));
+    return [this.#aside, EventBatch.from(records)];
+  }
 }

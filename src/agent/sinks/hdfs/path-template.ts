@@ -9,14 +9,17 @@ const ESCAPE = /(%[\w%]|%\{[\w.-]+\}|%\[\w+\])/;
 /** A path or file name with Flume's escapes, parsed once. */
 export class PathTemplate {
   readonly text: string;
-  readonly usesHeaders: boolean;
+  /** The names of the headers that it uses. */
+  readonly headers: readonly string[];
   readonly usesTime: boolean;
   readonly #parts: Part[];
 
   constructor(text: string) {
     this.text = text;
     this.#parts = text.split(ESCAPE).map((piece, index) => (index % 2 === 0 ? piece : parseEscape(piece)));
-    this.usesHeaders = this.#parts.some((part) => typeof part === "object" && "header" in part);
+    this.headers = this.#parts.flatMap((part) =>
+      typeof part === "object" && "header" in part ? part.header : [],
+    );
     this.usesTime = this.#parts.some((part) => typeof part === "object" && "letter" in part);
   }
 
