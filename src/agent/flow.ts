@@ -196,7 +196,18 @@ export class Flow {
     for (const { name, open } of planned.sinks) {
       const { part, report } = await this.#open(`sink ${name}`, async (report) => {
         const exit = this.#exitOf(name, report);
-        return { exit, sink: await open({ name, report, channel, sinksOfChannel, exit, hadoopConf }) };
+        return {
+          exit,
+          sink: await open({
+            name,
+            report,
+            channel,
+            channelName: planned.channel,
+            sinksOfChannel,
+            exit,
+            hadoopConf,
+          }),
+        };
       });
       const deliveryOf: NamedSink["deliveryOf"] = (take, signal) =>
         part.exit.deliveryOf(take, { name: planned.channel, part: channel }, signal);

@@ -8,12 +8,11 @@ import { MemoryDisk } from "../support/memory-disk.ts";
 import { loseReplyTo, tcpProxy } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
 import { openChannel } from "./file-channel-support.ts";
-import { FILE_TYPES, startSink } from "./sink-support.ts";
-import { eventually, numbered } from "./support.ts";
+import { crashWithTail, FILE_TYPES, folderOn, restart, startSink, text } from "./sink-support.ts";
+import { eventually } from "./support.ts";
 
 let cluster: Awaited<ReturnType<typeof startCluster>>;
 let hdfs: Awaited<ReturnType<typeof connect>>;
-let folders = 0;
 
 beforeAll(async () => {
   cluster = await startCluster();
@@ -23,32 +22,6 @@ afterAll(async () => {
   await hdfs.close();
   await cluster.stop();
 });
-
-const text = (count, from = 0) => `${numbered(count, from).join("\n")}\n`;
-
-function folderOn(fs, uri, dir = `/restart-${folders++}`) {
-  const paths = async () => (await fs.readdir(dir).catch(() => [])).sort().map((name) => `${dir}/${name}`);
-  const entry = async (path) => [path.replace(/.*\d{13}/, "N"), (await fs.readFile(path)).toString("latin1")];
-  const files = async () => Promise.all((await paths()).map(entry));
-  return { fs, dir, paths, files, keys: { "hdfs.path": uri + dir } };
-}
-
-/** Starts again on a channel's disk, and stops once the leftovers are dealt with. */
-async function restart(keys, disk) {
-  const sink = await startSink(keys, { disk });
-  await sink.close();
-  expect(sink.unfinished()).toEqual([]);
-  return sink;
-}
-
-/** Commits ten lines, and crashes before the commit of ten more. */
-async function crashWithTail(keys, afterCommit = async () => {}) {
-  const sink = await startSink(keys);
-  await sink.put(20);
-  await sink.deliver(10);
-  await afterCommit();
-  return sink.crashInCommit(10);
-}
 
 describe.each([
   ["HDFS", () => folderOn(hdfs, cluster.uri)],

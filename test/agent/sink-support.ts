@@ -1,8 +1,10 @@
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import memoryChannel from "../../src/agent/channels/memory.ts";
 import { Reporter } from "../../src/agent/reporter.ts";
 import hdfsSink from "../../src/agent/sinks/hdfs.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
 import { batchOf, forever, openChannel } from "./file-channel-support.ts";
+import { numbered } from "./support.ts";
 
 const stream = (codeC) => ({ "hdfs.fileType": "CompressedStream", "hdfs.codeC": codeC });
 const sequence = (codeC) => ({ "hdfs.fileType": "SequenceFile", "hdfs.codeC": codeC });
@@ -36,11 +38,13 @@ function settingsOf(keys) {
 /** An HDFS sink on a file channel, with the test in the agent's place. `disk` is the channel's. */
 export async function startSink(
   keys,
-  { disk = new MemoryDisk(), hadoopConf = {}, name = "k", sinksOfChannel = [name] } = {},
+  { disk = new MemoryDisk(), hadoopConf = {}, name = "k", sinksOfChannel = [name], inMemory = false } = {},
 ) {
   const log = [];
   const report = new Reporter("sink k", ({ level, message }) => log.push(`${level}: ${message}`));
-  const channel = await openChannel(disk, { maxFileSize: 100_000 });
+  const channel = inMemory
+    ? memoryChannel.open({ capacity: 1000, transactionCapacity: 1000 }, { name: "c" })
+    : await openChannel(disk, { maxFileSize: 100_000 });
   const settings = settingsOf({ "hdfs.fileType": "DataStream", ...NO_ROLLS, ...keys });
   const context = { name, report, channel, channelName: "c", sinksOfChannel, hadoopConf };
   const sink = await hdfsSink.open(settings, context);
@@ -73,6 +77,7 @@ export async function startSink(
     report,
     deliver,
     close,
+    kill,
     troubles: () => log.filter((line) => !line.startsWith("info")),
     put: (count, from = 0) => channel.put(batchOf(count, from)),
     unfinished: () => [...channel.cursors.keys()].filter((name) => /^sink \S+ file /.test(name)),
@@ -114,4 +119,33 @@ export async function crashBeforeCommit(keys, options = {}) {
   await second.deliver(10);
   await second.close();
   return second;
+}
+
+let folders = 0;
+
+export const text = (count, from = 0) => `${numbered(count, from).join("\n")}\n`;
+
+/** A new folder of `fs`. `files` gives each name from its number on, with N for that, and the content. */
+export function folderOn(fs, uri, dir = `/restart-${folders++}`) {
+  const paths = async () => (await fs.readdir(dir).catch(() => [])).sort().map((name) => `${dir}/${name}`);
+  const entry = async (path) => [path.replace(/.*\d{13}/, "N"), (await fs.readFile(path)).toString("latin1")];
+  const files = async () => Promise.all((await paths()).map(entry));
+  return { fs, dir, paths, files, keys: { "hdfs.path": uri + dir } };
+}
+
+/** Starts again on a channel's disk, and stops once the leftovers are dealt with. */
+export async function restart(keys, disk, options = {}) {
+  const sink = await startSink(keys, { disk, ...options });
+  await sink.close();
+  expect(sink.unfinished()).toEqual([]);
+  return sink;
+}
+
+/** Commits ten lines, and crashes before the commit of ten more. */
+export async function crashWithTail(keys, afterCommit = async () => {}) {
+  const sink = await startSink(keys);
+  await sink.put(20);
+  await sink.deliver(10);
+  await afterCommit();
+  return sink.crashInCommit(10);
 }

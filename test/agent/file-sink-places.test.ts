@@ -1,0 +1,196 @@
+/** Files that are moved from under a sink, and files whose sink or channel is not the one that wrote them. */
+import { readdirSync } from "node:fs";
+import * as local from "node:fs/promises";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { startCluster } from "../../src/cluster/index.ts";
+import { connect } from "../../src/hdfs/index.ts";
+import { tempDir } from "../support/temp.ts";
+import { crashWithTail, folderOn, restart, startSink, text } from "./sink-support.ts";
+import { eventually } from "./support.ts";
+
+let cluster: Awaited<ReturnType<typeof startCluster>>;
+let hdfs: Awaited<ReturnType<typeof connect>>;
+
+beforeAll(async () => {
+  cluster = await startCluster();
+  hdfs = await connect(cluster.uri);
+});
+afterAll(async () => {
+  await hdfs.close();
+  await cluster.stop();
+});
+
+const NO_IN_USE_NAME = { "hdfs.emptyInUseSuffix": true };
+const copyOf = (disk) => disk.afterPowerCut(undefined, 4096);
+
+describe.each([
+  ["HDFS", () => folderOn(hdfs, cluster.uri)],
+  ["a local folder", () => folderOn(local, "file://", `${tempDir()}/logs`)],
+])("in %s", (_, newFolder) => {
+  test.each([
+    ["its folder is deleted", ({ fs, dir }) => fs.rm(dir, { recursive: true }), []],
+    ["it is deleted", ({ fs }, path) => fs.rm(path), []],
+    ["its folder is moved", ({ fs, dir }) => fs.rename(dir, `${dir}-old`), []],
+    ["it is moved", ({ fs }, path) => fs.rename(path, `${path}.1`), [["N.tmp.1", text(5)]]],
+    [
+      "it is replaced",
+      ({ fs, dir }, path) => fs.writeFile(`${dir}/x`, "theirs").then(() => fs.rename(`${dir}/x`, path)),
+      [["N.tmp", "theirs"]],
+    ],
+  ])("later events go to a new file when %s", async (_, disturb, others) => {
+    const folder = newFolder();
+    const sink = await startSink(folder.keys);
+    await sink.put(10);
+    await sink.deliver(5);
+    await disturb(folder, (await folder.paths())[0]);
+    await expect(sink.deliver(5)).rejects.toMatchObject({ code: "ERR_FILE_MOVED" });
+    await sink.deliver(5);
+    await sink.close();
+    expect(await folder.files()).toEqual([...others, ["N", text(5, 5)]]);
+    expect([sink.troubles(), sink.unfinished()]).toEqual([[expect.stringMatching(/was moved/)], []]);
+  });
+
+  test.each([0, 10])("a batch is cut out of a file that is moved under it (rollCount %i)", async (count) => {
+    const { fs, dir, keys, files } = newFolder();
+    const sink = await startSink({ ...keys, "hdfs.rollCount": count });
+    await sink.put(10);
+    // A new file is not looked for before its first write, which waits for the record of its inode.
+    sink.disk.beforeChange = async (operation) => {
+      if (operation !== "write" || (await files()).length === 0) return;
+      sink.disk.beforeChange = () => {};
+      await fs.rename(dir, `${dir}-old`);
+    };
+    await expect(sink.deliver(10)).rejects.toMatchObject({ code: "ERR_FILE_MOVED" });
+    await sink.deliver(10);
+    await sink.close();
+    expect(await folderOn(fs, "", `${dir}-old`).files()).toEqual([["N.tmp", ""]]);
+    expect(await files()).toEqual([["N", text(10)]]);
+  });
+
+  test.each([
+    ["an in-use name", {}],
+    ["none", NO_IN_USE_NAME],
+  ])("a restored copy of the channel cuts no file that was finished since, with %s", async (_, naming) => {
+    const { fs, keys, files, paths } = newFolder();
+    const sink = await startSink({ ...keys, ...naming });
+    await sink.put(10);
+    const copies = [];
+    for (const count of [4, 6]) {
+      await sink.deliver(count, () => copies.push(copyOf(sink.disk)));
+      copies.push(copyOf(sink.disk));
+    }
+    await sink.close();
+    for (const copy of copies) expect((await restart({ ...keys, ...naming }, copy)).troubles()).toEqual([]);
+    expect(await files()).toEqual([["N", text(10)]]);
+    expect((await fs.stat((await paths())[0])).mode & 0o1000).toBe(0);
+  });
+
+  test("nor one that grew after the copy, and was left in use", async () => {
+    const { keys, files } = newFolder();
+    const sink = await startSink(keys);
+    await sink.put(5);
+    await sink.deliver(5);
+    const copy = copyOf(sink.disk);
+    await sink.put(10, 5);
+    await sink.deliver(5);
+    await sink.crashInCommit(5);
+    expect((await restart(keys, copy)).troubles()).toEqual([expect.stringMatching(/It is not cut/)]);
+    expect(await files()).toEqual([["N", text(15)]]);
+  });
+
+  test("a file with no in-use name is still cut back after a crash", async () => {
+    const { keys, files } = newFolder();
+    await restart(keys, await crashWithTail({ ...keys, ...NO_IN_USE_NAME }));
+    expect(await files()).toEqual([["N", text(10)]]);
+  });
+
+  test("a sink finishes the files of one that has left the config, and of no other", async () => {
+    const { keys, files } = newFolder();
+    const disk = await crashWithTail(keys);
+    const beside = await startSink(keys, { disk, name: "new", sinksOfChannel: ["k", "new"] });
+    await beside.close();
+    expect(await files()).toEqual([["N.tmp", text(20)]]);
+    const renamed = await restart(keys, disk, { name: "new" });
+    expect([await files(), [...renamed.channel.cursors]]).toEqual([[["N", text(10)]], []]);
+  });
+
+  describe("with a memory channel", () => {
+    /** Commits ten lines, and is killed when ten more are written. */
+    async function killed() {
+      const folder = newFolder();
+      const keys = { ...folder.keys, "hdfs.recoveryDir": tempDir() };
+      const sink = await startSink(keys, { inMemory: true });
+      await sink.put(20);
+      await sink.deliver(10);
+      const die = () => {
+        sink.kill();
+        throw new Error("Killed");
+      };
+      await expect(sink.deliver(10, die)).rejects.toThrow("Killed");
+      await sink.close();
+      expect(await folder.files()).toEqual([["N.tmp", text(20)]]);
+      return { ...folder, keys };
+    }
+
+    test.each([true, false])(
+      "the next start finishes a file, uncut (still in memory: %s)",
+      async (inMemory) => {
+        const { keys, files } = await killed();
+        const sink = await restart(keys, undefined, { inMemory, name: "renamed" });
+        expect([await files(), sink.troubles()]).toEqual([[["N", text(20)]], []]);
+        expect(readdirSync(keys["hdfs.recoveryDir"])).toEqual([]);
+      },
+    );
+
+    test("half a batch is moved out of the file, and kept", async () => {
+      const { fs, keys, files, paths } = await killed();
+      const [path] = await paths();
+      await fs.recoverLease?.(path);
+      await eventually(() => fs.truncate(path, text(10).length + 11));
+      await restart(keys, undefined, { inMemory: true });
+      expect(await files()).toEqual([
+        ["N", text(10)],
+        ["N.tmp.torn", "line 10\nlin"],
+      ]);
+    });
+
+    test("the file of a sink that lives is left alone", async () => {
+      const { keys, files } = newFolder();
+      const shared = { ...keys, "hdfs.recoveryDir": tempDir() };
+      const living = await startSink(shared, { inMemory: true });
+      await living.put(10);
+      await living.deliver(5);
+      await restart(shared, undefined, { inMemory: true });
+      await living.deliver(5);
+      expect(await files()).toEqual([["N.tmp", text(10)]]);
+    });
+  });
+});
+
+test("a local file that is emptied where it stands gets no more events", async () => {
+  const { keys, files, paths } = folderOn(local, "file://", tempDir());
+  const sink = await startSink(keys);
+  await sink.put(10);
+  await sink.deliver(5);
+  await local.truncate((await paths())[0]);
+  await eventually(() => sink.deliver(5));
+  await sink.close();
+  expect(await files()).toEqual([
+    ["N.tmp", ""],
+    ["N", text(5, 5)],
+  ]);
+});
+
+test("a recoveryDir that cannot be made is reported once, and events are stored", async () => {
+  const { keys, files } = folderOn(local, "file://", tempDir());
+  const blocked = `${tempDir()}/file`;
+  await local.writeFile(blocked, "");
+  const sink = await startSink({ ...keys, "hdfs.recoveryDir": `${blocked}/below` }, { inMemory: true });
+  await sink.put(4);
+  for (const count of [2, 2]) await sink.deliver(count);
+  await sink.close();
+  expect([await files(), sink.troubles()]).toEqual([
+    [["N", text(4)]],
+    [expect.stringMatching(/recoveryDir/)],
+  ]);
+});
