@@ -8,6 +8,7 @@ export interface Entry extends Property {
 
 /** No section's prefix has more parts than this. */
 const MAX_PREFIX_PARTS = 8;
+const MAX_ENTRY_LENGTH = 1024 * 1024;
 
 /** Reads configs as Flume does: blanks are trimmed, the last of a key wins, and an empty value is none. */
 export class Entries {
@@ -56,7 +57,10 @@ export class Entries {
 
 function propertiesOf({ file, text }: ConfigText): Property[] {
   try {
-    return parseProperties(text);
+    const properties = parseProperties(text);
+    const long = properties.find(({ key, written }) => key.length + written.length > MAX_ENTRY_LENGTH);
+    if (long) throw new Error(`line ${long.line} is over 1 MiB, which is the limit for a key and its value`);
+    return properties;
   } catch (cause) {
     throw new HowdahError("ERR_PROPERTIES", `Cannot read ${file}: ${messageOf(cause)}`, { cause });
   }

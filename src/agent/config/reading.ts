@@ -66,6 +66,11 @@ function slipsIn(entry: Entry, { escapes, freeText }: Spec, isSecret: boolean): 
     return [{ severity, entry, message: `is ${show(entry, isSecret)}, ${COMMENT_ADVICE}${literal}.` }];
   }
   const lost = escapes && lostBackslash(entry.written, escapes);
+  if (!lost && /^(["'“‘])[^"'“”‘’]*["'”’]$/.test(entry.written.trim())) {
+    const advice = "Remove them, or put a backslash before the first if they are meant";
+    const message = `is in quotes, and a properties file takes those as part of the value. ${advice}.`;
+    return [{ severity: freeText || isSecret ? "warning" : "error", entry, message }];
+  }
   if (!lost) return [];
   const effect =
     lost.severity === "warning" ? "so the dot matches any character" : "which changes its meaning";

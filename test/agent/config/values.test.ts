@@ -97,10 +97,21 @@ test("a # may belong to a value", async () => {
   ]);
 });
 
+test("quotes around a value are named, and a backslash keeps them", async () => {
+  for (const dataDirs of ['"/data"', "'/data'", "“/data”"])
+    expect(await problemsOf({ channel: { type: "file", dataDirs } })).toEqual([
+      expect.stringMatching(/^error.*in quotes/),
+    ]);
+  const filtering = (regex) => problemsOf(intercepted({ type: "regex_filter", regex }));
+  expect(await filtering('"GET .*"')).toEqual([expect.stringMatching(/^warning.*in quotes/)]);
+  expect(await filtering('\\"GET .*"')).toEqual([]);
+});
+
 const lines = (count, lineOf) => Array.from({ length: count }, (_, at) => `\n${lineOf(at)}`).join("");
 
 test.each([
   ["4 MiB", () => `#${"x".repeat(4 * 2 ** 20)}`],
+  ["line 1 is over 1 MiB", () => `a = ${"x".repeat(2 ** 20)}`],
   ["100,000 lines", () => "\n".repeat(100_000)],
   ["UTF-16", () => Buffer.from("a.channels = c", "utf16le")],
   ["line 2 has a malformed Unicode escape", () => "# C:\\users\na.dir = C:\\users"],
