@@ -1,0 +1,151 @@
+/** What operators write. Nothing here connects anywhere: a config is checked, and never started. */
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { checkConfig } from "../../../src/agent/index.ts";
+import { parseLocation } from "../../../src/agent/sinks/hdfs/location.ts";
+import { PathTemplate } from "../../../src/agent/sinks/hdfs/path-template.ts";
+import { IpFilter } from "../../../src/avro/ip-filter.ts";
+import { UsageError } from "../../../src/cli/dfs/command.ts";
+import { parseModeChange } from "../../../src/cli/dfs/mode-change.ts";
+import { readClientProperties } from "../../../src/flume/client-properties.ts";
+import { dateParser } from "../../../src/formats/java-dates/parse.ts";
+import { JavaPattern } from "../../../src/formats/java-regex.ts";
+import { readSecrets } from "../../../src/formats/jceks.ts";
+import { parseProperties } from "../../../src/formats/properties.ts";
+import { Configuration } from "../../../src/hdfs/conf/configuration.ts";
+import { loadConfiguration } from "../../../src/hdfs/conf/load.ts";
+import { findNameservice } from "../../../src/hdfs/conf/nameservice.ts";
+import { readSettings } from "../../../src/hdfs/conf/settings.ts";
+import { compileName, expandBraces } from "../../../src/hdfs/namespace/glob-pattern.ts";
+import { authToLocal } from "../../../src/hdfs/security/auth-to-local.ts";
+import { readTokenFile } from "../../../src/hdfs/security/token-file.ts";
+import { parseAddress } from "../../../src/rpc/address.ts";
+import { HowdahError } from "../../../src/rpc/errors.ts";
+import { redact } from "../../../src/rpc/redact.ts";
+import { datePatterns } from "../../formats/java-date-cases.ts";
+import { regexCases } from "../../formats/java-regex-cases.ts";
+import { fixture, neverFails, type Target, type Targets } from "../target.ts";
+
+const examples = new URL("../../../examples/", import.meta.url);
+const exampleConfigs = readdirSync(examples)
+  .filter((name) => name.endsWith(".conf"))
+  .map((name) =>
+    readFileSync(new URL(name, examples), "utf8")
+      .replace(/^(#.*)?\n/gm, "")
+      .replace(/\$\{env:\w+\}/g, "/value"),
+  );
+
+const FLUME_CONF = String.raw`a.sources = r
+a.channels = c
+a.sinks = k
+a.sources.r.type = syslogtcp
+a.sources.r.channels = c
+a.sources.r.port = 514
+a.sources.r.interceptors = i
+a.sources.r.interceptors.i.type = search_replace
+a.sources.r.interceptors.i.searchPattern = (\\d{4}) \
+   [a-z]\u0041
+a.sources.r.interceptors.i.replaceString : $1
+a.sources.r.selector.type = multiplexing
+a.sources.r.selector.mapping.x = c
+a.channels.c.type = memory
+! a comment
+a.sinks.k.type = hdfs
+a.sinks.k.channel = c
+a.sinks.k.hdfs.timeZone = UTC
+a.sinks.k.hdfs.path = hdfs://name@nn:8020/$\{env:DIR:-logs}/%{host}/%Y
+`.replace("$\\{", "${");
+
+const property = (name, value) => `<property><name>${name}</name><value>${value}</value></property>`;
+const SITE_FILE = `<?xml version="1.0"?><!DOCTYPE configuration [<!ENTITY ns "c1"><!-- why -->]>
+<configuration>${property("fs.defaultFS", "hdfs://&ns;")}${property("dfs.nameservices", "&ns;")}
+${property("dfs.ha.namenodes.c1", "a")}${property("dfs.namenode.rpc-address.c1.a", "${env.HOST:-nn}:8020")}
+${property("dfs.client.failover.proxy.provider.c1", "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider")}
+${property("dfs.blocksize", "<![CDATA[128m]]>")}<property name="dfs.replication" value="3" final="true"/></configuration>`;
+
+function saved(input: Buffer, folder: string): string {
+  const file = join(folder, "input");
+  writeFileSync(file, input);
+  return file;
+}
+
+const text = (samples: Target["samples"], run: (text: string) => unknown): Target => ({
+  samples,
+  run: (input) => run(input.toString()),
+});
+
+export const configs: Targets = {
+  "flume-conf": {
+    samples: [FLUME_CONF, FLUME_CONF, ...exampleConfigs],
+    async run(input, folder) {
+      const { problems } = await checkConfig({ file: saved(input, folder), env: {} });
+      const errors = problems.filter(({ severity }) => severity === "error");
+      if (errors.length > 0)
+        throw new HowdahError("ERR_CONFIG", errors.map(({ message }) => message).join("\n"));
+    },
+  },
+  "client-properties": text(
+    [
+      "client.type = default_loadbalance\nhosts = a b\nhosts.a = h:1\nhosts.b = [::1]:2\nbatch-size = 10\nbackoff = true\n",
+    ],
+    (written) => readClientProperties(parseProperties(written).map(({ key, value }) => [key, value])),
+  ),
+  "site-file": {
+    samples: [SITE_FILE],
+    async run(input, folder) {
+      const conf = await loadConfiguration({ confFiles: [saved(input, folder)] }, {});
+      readSettings(conf);
+      findNameservice(conf);
+    },
+  },
+  "java-regex": text(
+    regexCases.map(([pattern]) => pattern),
+    (pattern) => new JavaPattern(pattern).replacer("<$0>")("aAb é\r\n12"),
+  ),
+  "java-replacement": text(["<$1 ${name} \\$>"], (written) =>
+    new JavaPattern("(?<name>a)(b)?").replacer(written)("ab a"),
+  ),
+  "date-pattern": text(datePatterns, (pattern) => dateParser(pattern)("2026-01-02 03:04:05,678")),
+  date: {
+    samples: ["02/Jan/2026:03:04:05 +0200", "Friday, January 2, 26 3:04 PM", "202601020304"],
+    run: neverFails((input) => datePatterns.map((pattern) => dateParser(pattern)(input.toString()))),
+  },
+  "hdfs-path": text(["hdfs://name@nn:8020/logs/%{host}/%Y-%m-%d/%[localhost]%%", "file:///a%20b"], (path) => {
+    parseLocation(path);
+    new PathTemplate(path).fill(new Map(), {});
+  }),
+  glob: text(["/a/{b,c{d,e}}/[^a-c]*\\?.lo?"], (glob) => {
+    for (const name of expandBraces(glob)
+      .flatMap((path) => path.split("/"))
+      .map(compileName))
+      if (typeof name !== "string") name("x?.log");
+  }),
+  "auth-to-local": text(["RULE:[2:$1@$0](nn@.*)s/(.*)@.*/$1/g/L\nDEFAULT"], (rules) =>
+    authToLocal(new Configuration([["hadoop.security.auth_to_local", rules]], {}))("nn/host@REALM"),
+  ),
+  "ip-filter": text(["allow:ip:10.1.*, allow:name:web?.example, deny:ip:*"], (rules) => new IpFilter(rules)),
+  address: text(["host.example:8020", "[::1]:41414"], (written) => parseAddress(written)),
+  redaction: {
+    samples: ["at s3a://KEY:SE/CRET@bucket/a?token=x&b=c and http://h/"],
+    run: neverFails((input) => redact(input.toString())),
+  },
+  chmod: {
+    ...text(["u+rwX,go-w,a=t", "1777"], (mode) => parseModeChange(mode)(0o644, false)),
+    explains: (error) => error instanceof UsageError,
+  },
+  "token-file": {
+    samples: [fixture("tokens/writable"), fixture("tokens/protobuf")],
+    run: (input, folder) => readTokenFile(saved(input, folder)),
+  },
+  jceks: {
+    samples: [fixture("agent/credentials.jceks").subarray(0, -20)],
+    // The store's digest is made anew, or nothing behind it would be reached.
+    run(input) {
+      const digest = createHash("sha1")
+        .update(Buffer.from("none", "utf16le").swap16())
+        .update("Mighty Aphrodite");
+      readSecrets(Buffer.concat([input, digest.update(input).digest()]), "none");
+    },
+  },
+};

@@ -1,0 +1,9 @@
+import type { Targets } from "../target.ts";
+import { avro } from "./avro.ts";
+import { configs } from "./configs.ts";
+import { files } from "./files.ts";
+import { hadoop } from "./hadoop.ts";
+import { sources } from "./sources.ts";
+import { state } from "./state.ts";
+
+export const targets: Targets = { ...sources, ...avro, ...hadoop, ...files, ...configs, ...state };
