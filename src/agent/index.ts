@@ -7,5 +7,6 @@ export { type ReplayOptions, type ReplayOutcome, replaySetAside } from "./aside/
 export { type ChannelReport, inspectChannel, repairChannel } from "./channels/file/repair.ts";
 export { type CheckOptions, checkConfig } from "./config/plan.ts";
 export { ConfigError, type Problem } from "./config/problem.ts";
+export { linesOf } from "./framing/streams.ts";
 export type { InterceptorModule, ModuleContext, ModuleSink, SinkModule, SourceModule } from "./modules.ts";
 export { formatLogEntry, type LogEntry } from "./reporter.ts";

@@ -33,8 +33,14 @@ export class EventEncoder {
   /**
    * Appends an event for each pair of start and end in `ranges`, which ascend. This is the fast way in for
    * lines: it copies `source` once and moves each body within one buffer, so it allocates nothing per event.
+   * `headersOf` may give each event other headers, of the same length as `headers`.
    */
-  appendRanges(headers: Uint8Array, source: Uint8Array, ranges: ArrayLike<number>): void {
+  appendRanges(
+    headers: Uint8Array,
+    source: Uint8Array,
+    ranges: ArrayLike<number>,
+    headersOf?: (index: number) => Uint8Array,
+  ): void {
     if (ranges.length === 0) return;
     if (ranges.length % 2 !== 0) throw new RangeError("The last range has no end");
     for (let at = 0; at < ranges.length; at++) {
@@ -50,7 +56,8 @@ export class EventEncoder {
     for (let at = 0; at < ranges.length; at += 2) {
       const start = ranges[at] as number;
       const end = ranges[at + 1] as number;
-      this.#buffer.copyWithin(this.#begin(headers, end - start), start + shift, end + shift);
+      const own = headersOf?.(at / 2) ?? headers;
+      this.#buffer.copyWithin(this.#begin(own, end - start), start + shift, end + shift);
     }
   }
 

@@ -19,6 +19,7 @@ import { startOf } from "../../src/agent/sources/files/position.ts";
 import { positionsIn } from "../../src/agent/sources/files/position-store.ts";
 import { LineDeserializer } from "../../src/agent/sources/spool/line-deserializer.ts";
 import spooldir from "../../src/agent/sources/spooldir.ts";
+import { ODD_SCHEMAS, oddFiles } from "../support/avro-files.ts";
 import { freePort } from "../support/ports.ts";
 import { seeded } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
@@ -281,6 +282,14 @@ test("among many finished files, a new one is read first, and every name that wa
   await runSource(spooldir, keys, [channel]);
   spoolFile(dir, "1", "replaced");
   expect(await nextBodies(channel, 1)).toEqual(["replaced"]);
+});
+
+test("Avro files with the schemas that Java's reader takes are read, also from gzip", async () => {
+  const files = { ...oddFiles(), "z.gz": gzipSync(oddFiles()["error.avro"]) };
+  const [{ drain }, channel] = [spool(files, { deserializer: "avro" }), memoryChannel()];
+  expect((await drain(channel)).troubles()).toEqual([]);
+  const bodies = (await takeEvents(channel)).map(({ body }) => body.toString("hex"));
+  expect(bodies.sort()).toEqual([...Object.values(ODD_SCHEMAS).map(([, hex]) => hex), "0278"].sort());
 });
 
 describe("gzip files", () => {

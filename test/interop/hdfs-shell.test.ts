@@ -6,6 +6,7 @@ import { afterAll, expect, test } from "vitest";
 import { connect } from "../../src/hdfs/index.ts";
 import { ourShell, replay, SHELL_ENV } from "../cli/dfs-replay.ts";
 import { DFS_TABLE } from "../cli/dfs-table.ts";
+import { oddFiles } from "../support/avro-files.ts";
 import { tempDir } from "../support/temp.ts";
 import { runJava } from "./support/java.ts";
 import { startJavaShell } from "./support/java-shell.ts";
@@ -40,9 +41,13 @@ test("files that Java wrote, in each format and codec, give the same text", asyn
   await using fs = await connect(undefined, { confDir: hdfs.confDir });
   const names = readdirSync(dir).filter((name) => !name.endsWith(".crc"));
   expect(names).toHaveLength(22);
-  for (const name of names) {
+  const files = [
+    ...names.map((name) => [name, readFileSync(join(dir, name))]),
+    ...Object.entries(oddFiles()),
+  ];
+  for (const [name, content] of files) {
     const path = `/shell-text/${name}`;
-    await fs.writeFile(path, readFileSync(join(dir, name)), { createParents: true });
+    await fs.writeFile(path, content, { createParents: true });
     const theirs = String(await java.output(["-text", path], hdfs)).split("\n");
     const ours = String(await buffer(fs.readAsText(path))).split("\n");
     const firstDifference = Math.max(

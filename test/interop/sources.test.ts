@@ -4,6 +4,7 @@ import { join } from "node:path";
 import avsc from "avsc";
 import iconv from "iconv-lite";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { oddFiles } from "../support/avro-files.ts";
 import { sendDatagrams, talk } from "../support/senders.ts";
 import { tempDir } from "../support/temp.ts";
 import { password, tlsFile } from "../support/tls.ts";
@@ -104,6 +105,15 @@ test.concurrent.each(["HASH", "LITERAL"])(
     );
   },
 );
+
+test.concurrent("spooldir: Avro files with odd schemas have Java's hashes", () =>
+  compare(
+    ({ dir }) => ({ type: "spooldir", spoolDir: dir, deserializer: "avro" }),
+    Object.keys(oddFiles()).length,
+    {
+      prepare: ({ dir }) => writeInOrder(dir, oddFiles()),
+    },
+  ));
 
 test.concurrent("taildir: order, line ends, bytes, headers and a growing file", () =>
   compare(

@@ -1,89 +1,148 @@
-import type { Piece } from "./piece.ts";
+/**
+ *     CRI     2024-05-06T07:08:09.123456789Z stdout F the line          (P in place of F: the line goes on)
+ *     Docker  {"log":"the line\n","stream":"stdout","time":"2024-…Z"}   (no \n: the line goes on)
+ *
+ * Both are read from the bytes, since a string and a parse for each line would take several times as long as all
+ * else that is done with it. A Docker record in any other layout goes to JSON.parse.
+ */
+import { hasAt, TimeReader } from "./container-time.ts";
+import { type Piece, STREAMS } from "./piece.ts";
 
-const CR = 0x0d;
-const LF = 0x0a;
+const byteOf = (character: string): number => character.charCodeAt(0);
+const LF = byteOf("\n");
+const CR = byteOf("\r");
+const SPACE = byteOf(" ");
+const QUOTE = byteOf('"');
+const COLON = byteOf(":");
+const BACKSLASH = byteOf("\\");
+const FULL = byteOf("F");
+const PARTIAL = byteOf("P");
+const N = byteOf("n");
+const U = byteOf("u");
+
+const CRI_STREAMS = STREAMS.map((name) => Buffer.from(` ${name} `));
+const DOCKER_START = Buffer.from('{"log":"');
+const DOCKER_STREAMS = STREAMS.map((name) => Buffer.from(`","stream":"${name}","time":"`));
+const DOCKER_END = Buffer.from('"}');
+/** The byte that each letter after a backslash stands for, or 0. */
+const ESCAPES = new Uint8Array(256);
+for (const letter of '"\\/bfnrt') ESCAPES[byteOf(letter)] = byteOf(JSON.parse(`"\\${letter}"`));
 
 /** Docker cuts its lines at 16 KiB, so its records are far shorter. */
 const MAX_JSON_RECORD_BYTES = 1024 * 1024;
-
-const TIME = String.raw`(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,3})\d{0,6})?(Z|[+-]\d\d:\d\d)`;
-const WHOLE_TIME = new RegExp(`^${TIME}$`);
-const CRI_START = new RegExp(`${TIME} std(out|err) ([PF])(?::[^ \\n]*)?(?: |(?=\\r?\\n|$))`, "y");
-const DOCKER_START = '{"log":"';
-const DOCKER_END = new RegExp(`","stream":"std(out|err)","time":"${TIME}"\\}`, "y");
+const SCRATCH_BYTES = 64 * 1024;
 
 /** Reads the records of a container runtime's log: CRI's, and those of Docker's json-file driver. */
 export class ContainerRecords {
-  #second = "";
-  #zone = "";
-  #secondMs = Number.NaN;
+  readonly #times = new TimeReader();
+  /** Where lines are unescaped to. */
+  #scratch = Buffer.alloc(0);
+  #used = 0;
 
-  /**
-   * Puts what a record holds in place of the record. `text` is `piece.bytes` as Latin-1, from `textStart` on.
-   * Gives false, and changes nothing, if the line is no record.
-   */
-  unwrap(piece: Piece, text: string, textStart: number): boolean {
-    const at = piece.from - textStart;
-    const isRead =
-      text[at] === "{"
-        ? this.#readDocker(piece, text.slice(at, piece.to - textStart)) || this.#readJson(piece)
-        : this.#readCri(piece, text, at);
-    if (isRead && !piece.isPartial && piece.to > piece.from && piece.bytes[piece.to - 1] === CR) piece.to--;
-    return isRead;
-  }
-
-  #readCri(piece: Piece, text: string, at: number): boolean {
-    CRI_START.lastIndex = at;
-    const match = CRI_START.exec(text);
-    if (!match || !this.#readTime(piece, match, 1)) return false;
-    piece.stream = match[4] === "out" ? 0 : 1;
-    piece.isPartial = match[5] === "P";
-    piece.from += match[0].length;
+  /** Puts what a record holds in place of the record. Gives false, and changes nothing, if the line is no record. */
+  unwrap(piece: Piece): boolean {
+    const isJson = piece.bytes[piece.from] === DOCKER_START[0];
+    if (!(isJson ? this.#readDocker(piece) || this.#readJson(piece) : this.#readCri(piece))) return false;
+    piece.time = this.#times.time;
+    if (!piece.isPartial && piece.to > piece.from && piece.bytes[piece.to - 1] === CR) piece.to--;
     return true;
   }
 
-  /** The layout that Docker writes when nothing in the line is escaped. It is several times faster than JSON.parse. */
-  #readDocker(piece: Piece, record: string): boolean {
-    const end = record.indexOf("\\");
-    if (record[end + 1] !== "n" || !record.startsWith(DOCKER_START)) return false;
-    if (record.indexOf('"', DOCKER_START.length) !== end + 2) return false;
-    DOCKER_END.lastIndex = end + 2;
-    const match = DOCKER_END.exec(record);
-    if (!match || DOCKER_END.lastIndex < record.length || !this.#readTime(piece, match, 2)) return false;
-    piece.stream = match[1] === "out" ? 0 : 1;
-    piece.to = piece.from + end;
-    piece.from += DOCKER_START.length;
+  #readCri(piece: Piece): boolean {
+    const { bytes, to } = piece;
+    const timeEnd = this.#times.read(bytes, piece.from);
+    const stream = timeEnd < 0 ? -1 : streamAt(bytes, timeEnd, CRI_STREAMS);
+    if (stream < 0) return false;
+    let at = timeEnd + (CRI_STREAMS[stream] as Buffer).length;
+    const tag = bytes[at++];
+    // The format allows more tags, after colons.
+    if (bytes[at] === COLON) while (at < to && bytes[at] !== SPACE) at++;
+    const isEnded = at === to || bytes[at] === SPACE || (at === to - 1 && bytes[at] === CR);
+    if ((tag !== FULL && tag !== PARTIAL) || at > to || !isEnded) return false;
+    piece.stream = stream;
+    piece.isPartial = tag === PARTIAL;
+    piece.from = Math.min(at + 1, to);
+    return true;
+  }
+
+  #readDocker(piece: Piece): boolean {
+    const { bytes, from, to } = piece;
+    if (!hasAt(bytes, from, DOCKER_START)) return false;
+    const start = from + DOCKER_START.length;
+    const quote = bytes.indexOf(QUOTE, start);
+    // Most lines have one escape, for their line feed, and can stay where they are.
+    const isBare =
+      bytes[quote - 1] === N &&
+      bytes[quote - 2] === BACKSLASH &&
+      bytes.indexOf(BACKSLASH, start) === quote - 2;
+    if (!isBare) return this.#readEscaped(piece, start);
+    if (!this.#readDockerEnd(piece, quote, to)) return false;
+    piece.from = start;
+    piece.to = quote - 2;
+    return true;
+  }
+
+  #readEscaped(piece: Piece, start: number): boolean {
+    const { bytes, to } = piece;
+    if (this.#scratch.length - this.#used < to - start) {
+      [this.#scratch, this.#used] = [Buffer.allocUnsafe(Math.max(SCRATCH_BYTES, to - start)), 0];
+    }
+    const scratch = this.#scratch;
+    let end = this.#used;
+    let at = start;
+    for (let byte = bytes[at] as number; at < to && byte !== QUOTE; byte = bytes[++at] as number) {
+      if (byte === BACKSLASH) {
+        const letter = bytes[++at] as number;
+        byte = letter === U ? asciiAt(bytes, at + 1) : (ESCAPES[letter] ?? 0);
+        if (byte === 0) return false;
+        if (letter === U) at += 4;
+      }
+      scratch[end++] = byte;
+    }
+    if (!this.#readDockerEnd(piece, at, to)) return false;
+    setLine(piece, scratch, this.#used, end);
+    this.#used = end;
+    return true;
+  }
+
+  #readDockerEnd(piece: Piece, quote: number, to: number): boolean {
+    const stream = streamAt(piece.bytes, quote, DOCKER_STREAMS);
+    if (stream < 0) return false;
+    const end = this.#times.read(piece.bytes, quote + (DOCKER_STREAMS[stream] as Buffer).length);
+    if (end + DOCKER_END.length !== to || !hasAt(piece.bytes, end, DOCKER_END)) return false;
+    piece.stream = stream;
     return true;
   }
 
   #readJson(piece: Piece): boolean {
     if (piece.to - piece.from > MAX_JSON_RECORD_BYTES) return false;
     const { log, stream, time } = parseObject(piece.bytes.toString("utf8", piece.from, piece.to));
-    const match = typeof time === "string" && WHOLE_TIME.exec(time);
     if (typeof log !== "string" || (stream !== "stdout" && stream !== "stderr")) return false;
-    if (!match || !this.#readTime(piece, match, 1)) return false;
-    piece.stream = stream === "stdout" ? 0 : 1;
-    piece.bytes = Buffer.from(log);
-    piece.isPartial = piece.bytes.at(-1) !== LF;
-    piece.from = 0;
-    piece.to = piece.bytes.length - (piece.isPartial ? 0 : 1);
+    if (typeof time !== "string" || this.#times.read(Buffer.from(time), 0) !== time.length) return false;
+    const line = Buffer.from(log);
+    piece.stream = STREAMS.indexOf(stream);
+    setLine(piece, line, 0, line.length);
     return true;
   }
+}
 
-  /** `first` is the number of the first of `TIME`'s groups. */
-  #readTime(piece: Piece, match: RegExpExecArray, first: number): boolean {
-    const second = match[first] as string;
-    const fraction = match[first + 1] ?? "";
-    const zone = match[first + 2] as string;
-    if (second !== this.#second || zone !== this.#zone) {
-      this.#second = second;
-      this.#zone = zone;
-      this.#secondMs = Date.parse(second + zone);
-    }
-    if (Number.isNaN(this.#secondMs)) return false;
-    piece.time = this.#secondMs + Number(fraction.padEnd(3, "0"));
-    return true;
-  }
+/** `bytes` from `from` to `to` are a Docker record's text, which is partial unless it ends in a line feed. */
+function setLine(piece: Piece, bytes: Buffer, from: number, to: number): void {
+  piece.isPartial = to === from || bytes[to - 1] !== LF;
+  piece.bytes = bytes;
+  piece.from = from;
+  piece.to = piece.isPartial ? to : to - 1;
+}
+
+function streamAt(bytes: Buffer, at: number, streams: Buffer[]): number {
+  if (hasAt(bytes, at, streams[0] as Buffer)) return 0;
+  return hasAt(bytes, at, streams[1] as Buffer) ? 1 : -1;
+}
+
+/** The character that four hex digits stand for, or 0 if it is not ASCII. */
+function asciiAt(bytes: Buffer, at: number): number {
+  const digits = bytes.toString("latin1", at, at + 4);
+  return /^00[0-7][0-9a-f]$/i.test(digits) ? Number.parseInt(digits, 16) : 0;
 }
 
 function parseObject(text: string): Record<string, unknown> {

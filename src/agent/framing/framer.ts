@@ -118,7 +118,7 @@ export class Framer {
           const line = bytes.subarray(ranges[at], ranges[at + 1]);
           const body = isVerbatim ? line : convertLine(line, charset, this.#output, rules);
           if (body) {
-            this.#builder.append(eventHeaders.ofLine(offset), body);
+            this.#builder.append(eventHeaders.of(offset), body);
             offsets.push(offset);
             continue;
           }
@@ -158,27 +158,51 @@ export class Framer {
   }
 
   #frameOf(pieces: Piece[], joiner: Joiner, { eventHeaders, until, path }: Scan): Frame {
-    const offsets: number[] = [];
+    const events: Piece[] = [];
     const rejected: Rejection[] = [];
-    for (const { start: offset, bytes, from, to, stream, time, fault } of pieces) {
-      if (fault) {
-        const headers = eventHeaders.mapOf(offset, this.#isContainer ? stream : undefined, time);
-        const event = { headers, body: Buffer.from(bytes.subarray(from, to)) };
-        rejected.push({ event, reason: fault, origin: { file: path, offset } });
+    for (const piece of pieces) {
+      if (!piece.fault) {
+        events.push(piece);
         continue;
       }
-      const headers = this.#isContainer
-        ? eventHeaders.ofRecord(offset, stream, time)
-        : eventHeaders.ofLine(offset);
-      if (this.#output.isUtf8) this.#builder.append(headers, bytes, from, to);
-      else this.#builder.append(headers, this.#output.encode(bytes.toString("utf8", from, to)));
-      offsets.push(offset);
+      const { start: offset, bytes, from, to, fault: reason } = piece;
+      const event = {
+        headers: eventHeaders.mapOf(offset, piece),
+        body: Buffer.from(bytes.subarray(from, to)),
+      };
+      rejected.push({ event, reason, origin: { file: path, offset } });
     }
+    for (let next = 0; next < events.length; ) next = this.#appendFrom(next, events, eventHeaders);
+    const offsets = events.map(({ start }) => start);
     const { checkpoint, hasCut } = joiner;
     joiner.hasCut = false;
     const end =
       until && checkpoint.offset >= until.offset ? { offset: until.offset, ahead: until.ahead } : checkpoint;
     return { batch: this.#builder.build(), origin: originsIn(path, 0, offsets, 1), rejected, end, hasCut };
+  }
+
+  /** Appends as many events as can be copied at once, and gives the index of the next. */
+  #appendFrom(first: number, events: Piece[], headers: EventHeaders): number {
+    const piece = events[first] as Piece;
+    const { bytes } = piece;
+    if (!this.#output.isUtf8 || !headers.hasUsualLength(piece)) {
+      const body = bytes.subarray(piece.from, piece.to);
+      this.#builder.append(
+        headers.of(piece.start, piece),
+        this.#output.isUtf8 ? body : this.#output.encode(String(body)),
+      );
+      return first + 1;
+    }
+    const ranges: number[] = [];
+    for (let index = first, end = 0; index < events.length; index++) {
+      const event = events[index] as Piece;
+      if (event.bytes !== bytes || event.from < end || !headers.hasUsualLength(event)) break;
+      end = event.to;
+      ranges.push(event.from, end);
+    }
+    const headersOf = (index: number): Buffer => headers.of(0, events[first + index]);
+    this.#builder.appendRanges(headersOf(0), bytes, ranges, headersOf);
+    return first + ranges.length / 2;
   }
 }
 

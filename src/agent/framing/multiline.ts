@@ -37,9 +37,10 @@ export const multilineKeys: MultilineKeys = {
   "multiline.continuePattern": pattern(
     "A line in which this is found joins the event before it, and any other starts an event.",
   ).optional(),
-  "multiline.timeout": integer("Milliseconds that an event waits for another line.", { min: 1 }).default(
-    1000,
-  ),
+  "multiline.timeout": integer("Milliseconds that an event waits for another line.", {
+    min: 1,
+    max: 2 ** 31 - 1,
+  }).default(1000),
   "multiline.maxLines": integer("Lines after which an event goes on in a new one.", { min: 1 }).default(
     10_000,
   ),

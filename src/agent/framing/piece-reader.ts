@@ -62,10 +62,7 @@ export class PieceReader {
   #piecesOf(lines: Lines, base: number): Piece[] {
     const { bytes, ranges, cuts, next } = lines;
     const isVerbatim = passes(lines, this.#charset, UTF8, this.#rules);
-    // Slices of one string cost far less than a string made from each line's bytes.
-    const textStart = ranges[0] as number;
-    const text = isVerbatim ? bytes.toString("latin1", textStart, next) : "";
-    const isTextExact = isVerbatim && isAscii(bytes.subarray(textStart, next));
+    const texts = new LineTexts(bytes);
     const pieces: Piece[] = [];
     for (let at = 0; at < ranges.length; at += 2) {
       const start = ranges[at] as number;
@@ -79,20 +76,12 @@ export class PieceReader {
       pieces.push(piece);
       if (!isVerbatim) this.#decode(piece);
       if (this.#records) {
-        const isRecord =
-          !piece.fault &&
-          !cuts.includes(at / 2) &&
-          (isVerbatim
-            ? this.#records.unwrap(piece, text, textStart)
-            : this.#records.unwrap(piece, piece.bytes.toString("latin1"), 0));
+        const isRecord = !piece.fault && !cuts.includes(at / 2) && this.#records.unwrap(piece);
         if (!isRecord) Object.assign(piece, { stream: NO_STREAM, fault: piece.fault ?? NOT_A_RECORD });
       }
       const stream = this.#streams[piece.stream];
       if (!stream || piece.fault) continue;
-      stream.partial +=
-        isTextExact && piece.bytes === bytes
-          ? text.slice(piece.from - textStart, piece.to - textStart)
-          : piece.bytes.toString("utf8", piece.from, piece.to);
+      stream.partial += texts.of(piece);
       if (piece.isPartial) continue;
       stream.pieces.push(piece);
       stream.texts.push(stream.partial);
@@ -105,5 +94,30 @@ export class PieceReader {
     const line = convertLine(piece.bytes.subarray(piece.from, piece.to), this.#charset, UTF8, this.#rules);
     if (line) Object.assign(piece, { bytes: line, from: 0, to: line.length });
     else piece.fault = notDecodable(this.#charset);
+  }
+}
+
+/** A longer string would get pages of its own from the system. */
+const TEXT_BYTES = 32 * 1024;
+
+/** Gives lines as text. In ASCII they are slices of one string, which cost far less than a string for each. */
+class LineTexts {
+  readonly #input: Buffer;
+  #start = 0;
+  #end = 0;
+  #text: string | undefined;
+
+  constructor(input: Buffer) {
+    this.#input = input;
+  }
+
+  of({ bytes, from, to }: Piece): string {
+    if (bytes !== this.#input) return bytes.toString("utf8", from, to);
+    if (to > this.#end) {
+      const part = bytes.subarray(from, Math.max(to, from + TEXT_BYTES));
+      [this.#start, this.#end] = [from, from + part.length];
+      this.#text = isAscii(part) ? part.toString("latin1") : undefined;
+    }
+    return this.#text?.slice(from - this.#start, to - this.#start) ?? bytes.toString("utf8", from, to);
   }
 }

@@ -1,4 +1,5 @@
 /** Framing for input that cannot be read again, such as a pipe or a socket: these keep the bytes that are unused. */
+import { HowdahError } from "../../rpc/errors.ts";
 import type { Charset } from "../config/charset.ts";
 import { charsetOf, HEAD_BYTES, mayBecomeMark } from "./decoding.ts";
 import { type Checkpoint, type Frame, Framer, type FramingInput, type FramingRules } from "./framer.ts";
@@ -143,4 +144,54 @@ export class StreamFramer {
       yield frame;
     }
   }
+}
+
+/** The frames of a stream, as they are completed by its bytes, by `multiline.timeout` or by its end. */
+export async function* framesOf(
+  stream: AsyncIterable<Buffer>,
+  rules: FramingRules,
+  name: string,
+): AsyncGenerator<Frame> {
+  const framer = new StreamFramer(rules, name);
+  const chunks = stream[Symbol.asyncIterator]();
+  for (;;) {
+    const arrival = chunks.next();
+    if (rules.multiline && (await isLate(arrival, rules.multiline.timeoutMs)))
+      yield* framer.push(NO_BYTES, "quiet");
+    const { done, value } = await arrival;
+    if (done) return yield* framer.push(NO_BYTES, "final");
+    yield* framer.push(value);
+  }
+}
+
+/** If this process was busy or paused, the timer fires before bytes that came in time are read. So they get a turn. */
+function isLate(arrival: Promise<unknown>, timeoutMs: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => setImmediate(resolve, true), timeoutMs);
+    const arrive = (): void => {
+      clearTimeout(timer);
+      resolve(false);
+    };
+    arrival.then(arrive, arrive);
+  });
+}
+
+/** The lines that each piece of a stream completes, in no charset. A line of over `maxBytes` is an error. */
+export async function* linesOf(
+  stream: AsyncIterable<Buffer>,
+  rules: Required<Pick<LineRules, "lineEnd" | "maxBytes">>,
+): AsyncGenerator<Buffer[]> {
+  const lines = new LineStream(rules);
+  function* split({ bytes, ranges, cuts }: Lines): Generator<Buffer[]> {
+    yield Array.from({ length: cuts[0] ?? ranges.length / 2 }, (_, line) =>
+      bytes.subarray(ranges[2 * line], ranges[2 * line + 1]),
+    );
+    if (cuts.length > 0)
+      throw new HowdahError(
+        "ERR_TOO_LARGE",
+        `A line is over the limit of ${rules.maxBytes} bytes. Split it.`,
+      );
+  }
+  for await (const bytes of stream) yield* split(lines.push(bytes));
+  yield* split(lines.push(NO_BYTES, true));
 }

@@ -1,18 +1,17 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
-import type { Readable } from "node:stream";
-import { BatchBuilder, encodeHeaders } from "../../flume/event-batch.ts";
 import { sleep } from "../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import { defineSource, type Source } from "../component.ts";
-import { type Charset, charset } from "../config/charset.ts";
+import { charset } from "../config/charset.ts";
 import { flag, freeText, integer, noEffect, type Settings, text } from "../config/keys.ts";
+import type { Lines } from "../framing/lines.ts";
+import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
+import { framesOf, LineStream } from "../framing/streams.ts";
 import type { Reporter } from "../reporter.ts";
 import { Intake } from "./streams/intake.ts";
 
-const MAX_LINE_LENGTH = 8 * 1024 * 1024;
 const KILL_AFTER_MS = 5000;
-const NO_HEADERS = encodeHeaders();
 
 const keys = {
   command: freeText("The command. With no `shell`, it is split at blanks, and quotes mean nothing."),
@@ -23,6 +22,7 @@ const keys = {
   batchSize: integer("The most lines in one batch.", { min: 1 }).default(20),
   batchTimeout: noEffect("lines go to the channel as soon as they come"),
   charset: charset("The charset of its output, and of the events.").default("UTF-8"),
+  ...multilineKeys,
 };
 
 export default defineSource({
@@ -30,7 +30,9 @@ export default defineSource({
   keys,
   batchSizeKey: "batchSize",
   keysInUse: ({ restart }) => ({ restartThrottle: restart }),
-  check({ command, shell }, section): void {
+  check(settings, section): void {
+    const { command, shell } = settings;
+    checkMultiline(settings, section);
     if (shell !== undefined || !/\s(\||&&|[<>;])|['"]/.test(command)) return;
     section.warn(
       "command",
@@ -79,16 +81,37 @@ async function runOnce(
   report.working("The command is running.");
   let lastComplaint: string | undefined;
   async function readErrors(): Promise<void> {
-    for await (const lines of linesOf(child.stderr, settings.charset)) {
-      if (settings.logStdErr) for (const line of lines) report.info(`Standard error: ${line}`);
-      lastComplaint = lines.at(-1)?.slice(0, 200) ?? lastComplaint;
+    const stream = new LineStream({ lineEnd: "any", charset: settings.charset });
+    function note({ bytes, ranges }: Lines): void {
+      for (let at = settings.logStdErr ? 0 : Math.max(ranges.length - 2, 0); at < ranges.length; at += 2) {
+        const line = stream.charset.decode(bytes.subarray(ranges[at], ranges[at + 1]));
+        if (settings.logStdErr) report.info(`Standard error: ${line}`);
+        lastComplaint = line.slice(0, 200);
+      }
     }
+    for await (const bytes of child.stderr) note(stream.push(bytes));
+    note(stream.push(Buffer.alloc(0), true));
   }
   async function readEvents(): Promise<void> {
-    const events = new BatchBuilder();
-    for await (const lines of linesOf(child.stdout, settings.charset)) {
-      for (const line of lines) events.append(NO_HEADERS, settings.charset.encode(line));
-      await intake.put({ batch: events.build() });
+    const { charset: input } = settings;
+    const multiline = multilineOf(settings);
+    const rules = {
+      lineEnd: "any",
+      batchSize: Infinity,
+      input,
+      output: input,
+      onDecodeError: "REPLACE",
+      multiline,
+    } as const;
+    let hasWarned = false;
+    for await (const { batch, origin, rejected, hasCut } of framesOf(
+      child.stdout,
+      rules,
+      "standard output",
+    )) {
+      if (hasCut && !hasWarned) report.warn(cutWarning("The command's output", multiline));
+      hasWarned ||= hasCut;
+      await intake.put({ batch, originOf: origin, rejected });
     }
   }
   try {
@@ -119,23 +142,4 @@ function signalGroup({ pid }: ChildProcessWithoutNullStreams, signal: NodeJS.Sig
   } catch {
     // All of it has ended.
   }
-}
-
-/** The lines that each piece of output completes. As in Java, `\n`, `\r` and `\r\n` each end one. */
-async function* linesOf(stream: Readable, written: Charset): AsyncGenerator<string[]> {
-  let decoder: ReturnType<Charset["decoder"]> | undefined;
-  let rest = "";
-  let endedInReturn = false;
-  for await (const bytes of stream) {
-    const { charset, skip } = decoder ? { charset: written, skip: 0 } : written.orderedBy(bytes);
-    decoder ??= charset.decoder();
-    const text = decoder.write(bytes.subarray(skip));
-    const lines = text.slice(endedInReturn && text[0] === "\n" ? 1 : 0).split(/\r\n?|\n/);
-    endedInReturn = text.endsWith("\r");
-    lines[0] = rest + lines[0];
-    rest = (lines.at(-1) as string).length < MAX_LINE_LENGTH ? (lines.pop() as string) : "";
-    yield lines;
-  }
-  rest += decoder?.end() ?? "";
-  if (rest !== "") yield [rest];
 }

@@ -2,8 +2,8 @@ import { createReadStream, existsSync, statSync } from "node:fs";
 import { readdir, rename, stat } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
-import type { Readable } from "node:stream";
 import { Command, Option } from "commander";
+import { linesOf } from "../../agent/index.ts";
 import {
   createRpcClient,
   HowdahError,
@@ -83,31 +83,13 @@ async function clientProperties({
 }
 
 /** As in Flume's command, LF, CRLF and CR each end a line of a file, and only LF one in a folder's files. */
-const LINE_ENDS = { file: /\r\n?|\n/, folder: /\n/ };
-
-/** The lines of each chunk as it arrives. */
-async function* linesOf(input: Readable, lineEnd: RegExp): AsyncGenerator<string[]> {
-  let unfinished = "";
-  let endedWithReturn = false;
-  // Latin-1 maps bytes to characters one to one, so text in any encoding arrives unchanged.
-  for await (const chunk of input.setEncoding("latin1") as AsyncIterable<string>) {
-    const lines = (endedWithReturn ? chunk.replace(/^\n/, "") : chunk).split(lineEnd);
-    endedWithReturn = chunk.endsWith("\r") && lineEnd.test("\r");
-    lines[0] = unfinished + lines[0];
-    if (lines[0].length > MAX_LINE_BYTES) {
-      throw new HowdahError(
-        "ERR_TOO_LARGE",
-        `A line is over the limit of ${MAX_LINE_BYTES} bytes. Split it.`,
-      );
-    }
-    unfinished = lines.pop() ?? "";
-    yield lines;
-  }
-  if (unfinished !== "") yield [unfinished];
-}
+const LINE_RULES = {
+  file: { lineEnd: "any", maxBytes: MAX_LINE_BYTES },
+  folder: { lineEnd: "lf", maxBytes: MAX_LINE_BYTES },
+} as const;
 
 /** The lines of a folder's files, oldest first. A file is marked when more is asked for, which is after it was sent. */
-async function* linesOfFolder(folder: string): AsyncGenerator<string[]> {
+async function* linesOfFolder(folder: string): AsyncGenerator<Buffer[]> {
   const names = (await readdir(folder)).filter((name) => !name.startsWith(".") && !name.endsWith(COMPLETED));
   const paths = names.sort().map((name) => join(folder, name));
   const files = await Promise.all(paths.map(async (path) => ({ path, status: await stat(path) })));
@@ -119,28 +101,28 @@ async function* linesOfFolder(folder: string): AsyncGenerator<string[]> {
         `${path + COMPLETED} exists, so ${path} could not be marked as sent. Rename one of them.`,
       );
     }
-    yield* status.size === 0 ? [[""]] : linesOf(createReadStream(path), LINE_ENDS.folder);
+    yield* status.size === 0 ? [[Buffer.alloc(0)]] : linesOf(createReadStream(path), LINE_RULES.folder);
     await rename(path, path + COMPLETED);
   }
 }
 
-function inputOf({ dirname, filename }: Flags): AsyncIterable<string[]> {
+function inputOf({ dirname, filename }: Flags): AsyncIterable<Buffer[]> {
   if (dirname !== undefined) return linesOfFolder(dirname);
-  if (filename === undefined) return linesOf(process.stdin, LINE_ENDS.file);
+  if (filename === undefined) return linesOf(process.stdin, LINE_RULES.file);
   if (statSync(filename, { throwIfNoEntry: false })?.isDirectory())
     throw new HowdahError("EISDIR", `${filename} is a folder. Send its files with --dirname.`);
-  return linesOf(createReadStream(filename), LINE_ENDS.file);
+  return linesOf(createReadStream(filename), LINE_RULES.file);
 }
 
 async function sendLines(
   client: RpcClient,
-  input: AsyncIterable<string[]>,
+  input: AsyncIterable<Buffer[]>,
   headers: Map<string, string>,
 ): Promise<void> {
   let sent = 0;
   try {
     for await (const lines of input) {
-      await client.appendBatch(lines.map((line) => ({ headers, body: Buffer.from(line, "latin1") })));
+      await client.appendBatch(lines.map((body) => ({ headers, body })));
       sent += lines.length;
     }
   } catch (error) {

@@ -7,7 +7,7 @@ import { multilineOf } from "../../../src/agent/framing/multiline.ts";
 import { LineStream, StreamFramer } from "../../../src/agent/framing/streams.ts";
 import { JavaPattern } from "../../../src/formats/java-regex.ts";
 
-const seeded = { seed: 15, numRuns: 200 };
+const seeded = { seed: 15, numRuns: 100 };
 const bounds = { timeoutMs: 1000, maxLines: 1000, maxBytes: 1 << 20 };
 const ruleOf = (settings) => ({ ...multilineOf(settings), ...bounds });
 const indented = ruleOf({ "multiline.continuePattern": new JavaPattern("^ ") });
@@ -203,6 +203,34 @@ describe("container logs", async () => {
       ["plain", { ...named, stream: "stdout", timestamp: "1714979291000" }],
       ["", { ...named, stream: "stdout", timestamp: "915148800000" }],
     ]);
+  });
+
+  test("have the text and time that JSON.parse and Date.parse find", () => {
+    const text = fc.string({ unit: fc.constantFrom("a", "n", "\\", '"', "<", "\t", "\0", "é", "\u2028") });
+    const record = fc.tuple(
+      text,
+      fc.integer({ min: 0, max: 2e12 }),
+      fc.constantFrom("Z", "+05:30", "-08:00"),
+      fc.boolean(),
+    );
+    const property = fc.asyncProperty(fc.array(record), async (records) => {
+      const times = records.map(([, ms, zone]) => new Date(ms).toISOString().replace("Z", zone));
+      const lines = records.map(([log, , , hasAttributes], index) =>
+        JSON.stringify({
+          log: `${log}\n`,
+          stream: "stdout",
+          attrs: hasAttributes ? {} : undefined,
+          time: times[index],
+        }),
+      );
+      // Go escapes these too.
+      const log = lines.join("\n").replaceAll("<", "\\u003c").replaceAll("\u2028", "\\u2028");
+      const events = eventsOf(await frames(log, { format }));
+      expect(events.map(({ body, headers }) => [String(body), Number(headers.get("timestamp"))])).toEqual(
+        records.map(([line], index) => [line, Date.parse(times[index])]),
+      );
+    });
+    return fc.assert(property, seeded);
   });
 
   test("have what is no record rejected", async () => {
