@@ -5,7 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import { isGeneratedLog, LINE_BYTES, writeGeneratedLog } from "../../support/generated-log.ts";
 import { untilListening } from "../../support/listening.ts";
 import { freePort } from "../../support/ports.ts";
-import { type Process, startHowdah } from "../../support/process.ts";
+import { howdahScript, Process } from "../../support/process.ts";
 import { runJava } from "./java.ts";
 import type { HdfsLocation } from "./java-hdfs.ts";
 
@@ -17,14 +17,19 @@ export interface AgentLaunch {
   confDir?: string;
   /** Ports to wait for. */
   ports?: number[];
+  /** The `main.cjs` of another build of howdah, to run in place of this one. */
+  script?: string;
 }
 
 export async function startOurAgent(launch: AgentLaunch, flags: string[] = []): Promise<Process> {
-  const { config, dir, confDir, ports = [] } = launch;
+  const { config, dir, confDir, ports = [], script = howdahScript } = launch;
   await mkdir(dir, { recursive: true });
   await writeFile(join(dir, "flume.conf"), config);
   const env = { HOME: dir, HADOOP_CONF_DIR: confDir };
-  const agent = startHowdah(["agent", "-n", "a1", "-f", "flume.conf", ...flags], { cwd: dir, env });
+  const agent = new Process(process.execPath, [script, "agent", "-n", "a1", "-f", "flume.conf", ...flags], {
+    cwd: dir,
+    env,
+  });
   for (const port of ports) await untilListening(port, agent);
   return agent;
 }
