@@ -96,10 +96,16 @@ function parse(
   try {
     return messageTypesOf(JSON.parse(text, revive));
   } catch (cause) {
-    throw new HowdahError("ERR_AVRO_PROTOCOL", `Invalid Avro protocol: ${quote(messageOf(cause))}`, {
-      cause,
-    });
+    throw new HowdahError("ERR_AVRO_PROTOCOL", `Invalid Avro protocol: ${problemOf(cause)}`, { cause });
   }
+}
+
+/** avsc trusts the layout of what it is given, and then fails in JavaScript's words. */
+function problemOf(error: unknown): string {
+  if (error instanceof RangeError) return "it is nested too deep.";
+  if (error instanceof TypeError)
+    return "a type, a field or a message lacks a part, or has one of the wrong kind.";
+  return quote(messageOf(error));
 }
 
 function messageTypesOf(protocol: Protocol): Map<string, MessageTypes> {

@@ -12,6 +12,9 @@ import { Translator } from "./java-regex/translator.ts";
 
 export { PatternTimeout };
 
+/** The length of a translated pattern. */
+const SURE_TO_COMPILE = 2000;
+
 /**
  * A regular expression in Java's syntax and with Java's meaning. Errors in it complete "<pattern>, …".
  * Every search has a time budget, and throws a `PatternTimeout` when that is used up.
@@ -41,6 +44,20 @@ export class JavaPattern {
     this.groupCount = groupCount;
     this.#groupNames = groupNames;
     this.#worstCase = worstCaseOf(source);
+    if (source.length > SURE_TO_COMPILE) this.#requireCompiles();
+  }
+
+  /** V8 compiles a pattern at its first use on each kind of string, and only then finds it too large. */
+  #requireCompiles(): void {
+    try {
+      for (const text of ["", "\u0100"]) {
+        this.test(text);
+        this.matches(text);
+      }
+    } catch (error) {
+      if (error instanceof SyntaxError) throw new HowdahError("ERR_PATTERN", "which is too large. Divide it");
+      if (!(error instanceof PatternTimeout)) throw error;
+    }
   }
 
   /** Whether it is found anywhere in the text. */

@@ -18,6 +18,14 @@ export function readSecrets(store: Buffer, password: string): Map<string, Buffer
     .update(store.subarray(0, -DIGEST_BYTES));
   if (!digest.digest().equals(store.subarray(-DIGEST_BYTES)))
     throw unreadable("has another password, or is damaged");
+  try {
+    return secretsIn(store, password);
+  } catch (error) {
+    throw error instanceof HowdahError ? error : unreadable("holds an entry that is not a sealed credential");
+  }
+}
+
+function secretsIn(store: Buffer, password: string): Map<string, Buffer> {
   const input = new JavaStream(store.subarray(12));
   const secrets = new Map<string, Buffer>();
   for (let left = store.readUInt32BE(8); left > 0; left--) {
@@ -28,7 +36,7 @@ export function readSecrets(store: Buffer, password: string): Map<string, Buffer
     const key = new JavaStream(
       unseal(encryptedContent as Buffer, encodedParams as Buffer, password),
     ).object();
-    secrets.set(alias, key.key as Buffer);
+    secrets.set(alias, Buffer.from(key.key as Buffer));
   }
   return secrets;
 }

@@ -52,9 +52,17 @@ async function survey(files: Files, file: string, start: number, end: number | u
   const holes: Gap[] = [];
   let size = end === undefined ? bytes.length : SEGMENT_HEADER_BYTES + end - start;
   let offset = SEGMENT_HEADER_BYTES;
+  // Bytes that were added or removed shift the records. One can stay only where the rest can be filled.
+  const recordAt = (at: number): Buffer | undefined => {
+    const payload = payloadAt(bytes, at, marker);
+    const rest = size - (at + RECORD_HEADER_BYTES + (payload?.length ?? 0));
+    return end === undefined || rest === 0 || rest >= RECORD_HEADER_BYTES ? payload : undefined;
+  };
   while (offset < size) {
-    const payload = payloadAt(bytes, offset, marker);
-    const next = payload ? offset + RECORD_HEADER_BYTES + payload.length : nextRecord(bytes, offset, marker);
+    const payload = recordAt(offset);
+    const next = payload
+      ? offset + RECORD_HEADER_BYTES + payload.length
+      : nextRecord(bytes, offset, marker, recordAt);
     if (payload?.length) records.push({ position: positionAt(offset), next: positionAt(next), payload });
     if (!payload && end === undefined && !holdsLaterGroup(bytes.subarray(offset), marker)) size = offset;
     else if (!payload) holes.push({ file, offset, length: Math.min(next, size) - offset });
@@ -98,10 +106,10 @@ function guessMarker(bytes: Buffer): number | undefined {
   return bytes.length >= SEGMENT_HEADER_BYTES + 4 ? bytes.readUInt32BE(SEGMENT_HEADER_BYTES) : undefined;
 }
 
-function nextRecord(bytes: Buffer, after: number, marker: number): number {
+function nextRecord(bytes: Buffer, after: number, marker: number, recordAt: (at: number) => unknown): number {
   const needle = Buffer.alloc(4);
   needle.writeUInt32BE(marker);
   let offset = bytes.indexOf(needle, after + RECORD_HEADER_BYTES);
-  while (offset !== -1 && !payloadAt(bytes, offset, marker)) offset = bytes.indexOf(needle, offset + 1);
+  while (offset !== -1 && !recordAt(offset)) offset = bytes.indexOf(needle, offset + 1);
   return offset === -1 ? Infinity : offset;
 }

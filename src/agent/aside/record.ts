@@ -107,6 +107,7 @@ export function decodeRecord(line: string, place: string): AsideRecord {
   const texts = [time, component?.kind, component?.name, reason?.code, reason?.message, body ?? bodyBase64];
   if (![...texts, ...Object.values(headers ?? [null])].every((text) => typeof text === "string"))
     throw damaged();
+  if (Number.isNaN(Date.parse(time)) || typeof (origin ?? {}) !== "object") throw damaged();
   const event = {
     headers: new Map<string, string>(Object.entries(headers)),
     body: body === undefined ? Buffer.from(bodyBase64, "base64") : Buffer.from(body),

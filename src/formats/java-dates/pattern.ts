@@ -9,7 +9,11 @@ export const MONTHS: string[] =
 /** From Sunday, as `Date` counts them. */
 export const WEEKDAYS: string[] = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(" ");
 
+const MAX_LENGTH = 1000;
+
 export function tokensOf(pattern: string): Token[] {
+  if (pattern.length > MAX_LENGTH)
+    throw new HowdahError("ERR_PATTERN", `which is over ${MAX_LENGTH} characters long`);
   const found = pattern.matchAll(/([a-zA-Z])\1*|''|'((?:[^']|'')*)'?|[^a-zA-Z']+/g);
   return Array.from(found, ([token, letter, quoted]) =>
     letter ? { letter, width: token.length } : (quoted ?? token).replaceAll("''", "'"),

@@ -2,6 +2,8 @@
 import { HdfsError } from "../errors.ts";
 
 const MAX_ALTERNATIVES = 10_000;
+/** Of all the alternatives together. */
+const MAX_EXPANDED_LENGTH = 4_000_000;
 const TOKEN = /\\.|\[(?:\\.|[^\]\\])+\]|./gsu;
 
 /** Follows each choice that is part of one name. No name in HDFS holds it. */
@@ -26,9 +28,15 @@ function expandMarked(pattern: string): string[] {
   if (pattern.includes(CHOICE_END)) throw illegal(pattern, "it holds a NUL");
   const enclosing: { before: string[]; finished: string[] }[] = [];
   let current = [""];
-  for (const token of pattern.match(TOKEN) ?? []) {
+  let appended = 0;
+  const requireFit = (length: number): void => {
+    if (length > MAX_EXPANDED_LENGTH)
+      throw illegal(pattern, `its alternatives have over ${MAX_EXPANDED_LENGTH} characters`);
+  };
+  for (const token of tokensOf(pattern)) {
     const group = enclosing.at(-1);
-    if (token === "[" || token === "\\") throw illegal(pattern, `${token} is not finished`);
+    appended += current.length;
+    requireFit(appended);
     if (token === "{") {
       enclosing.push({ before: current, finished: [] });
       current = [""];
@@ -45,12 +53,21 @@ function expandMarked(pattern: string): string[] {
     }
   }
   if (enclosing.length > 0) throw illegal(pattern, "{ is not finished");
+  requireFit(current.reduce((length, text) => length + text.length, 0));
   return current;
+}
+
+/** It stops at the first bracket with no end, since each would be searched for to the end of the pattern. */
+function tokensOf(pattern: string): string[] {
+  return Array.from(pattern.matchAll(TOKEN), ([token]) => {
+    if (token === "[" || token === "\\") throw illegal(pattern, `${token} is not finished`);
+    return token;
+  });
 }
 
 /** One name of a pattern without braces: the name itself if it has no wildcard, or else a test for names. */
 export function compileName(pattern: string): string | ((name: string) => boolean) {
-  const tokens = pattern.match(TOKEN) ?? [];
+  const tokens = tokensOf(pattern);
   if (!tokens.some((token) => /^[*?[]/.test(token))) return tokens.map(unquote).join("");
   const steps = tokens.map((token) => (token === "*" ? undefined : characterTest(token)));
   return (name) => matches(steps, [...name]);

@@ -8,11 +8,10 @@ import { PathTemplate } from "../../../src/agent/sinks/hdfs/path-template.ts";
 import { IpFilter } from "../../../src/avro/ip-filter.ts";
 import { UsageError } from "../../../src/cli/dfs/command.ts";
 import { parseModeChange } from "../../../src/cli/dfs/mode-change.ts";
-import { readClientProperties } from "../../../src/flume/client-properties.ts";
+import { readClientProperties, readPropertiesFile } from "../../../src/flume/client-properties.ts";
 import { dateParser } from "../../../src/formats/java-dates/parse.ts";
 import { JavaPattern } from "../../../src/formats/java-regex.ts";
 import { readSecrets } from "../../../src/formats/jceks.ts";
-import { parseProperties } from "../../../src/formats/properties.ts";
 import { Configuration } from "../../../src/hdfs/conf/configuration.ts";
 import { loadConfiguration } from "../../../src/hdfs/conf/load.ts";
 import { findNameservice } from "../../../src/hdfs/conf/nameservice.ts";
@@ -64,6 +63,8 @@ ${property("dfs.ha.namenodes.c1", "a")}${property("dfs.namenode.rpc-address.c1.a
 ${property("dfs.client.failover.proxy.provider.c1", "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider")}
 ${property("dfs.blocksize", "<![CDATA[128m]]>")}<property name="dfs.replication" value="3" final="true"/></configuration>`;
 
+const KEY_STORE = fixture("agent/credentials.jceks").subarray(0, -20);
+
 function saved(input: Buffer, folder: string): string {
   const file = join(folder, "input");
   writeFileSync(file, input);
@@ -85,12 +86,12 @@ export const configs: Targets = {
         throw new HowdahError("ERR_CONFIG", errors.map(({ message }) => message).join("\n"));
     },
   },
-  "client-properties": text(
-    [
+  "client-properties": {
+    samples: [
       "client.type = default_loadbalance\nhosts = a b\nhosts.a = h:1\nhosts.b = [::1]:2\nbatch-size = 10\nbackoff = true\n",
     ],
-    (written) => readClientProperties(parseProperties(written).map(({ key, value }) => [key, value])),
-  ),
+    run: async (input, folder) => readClientProperties(await readPropertiesFile(saved(input, folder))),
+  },
   "site-file": {
     samples: [SITE_FILE],
     async run(input, folder) {
@@ -139,9 +140,15 @@ export const configs: Targets = {
     run: (input, folder) => readTokenFile(saved(input, folder)),
   },
   jceks: {
-    samples: [fixture("agent/credentials.jceks").subarray(0, -20)],
+    samples: [KEY_STORE],
     // The store's digest is made anew, or nothing behind it would be reached.
-    run(input) {
+    run(written) {
+      // The thousands of rounds that guard a password are slow on purpose.
+      const fewRounds = Buffer.from(
+        written.toString("latin1").replaceAll("\x02\x03\x03\x0d", "\x02\x03\0\0"),
+        "latin1",
+      );
+      const input = written.equals(KEY_STORE) ? written : fewRounds;
       const digest = createHash("sha1")
         .update(Buffer.from("none", "utf16le").swap16())
         .update("Mighty Aphrodite");

@@ -9,7 +9,6 @@ import { Charset } from "../../../src/agent/config/charset.ts";
 import { multilineOf } from "../../../src/agent/framing/multiline.ts";
 import { StreamFramer } from "../../../src/agent/framing/streams.ts";
 import { checkedByChecksumFile, checksumFileOf } from "../../../src/cli/dfs/copy/checksum-file.ts";
-import { bodyChecker } from "../../../src/flume/body-schema.ts";
 import { EventBatch } from "../../../src/flume/event-batch.ts";
 import { AvroContainerWriter } from "../../../src/formats/avro-container-writer.ts";
 import { codecs } from "../../../src/formats/compression.ts";
@@ -18,6 +17,7 @@ import { asText } from "../../../src/formats/text/as-text.ts";
 import { AvroBlock } from "../../../src/formats/text/avro-block.ts";
 import { fingerprintOf, parseAvroSchema } from "../../../src/formats/text/avro-schema.ts";
 import { computeSums } from "../../../src/hdfs/transfer/checksum.ts";
+import { inPieces } from "../../support/seeded.ts";
 import { chunksOf, fixture, neverFails, type Target, type Targets } from "../target.ts";
 import { RECORD, RECORD_BYTES } from "./records.ts";
 
@@ -56,8 +56,15 @@ function framed(rules, samples: Target["samples"]): Target {
   return {
     samples,
     run: neverFails(async (input) => {
-      const framer = new StreamFramer({ batchSize: 3, lineEnd: "crlf", maxBytes: 300, ...rules, multiline });
-      const chunks = [...chunksOf(input), Buffer.alloc(0)];
+      const framer = new StreamFramer(
+        { batchSize: 3, lineEnd: "crlf", maxBytes: 300, ...rules, multiline },
+        "f",
+      );
+      // An open event is read again with each piece, so a long input comes in reads of a file's size.
+      const chunks = [
+        ...inPieces(input, input.length < 2000 ? [1 + (input.length % 7), 50] : [65_536]),
+        Buffer.alloc(0),
+      ];
       let offset = 0;
       for (const chunk of chunks) {
         for await (const { batch, end } of framer.push(chunk, chunk.length > 0 ? "open" : "final")) {
@@ -100,7 +107,6 @@ export const files: Targets = {
     },
   },
   "avro-record": { samples: [RECORD_BYTES], run: (input) => new AvroBlock(input).skipValue(schema) },
-  "avro-event-body": { samples: [RECORD_BYTES], run: neverFails(bodyChecker(SCHEMA)) },
   "bare-set-aside-events": {
     samples: ["{a=b, c=d=e} one\n{} two\n", await sequenceFile("BytesWritable")],
     async run(input) {

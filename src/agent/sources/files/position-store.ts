@@ -79,9 +79,12 @@ export class PositionStore {
 /** howdah's own format. With no positions, there is no file. */
 export function positionsIn(file: string): PositionFormat {
   function parse(text: string): Positions {
-    const { version, positions } = JSON.parse(text);
+    const { version, positions } = JSON.parse(text) ?? {};
     requireVersion(file, version, VERSION);
-    return positions.map(({ id, ...position }: Position & { id: string }) => [id, checked(position)]);
+    return entriesIn<Position & { id: string }>(positions).map(({ id, ...position }) => [
+      id,
+      checked(position),
+    ]);
   }
   return {
     load: () => readPositions(file, parse),
@@ -91,6 +94,11 @@ export function positionsIn(file: string): PositionFormat {
       return replaceText(file, `${JSON.stringify({ version: VERSION, positions })}\n`);
     },
   };
+}
+
+export function entriesIn<Entry>(list: unknown): Entry[] {
+  if (Array.isArray(list) && !list.includes(null)) return list;
+  throw new Error("it holds no list of entries");
 }
 
 export function checked(position: Position): Position {

@@ -1,6 +1,7 @@
 import { dirname, resolve } from "node:path";
 import {
   checked,
+  entriesIn,
   type PositionFormat,
   type Positions,
   positionsIn,
@@ -39,10 +40,13 @@ export function flumePositionFile(file: string): PositionFormat {
 /** An inode can be above 2^53, so it is read as text. Java has it as a signed number. */
 function parse(text: string): Positions {
   const quoted = text.replace(/("inode"\s*:\s*)(-?\d+)/g, '$1"$2"');
-  return JSON.parse(quoted).map(({ inode, pos, file }: { inode: string; pos: number; file: string }) => {
-    const path = resolve(checked({ path: file, offset: pos }).path);
-    return [idOf(BigInt.asUintN(64, BigInt(inode)), dirname(path)), { path, offset: pos }];
-  });
+  return entriesIn<{ inode: string; pos: number; file: string }>(JSON.parse(quoted)).map(
+    ({ inode, pos, file }) => {
+      if (!/^-?\d+$/.test(inode)) throw new Error("an entry lacks its inode");
+      const path = resolve(checked({ path: file, offset: pos }).path);
+      return [idOf(BigInt.asUintN(64, BigInt(inode)), dirname(path)), { path, offset: pos }];
+    },
+  );
 }
 
 function format([id, { path, offset }]: Positions[number]): string {

@@ -1,0 +1,84 @@
+/** What the fuzzer has found, each with its right outcome. */
+import { createHash } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { decodeRecord, encodeRecord } from "../../src/agent/aside/record.ts";
+import { examine } from "../../src/agent/channels/file/repair.ts";
+import { positionsIn } from "../../src/agent/sources/files/position-store.ts";
+import { flumePositionFile } from "../../src/agent/sources/tail/position-file.ts";
+import { parsePeerProtocol } from "../../src/avro/schemas.ts";
+import { dateParser } from "../../src/formats/java-dates/parse.ts";
+import { JavaPattern } from "../../src/formats/java-regex.ts";
+import { readSecrets } from "../../src/formats/jceks.ts";
+import { compileName, expandBraces } from "../../src/hdfs/namespace/glob-pattern.ts";
+import { replaceFile } from "../../src/journal/files.ts";
+import { MemoryDisk } from "../support/memory-disk.ts";
+import { tempDir } from "../support/temp.ts";
+import { fixture } from "./target.ts";
+
+test.each([-20, -2, 2, 20])(
+  "a channel's file that has grown by %i bytes in the middle is repaired",
+  async (added) => {
+    const disk = new MemoryDisk();
+    await disk.makeFolder("/c");
+    for (const name of ["ledger", "0000000000000454.log", "0000000000000928.log"]) {
+      const bytes = fixture(`file-channel-v1/${name}`);
+      const shifted = [bytes.subarray(0, 100), bytes.subarray(100 - added)];
+      await replaceFile(disk, `/c/${name}`, name.includes("454") ? shifted : [bytes]);
+    }
+    const found = await examine(disk, "/c", { mends: true });
+    expect(found.lostEvents).toBeGreaterThan(0);
+    expect(await examine(disk, "/c", { mends: false })).toMatchObject({ damage: [], events: found.events });
+  },
+);
+
+test("a protocol that lacks a part, or has no end of them, is refused in plain words", () => {
+  const withType = (type) => `{"protocol":"P","messages":{"m":{"request":[{"name":"a"${type}}]}}}`;
+  expect(() => parsePeerProtocol(withType(""))).toThrow(/lacks a part/);
+  expect(() => parsePeerProtocol(withType(`,"type":${"[".repeat(1e5)}${"]".repeat(1e5)}`))).toThrow(
+    /nested too deep/,
+  );
+});
+
+test("a pattern that is too large to compile is refused before it is used", () => {
+  expect(() => new JavaPattern("s".repeat(100_000))).toThrow(/too large/);
+  expect(() => dateParser("yyyy-MM ".repeat(10_000))).toThrow(/over 1000 characters/);
+});
+
+test("a glob is refused at its first open bracket, or before it swells", () => {
+  for (const parse of [expandBraces, compileName])
+    expect(() => parse("[a".repeat(1e5))).toThrow(/\[ is not finished/);
+  expect(() => expandBraces("x".repeat(1000) + "{a,b}".repeat(13))).toThrow(/over 4000000 characters/);
+});
+
+test("a credential store whose entry lacks a field is refused", () => {
+  const entries = fixture("agent/credentials.jceks").subarray(0, -20).toString("latin1");
+  const store = Buffer.from(entries.replace("encodedParams", "encodedParamz"), "latin1");
+  const digest = createHash("sha1")
+    .update(Buffer.from("none", "utf16le").swap16())
+    .update("Mighty Aphrodite");
+  expect(() => readSecrets(Buffer.concat([store, digest.update(store).digest()]), "none")).toThrow(
+    /not a sealed credential/,
+  );
+});
+
+test.each([
+  [positionsIn, '{"version":1}', /no list of entries/],
+  [flumePositionFile, "[null]", /no list of entries/],
+  [flumePositionFile, '[{"pos":1,"file":"/a"}]', /lacks its inode/],
+])("a position file says what it lacks: %#", async (formatOf, text, problem) => {
+  const file = join(tempDir(), "positions");
+  writeFileSync(file, text);
+  await expect(formatOf(file).load()).rejects.toThrow(problem);
+});
+
+test.each([{ time: "never" }, { origin: 7 }])("a set-aside record with %j is damaged", (change) => {
+  const entry = {
+    event: { body: "" },
+    reason: { code: "E", message: "" },
+    component: { kind: "sink", name: "k" },
+  };
+  const line = JSON.stringify({ ...JSON.parse(encodeRecord(entry)), ...change });
+  expect(() => decodeRecord(line, "line 1")).toThrow(/line 1 is not a record/);
+});
