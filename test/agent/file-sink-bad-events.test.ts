@@ -65,6 +65,22 @@ const SCHEMA = '"string"';
 const AVRO = { serializer: "org.apache.flume.sink.hdfs.AvroEventSerializer$Builder" };
 const naming = (url) => ({ headers: { "flume.avro.schema.url": url }, body: "\x02a" });
 
+test("a schema that Java's reader takes is taken, whatever its names and comments", async () => {
+  const dir = tempDir();
+  const sink = await startSink({ "hdfs.path": `file://${dir}`, ...AVRO });
+  const schema =
+    '{"type": "enum", // status\n "name": "Http$Code", /* or "3xx" */ "symbols": ["2xx", "a//b"]}';
+  const events = ["\x02", "\x04"].map((body) => ({ headers: { "flume.avro.schema.literal": schema }, body }));
+  await store(sink, events);
+  await sink.close();
+  expect(await local.readFile(`${dir}/${readdirSync(dir)[0]}`, "latin1")).toContain(
+    '{"type":"enum","name":"Http$Code","symbols":["2xx","a//b"]}',
+  );
+  expect(recordsIn(dir).map(({ event, reason }) => [`${event.body}`, reason.code])).toEqual([
+    ["\x04", "ERR_SCHEMA_MISMATCH"],
+  ]);
+});
+
 /** Serves a schema at every path, unless the query has a `status` and perhaps a place `to` go. */
 async function schemaServer() {
   const state = { paths: [], status: 200, url: "" };

@@ -1,5 +1,6 @@
-import { bodyChecker } from "../../../flume/body-schema.ts";
 import type { EventBatch } from "../../../flume/event-batch.ts";
+import { AvroBlock } from "../../../formats/text/avro-block.ts";
+import { type AvroSchema, parseAvroSchema } from "../../../formats/text/avro-schema.ts";
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
 import type { Reason } from "../../aside/record.ts";
 import { type AvroOptions, avroBodies, type Format } from "./formats.ts";
@@ -7,7 +8,7 @@ import { isOutage, SchemaFetcher, type SchemaFetcherOptions } from "./schema-fet
 import { shareOut } from "./share-out.ts";
 
 export interface Schema {
-  /** Its JSON, with no blanks. */
+  /** Its JSON, with no blanks or comments. */
   readonly text: string;
   readonly format: Format;
   /** One body that is too short or too long would spoil the rest of its block. */
@@ -19,6 +20,7 @@ export type Verdict = Schema | Reason;
 
 const URL_HEADER = "flume.avro.schema.url";
 const LITERAL_HEADER = "flume.avro.schema.literal";
+const STRING_OR_FILLER = /("[^"\\]*(?:\\.[^"\\]*)*"?)|\s+|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g;
 const MOST_SCHEMAS = 1000;
 const RETRY_MS = 60_000;
 
@@ -123,7 +125,18 @@ export class AvroSchemas {
 
   #parse(json: string): Schema {
     // Parsing and printing would round a default that is a large long.
-    const text = json.replace(/("(?:[^"\\]|\\.)*")|\s+/g, "$1");
-    return { text, fits: bodyChecker(text), format: avroBodies(text, this.#options) };
+    const text = json.replace(STRING_OR_FILLER, "$1");
+    const schema = parseAvroSchema(text);
+    return { text, fits: (body) => isOneValue(body, schema), format: avroBodies(text, this.#options) };
+  }
+}
+
+function isOneValue(body: Buffer, schema: AvroSchema): boolean {
+  const block = new AvroBlock(body);
+  try {
+    block.skipValue(schema);
+    return block.remaining === 0;
+  } catch {
+    return false;
   }
 }
