@@ -26,10 +26,21 @@ export const ZLIB_OPTIONS = { chunkSize: 64 * 1024 };
 const SMALL_BYTES = 2048;
 const SMALL = { chunkSize: 1024, windowBits: 12, memLevel: 5 };
 
+/** A slow flow has time for zlib's best level, which makes up for its short blocks. */
+const BEST_BYTES_PER_SECOND = 256 * 1024;
+const BEST = { ...ZLIB_OPTIONS, level: 9 };
+let recent = { second: 0, bytes: 0 };
+
+function optionsFor({ length }: Buffer): ZlibOptions {
+  const second = Math.floor(performance.now() / 1000);
+  recent = { second, bytes: length + (second === recent.second ? recent.bytes : 0) };
+  return recent.bytes <= BEST_BYTES_PER_SECOND ? BEST : ZLIB_OPTIONS;
+}
+
 function zlibCodec(inBackground: typeof gzip, atOnce: typeof gzipSync): Codec["compress"] {
   const compress = promisify<Buffer, ZlibOptions, Buffer>(inBackground);
   return async (bytes) =>
-    bytes.length <= SMALL_BYTES ? atOnce(bytes, SMALL) : compress(bytes, ZLIB_OPTIONS);
+    bytes.length <= SMALL_BYTES ? atOnce(bytes, SMALL) : compress(bytes, optionsFor(bytes));
 }
 
 const zlibStream = zlibCodec(deflate, deflateSync);

@@ -54,7 +54,7 @@ export class FileCursors {
 
   async set(path: string, cursor: FileCursor | undefined): Promise<void> {
     await this.#channel.setCursors(() => [this.#entry(path, cursor)]);
-    await this.#reflect(path);
+    await this.mirror(path);
   }
 
   /** Records where the batches that are about to be written will end, with what is now known of the file. */
@@ -63,7 +63,7 @@ export class FileCursors {
       const cursor = this.#existing(path, current);
       return [this.#entry(path, { ...cursor, ...facts, pending: [...(cursor.pending ?? []), ...ends] })];
     });
-    await this.#reflect(path);
+    await this.mirror(path);
   }
 
   /**
@@ -84,7 +84,7 @@ export class FileCursors {
       return [[this.#counterName, count], ...files];
     };
     await take.commit(update);
-    for (const [path] of lengths) void this.#reflect(path);
+    for (const [path] of lengths) void this.mirror(path);
   }
 
   /** The files of the sinks that have left the config. */
@@ -115,14 +115,15 @@ export class FileCursors {
     return paths;
   }
 
+  /** Has the cursor outlive a memory channel. */
+  mirror(path: string): Promise<void> | undefined {
+    return this.#mirror?.save(path, this.#channel.cursors.get(this.#prefix + path));
+  }
+
   #existing(path: string, current: Cursors): FileCursor {
     const cursor = this.get(path, current);
     if (!cursor) throw new HowdahError("ERR_CLOSED", `${path} was abandoned.`);
     return cursor;
-  }
-
-  #reflect(path: string): Promise<void> | undefined {
-    return this.#mirror?.save(path, this.#channel.cursors.get(this.#prefix + path));
   }
 
   #entry(path: string, cursor: FileCursor | undefined): [string, string | undefined] {

@@ -52,8 +52,8 @@ const EVENTS_IN_FLIGHT = 16_000;
 /** On a slow link, more overlap only lengthens the queue, which a roll or a stop must then wait for. */
 const BATCH_TIME_MS = { short: 3000, long: 6000 };
 const FEWEST_IN_FLIGHT = 3;
-/** With a second to write them, events wait for no more than ten. */
-const LINGER_MS = 9000;
+/** Just under ten seconds, which leaves time to write the batch. */
+const LINGER_MS = 9700;
 /** Beyond those that may have been open at a crash. */
 const MOST_UNFINISHED = 10_000;
 

@@ -29,7 +29,7 @@ export async function adoptLeftovers(
   await mirror?.inherit(async (inherited) => {
     const adopt = async ([path, text]: [string, string]): Promise<void> => {
       // After a reload, the memory channel is still there, with a better cursor.
-      if (cursors.get(path)) return;
+      if (cursors.get(path)) return cursors.mirror(path);
       await cursors.set(path, { ...parseCursor(path, text), isChannelLost: true });
       paths.push(path);
     };
