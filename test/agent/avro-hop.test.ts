@@ -103,7 +103,7 @@ test("reset-connection-interval makes new connections, and repeats nothing", asy
 test.each([
   [{ ssl: true }, {}, /keystore is missing/],
   [{ ipFilter: true }, {}, /ipFilterRules is missing/],
-  [{ ipFilterRules: "deny:ip:*" }, {}, /every sender is admitted/],
+  [{ ipFilterRules: "deny:ip:*" }, {}, /ipFilter is missing.*every sender would be admitted/],
   [{ ipFilter: true, ipFilterRules: "deny:ip:10.0.0.0/8" }, {}, /ipFilterRules has the rule .*CIDR/],
   [{}, { hostname: "" }, /hostname is missing/],
   [{}, { hosts: "a" }, /hosts\.a is not set/],

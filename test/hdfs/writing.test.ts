@@ -53,6 +53,16 @@ test("a sync after a flush sends one empty packet that asks for it", () => {
   ]);
 });
 
+test("from a file's first sync on, each block is synced as it ends", () => {
+  const ends = [];
+  const layout = { blockSize: 256, packetSize: 64, checksum, syncBlocks: false };
+  const packetizer = new Packetizer(layout, ({ sync, last }) => last && ends.push(sync));
+  packetizer.write(seededBytes(300));
+  packetizer.flush(true);
+  packetizer.write(seededBytes(500));
+  expect(ends).toEqual([false, true, true]);
+});
+
 function fakeLeases() {
   vi.useFakeTimers();
   onTestFinished(() => vi.useRealTimers());

@@ -5,7 +5,7 @@
 import type { Problem } from "./problem.ts";
 
 /** The syntaxes that give a backslash a meaning of their own. */
-export type Escapes = "pattern" | "replacement";
+export type Escapes = "pattern" | "wildcards" | "replacement";
 
 export interface LostBackslash {
   readonly severity: Problem["severity"];
@@ -29,7 +29,9 @@ const CONTROLS: Record<string, string> = { t: "\t", n: "\n", r: "\r", f: "\f" };
 export function lostBackslash(written: string, escapes: Escapes): LostBackslash | undefined {
   if (!written.includes("\\")) return undefined;
   const characters = charactersOf(written);
-  const harms = escapes === "pattern" ? harmsInPattern(characters) : harmsInReplacement(characters);
+  const harms = (escapes === "replacement" ? harmsInReplacement : harmsInPattern)(characters)
+    // Among wildcards, a dot is always a dot.
+    .map((harm) => (escapes === "wildcards" && harm === "warning" ? undefined : harm));
   const at = harms.includes("error") ? harms.indexOf("error") : harms.indexOf("warning");
   if (at < 0) return undefined;
   const mend = ({ written }: Character, index: number): string =>

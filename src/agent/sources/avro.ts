@@ -3,7 +3,7 @@ import { type BatchContext, createEventServer, IpFilter } from "../../flume/even
 import { formatAddress } from "../../rpc/address.ts";
 import { messageOf } from "../../rpc/errors.ts";
 import { defineSource, type Source } from "../component.ts";
-import { choice, flag, integer, noEffect, text } from "../config/keys.ts";
+import { choice, flag, integer, Key, noEffect, text } from "../config/keys.ts";
 import { checkServerTls, serverTlsKeys, serverTlsOptions } from "../config/tls-keys.ts";
 import { decodeIdentities } from "../hop/identities.ts";
 import { Intake } from "../hop/intake.ts";
@@ -18,8 +18,12 @@ export default defineSource({
     "compression-type": choice("Compression, which senders must match.", ["none", "deflate"]).default("none"),
     ...serverTlsKeys,
     ipFilter: flag("Whether to apply `ipFilterRules`.").default(false),
-    ipFilterRules: text("Rules such as `allow:ip:10.*, deny:ip:*`. The first match decides.").optional(),
+    ipFilterRules: new Key({
+      ...text("Rules such as `allow:ip:10.*, deny:ip:*`. The first match decides.").spec,
+      escapes: "wildcards",
+    }).optional(),
   },
+  keysInUse: ({ ipFilter }) => ({ ipFilterRules: ipFilter }),
   check(settings, section): void {
     checkServerTls(settings, section);
     const { ipFilter, ipFilterRules } = settings;

@@ -8,6 +8,7 @@ import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../frami
 import { type Reporter, whereStateIs } from "../reporter.ts";
 import { PositionStore, positionsIn } from "./files/position-store.ts";
 import type { Deserializer } from "./spool/deserializer.ts";
+import { loadWithFlumes } from "./spool/flume-tracker.ts";
 import { SpoolFolder } from "./spool/folder.ts";
 import { LineDeserializer } from "./spool/line-deserializer.ts";
 import { Spooler } from "./spool/spooler.ts";
@@ -92,10 +93,14 @@ export default defineSource({
     const positionFile = join(trackerDir, `.howdah-${encodeURIComponent(name)}.json`);
     report.info(whereStateIs("its positions", positionFile, !existsSync(positionFile)));
     const format = positionsIn(positionFile);
+    // In a container, Flume's offset is that of a block, and says nothing of the records in it.
+    const positions = await (settings.deserializer === "LINE"
+      ? loadWithFlumes(format, { spoolDir, trackerDir })
+      : format.load());
     const options = {
       folder,
       deserializer: await deserializerOf(settings, report),
-      store: new PositionStore(format, await format.load(), SAVE_INTERVAL_MS, report),
+      store: new PositionStore(format, positions, SAVE_INTERVAL_MS, report),
       pollDelay: settings.pollDelay,
       headersOf: (path: string) => headersOf(path, settings),
     };

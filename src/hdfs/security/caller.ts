@@ -2,7 +2,7 @@ import type { ClientSecurity, KerberosOptions } from "../../ipc/index.ts";
 import { defaultUser } from "../../rpc/user.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
-import { readSecuritySettings } from "./settings.ts";
+import { readSecuritySettings, refuseIdleProtection } from "./settings.ts";
 import type { Token } from "./token-file.ts";
 
 export interface CallerOptions {
@@ -42,6 +42,7 @@ export async function findCaller(
     (await (
       await import("./credentials.ts")
     ).findCredentials({ conf, settings, options, tokenFiles, nameservice }));
+  if (!proven) refuseIdleProtection(conf);
   const { user, security } = proven || { user: options.user ?? defaultUser() };
   const proxyUser = options.proxyUser ?? env.HADOOP_PROXY_USER?.trim();
   return proxyUser && proxyUser !== user ? { user: proxyUser, realUser: user, security } : { user, security };

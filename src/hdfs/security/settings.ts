@@ -33,3 +33,14 @@ export function readSecuritySettings(conf: Configuration): SecuritySettings {
     aes: readsAes(conf),
   };
 }
+
+/** For a client with no Kerberos and no token, whose traffic is plain whatever level its settings ask for. */
+export function refuseIdleProtection(conf: Configuration): void {
+  if (conf.get("hadoop.security.authentication") !== undefined) return;
+  for (const key of ["hadoop.rpc.protection", "dfs.data.transfer.protection"]) {
+    if (readProtection(conf, key)?.includes("authentication") ?? true) continue;
+    const advice =
+      "It has no effect, as hadoop.security.authentication is missing. Set that to kerberos, or to simple if plain text is meant";
+    throw invalidSetting(key, conf.get(key), advice);
+  }
+}

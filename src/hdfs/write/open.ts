@@ -20,7 +20,7 @@ export interface CreateOptions extends Abortable {
   blockSize?: number | undefined;
   /** Makes the folders above the file if they are missing. */
   createParents?: boolean | undefined;
-  /** Syncs each block to disk as it ends. Without this, `hsync` covers only the block being written. */
+  /** Syncs each block to disk as it ends. Without this, that starts at the file's first `hsync`. */
   syncBlocks?: boolean | undefined;
   /** Makes an append start a block of its own, and leave the last one as it is. */
   newBlock?: boolean | undefined;

@@ -29,12 +29,15 @@ export class Packetizer {
   #blockLength: number;
   #nextSeqno = 0;
   #isSynced = true;
+  /** A sync reaches only the open block, so for a writer who syncs, each block must be synced as it ends. */
+  #syncsBlocks: boolean;
 
   /** `blockLength` is what the first block holds already. */
   constructor(layout: Layout, emit: (packet: Packet) => void, blockLength = 0) {
     this.#blockLength = blockLength;
     this.#layout = layout;
     this.#emit = emit;
+    this.#syncsBlocks = layout.syncBlocks;
   }
 
   write(bytes: Uint8Array): void {
@@ -53,14 +56,15 @@ export class Packetizer {
 
   flush(sync: boolean): void {
     this.#sinceFlush = 0;
+    this.#syncsBlocks ||= sync;
     this.#emitRest(sync);
   }
 
   endBlock(): void {
     if (this.#blockLength === 0) return;
     // The sync that the last packet asks for is not repeated when a pipeline fails as it closes.
-    this.#emitRest(this.#layout.syncBlocks);
-    this.#emitPacket(NO_BYTES, { last: true, sync: this.#layout.syncBlocks });
+    this.#emitRest(this.#syncsBlocks);
+    this.#emitPacket(NO_BYTES, { last: true, sync: this.#syncsBlocks });
     this.#blockLength = 0;
   }
 

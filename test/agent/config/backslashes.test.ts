@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { lostBackslash } from "../../../src/agent/config/backslashes.ts";
 import { JavaPattern } from "../../../src/formats/java-regex.ts";
 import { parseProperties } from "../../../src/formats/properties.ts";
+import { avroSource } from "../support.ts";
 import { flowWith, intercepted, problemsOf, taildir } from "./support.ts";
 
 const r = String.raw;
@@ -52,6 +53,7 @@ test.each([
   ["interceptors.i.matching", intercepted({ type: "remove_header", matching: r`\d` })],
   ["includePattern", { source: { type: "spooldir", spoolDir: "/x", includePattern: r`\d` } }],
   ["format.regex", { source: { type: "syslogudp", port: 0, "format.regex": r`\d` } }],
+  ["ipFilterRules", { source: { ...avroSource, ipFilter: true, ipFilterRules: r`\d` } }],
   ["filegroups.g", { source: { ...taildir, "filegroups.g": r`\d` } }],
 ])("%s shows the line as it should be", async (key, parts) => {
   const name = `a.sources.r.${key}`;

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { createEventServer, createRpcClient } from "../../../src/flume/index.ts";
+import { connect } from "../../../src/hdfs/index.ts";
 import { password, tlsFile } from "../../support/tls.ts";
 import { avroSink, avroSource } from "../support.ts";
 import { hdfsSink, problemsOf } from "./support.ts";
@@ -33,6 +34,11 @@ test.each([
   [{ type: "http", keystore: "x", enableSSL: true }, []],
   [{ type: "http", keystore: "x", enableSSL: false }, []],
   [{ "require-client-cert": false }, []],
+  [
+    { ipFilter: true, ipFilterRules: "allow:ip:10.*" },
+    [expect.stringMatching(/^error.*End it with deny:ip:\*/)],
+  ],
+  [{ ipFilter: true, ipFilterRules: "allow:ip:10.*, allow:ip:*" }, []],
 ])("a source with %j", async (keys, problems) => {
   expect(await problemsOf({ source: { ...avroSource, ...keys } })).toEqual(problems);
 });
@@ -64,6 +70,19 @@ test.each([
 ])("a security key that the component lacks: %j", async (parts, message) => {
   expect(await problemsOf(parts)).toEqual([expect.stringMatching(message)]);
 });
+
+test.each(["hadoop.rpc.protection", "dfs.data.transfer.protection"])(
+  "%s needs authentication",
+  async (key) => {
+    const conf = { [key]: "privacy" };
+    await expect(connect("hdfs://127.0.0.1:1", { conf })).rejects.toThrow(
+      "hadoop.security.authentication is missing",
+    );
+    await (
+      await connect("hdfs://127.0.0.1:1", { conf: { ...conf, "hadoop.security.authentication": "simple" } })
+    ).close();
+  },
+);
 
 test("the library's clients and servers refuse the same", async () => {
   const properties = { hosts: "h", "hosts.h": "127.0.0.1:1", truststore: "x" };

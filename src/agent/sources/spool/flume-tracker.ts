@@ -1,0 +1,39 @@
+/** Flume notes how far it has read its current file in an Avro container: the path in its metadata, then offsets. */
+import { rm, stat } from "node:fs/promises";
+import { join, resolve, sep } from "node:path";
+import type { PositionFormat, Positions } from "../files/position-store.ts";
+import { spooledFile } from "./folder.ts";
+import { unlessMissing } from "./markers.ts";
+
+/**
+ * Gives a source's positions, with that of the file which Flume left half read. Flume's note is then removed, since
+ * a Flume that came back would apply it to any new file of that name.
+ */
+export async function loadWithFlumes(
+  format: PositionFormat,
+  { spoolDir, trackerDir }: { spoolDir: string; trackerDir: string },
+): Promise<Positions> {
+  const own = await format.load();
+  const tracker = join(trackerDir, ".flumespool-main.meta");
+  const noted = await stat(tracker, { bigint: true }).catch(unlessMissing);
+  // Where the note is in doubt, the file is read from its start: that may repeat lines, and loses none.
+  const place = noted && (await readTracker(tracker).catch(() => undefined));
+  if (!noted || !place?.path.startsWith(spoolDir + sep)) return own;
+  const stats = await stat(place.path, { bigint: true }).catch(unlessMissing);
+  if (stats && stats.ctimeNs <= noted.mtimeNs && place.offset > 0) {
+    const { id, stamp } = spooledFile(place.path, stats);
+    if (!own.some(([known]) => known === id)) own.push([id, { ...place, stamp }]);
+    await format.save(own);
+  }
+  await rm(tracker);
+  return own;
+}
+
+async function readTracker(tracker: string): Promise<{ path: string; offset: number }> {
+  const { default: avsc } = await import("avsc");
+  const path = resolve(String(avsc.extractFileHeader(tracker, { decode: false }).meta.file));
+  let offset = 0;
+  for await (const record of avsc.createFileDecoder(tracker))
+    offset = (record as unknown as { offset: number }).offset;
+  return { path, offset };
+}
