@@ -55,6 +55,7 @@ describe("Avro containers", () => {
   const list = '{"type":"record","name":"L","fields":[{"name":"next","type":"L"}]}';
   test.each([
     ["4 MiB", () => avroFile(" ".repeat((4 << 20) + 1), hex("")).subarray(0, 100)],
+    ["200,000 objects", () => avroFile(`[${"{},".repeat(200_000)}`, hex(""))],
     ["a schema over the limit of 1,000 levels", () => avroFile("[".repeat(1001), hex(""))],
     ["a record over the limit of 1,000 levels", () => avroFile(list, hex(""))],
     [

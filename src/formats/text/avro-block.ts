@@ -26,6 +26,7 @@ export class AvroBlock extends Cursor {
     for (let count = Number(zigzag(this)); count !== 0; count = Number(zigzag(this))) {
       // A negative count has the size of its items after it.
       if (count < 0) zigzag(this);
+      if (Math.abs(count) > MAX_VALUES) throw overLimit("a record", "4,000,000 values");
       for (let left = Math.abs(count); left > 0; left--) read();
     }
   }

@@ -7,6 +7,7 @@ import { damaged, overLimit } from "./input.ts";
 
 export const MAX_SCHEMA_BYTES: number = 4 * 1024 * 1024;
 const MAX_JSON_DEPTH = 1000;
+const MAX_JSON_PARTS = 200_000;
 
 const PRIMITIVES = ["null", "boolean", "int", "long", "float", "double", "bytes", "string"] as const;
 
@@ -73,18 +74,19 @@ function fullName(name: string, space: string): string {
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)|[[\]{}]/g;
 
 function firstJsonValue(text: string): unknown {
-  let [json, from, depth] = ["", 0, 0];
+  let [json, from, end, depth, parts] = ["", 0, 0, 0, 0];
   for (const { 0: token, index } of text.matchAll(JSON_TOKEN)) {
     const isComment = token.startsWith("/");
-    json += text.slice(from, index) + (isComment ? " " : token);
-    from = index + token.length;
-    if (token === "[" || token === "{") depth++;
+    end = index + token.length;
+    if (isComment) [json, from] = [`${json}${text.slice(from, index)} `, end];
+    if (token === "[" || token === "{") [depth, parts] = [depth + 1, parts + 1];
     if (token === "]" || token === "}") depth--;
     if (depth > MAX_JSON_DEPTH) throw overLimit("a schema", "1,000 levels of nesting");
+    if (parts > MAX_JSON_PARTS) throw overLimit("a schema", "200,000 objects and lists");
     if (depth === 0 && !isComment) break;
   }
   try {
-    return JSON.parse(json);
+    return JSON.parse(json + text.slice(from, end));
   } catch (error) {
     throw invalid(messageOf(error).slice(0, 200));
   }

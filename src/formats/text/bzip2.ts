@@ -13,7 +13,8 @@ const BLOCK_MARK = 0x314159265359;
 const END_MARK = 0x177245385090;
 /** More than a block of 900 kB can come to, however badly it compresses. */
 const MOST_BLOCK_BYTES = 2 * 1024 * 1024;
-const FIRST_OUTPUT_BYTES = 64 * 1024;
+/** A block of repeated bytes can come to 45 MB, so it is given in pieces that need no copying. */
+const PIECE_BYTES = 64 * 1024;
 
 export async function* bzip2(input: Input): Chunks {
   let window: Buffer = Buffer.alloc(0);
@@ -35,8 +36,8 @@ export async function* bzip2(input: Input): Chunks {
     let crc = 0;
     while (bitsAt(window, bit, MARK_BITS) !== END_MARK) {
       crc = ((crc << 1) | (crc >>> 31)) ^ bitsAt(window, bit + MARK_BITS, CRC_BITS);
-      const { plain, end } = await decodeBlock(header, window, bit);
-      yield plain;
+      const { pieces, end } = await decodeBlock(header, window, bit);
+      yield* pieces;
       bit = nextMark(window, end);
       await refill();
     }
@@ -50,7 +51,7 @@ async function decodeBlock(
   header: Buffer,
   window: Buffer,
   bit: number,
-): Promise<{ plain: Buffer; end: number }> {
+): Promise<{ pieces: Buffer[]; end: number }> {
   const { default: Bunzip } = await import("seek-bzip");
   // The library reads the header, and then seeks to the block.
   let [bytes, position] = [header, 0];
@@ -63,15 +64,19 @@ async function decodeBlock(
       [bytes, position] = [window, to];
     },
   });
-  let [plain, length] = [Buffer.allocUnsafe(FIRST_OUTPUT_BYTES), 0];
+  const pieces: Buffer[] = [];
+  let [plain, length] = [Buffer.allocUnsafe(PIECE_BYTES), 0];
   const sink = {
     writeByte(byte: number): void {
-      if (length === plain.length) plain = Buffer.concat([plain], 2 * length);
+      if (length === PIECE_BYTES) {
+        pieces.push(plain);
+        [plain, length] = [Buffer.allocUnsafe(PIECE_BYTES), 0];
+      }
       plain[length++] = byte;
     },
   };
   orDamaged(() => Bunzip.decodeBlock(source, bit, sink));
-  return { plain: plain.subarray(0, length), end: position };
+  return { pieces: [...pieces, plain.subarray(0, length)], end: position };
 }
 
 /** No mark overlaps itself or the other when shifted by less than a byte, so at most one place fits. */
