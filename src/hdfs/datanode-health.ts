@@ -6,7 +6,7 @@
  * a probe of each node, and a node is blamed only if it gives no sign of life while another does.
  */
 import { setTimeout } from "node:timers/promises";
-import { watchSignal } from "../rpc/deadline.ts";
+import { watchSignal, withDeadline } from "../rpc/deadline.ts";
 import { HowdahError } from "../rpc/errors.ts";
 import { backoffMs } from "../rpc/retry.ts";
 import type { DatanodeInfo, LocatedBlock } from "./proto/hdfs.gen.ts";
@@ -44,6 +44,14 @@ interface Standing {
   probing?: Promise<boolean> | undefined;
 }
 
+interface Avoidance {
+  readonly node: DatanodeInfo;
+  /** The block that it failed, whose token lets it be probed. */
+  readonly block: LocatedBlock;
+  /** Its latest probe failed at once, as with a node that is stopped and not frozen. */
+  isDown: boolean;
+}
+
 /** One transfer. Its signal aborts with a `SilentDatanodeError` if one of its nodes is found silent. */
 export interface TransferWatch {
   readonly signal: AbortSignal;
@@ -66,19 +74,27 @@ interface Watched {
 
 export class DatanodeHealth {
   readonly #options: HealthOptions;
+  /** The pause between two looks at the transfers, or two probes of a node that is avoided. */
+  readonly #stepMs: number;
   readonly #standings = new Map<string, Standing>();
-  readonly #avoided = new Map<string, DatanodeInfo>();
+  readonly #avoided = new Map<string, Avoidance>();
   readonly #watched = new Set<Watched>();
   readonly #closed = new AbortController();
   #sweeper: NodeJS.Timeout | undefined;
 
   constructor(options: HealthOptions) {
     this.#options = options;
+    this.#stepMs = options.probeMs / 10;
   }
 
-  /** The nodes to leave out of new pipelines. */
-  get avoided(): DatanodeInfo[] {
-    return [...this.#avoided.values()];
+  /** The nodes to leave out of a new pipeline. Those that refuse connections cost little to ask, and may be back. */
+  async avoided(): Promise<DatanodeInfo[]> {
+    const down = [...this.#avoided.values()].filter(({ isDown }) => isDown);
+    if (down.length > 0) {
+      const probes = Promise.all(down.map((avoidance) => this.#readmitIfBack(avoidance)));
+      await withDeadline(probes, { timeoutMs: this.#stepMs, onTimeout: () => undefined }).catch(() => {});
+    }
+    return [...this.#avoided.values()].map(({ node }) => node);
   }
 
   isAvoided(node: DatanodeInfo): boolean {
@@ -97,7 +113,7 @@ export class DatanodeHealth {
     const silentMs = (): number => (dueSince === undefined ? 0 : performance.now() - dueSince);
     // With one node there is nothing to choose, and the socket timeout decides.
     if (block.locs.length > 1) this.#watched.add(watched);
-    this.#sweeper ??= setInterval(() => this.#sweep(), probeMs / 10).unref();
+    this.#sweeper ??= setInterval(() => this.#sweep(), this.#stepMs).unref();
     return {
       signal: controller.signal,
       get silentMs(): number {
@@ -120,7 +136,7 @@ export class DatanodeHealth {
       stop: (): void => {
         unwatch?.();
         // A caller with less patience than ours gives up first. Its next file must not meet the same node.
-        if (this.#watched.delete(watched) && signal?.aborted && silentMs() > probeMs / 20)
+        if (this.#watched.delete(watched) && signal?.aborted && silentMs() > this.#stepMs / 2)
           void this.#examine(watched);
       },
     };
@@ -138,27 +154,44 @@ export class DatanodeHealth {
   /** Leaves a node out of new pipelines until it is back. Its failure held a writer up for `delayMs`. */
   avoid(node: DatanodeInfo, block: LocatedBlock, delayMs = 0): void {
     if (this.isAvoided(node)) return;
-    const readmit = (): boolean => this.#avoided.delete(nameOf(node));
-    this.#avoided.set(nameOf(node), node);
-    this.#untilBack(node, block, delayMs).then(readmit, readmit);
+    const avoidance = { node, block, isDown: false };
+    this.#avoided.set(nameOf(node), avoidance);
+    // It fails only when the client closes.
+    this.#untilBack(avoidance, delayMs).catch(() => {});
   }
 
   close(): void {
     this.#closed.abort();
   }
 
-  async #untilBack(node: DatanodeInfo, block: LocatedBlock, delayMs: number): Promise<void> {
-    const { probeMs, exclusionMs } = this.#options;
-    const deadline = performance.now() + exclusionMs;
-    const baseMs = probeMs / 10;
-    const strikes = this.#standingOf(node).strikes++;
-    const penaltyMs = Math.max(PENALTY_FACTOR * delayMs, backoffMs({ baseMs, maxMs: exclusionMs }, strikes));
-    let pauseMs = (await this.answers(node, block)) ? penaltyMs : baseMs;
-    do {
-      const leftMs = Math.max(0, deadline - performance.now());
-      await setTimeout(Math.min(pauseMs, leftMs), undefined, { signal: this.#closed.signal, ref: false });
-      pauseMs = baseMs;
-    } while (performance.now() < deadline && !(await this.answers(node, block)));
+  async #untilBack(avoidance: Avoidance, delayMs: number): Promise<void> {
+    const { exclusionMs: maxMs } = this.#options;
+    const deadline = performance.now() + maxMs;
+    const strikes = this.#standingOf(avoidance.node).strikes++;
+    const penaltyMs = Math.max(PENALTY_FACTOR * delayMs, backoffMs({ baseMs: this.#stepMs, maxMs }, strikes));
+    const options = { signal: this.#closed.signal, ref: false };
+    for (let pauseMs = (await this.#isBack(avoidance)) ? penaltyMs : this.#stepMs; ; pauseMs = this.#stepMs) {
+      await setTimeout(Math.max(0, Math.min(pauseMs, deadline - performance.now())), undefined, options);
+      if (performance.now() >= deadline) this.#readmit(avoidance);
+      if (this.#avoided.get(nameOf(avoidance.node)) !== avoidance) return;
+      await this.#readmitIfBack(avoidance);
+    }
+  }
+
+  async #isBack(avoidance: Avoidance): Promise<boolean> {
+    const startedAt = performance.now();
+    const answers = await this.answers(avoidance.node, avoidance.block);
+    avoidance.isDown = !answers && performance.now() - startedAt < this.#stepMs;
+    return answers;
+  }
+
+  async #readmitIfBack(avoidance: Avoidance): Promise<void> {
+    if (await this.#isBack(avoidance)) this.#readmit(avoidance);
+  }
+
+  #readmit(avoidance: Avoidance): void {
+    const name = nameOf(avoidance.node);
+    if (this.#avoided.get(name) === avoidance) this.#avoided.delete(name);
   }
 
   #sweep(): void {

@@ -106,7 +106,7 @@ function fakeHealth(mute: number[]) {
     transfer.expect();
     return transfer;
   };
-  return { watch, avoided: () => health.avoided.map(({ id }) => id.xferPort) };
+  return { watch, avoided: () => locs.filter((node) => health.isAvoided(node)).map(({ id }) => id.xferPort) };
 }
 
 test.each([

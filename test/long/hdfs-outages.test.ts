@@ -1,6 +1,8 @@
 /** Bad days on real Hadoop, with the client's and the agent's default settings. */
+import { createHash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { startCluster } from "../../src/cluster/index.ts";
 import { createRpcClient } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
@@ -189,3 +191,43 @@ describe("in one process", () => {
     expect(await fs.readFile(file.path, "utf8")).toBe("one\n");
   });
 });
+
+test.each([
+  ["Hadoop 3.5", () => startJavaHdfs({ dataNodes: 3 })],
+  ["Hadoop 2.10", () => startJavaHdfs({ dataNodes: 3, peer: "hadoop2" })],
+  ["the embedded cluster", () => startCluster({ datanodes: 3 })],
+])(
+  "on %s, a busy writer loses nothing as nodes restart in turn, with notice or without",
+  async (_, start) => {
+    await using hdfs = await start();
+    await using fs = await connect(hdfs.uri);
+    const file = await fs.open("/busy", "wx", { blockSize: 4 << 20 });
+    const hash = createHash("sha256");
+    let isDone = false;
+    async function keepWriting() {
+      for (let step = 0; !isDone; step++) {
+        const bytes = seededBytes((step * 7919) % 20_000, step);
+        hash.update(bytes);
+        await file.write(bytes);
+        await (step % 3 === 0 ? file.hflush() : setTimeout(5));
+      }
+      await file.close();
+    }
+    async function restartInTurn() {
+      for (const stop of [hdfs.stopDataNode, hdfs.stopDataNodeForUpgrade, hdfs.stopDataNode]) {
+        for (const node of [0, 1, 2]) {
+          await expect.poll(() => file.replicas, MINUTE).toBe(3);
+          await stop(node);
+          await setTimeout(500);
+          await hdfs.restartDataNode(node);
+          const { size } = file;
+          await expect.poll(() => file.acknowledgedLength, MINUTE).toBeGreaterThan(size);
+        }
+      }
+      isDone = true;
+    }
+    await Promise.all([keepWriting(), restartInTurn()]);
+    const stored = createHash("sha256").update(await fs.readFile(file.path));
+    expect(stored.digest("hex")).toBe(hash.digest("hex"));
+  },
+);

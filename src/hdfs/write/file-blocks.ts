@@ -58,7 +58,7 @@ export class FileBlocks {
     const { health } = this.#client.datanodes;
     const failures: PipelineError[] = [];
     for (let avoids = true; ; ) {
-      const avoided = avoids ? health.avoided : [];
+      const avoided = avoids ? await health.avoided() : [];
       const failed = failures.map(({ node }) => node);
       let block: LocatedBlock;
       try {

@@ -122,7 +122,7 @@ export class Replacement {
       blk: block.b,
       existings: block.locs,
       existingStorageUuids: block.storageIDs,
-      excludes: [...excluded, ...this.#client.datanodes.health.avoided],
+      excludes: [...excluded, ...(await this.#client.datanodes.health.avoided())],
       numAdditionalNodes: 1,
     };
     const reply = await this.#client.namenode.getAdditionalDatanode(request, { signal });
