@@ -18,6 +18,14 @@ export class IpFilter {
     if (written.length === 0)
       throw invalidOption("ipFilterRules has no rule. Write one such as allow:ip:10.*.");
     this.#rules = written.map((rule) => parseRule(rule.trim()));
+    if (
+      this.#rules.every(({ allows }) => allows) &&
+      !written.some((rule) => /^[^:]*:[^:]*:\s*\*\s*$/.test(rule))
+    ) {
+      throw invalidOption(
+        "ipFilterRules has no deny rule, and so admits every client. End it with deny:ip:*, or with allow:ip:* if that is meant.",
+      );
+    }
   }
 
   async admits(remoteAddress: string): Promise<boolean> {

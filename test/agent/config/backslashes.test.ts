@@ -54,6 +54,7 @@ test.each([
   ["includePattern", { source: { type: "spooldir", spoolDir: "/x", includePattern: r`\d` } }],
   ["format.regex", { source: { type: "syslogudp", port: 0, "format.regex": r`\d` } }],
   ["ipFilterRules", { source: { ...avroSource, ipFilter: true, ipFilterRules: r`\d` } }],
+  ["multiline.startPattern", { source: { type: "exec", command: "true", "multiline.startPattern": r`\d` } }],
   ["filegroups.g", { source: { ...taildir, "filegroups.g": r`\d` } }],
 ])("%s shows the line as it should be", async (key, parts) => {
   const name = `a.sources.r.${key}`;
