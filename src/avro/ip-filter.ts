@@ -1,12 +1,13 @@
 import { lookup, lookupService } from "node:dns/promises";
 import { isIPv6 } from "node:net";
 import { networkInterfaces } from "node:os";
+import { JavaPattern } from "../formats/java-regex.ts";
 import { invalidOption } from "./options.ts";
 
 interface Rule {
   readonly allows: boolean;
   readonly kind: "ip" | "name" | "local";
-  readonly pattern: RegExp;
+  readonly pattern: JavaPattern;
 }
 
 /** Flume's `ipFilterRules`. The first rule that matches decides, and a client that none matches is admitted. */
@@ -33,10 +34,10 @@ export class IpFilter {
     let name: string | undefined;
     for (const { allows, kind, pattern } of this.#rules) {
       if (kind === "local" && isOwn(address)) return allows;
-      if (kind === "ip" && spellingsOf(address).some((spelling) => pattern.test(spelling))) return allows;
+      if (kind === "ip" && spellingsOf(address).some((spelling) => pattern.matches(spelling))) return allows;
       if (kind !== "name") continue;
       name ??= await nameOf(address);
-      if (pattern.test(name)) return allows;
+      if (pattern.matches(name)) return allows;
     }
     return true;
   }
@@ -56,7 +57,7 @@ function parseRule(rule: string): Rule {
     return {
       allows: access.toLowerCase() === "allow",
       kind: !isName ? "ip" : glob.toLowerCase() === "localhost" ? "local" : "name",
-      pattern: new RegExp(`^(?:${source})$`, "i"),
+      pattern: new JavaPattern(`(?i)${source}`),
     };
   } catch {
     throw refuse("Its brackets do not pair up");

@@ -14,6 +14,8 @@ export { PatternTimeout };
 
 /** The length of a translated pattern. */
 const SURE_TO_COMPILE = 2000;
+/** A starred class with no sets inside, as `Translator` writes it, at the start or the end. */
+const PADDING = /^\(\?:\[+[^[\]]*\]+\)\*\??|\(\?:\[+[^[\]]*\]+\)\*\??$/g;
 
 /**
  * A regular expression in Java's syntax and with Java's meaning. Errors in it complete "<pattern>, …".
@@ -28,11 +30,12 @@ export class JavaPattern {
   readonly #whole: RegExp;
   readonly #groupNames: ReadonlyMap<string, number>;
   readonly #worstCase: (length: number) => number;
-  /** The worst case for the texts of up to 2^n characters, by n. */
+  /** The worst case for the texts of up to n² characters, by n. */
   readonly #steps: number[] = [];
 
-  constructor(pattern: string) {
-    const { source, groupCount, groupNames, needsIgnoreCase } = new Translator(pattern);
+  constructor(pattern: string, rewrite: (source: string) => string = (source) => source) {
+    const { source: translated, groupCount, groupNames, needsIgnoreCase } = new Translator(pattern);
+    const source = rewrite(translated);
     const flags = needsIgnoreCase ? "iv" : "v";
     try {
       this.#anywhere = new RegExp(source, flags);
@@ -43,7 +46,8 @@ export class JavaPattern {
     this.text = pattern;
     this.groupCount = groupCount;
     this.#groupNames = groupNames;
-    this.#worstCase = worstCaseOf(source);
+    // The bound knows nothing of what the `i` flag adds to a set.
+    this.#worstCase = needsIgnoreCase ? (): number => Infinity : worstCaseOf(source);
     if (source.length > SURE_TO_COMPILE) this.#requireCompiles();
   }
 
@@ -58,6 +62,11 @@ export class JavaPattern {
       if (error instanceof SyntaxError) throw new HowdahError("ERR_PATTERN", "which is too large. Divide it");
       if (!(error instanceof PatternTimeout)) throw error;
     }
+  }
+
+  /** The same for `test`, without a `.*` at either end. That changes no answer, and takes quadratic time. */
+  unpadded(): Pick<JavaPattern, "test" | "each"> {
+    return new JavaPattern(this.text, (source) => source.replace(PADDING, ""));
   }
 
   /** Whether it is found anywhere in the text. */
@@ -125,13 +134,13 @@ export class JavaPattern {
   }
 
   #stepsFor({ length }: string): number {
-    const power = 32 - Math.clz32(length);
-    this.#steps[power] ??= this.#worstCase(2 ** power);
-    return this.#steps[power];
+    const size = Math.ceil(Math.sqrt(length));
+    this.#steps[size] ??= this.#worstCase(size * size);
+    return this.#steps[size];
   }
 
   #needsBudget(text: string): boolean {
-    return !isWithinBudget() && this.#stepsFor(text) > HARMLESS_STEPS;
+    return !isWithinBudget() && !(this.#stepsFor(text) <= HARMLESS_STEPS);
   }
 
   #timed<T>(text: string, search: (text: string) => T): T {

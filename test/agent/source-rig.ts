@@ -8,7 +8,7 @@ import { SourceOutput } from "../../src/agent/source-output.ts";
 import { recordsIn } from "../support/aside.ts";
 import { tempDir } from "../support/temp.ts";
 
-function settingsOf({ keys }, written) {
+export function settingsOf({ keys }, written) {
   const settings = Object.entries(keys).map(([name, { spec }]) => {
     if (name.endsWith(".*")) {
       const family = Object.entries(written).filter(([key]) => key.startsWith(name.slice(0, -1)));

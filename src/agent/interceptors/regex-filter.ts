@@ -9,11 +9,13 @@ export default defineInterceptor({
     regex: pattern("What to look for anywhere in the body, which is read as UTF-8.").default(".*"),
     excludeEvents: flag("Whether the events that match are dropped, and not the others.").default(false),
   },
-  open: ({ regex, excludeEvents }) =>
-    searchingBodies({
-      pattern: regex,
-      search: (text) => regex.test(text) !== excludeEvents,
+  open({ regex, excludeEvents }) {
+    const pattern = regex.unpadded();
+    return searchingBodies({
+      pattern,
+      search: (text) => pattern.test(text) !== excludeEvents,
       keeps: (isWanted) => isWanted,
-      apply: (batch, isKept) => subset(batch, isKept),
-    }),
+      apply: subset,
+    });
+  },
 });

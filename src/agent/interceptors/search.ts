@@ -3,7 +3,7 @@ import { type JavaPattern, PatternTimeout } from "../../formats/java-regex.ts";
 import type { Interceptor } from "./catalog.ts";
 
 interface BodySearch<T> {
-  readonly pattern: JavaPattern;
+  readonly pattern: Pick<JavaPattern, "each">;
   /** The default reads UTF-8. */
   decode?(body: Buffer): string;
   /** Uses the pattern, and changes nothing: it may be cut off, and run again. */

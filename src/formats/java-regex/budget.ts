@@ -73,8 +73,20 @@ export function searchAlone<T>(
   return new PatternTimeout(pattern, text.length);
 }
 
-/** How long a run of searches may keep the event loop from other work. */
+/** How long searches may keep the event loop from other work. */
 const SLICE_MS = 50;
+
+/** What searches have taken since the event loop last had a turn. Many short batches may follow one another. */
+let busyMs = 0;
+
+function noteBusy(ms: number): void {
+  if (busyMs === 0) {
+    void setImmediate().then(() => {
+      busyMs = 0;
+    });
+  }
+  busyMs += Math.max(ms, Number.MIN_VALUE);
+}
 
 /** Searches each text. Once that turns out to be slow, it lets other work run in between, and gives a promise. */
 export function searchEach<T>(
@@ -84,17 +96,22 @@ export function searchEach<T>(
   isHarmless: boolean,
 ): (T | PatternTimeout)[] | Promise<(T | PatternTimeout)[]> {
   const results: (T | PatternTimeout)[] = [];
-  const searchOn = (): void => {
+  function searchOn(): void {
     while (results.length < texts.length) results.push(search(texts[results.length] as string));
-  };
-  async function finishSlowly(): Promise<typeof results> {
-    while (results.length < texts.length) {
-      await setImmediate();
-      results.push(searchAlone(pattern, texts[results.length] as string, search));
-      await setImmediate();
-      endsWithin(SLICE_MS, searchOn);
-    }
-    return results;
   }
-  return endsWithin(isHarmless ? Infinity : SLICE_MS, searchOn) ? results : finishSlowly();
+  function runSlice(): boolean {
+    const start = performance.now();
+    endsWithin(isHarmless ? Infinity : SLICE_MS, searchOn);
+    noteBusy(performance.now() - start);
+    return results.length === texts.length;
+  }
+  async function finishSlowly(wasCutOff: boolean): Promise<typeof results> {
+    for (let isSuspect = wasCutOff; ; isSuspect = true) {
+      await setImmediate();
+      if (isSuspect) results.push(searchAlone(pattern, texts[results.length] as string, search));
+      if (results.length === texts.length || runSlice()) return results;
+    }
+  }
+  if (busyMs > SLICE_MS) return finishSlowly(false);
+  return runSlice() ? results : finishSlowly(true);
 }

@@ -6,6 +6,13 @@ const ANY = "[\\s\\S]";
 const LINE_ENDS = "\\n\\r\\x85\\u2028\\u2029";
 
 /**
+ * V8 compiles each choice by looking along every path that follows it. With many choices in a row that takes
+ * minutes, and cannot be interrupted. It does not look past a back reference, and this one matches nothing.
+ */
+export const BARRIER = "\\k<nothing>";
+const CHOICES_WITHOUT_BARRIER = 12;
+
+/**
  * Writes a Java pattern in the syntax of JavaScript's `v` flag. JavaScript's own flags are of no use, since
  * Java's can change in mid-pattern and differ in detail, so each construct is spelt out. Group n is named `gn`,
  * because atomic groups add captures of their own.
@@ -18,13 +25,15 @@ export class Translator {
   /** The letters of Java's flags that are on. */
   #flags = "";
   #atomicGroups = 0;
+  #choices = 0;
   #depth = 0;
   #lookbehinds = 0;
   #minded = { case: false, caseOfReference: false };
 
   constructor(pattern: string) {
     this.#scanner = new Scanner(pattern);
-    this.source = this.#alternatives();
+    const source = this.#alternatives();
+    this.source = source.includes(BARRIER) ? `${source}(?<nothing>)` : source;
     if (!this.#scanner.isAtEnd) throw invalid("a ) has no (");
     if (this.#minded.case && this.#minded.caseOfReference)
       throw unsupported("a back reference that ignores case, in a pattern that elsewhere does not");
@@ -38,7 +47,14 @@ export class Translator {
   #alternatives(): string {
     let source = "";
     for (this.#skipComments(); !this.#scanner.sees(/\)|$/y); this.#skipComments()) {
-      source += this.#scanner.take(/\|/y) ? "|" : this.#quantified(this.#atom());
+      if (this.#scanner.take(/\|/y)) {
+        this.#choices++;
+        source += "|";
+        continue;
+      }
+      const before = this.#choices;
+      source += this.#quantified(this.#atom());
+      if (this.#choices > Math.max(before, CHOICES_WITHOUT_BARRIER)) source += BARRIER;
     }
     return source;
   }
@@ -47,6 +63,7 @@ export class Translator {
     this.#skipComments();
     const [, count, kind] = this.#scanner.take(/([*+?]|\{\d+(?:,\d*)?\})([?+]?)/y) ?? [];
     if (count === undefined) return atom;
+    this.#choices++;
     return kind === "+" ? this.#atomic(`(?:${atom})${count}`) : `(?:${atom})${count}${kind}`;
   }
 
@@ -64,6 +81,7 @@ export class Translator {
     if (scanner.take(/\./y)) return this.#has("s") ? ANY : classOf(this.#lineEnds, true);
     if (scanner.sees(/[*+?{]/y)) throw invalid("a quantifier has nothing to repeat, or a { starts no count");
     const boundary = scanner.take(/[$^]|\\[AbBGRXzZ]/y);
+    if (boundary?.[0].match(/[bBR]/)) this.#choices++;
     if (boundary) return this.#boundary(boundary[0]);
     return this.#reference() ?? this.#namedSet() ?? this.#literal();
   }
