@@ -1,5 +1,6 @@
 /** A user's own source, sink or interceptor: an ES module whose default export is one of the functions below. */
 import { pathToFileURL } from "node:url";
+import { format } from "node:util";
 import { bodyOf } from "../flume/event.ts";
 import {
   BatchBuilder,
@@ -159,7 +160,9 @@ function refuseAsync(result: Promise<unknown>): never {
 }
 
 function failureOf(path: string, error: unknown): Reason {
-  return { code: MODULE_FAILED, message: `The module ${path} failed on the event:\n${messageOf(error)}` };
+  // Anything can be thrown, and a message may quote a whole event.
+  const text = format("%s", error instanceof Error ? error.message : error).slice(0, 2000);
+  return { code: MODULE_FAILED, message: `The module ${path} failed on the event:\n${text}` };
 }
 
 function contextOf({ name, report }: Context, settings: ReadonlyMap<string, string>): ModuleContext {

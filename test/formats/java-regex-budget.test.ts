@@ -27,7 +27,7 @@ test("an IP filter whose pattern runs out of time admits nobody", async () => {
 test("a pattern with many choices in a row compiles, and keeps its meaning", () => {
   expect(new JavaPattern("a?".repeat(80) + "a".repeat(80)).test("a".repeat(160))).toBe(true);
   for (const [pattern, text, marked] of regexCases)
-    expect(new JavaPattern("x{0}".repeat(13) + pattern).replacer("<$0>")(text)).toBe(marked);
+    expect(new JavaPattern("-{0}".repeat(13) + pattern).replacer("<$0>")(text)).toBe(marked);
 });
 
 test.each([

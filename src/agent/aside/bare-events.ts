@@ -4,7 +4,7 @@ import { EventBatch } from "../../flume/event-batch.ts";
 import { openAvroContainer } from "../../formats/text/avro-container.ts";
 import { hadoopCodecs } from "../../formats/text/decompress.ts";
 import { type Chunks, Input } from "../../formats/text/input.ts";
-import { sequenceFileText } from "../../formats/text/sequence-file.ts";
+import { AS_LATIN1, sequenceFileText } from "../../formats/text/sequence-file.ts";
 import { HowdahError } from "../../rpc/errors.ts";
 import type { Reason } from "./record.ts";
 import { linesOf } from "./record-file.ts";
@@ -46,10 +46,9 @@ async function startsWith(input: Input, magic: string): Promise<boolean> {
 
 /** A key is the event's timestamp, or for want of one the time when it was written. */
 async function* sequenceEvents(input: Input): AsyncGenerator<EventInput> {
-  const isHex = (await input.peek(80)).includes("BytesWritable");
-  for await (const line of sequenceFileText(input)) {
+  for await (const line of sequenceFileText(input, AS_LATIN1)) {
     const [timestamp = "", value = ""] = line.slice(0, -1).split(/\t(.*)/s);
-    yield { headers: { timestamp }, body: isHex ? Buffer.from(value.replaceAll(" ", ""), "hex") : value };
+    yield { headers: { timestamp }, body: Buffer.from(value, "latin1") };
   }
 }
 

@@ -86,10 +86,12 @@ export class AsideStore {
       stem + ((witness && this.#endings.get(witness)) ?? ".draft"),
       stem + RECORDS_SUFFIX,
     ];
-    await this.#write(draft, records, options);
+    await this.#write(spaceFor(records.length), options, async () => {
+      await writePrivateFile(draft, [records]);
+      if (!witness?.isDurable) await renameDurably(draft, path);
+    });
     if (!witness?.isDurable) {
       // Nothing would remember the commit, so here a crash may repeat a record, as it may the other events.
-      await renameDurably(draft, path);
       return { along: (cursors) => cursors, settle: async (isCommitted) => isCommitted || discard(path) };
     }
     return {
@@ -99,11 +101,10 @@ export class AsideStore {
     };
   }
 
-  async #write(path: string, records: Buffer, options: DraftOptions): Promise<void> {
+  async #write(bytes: number, options: DraftOptions, write: () => Promise<void>): Promise<void> {
     const { signal, timeoutMs, isReplay } = options;
     const endsAt = performance.now() + timeoutMs;
     const space = this.#space;
-    const bytes = spaceFor(records.length);
     const keepTrying = async (attempt: () => Promise<void>): Promise<void> => {
       for (;;) {
         try {
@@ -128,7 +129,7 @@ export class AsideStore {
     );
     if (!isReplay) this.#reserving = reserved.catch(() => earlier);
     await reserved;
-    await keepTrying(() => writePrivateFile(path, [records])).finally(() => space.settle(bytes));
+    await keepTrying(write).finally(() => space.settle(bytes));
   }
 
   #full(): HowdahError {

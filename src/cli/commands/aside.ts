@@ -14,7 +14,6 @@ import { applyJavaProperties } from "../agent/java-properties.ts";
 
 interface Flags extends ConfigFlags {
   name: string;
-  embeddedHdfs?: string;
   sink?: string;
   json?: boolean;
   reason?: string;
@@ -82,7 +81,6 @@ export async function run([name = "", ...args]: string[]): Promise<number> {
     .description(verb.summary)
     .requiredOption("-n, --name <name>", "the agent's name in the config")
     .option("-c, --conf <dir>", "a folder with flume-env.sh or Hadoop's site files")
-    .option("--embedded-hdfs <dir>", "use the embedded HDFS in this folder as fs.defaultFS")
     .option("--sink <name>", "only this sink's _set-aside folder");
   verb.addFlags(command);
   const flags = parseFlags<Flags>(command, args);

@@ -31,12 +31,19 @@ const WRITABLES: Record<string, Writable> = {
   DoubleWritable: (cursor) => formatDouble(cursor.take(8).readDoubleBE()),
 };
 
+/** Gives the bytes of a `Text` or a `BytesWritable` as they are, one character for each. */
+export const AS_LATIN1: Record<string, Writable> = {
+  ...WRITABLES,
+  Text: (cursor) => cursor.take(Number(vlong(cursor))).toString("latin1"),
+  BytesWritable: (cursor) => cursor.take(cursor.take(4).readInt32BE()).toString("latin1"),
+};
+
 /** A line for each record: its key, a tab and its value. */
-export async function* sequenceFileText(input: Input): AsyncGenerator<string> {
+export async function* sequenceFileText(input: Input, writables = WRITABLES): AsyncGenerator<string> {
   const version = (await input.take(4)).readUInt8(3);
   if (version !== 6) throw unsupported(`Version ${version} of SequenceFile`);
-  const key = writableOf(await classNameOf(input));
-  const value = writableOf(await classNameOf(input));
+  const key = writableOf(await classNameOf(input), writables);
+  const value = writableOf(await classNameOf(input), writables);
   const [isCompressed, isInBlocks] = await input.take(2);
   const decompress = isCompressed ? codecOf(await classNameOf(input)) : undefined;
   const unpack: Unpack = async (bytes) => (decompress ? expand(bytes, decompress) : bytes);
@@ -88,9 +95,9 @@ function spacedHex(bytes: Buffer): string {
   return text.toString("latin1", 0, text.length - 1);
 }
 
-function writableOf(className: string): Writable {
+function writableOf(className: string, writables: Record<string, Writable>): Writable {
   const name = className.replace("org.apache.hadoop.io.", "");
-  if (Object.hasOwn(WRITABLES, name)) return WRITABLES[name] as Writable;
+  if (Object.hasOwn(writables, name)) return writables[name] as Writable;
   throw unsupported(`A SequenceFile of ${JSON.stringify(className)}`);
 }
 

@@ -97,6 +97,7 @@ test("a rejected event is traced to its file and offset, past the events that we
 
 test.each([
   ["gives a promise", "async (event) => { throw new Error('No'); }"],
+  ["throws what has no text", "() => { throw Object.create(null); }"],
   ["gives no body", "(event) => ({})"],
   [
     "spoils the event, and then throws",

@@ -25,7 +25,8 @@ import {
 } from "../support.ts";
 import { bodiesOf, failingOn, fileChannelIn, intercepting, moduleFile } from "./support.ts";
 
-const FIXTURES = join(projectRoot, "test/fixtures");
+const OLD_FILES = join(projectRoot, "test/fixtures/set-aside-0.1.0");
+const VERSION_1 = join(projectRoot, "test/fixtures/aside-v1");
 const reason = { code: "ERR_TEST", message: "It is a test." };
 const SOURCE = { kind: "source", name: "r" };
 const SINK = { kind: "sink", name: "k" };
@@ -179,7 +180,7 @@ test.each([
   ["sequence-text", {}, { timestamp: expect.stringMatching(/^\d{13}$/) }],
 ])("a %s file of release 0.1.0 is listed and replayed", async (kind, keys, headers) => {
   const out = tempDir();
-  cpSync(join(FIXTURES, "set-aside-0.1.0", kind), out, { recursive: true });
+  cpSync(join(OLD_FILES, kind), out, { recursive: true });
   const sink = { ...textSink(`file://${out}`), ...keys };
   const file = configFile(flow({ source: avroSource, channel: fileChannelIn(tempDir()), sink }));
   const bodies = ["first line", "Object {a=b} é\tx", "", "last"];
@@ -193,7 +194,7 @@ test.each([
 
 test("the command lists, shows and replays a store in version 1 of the format", async () => {
   const [next, dir] = [await receiver(), tempDir()];
-  cpSync(join(FIXTURES, "aside-v1"), join(dir, "aside"), { recursive: true });
+  cpSync(VERSION_1, join(dir, "aside"), { recursive: true });
   const file = configFile(
     flow({ source: avroSource, channel: fileChannelIn(dir), sink: avroSink(next.port) }),
   );
