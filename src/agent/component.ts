@@ -1,6 +1,6 @@
 import type { Address } from "../rpc/address.ts";
 import type { Delivery, Exit } from "./aside/exit.ts";
-import type { Channel, Linger } from "./channels/channel.ts";
+import type { Channel, Linger, Take } from "./channels/channel.ts";
 import type { Keys, Settings } from "./config/keys.ts";
 import type { CheckContext, CheckedSection, KeysInUse } from "./config/section.ts";
 import type { Filter, FilterContext } from "./filters/catalog.ts";
@@ -65,7 +65,13 @@ export interface Source {
 
 export interface SinkContext extends Context {
   /** For the sink's cursors. The agent does the taking. */
-  readonly channel: Pick<Channel, "cursors" | "isDurable" | "lowestUncommitted" | "setCursors">;
+  readonly channel: Pick<Channel, "cursors" | "isDurable" | "lowestUncommitted" | "setCursors" | "withhold">;
+  /** Does for a take of withheld events what the agent does around `Sink.deliver`. */
+  deliverWithheld(
+    take: Take,
+    deliver: (delivery: Delivery) => Promise<void>,
+    signal: AbortSignal,
+  ): Promise<void>;
   readonly channelName: string;
   /** The names of all the sinks that the config has on that channel, this one included. */
   readonly sinksOfChannel: readonly string[];
@@ -85,6 +91,8 @@ export interface Sink {
    * After a rejection the events are offered again.
    */
   deliver(take: Delivery, signal: AbortSignal): Promise<void>;
+  /** Asked after a failure, so that no batch has to find out: resolves if the sink is worth trying again. */
+  probe?(signal: AbortSignal): Promise<void>;
   /** Called when no delivery is under way. The signal aborts when the agent can wait no longer. */
   close(signal: AbortSignal): Promise<void>;
 }

@@ -10,7 +10,7 @@ import type { Plan, Planned, PlannedChannel } from "./config/plan.ts";
 import type { PlannedGroup } from "./config/plan-sinks.ts";
 import type { PlannedSource } from "./config/plan-source.ts";
 import { type Log, type Part, Reporter, sentence } from "./reporter.ts";
-import { type NamedSink, SinkRunner } from "./sink-runner.ts";
+import { deliverTake, type NamedSink, SinkRunner } from "./sink-runner.ts";
 import { type Route, SourceOutput } from "./source-output.ts";
 import { SourceRunner } from "./source-runner.ts";
 
@@ -187,7 +187,7 @@ export class Flow {
 
   async #openGroup(planned: PlannedGroup, plan: Plan): Promise<void> {
     const { hadoopConf } = this.#options;
-    const channel = this.#channel(planned.channel).part;
+    const { part: channel, report: channelReport } = this.#channel(planned.channel);
     const sinksOfChannel = plan.groups
       .filter((other) => other.channel === planned.channel)
       .flatMap(({ sinks }) => sinks.map(({ name }) => name));
@@ -196,22 +196,21 @@ export class Flow {
     for (const { name, open } of planned.sinks) {
       const { part, report } = await this.#open(`sink ${name}`, async (report) => {
         const exit = this.#exitOf(name, report);
-        return {
+        const deliveryOf: NamedSink["deliveryOf"] = (take, signal) =>
+          exit.deliveryOf(take, { name: planned.channel, part: channel }, signal);
+        const sink = await open({
+          name,
+          report,
+          channel,
+          channelName: planned.channel,
+          sinksOfChannel,
           exit,
-          sink: await open({
-            name,
-            report,
-            channel,
-            channelName: planned.channel,
-            sinksOfChannel,
-            exit,
-            hadoopConf,
-          }),
-        };
+          hadoopConf,
+          deliverWithheld: (...args) => deliverTake({ report, deliveryOf }, channelReport, ...args),
+        });
+        return { sink, deliveryOf };
       });
-      const deliveryOf: NamedSink["deliveryOf"] = (take, signal) =>
-        part.exit.deliveryOf(take, { name: planned.channel, part: channel }, signal);
-      group.sinks.push({ part: part.sink, report, name, deliveryOf });
+      group.sinks.push({ part: part.sink, report, name, deliveryOf: part.deliveryOf });
     }
   }
 

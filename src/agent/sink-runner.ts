@@ -5,7 +5,7 @@ import { backoffMs } from "../rpc/retry.ts";
 import type { Delivery } from "./aside/exit.ts";
 import type { Channel, Linger, Take } from "./channels/channel.ts";
 import type { Sink } from "./component.ts";
-import type { Part } from "./reporter.ts";
+import type { Part, Reporter } from "./reporter.ts";
 import { type Candidate, type Policy, RETRY_BACKOFF } from "./sink-groups.ts";
 
 export interface NamedSink extends Part<Sink> {
@@ -17,12 +17,38 @@ export interface NamedSink extends Part<Sink> {
 interface Member extends NamedSink, Candidate {
   lastTurn: number;
   inFlight: number;
-  /** Rounds in a row in which it failed. */
+  /** How often in a row it has failed. */
   failures: number;
-  restsUntil: number;
+  /** Set from a failure until it may have a batch again. */
+  recovery?: Promise<void> | undefined;
+  /** Set once its first batch after a failure has taken too long for the others of its group to wait. */
+  isStalled: boolean;
 }
 
-/** Feeds one sink, or a group of them, from a channel, and keeps trying while they fail. */
+const TRIAL_MS = 1000;
+
+/** Has a sink deliver a take, and commits it. After a failure, the caller rolls it back. */
+export async function deliverTake(
+  sink: Pick<NamedSink, "report" | "deliveryOf">,
+  channel: Reporter,
+  take: Take,
+  deliver: (delivery: Delivery) => Promise<void>,
+  signal: AbortSignal,
+): Promise<void> {
+  const { length } = take.batch;
+  channel.count("EventTakeAttemptCount", length);
+  sink.report.count("EventDrainAttemptCount", length);
+  const delivery = sink.deliveryOf(take, signal);
+  await deliver(delivery);
+  await delivery.commit();
+  channel.count("EventTakeSuccessCount", length);
+  sink.report.count("EventDrainSuccessCount", length);
+}
+
+/**
+ * Feeds one sink, or a group of them, from a channel, and keeps trying while they fail. Each sink of a group fails
+ * and recovers on its own, so that one that hangs holds up only the batches that it has.
+ */
 export class SinkRunner {
   readonly #members: readonly Member[];
   readonly #channel: Part<Channel>;
@@ -33,15 +59,23 @@ export class SinkRunner {
   readonly #outOfTime = new AbortController();
   readonly #settled = new Condition();
   readonly #running: Promise<void>;
+  /** Aborts at a failure or a stop, after which the wait for a batch starts anew. */
+  #round = new AbortController();
   #turns = 0;
   #inFlight = 0;
 
   constructor(sinks: readonly NamedSink[], channel: Part<Channel>, policy: Policy) {
-    this.#members = sinks.map((sink) => ({ ...sink, lastTurn: 0, inFlight: 0, failures: 0, restsUntil: 0 }));
+    this.#members = sinks.map((sink) => ({
+      ...sink,
+      lastTurn: 0,
+      inFlight: 0,
+      failures: 0,
+      isStalled: false,
+    }));
     this.#channel = channel;
     this.#policy = policy;
     this.#batchSize = Math.min(...sinks.map(({ part }) => part.batchSize));
-    setMaxListeners(0, this.#outOfTime.signal);
+    setMaxListeners(0, this.#outOfTime.signal, this.#stopping.signal);
     this.#running = this.#run(this.#stopping.signal);
   }
 
@@ -57,45 +91,37 @@ export class SinkRunner {
       await channel.emptied({ signal: emptiesUntil }).catch(() => {});
     }
     this.#stopping.abort();
+    this.#round.abort();
     await this.#running;
     outOfTime.removeEventListener("abort", giveUp);
   }
 
-  async #run(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      const channelWorked = await this.#round(signal);
-      const restsUntil = Math.min(...this.#members.map((member) => member.restsUntil));
-      const pauseMs = channelWorked ? restsUntil - performance.now() : RETRY_BACKOFF.maxMs;
-      await sleep(Math.max(pauseMs, 0) + 1, { signal }).catch(() => {});
+  async #run(stopping: AbortSignal): Promise<void> {
+    while (!stopping.aborted) {
+      this.#round = new AbortController();
+      const { signal } = this.#round;
+      try {
+        await this.#feed(signal);
+      } catch (error) {
+        if (signal.aborted) continue;
+        this.#channelFailed(error);
+        await sleep(RETRY_BACKOFF.maxMs, { signal: stopping }).catch(() => {});
+      }
     }
+    await this.#deliverLingering().catch((error) => this.#channelFailed(error));
+    await this.#settled.until(() => this.#inFlight === 0, { timeoutMs: Infinity });
+    await Promise.all(this.#members.map(({ recovery }) => recovery));
   }
 
-  /**
-   * Delivers until something fails or `stopping` aborts. It then waits for the deliveries under way, so that
-   * the next round starts again from the oldest event.
-   */
-  async #round(stopping: AbortSignal): Promise<boolean> {
-    const round = new AbortController();
-    const end = (): void => round.abort();
-    const wait = { signal: round.signal, timeoutMs: Infinity };
-    let channelWorked = true;
-    stopping.addEventListener("abort", end);
-    try {
-      while (this.#ready().length > 0) {
-        await this.#settled.until(() => this.#choose() !== undefined, wait);
-        const take = await this.#channel.part.take(this.#batchSize, { ...wait, linger: this.#linger() });
-        const member = this.#choose();
-        if (take && member && !round.signal.aborted) void this.#deliver(member, take, round);
-        else take?.rollback();
-      }
-    } catch (error) {
-      channelWorked = round.signal.aborted;
-      if (!channelWorked) this.#channelFailed(error);
+  async #feed(signal: AbortSignal): Promise<void> {
+    const wait = { signal, timeoutMs: Infinity };
+    while (!signal.aborted) {
+      await this.#settled.until(() => this.#choose() !== undefined, wait);
+      const take = await this.#channel.part.take(this.#batchSize, { ...wait, linger: this.#linger() });
+      const member = this.#choose();
+      if (take && member && !signal.aborted) void this.#deliver(member, take);
+      else take?.rollback();
     }
-    stopping.removeEventListener("abort", end);
-    if (stopping.aborted) await this.#deliverLingering().catch((error) => this.#channelFailed(error));
-    await this.#settled.until(() => this.#inFlight === 0, { timeoutMs: Infinity });
-    return channelWorked;
   }
 
   /** Events that have waited for a sink to recover wait no longer. */
@@ -108,55 +134,54 @@ export class SinkRunner {
 
   /** Delivers the events that were only waiting for a fuller batch, so that a stop leaves none of them behind. */
   async #deliverLingering(): Promise<void> {
-    const round = new AbortController();
-    for (let left = this.#linger()?.events ?? 0; left > 0 && !round.signal.aborted; ) {
+    this.#round = new AbortController();
+    for (let left = this.#linger()?.events ?? 0; left > 0 && !this.#round.signal.aborted; ) {
       const take = await this.#channel.part.take(left, { timeoutMs: 0 });
       const member = this.#choose();
       if (!take || !member) return take?.rollback();
       left -= take.batch.length;
-      await this.#deliver(member, take, round);
+      await this.#deliver(member, take);
     }
-  }
-
-  #ready(): Member[] {
-    const now = performance.now();
-    return this.#members.filter(({ restsUntil }) => restsUntil <= now);
   }
 
   #choose(): Member | undefined {
     // A sink that was failing proves itself with one batch before it is sent more.
     const hasRoom = ({ part, inFlight, failures }: Member): boolean =>
       inFlight < (failures > 0 ? 1 : (part.maxInFlight ?? 1));
-    return this.#policy.order(this.#ready()).find(hasRoom);
+    return this.#policy
+      .order(this.#members.filter(({ recovery, isStalled }) => !recovery && !isStalled))
+      .find(hasRoom);
   }
 
-  async #deliver(member: Member, take: Take, round: AbortController): Promise<void> {
+  async #deliver(member: Member, take: Take): Promise<void> {
     const { part: sink, report } = member;
-    const { length } = take.batch;
+    const { signal } = this.#outOfTime;
     member.lastTurn = ++this.#turns;
     member.inFlight++;
     this.#inFlight++;
-    this.#channel.report.count("EventTakeAttemptCount", length);
-    report.count("EventDrainAttemptCount", length);
-    report.count(length < sink.batchSize ? "BatchUnderflowCount" : "BatchCompleteCount");
+    report.count(take.batch.length < sink.batchSize ? "BatchUnderflowCount" : "BatchCompleteCount");
+    const trial = member.failures > 0 ? setTimeout(() => this.#stall(member), TRIAL_MS) : undefined;
     try {
-      const delivery = member.deliveryOf(take, this.#outOfTime.signal);
-      await sink.deliver(delivery, this.#outOfTime.signal);
-      await delivery.commit();
-      this.#channel.report.count("EventTakeSuccessCount", length);
-      report.count("EventDrainSuccessCount", length);
-      if (!round.signal.aborted) {
+      await deliverTake(member, this.#channel.report, take, (each) => sink.deliver(each, signal), signal);
+      if (!member.recovery) {
         member.failures = 0;
         report.working("Delivering again.");
         if (this.#members.length > 1) this.#excuseStandbys(member);
       }
     } catch (error) {
-      round.abort();
+      this.#round.abort();
       this.#sinkFailed(member, error);
       take.rollback();
     }
+    clearTimeout(trial);
+    member.isStalled = false;
     member.inFlight--;
     this.#inFlight--;
+    this.#settled.notify();
+  }
+
+  #stall(member: Member): void {
+    member.isStalled = true;
     this.#settled.notify();
   }
 
@@ -171,12 +196,26 @@ export class SinkRunner {
 
   #sinkFailed(member: Member, error: unknown): void {
     member.report.count("EventWriteFail");
-    const now = performance.now();
     // Batches that fail together count once.
-    if (member.restsUntil > now) return;
-    member.restsUntil = now + backoffMs(this.#policy.rest, member.failures++);
+    if (member.recovery) return;
+    member.recovery = this.#recover(member, this.#stopping.signal);
     const next = this.#members.length > 1 ? "and go to another sink of its group" : "and it keeps trying";
     member.report.failing(error, `Its events stay in the channel, ${next}.`);
+  }
+
+  /** Its other batches end first, so that it starts again from the oldest event. A stop leaves it resting. */
+  async #recover(member: Member, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      try {
+        await sleep(backoffMs(this.#policy.rest, member.failures++), { signal });
+        await this.#settled.until(() => member.inFlight === 0, { signal, timeoutMs: Infinity });
+        await member.part.probe?.(signal);
+        member.recovery = undefined;
+        return this.#settled.notify();
+      } catch {
+        // The failure that began this has been reported, and still stands.
+      }
+    }
   }
 
   #channelFailed(error: unknown): void {

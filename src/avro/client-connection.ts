@@ -32,6 +32,7 @@ export interface Call extends Abortable {
   readonly oneWay: boolean;
   readonly parts: Uint8Array[];
   readonly chain: CallChain | undefined;
+  readonly extraTimeMs: number;
   readonly onReplyMetadata: ((metadata: Metadata) => void) | undefined;
   resolve(response: unknown): void;
   reject(error: unknown): void;
@@ -70,6 +71,11 @@ export class ClientConnection {
 
   get takesCalls(): boolean {
     return !this.#failure;
+  }
+
+  /** Whether the server has answered the handshake, and nothing has failed since. */
+  get isOpen(): boolean {
+    return this.takesCalls && this.#messages !== undefined;
   }
 
   get keepsOrder(): boolean {
@@ -130,7 +136,11 @@ export class ClientConnection {
   }
 
   async #sendFirst(call: Call, socket: ClientSocket): Promise<Outcome> {
-    const deadline = this.#deadline("ERR_CONNECT_TIMEOUT", this.#settings.connectTimeoutMs, "the handshake");
+    const deadline = this.#deadline(
+      "ERR_CONNECT_TIMEOUT",
+      this.#settings.connectTimeoutMs + call.extraTimeMs,
+      "the handshake",
+    );
     for (const withText of [false, true]) {
       const reply = await socket.exchange([this.#handshake.request({ withText }), ...call.parts], deadline);
       this.#messages = await this.#handshake.accept(reply);
@@ -142,7 +152,11 @@ export class ClientConnection {
   async #send(call: Call, socket: ClientSocket): Promise<Outcome> {
     const codec = this.#messages?.get(call.name);
     if (codec instanceof Error) return { error: codec };
-    const deadline = this.#deadline("ERR_TIMEOUT", this.#settings.requestTimeoutMs, call.name || "a ping");
+    const deadline = this.#deadline(
+      "ERR_TIMEOUT",
+      this.#settings.requestTimeoutMs + call.extraTimeMs,
+      call.name || "a ping",
+    );
     if (call.oneWay) return { response: await socket.send(call.parts, deadline) };
     return this.#readReply(call, await socket.exchange(call.parts, deadline));
   }

@@ -22,7 +22,7 @@ export class ClientSocket {
   readonly #options: ClientSocketOptions;
   readonly #writer: CoalescingWriter;
   readonly #decoder: FrameDecoder;
-  readonly #replies = new CallsInFlight<AvroReader>();
+  readonly #replies = new CallsInFlight<AvroReader>({ isQueue: true });
   #serial = 0;
   #hasHeard = false;
   #failure: Error | undefined;

@@ -19,7 +19,7 @@ export interface ClientOptions extends ClientTransportOptions {
   port: number;
   /** Bounds connecting, and again the first call with its handshake. Default: 20,000. */
   connectTimeoutMs?: number | undefined;
-  /** Bounds each later call, from when it is sent. Default: 20,000. */
+  /** Bounds each later call, from when it is sent and those before it are answered. Default: 20,000. */
   requestTimeoutMs?: number | undefined;
   /** Default: 128. Further calls wait their turn. */
   maxCallsInFlight?: number | undefined;
@@ -33,12 +33,16 @@ export interface CallOptions extends Abortable {
   metadata?: Metadata | undefined;
   /** On an `ordered` client, the call is skipped if an earlier one with the same chain fails. */
   chain?: CallChain | undefined;
+  /** @internal Added to the timeout, for a call that takes long to travel. */
+  extraTimeMs?: number | undefined;
   onReplyMetadata?: ((metadata: Metadata) => void) | undefined;
 }
 
+export const DEFAULT_TIMEOUT_MS = 20_000;
+
 const DEFAULTS = {
-  connectTimeoutMs: 20_000,
-  requestTimeoutMs: 20_000,
+  connectTimeoutMs: DEFAULT_TIMEOUT_MS,
+  requestTimeoutMs: DEFAULT_TIMEOUT_MS,
   maxCallsInFlight: 128,
   maxFrameBytes: DEFAULT_MAX_FRAME_BYTES,
 };
@@ -64,6 +68,10 @@ export class Requestor {
     this.#handshake = new ClientHandshake(service);
     this.address = formatAddress(this.#settings);
     this.#calls = new OpenCalls(this.address);
+  }
+
+  get isConnected(): boolean {
+    return this.#current?.isOpen ?? false;
   }
 
   /** Whether the server, on the connection that is open now, has said that it keeps calls in order. */
@@ -92,7 +100,7 @@ export class Requestor {
   }
 
   #submit(name: string, request: unknown, options: CallOptions): Promise<unknown> {
-    const { signal, chain, onReplyMetadata } = options;
+    const { signal, chain, extraTimeMs = 0, onReplyMetadata } = options;
     const codec = this.#service.messages.get(name);
     // The chain breaks as soon as the failure is known: a turn later, its next call would be on its way.
     return new Promise((succeed, fail) => {
@@ -109,7 +117,17 @@ export class Requestor {
         const parts = encodeCall(name, metadata, codec?.encodeRequest(request) ?? []);
         this.#checkSize(byteLengthOf(parts));
         const oneWay = codec?.oneWay ?? false;
-        this.#connect().submit({ name, oneWay, parts, chain, signal, onReplyMetadata, resolve, reject });
+        this.#connect().submit({
+          name,
+          oneWay,
+          parts,
+          chain,
+          extraTimeMs,
+          signal,
+          onReplyMetadata,
+          resolve,
+          reject,
+        });
       } catch (error) {
         reject(error);
       }

@@ -1,5 +1,4 @@
 import { SkippedError } from "../avro/call-chain.ts";
-import { DEFAULT_MAX_FRAME_BYTES } from "../avro/frames.ts";
 import { OpenCalls } from "../avro/open-calls.ts";
 import { type CloseOptions, limitsOf } from "../avro/options.ts";
 import type { CallOptions } from "../avro/requestor.ts";
@@ -11,16 +10,13 @@ import {
   refuseClientProperties,
 } from "./client-properties.ts";
 import { PartialBatchError } from "./errors.ts";
-import type { EventInput } from "./event.ts";
+import { type EventInput, MAX_EVENT_BYTES } from "./event.ts";
 import { EventBatch } from "./event-batch.ts";
 import { EventStream, type EventStreamOptions } from "./event-stream.ts";
 import { MAX_BATCH_EVENTS } from "./protocol.ts";
 import { createSender } from "./senders.ts";
 
 export type AppendOptions = CallOptions;
-
-/** Leaves room in the frame for the handshake and the call's own header. */
-const MAX_CALL_BYTES = DEFAULT_MAX_FRAME_BYTES - 4096;
 
 export interface RpcClient extends AsyncDisposable {
   /** The most events that go in one call. */
@@ -81,7 +77,7 @@ function clientOf(settings: RpcClientOptions): RpcClient {
   function firstCallOf(batch: EventBatch, { metadata }: AppendOptions): EventBatch {
     if (metadata) return batch;
     let part = batch.slice(0, batchSize);
-    while (part.length > 1 && part.bytes.length > MAX_CALL_BYTES) part = part.slice(0, part.length >> 1);
+    while (part.length > 1 && part.bytes.length > MAX_EVENT_BYTES) part = part.slice(0, part.length >> 1);
     return part;
   }
 

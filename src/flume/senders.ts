@@ -1,12 +1,12 @@
 import { invalidOption, limitsOf } from "../avro/options.ts";
 import { type CallOptions, Requestor } from "../avro/requestor.ts";
 import { type Address, formatAddress, toAddress } from "../rpc/address.ts";
-import { codeOf, withMayHaveRun } from "../rpc/errors.ts";
+import type { Abortable } from "../rpc/deadline.ts";
 import type { RpcClientOptions } from "./client-options.ts";
-import { HostsFailedError, StatusError } from "./errors.ts";
+import { StatusError } from "./errors.ts";
 import type { EventBatch } from "./event-batch.ts";
+import { HostRouter } from "./host-router.ts";
 import { flumeService, type Status } from "./protocol.ts";
-import { failover, loadBalance, type Routing } from "./routing.ts";
 
 /** Gets one call's worth of events accepted somewhere. */
 export interface Sender {
@@ -36,7 +36,7 @@ export function createSender(options: RpcClientOptions): Sender {
  */
 const ORDERED_BATCHES_IN_FLIGHT = 6;
 
-class HostSender implements Sender {
+export class HostSender implements Sender {
   readonly address: string;
   readonly #requestor: Requestor;
   readonly #isOrdered: boolean;
@@ -54,6 +54,14 @@ class HostSender implements Sender {
     return this.#isOrdered && !this.#requestor.serverKeepsOrder ? 1 : this.#limit;
   }
 
+  get isConnected(): boolean {
+    return this.#requestor.isConnected;
+  }
+
+  ping(options?: Abortable): Promise<void> {
+    return this.#requestor.ping(options);
+  }
+
   needsTurn(): boolean {
     return false;
   }
@@ -68,22 +76,19 @@ class HostSender implements Sender {
   }
 }
 
-/** Failures that are the call's or the client's own, and would be the same at any host. */
-const NOT_THE_HOSTS_FAULT = ["ERR_CLOSED", "ERR_TOO_LARGE", "ERR_TLS_CONFIG"];
-
 class RoutedSender implements Sender {
   readonly address: string;
   readonly maxBatchesInFlight: number;
   readonly #options: RpcClientOptions;
   readonly #hosts: Map<string, HostSender>;
-  readonly #routing: Routing;
+  readonly #router: HostRouter;
 
   constructor(addresses: Address[], options: RpcClientOptions) {
     this.#options = options;
     this.#hosts = new Map(addresses.map((at) => [formatAddress(at), new HostSender(at, options)]));
     // A host that is listed twice gets twice the share.
     const hosts = addresses.map(formatAddress);
-    this.#routing = (options.type === "failover" ? failover : loadBalance)(hosts, options);
+    this.#router = new HostRouter(hosts, options, (host) => this.#senderTo(host).ping());
     this.address = hosts.join(", ");
     this.maxBatchesInFlight = options.maxBatchesInFlight ?? 1;
   }
@@ -94,27 +99,17 @@ class RoutedSender implements Sender {
     return chain !== undefined || (type === "failover" && maxBatchesInFlight === undefined);
   }
 
-  async send(message: string, batch: EventBatch, options: CallOptions): Promise<void> {
-    const route = this.#routing();
-    const failures: [host: string, error: unknown][] = [];
-    for (let step = route.next(); !step.done; ) {
-      const host = step.value;
-      try {
-        return await this.#hosts.get(host)?.send(message, batch, { ...options, chain: undefined });
-      } catch (error) {
-        options.signal?.throwIfAborted();
-        failures.push([host, error]);
-        if (NOT_THE_HOSTS_FAULT.includes(codeOf(error) ?? "")) {
-          throw withMayHaveRun(error, new HostsFailedError(failures).mayHaveRun);
-        }
-        step = route.next(error);
-        if (!step.done) this.#options.onFailover?.(error, host);
-      }
-    }
-    throw new HostsFailedError(failures);
+  send(message: string, batch: EventBatch, options: CallOptions): Promise<void> {
+    const attempt = (host: string): Promise<void> =>
+      this.#senderTo(host).send(message, batch, { ...options, chain: undefined });
+    return this.#router.send(attempt, { signal: options.signal, onFailover: this.#options.onFailover });
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.#hosts.values()].map((host) => host.close()));
+  }
+
+  #senderTo(host: string): HostSender {
+    return this.#hosts.get(host) as HostSender;
   }
 }

@@ -23,6 +23,17 @@ export class CallsInFlight<Reply> {
   #timer: NodeJS.Timeout | undefined;
   /** No call is due before this. */
   #wakesAt = Infinity;
+  readonly #isQueue: boolean;
+  /** When the oldest call was last answered. */
+  #advancedAt = 0;
+
+  /**
+   * With `isQueue`, waiting behind earlier calls does not count against a call's time, which starts again whenever
+   * the oldest is answered. On a slow link that wait is most of the time, and says nothing about the peer.
+   */
+  constructor({ isQueue = false } = {}) {
+    this.#isQueue = isQueue;
+  }
 
   get size(): number {
     return this.#waiters.size;
@@ -42,6 +53,7 @@ export class CallsInFlight<Reply> {
 
   /** Ignores a reply that nobody waits for any more. */
   resolve(id: number, reply: Reply): void {
+    if (this.#isQueue && this.#waiters.keys().next().value === id) this.#advance();
     this.#remove(id, true)?.resolve(reply);
   }
 
@@ -62,6 +74,14 @@ export class CallsInFlight<Reply> {
     return waiter;
   }
 
+  #advance(): void {
+    this.#advancedAt = performance.now();
+    // The next call may have less time than the one that the timer was set for.
+    const [, next] = this.#waiters.values();
+    const dueAt = this.#advancedAt + (next?.deadline.timeoutMs ?? Infinity);
+    if (dueAt < this.#wakesAt) this.#wakeAt(dueAt);
+  }
+
   #wakeAt(time: number): void {
     clearTimeout(this.#timer);
     this.#wakesAt = time;
@@ -73,9 +93,11 @@ export class CallsInFlight<Reply> {
   #failOverdue(): void {
     const now = performance.now();
     let next = Infinity;
-    for (const [id, { dueAt, deadline }] of this.#waiters) {
-      if (dueAt > now) next = Math.min(next, dueAt);
-      else this.reject(id, deadline.onTimeout());
+    for (const [id, waiter] of this.#waiters) {
+      const dueAt = Math.max(waiter.dueAt, this.#advancedAt + waiter.deadline.timeoutMs);
+      if (dueAt <= now) this.reject(id, waiter.deadline.onTimeout());
+      else next = Math.min(next, dueAt);
+      if (dueAt > now && this.#isQueue) break;
     }
     this.#wakeAt(next);
   }

@@ -1,5 +1,5 @@
 import { cpSync, readFileSync } from "node:fs";
-import { setTimeout } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { applyCursors, changesOf } from "../../src/agent/channels/rules.ts";
 import { AvroSink } from "../../src/agent/hop/avro-sink.ts";
@@ -21,18 +21,7 @@ import { freePort } from "../support/ports.ts";
 import { loseReplyTo, tcpProxy } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
 import { batchOf, drain, forever, openChannel } from "./file-channel-support.ts";
-import {
-  avroSink,
-  avroSource,
-  eventually,
-  flow,
-  keysOf,
-  numbered,
-  receiver,
-  runConfig,
-  runFlow,
-  send,
-} from "./support.ts";
+import { avroSink, avroSource, eventually, numbered, receiver, runFlow, send } from "./support.ts";
 
 const epoch = "e".repeat(32);
 const { signal } = new AbortController();
@@ -85,15 +74,20 @@ test.each([
   const { channels, put } = await intakeOn([disk], { settings: [{ maxFileSize: 1e6 }] });
   await put(0, 1);
   let endSync = () => {};
-  disk.beforeChange = (operation) => {
-    if (operation !== "sync") return;
-    disk.beforeChange = () => {};
-    return new Promise((resolve) => {
-      endSync = resolve;
-    }).then(outcome);
-  };
+  const syncing = new Promise((begun) => {
+    disk.beforeChange = (operation) => {
+      if (operation !== "sync") return;
+      disk.beforeChange = () => {};
+      begun();
+      return new Promise((resolve) => {
+        endSync = resolve;
+      }).then(outcome);
+    };
+  });
   const [original, retry] = [put(1, 5), put(1, 5)];
-  expect(await Promise.race([retry, setTimeout(50, "waiting")])).toBe("waiting");
+  await syncing;
+  // The disk is in memory, so whatever does not wait for the sync has ended within this turn of the event loop.
+  expect(await Promise.race([retry, setImmediate("waiting")])).toBe("waiting");
   endSync();
   await original.catch(() => {});
   await retry.catch(() => eventually(() => put(1, 5)));
@@ -120,6 +114,12 @@ test("when only one channel of two took a batch, the retry goes to the other alo
     numbered(8),
     numbered(8),
   ]);
+});
+
+test("a batch above the channel's transactionCapacity is stored in parts", async () => {
+  const { channels, put } = await intakeOn([new MemoryDisk()], { settings: [{ transactionCapacity: 4 }] });
+  await put(0, 10);
+  expect(await drain(channels[0])).toEqual(numbered(10));
 });
 
 test("a selector that may choose anew loses nothing in such a retry", async () => {
@@ -159,8 +159,8 @@ async function sinkOn(disk) {
   const onBatch = ({ length }, { metadata }) => calls.push({ ...decodeIdentities(metadata), length });
   const server = await createEventServer({ port: 0, onBatch });
   const channel = await openChannel(disk);
-  const context = { channel, report: new Reporter("sink k", () => {}) };
-  const sink = new AvroSink({ hosts: [server.address] }, Infinity, context);
+  const context = { name: "k", sinksOfChannel: ["k"], channel, report: new Reporter("sink k", () => {}) };
+  const sink = new AvroSink({ hosts: [server.address], resetMs: Infinity }, context);
   onTestFinished(() => sink.close().then(() => server.close()));
   await channel.put(batchOf(10));
   async function deliver(count) {
@@ -245,72 +245,6 @@ test("a sender whose folder was copied or wiped is not taken for its former self
   await run(copy, proxy.port, ["copy"]);
   await run(tempDir(), proxy.port, ["wiped"]);
   expect(await bodies()).toEqual(["shared", "original", "copy", "wiped"]);
-});
-
-const inGroup = (first, second) =>
-  flow({ source: avroSource, sink: avroSink(first) }) +
-  keysOf("sinks.l", { ...avroSink(second), channel: "c" }) +
-  "\na.sinks = k l\na.sinkgroups = g\na.sinkgroups.g.sinks = k l\na.sinkgroups.g.processor.type = failover";
-const inClient = (first, second) =>
-  flow({
-    source: avroSource,
-    sink: {
-      type: "avro",
-      "client.type": "default_failover",
-      hosts: "x y",
-      "hosts.x": `127.0.0.1:${first}`,
-      "hosts.y": `127.0.0.1:${second}`,
-    },
-  });
-
-const monitored = { monitoring: { port: 0 } };
-const untilOneIsCounted = ({ monitoringAddress: { port } }) =>
-  eventually(async () => {
-    const metrics = await fetch(`http://127.0.0.1:${port}/metrics`);
-    expect(await metrics.text()).toMatch(/"PossibleDuplicateCount": ?"1"/);
-  });
-
-test.each([inGroup, inClient])(
-  "a batch in doubt goes to its first receiver while that answers: $name",
-  async (config) => {
-    const [first, second] = [await collector(), await collector()];
-    const { agent } = await runConfig(config(first.proxy.port, second.proxy.port));
-    loseReplyTo(first.proxy, "doubted");
-    await send(agent, ["doubted"]);
-    await agent.stop();
-    expect([await first.bodies(), await second.bodies()]).toEqual([["doubted"], []]);
-  },
-);
-
-test.each([inGroup, inClient])("if it does not, the possible duplicate is said: $name", async (config) => {
-  const [first, second] = [await collector(), await collector()];
-  const { agent, troubles } = await runConfig(config(first.proxy.port, second.proxy.port), monitored);
-  first.proxy.toServer = (chunk, { client }) => (chunk.includes("doubted") ? void client.end() : chunk);
-  await send(agent, ["doubted"]);
-  await untilOneIsCounted(agent);
-  await agent.stop();
-  expect(await second.bodies()).toEqual(["doubted"]);
-  expect(troubles()).toContainEqual(
-    expect.stringMatching(/1 events that 127.0.0.1:\d+ may have stored go to another receiver/),
-  );
-});
-
-test("a batch that only one channel of a receiver took is in doubt", async () => {
-  const [end, second] = [await receiver(), await collector()];
-  const first = await runConfig(
-    flow({ source: { ...avroSource, channels: "c full" }, sink: avroSink(end.port) }) +
-      keysOf("channels.full", { type: "memory", capacity: 1, transactionCapacity: 1, "keep-alive": 0 }) +
-      "\na.channels = c full",
-  );
-  await send(first.agent, ["filler"]);
-  const { agent } = await runConfig(
-    inClient(first.agent.addresses.get("r").port, second.proxy.port),
-    monitored,
-  );
-  await send(agent, ["halfway"]);
-  await untilOneIsCounted(agent);
-  await agent.stop();
-  expect(await second.bodies()).toEqual(["halfway"]);
 });
 
 test("identities that make no sense are refused", async () => {

@@ -1,5 +1,6 @@
 import type { EventBatch } from "../../flume/event-batch.ts";
 import type { Abortable } from "../../rpc/deadline.ts";
+import type { Span } from "./span-set.ts";
 
 /** Cursors by name: small values that say how far a source or sink has got. */
 export type Cursors = ReadonlyMap<string, string>;
@@ -48,6 +49,16 @@ export interface Take {
   rollback(): void;
 }
 
+/** Events that a sink has kept back for itself, while the channel's later events go on. */
+export interface Withheld {
+  /** Whether the channel is about to close, and would lose them. */
+  readonly isUrgent: boolean;
+  /** Lends the oldest of them, or gives nothing once all are committed. */
+  take(options: Abortable): Promise<Take | undefined>;
+  /** Offers those that are left to every sink again. */
+  release(): void;
+}
+
 export interface Channel {
   /** Whether events and cursors outlive the process. */
   readonly isDurable: boolean;
@@ -67,6 +78,11 @@ export interface Channel {
    * takes may be outstanding, and they may end in any order.
    */
   take(maxEvents: number, options: TakeOptions): Promise<Take | undefined>;
+  /**
+   * Keeps the events with these sequence numbers from `take`, also those that are on loan now and get rolled back.
+   * Meanwhile they do not count against the capacity. Of two calls that name one event, the later has it.
+   */
+  withhold(span: Span): Withheld;
   /** A commit with no events. */
   setCursors(cursors: CursorUpdate): Promise<void>;
   /** The sequence number below which no event of `epoch` will be offered again. */

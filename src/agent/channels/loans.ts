@@ -1,8 +1,25 @@
 import { Condition } from "../../rpc/condition.ts";
-import type { CursorUpdate, Linger, Take, TakeOptions } from "./channel.ts";
-import { type Run, RunQueue } from "./run-queue.ts";
+import type { Abortable } from "../../rpc/deadline.ts";
+import type { CursorUpdate, Linger, Take, TakeOptions, Withheld } from "./channel.ts";
+import { type Run, RunQueue, sliceOf, spanOf } from "./run-queue.ts";
+import { overlap, type Span, SpanSet } from "./span-set.ts";
 
-type Remove = (run: Run, cursors: CursorUpdate | undefined) => Promise<void>;
+/** What the loans ask of their channel. */
+export interface Lender {
+  readonly isDurable: boolean;
+  /** Carries out a commit. If it fails, the events are offered again. */
+  remove(run: Run, cursors: CursorUpdate | undefined): Promise<void>;
+  /** The share of the channel's room that is used or asked for. */
+  fill(): number;
+  /** Hears that events were withheld, which leaves room for others. */
+  madeRoom(): void;
+  /** Offers more of what lies on disk. */
+  readAhead?(): void;
+}
+
+interface Hold extends Span {
+  readonly queue: RunQueue;
+}
 
 /** More than this compresses no better. */
 const LINGER_BYTES = 1024 * 1024;
@@ -14,33 +31,80 @@ export class Loans {
   readonly #waiting = new RunQueue();
   readonly #lent = new Set<Run>();
   readonly #changed = new Condition();
-  readonly #remove: Remove;
-  readonly #fill: () => number;
+  readonly #lender: Lender;
+  /** The latest first. */
+  #holds: Hold[] = [];
+  /** Every event of the channel with a lower number has been offered. */
+  #offeredBelow = Infinity;
   #failure: { error: unknown } | undefined;
   #hurries = 0;
 
-  /**
-   * `remove` carries out a commit. If it fails, the events are offered again. `fill` gives the share of the
-   * channel's room that is used or asked for.
-   */
-  constructor(remove: Remove, fill: () => number) {
-    this.#remove = remove;
-    this.#fill = fill;
+  constructor(lender: Lender) {
+    this.#lender = lender;
   }
 
   get waitingBytes(): number {
     return this.#waiting.bytes;
   }
 
+  /** How much sinks have withheld, also of what they have on loan. */
+  get withheld(): { events: number; bytes: number } {
+    const sum = { events: 0, bytes: 0 };
+    for (const { queue } of this.#holds) {
+      sum.events += queue.events;
+      sum.bytes += queue.eventBytes;
+    }
+    for (const run of this.#holds.length > 0 ? this.#lent : []) {
+      if (!this.#holds.some((hold) => overlap(spanOf(run), hold))) continue;
+      sum.events += run.batch.length;
+      sum.bytes += run.batch.bytes.length;
+    }
+    return sum;
+  }
+
+  /** Whether a sink has withheld events that are still on disk. */
+  get lacksWithheld(): boolean {
+    return this.#holds.some(({ end }) => end > this.#offeredBelow);
+  }
+
   /** The lowest sequence number that waits, or that a sink holds and has not begun to commit. */
   get lowest(): number | undefined {
-    const runs = this.#waiting.first ? [this.#waiting.first, ...this.#lent] : [...this.#lent];
+    const runs = [...this.#queues.flatMap(({ first }) => first ?? []), ...this.#lent];
     return runs.length === 0 ? undefined : Math.min(...runs.map(({ sequence }) => sequence));
   }
 
   offer(run: Run): void {
-    this.#waiting.push(run);
+    if (this.#holds.length === 0) this.#waiting.push(run);
+    else for (const rest of this.#divert(run)) this.#waiting.push(rest);
     this.#changed.notify();
+  }
+
+  get offeredBelow(): number {
+    return this.#offeredBelow;
+  }
+
+  /** For a channel that offers its events only as it reads them from disk. */
+  setOfferedBelow(sequence: number): void {
+    this.#offeredBelow = sequence;
+    if (this.#holds.length > 0) this.#changed.notify();
+  }
+
+  withhold(span: Span): Withheld {
+    const runs = this.#queues.flatMap((queue) => queue.shiftBelow(span.end));
+    const hold = { ...span, queue: new RunQueue() };
+    this.#holds.unshift(hold);
+    this.#restore(runs);
+    const isUrgent = (): boolean => this.#hurries > 0 && !this.#lender.isDurable;
+    return {
+      get isUrgent(): boolean {
+        return isUrgent();
+      },
+      take: (options) => this.#takeWithheld(hold, options),
+      release: () => {
+        this.#holds = this.#holds.filter((other) => other !== hold);
+        this.#restore(hold.queue.shiftBelow(Infinity));
+      },
+    };
   }
 
   /** Fails the takes that are waiting for events now. */
@@ -83,7 +147,7 @@ export class Loans {
       waiting.events >= events ||
       waiting.eventBytes >= LINGER_BYTES ||
       this.#hurries > 0 ||
-      this.#fill() >= NEARLY_FULL;
+      this.#lender.fill() >= NEARLY_FULL;
     let failure: { error: unknown } | undefined;
     const hasBegun = (): boolean => {
       failure = waiting.first ? undefined : this.#failure;
@@ -98,21 +162,61 @@ export class Loans {
     return true;
   }
 
-  #lend(run: Run): Take {
-    const restore = (): void => {
-      this.#waiting.restore(run);
-      this.#changed.notify();
+  async #takeWithheld(hold: Hold, { signal }: Abortable): Promise<Take | undefined> {
+    let run: Run | undefined;
+    let failure: { error: unknown } | undefined;
+    const isDecided = (): boolean => {
+      run = hold.queue.shift(Infinity);
+      if (run) this.#lent.add(run);
+      else failure = this.#failure;
+      const mayCome =
+        hold.end > this.#offeredBelow || [...this.#lent].some((lent) => overlap(spanOf(lent), hold));
+      return Boolean(run ?? failure) || !mayCome;
     };
+    this.#lender.readAhead?.();
+    // A loan ends by its sink's deadline.
+    await this.#changed.until(isDecided, { signal, timeoutMs: Infinity });
+    if (failure) throw failure.error;
+    return run && this.#lend(run);
+  }
+
+  get #queues(): RunQueue[] {
+    return [this.#waiting, ...this.#holds.map(({ queue }) => queue)];
+  }
+
+  #restore(runs: readonly Run[]): void {
+    for (const rest of runs.flatMap((run) => this.#divert(run))) this.#waiting.restore(rest);
+    this.#changed.notify();
+    if (this.#holds.length > 0) this.#lender.madeRoom();
+  }
+
+  /** Moves the withheld parts of a run to their queues, and gives the others. */
+  #divert(run: Run): Run[] {
+    let rest = [run];
+    for (const hold of this.#holds) {
+      rest = rest.flatMap((part) => {
+        const shared = overlap(spanOf(part), hold);
+        if (!shared) return [part];
+        hold.queue.restore(sliceOf(part, shared));
+        return new SpanSet([shared]).missingFrom(spanOf(part)).map((span) => sliceOf(part, span));
+      });
+    }
+    return rest;
+  }
+
+  #lend(run: Run): Take {
+    const restore = (): void => this.#restore([run]);
     let committed = Promise.resolve();
     return {
       batch: run.batch,
       first: { epoch: run.epoch, sequence: run.sequence },
       commit: (cursors) => {
         if (!this.#lent.delete(run)) return committed;
-        committed = this.#remove(run, cursors).catch((error: unknown) => {
+        committed = this.#lender.remove(run, cursors).catch((error: unknown) => {
           restore();
           throw error;
         });
+        if (this.#holds.length > 0) this.#changed.notify();
         return committed;
       },
       rollback: () => {

@@ -4,7 +4,7 @@ import type { Abortable } from "../../rpc/deadline.ts";
 import { Fifo } from "../../rpc/fifo.ts";
 import { defineChannel } from "../component.ts";
 import { integer, noEffect, type Settings } from "../config/keys.ts";
-import type { Channel, CursorUpdate, PutOptions, Take, TakeOptions } from "./channel.ts";
+import type { Channel, CursorUpdate, PutOptions, Take, TakeOptions, Withheld } from "./channel.ts";
 import { Loans } from "./loans.ts";
 import {
   applyCursors,
@@ -16,6 +16,7 @@ import {
   sizeKeys,
 } from "./rules.ts";
 import type { Run } from "./run-queue.ts";
+import type { Span } from "./span-set.ts";
 
 const keys = {
   ...sizeKeys({ capacity: 100, transactionCapacity: 100 }),
@@ -38,10 +39,12 @@ class MemoryChannel implements Channel {
   readonly #name: string;
   #settings: Settings<typeof keys>;
   readonly #epoch = newEpoch();
-  readonly #loans = new Loans(
-    async (run, cursors) => this.#remove(run, cursors),
-    () => Math.max(this.#size / this.capacity, this.#bytes / (this.#settings.byteCapacity || Infinity)),
-  );
+  readonly #loans: Loans = new Loans({
+    isDurable: false,
+    remove: async (run, cursors) => this.#remove(run, cursors),
+    fill: () => Math.max(this.#size / this.capacity, this.#bytes / (this.#settings.byteCapacity || Infinity)),
+    madeRoom: () => this.#hasRoom.notify(),
+  });
   /** The puts that wait for room, oldest first. */
   readonly #puts = new Set<object>();
   readonly #hasRoom = new Condition();
@@ -104,6 +107,10 @@ class MemoryChannel implements Channel {
     return this.#loans.take(maxEvents, options);
   }
 
+  withhold(span: Span): Withheld {
+    return this.#loans.withhold(span);
+  }
+
   async setCursors(cursors: CursorUpdate): Promise<void> {
     this.#update(cursors);
   }
@@ -128,8 +135,12 @@ class MemoryChannel implements Channel {
   /** An empty channel takes a batch of any number of bytes, which otherwise would wait for ever. */
   #fits({ length, bytes }: EventBatch): boolean {
     const { capacity, byteCapacity } = this.#settings;
-    if (this.#size === 0) return true;
-    return this.#size + length <= capacity && this.#bytes + bytes.length <= (byteCapacity || Infinity);
+    const { withheld } = this.#loans;
+    const size = this.#size - withheld.events;
+    if (size === 0) return true;
+    return (
+      size + length <= capacity && this.#bytes - withheld.bytes + bytes.length <= (byteCapacity || Infinity)
+    );
   }
 
   #store(batch: EventBatch, cursors: CursorUpdate | undefined): void {

@@ -1,10 +1,19 @@
 import { EventBatch } from "../../flume/event-batch.ts";
 import { Fifo } from "../../rpc/fifo.ts";
 import type { EventId } from "./channel.ts";
+import type { Span } from "./span-set.ts";
 
 /** Events of one epoch with consecutive sequence numbers, from that of the first. */
 export interface Run extends EventId {
   readonly batch: EventBatch;
+}
+
+export function spanOf({ sequence, batch }: Pick<Run, "sequence" | "batch">): Span {
+  return { start: sequence, end: sequence + batch.length };
+}
+
+export function sliceOf({ epoch, sequence, batch }: Run, { start, end }: Span): Run {
+  return { epoch, sequence: start, batch: batch.slice(start - sequence, end - sequence) };
 }
 
 /** A take stops growing here, so that batches of large events stay well within a peer's frame limit. */
@@ -48,6 +57,13 @@ export class RunQueue {
     this.#restored.sort((a, b) => a.sequence - b.sequence);
     this.#events += run.batch.length;
     this.#bytes += run.batch.bytes.length;
+  }
+
+  /** Removes the events with numbers below `end`. */
+  shiftBelow(end: number): Run[] {
+    const runs: Run[] = [];
+    while (this.first && this.first.sequence < end) runs.push(this.shift(end - this.first.sequence) as Run);
+    return runs;
   }
 
   /** Removes the oldest events, up to `maxEvents`, a gap in their numbers or the end of their epoch. */

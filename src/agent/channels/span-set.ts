@@ -7,10 +7,14 @@ export interface Span {
 /** A set of sequence numbers. It stays small while they come in long runs. */
 export class SpanSet {
   /** Sorted, and never touching. */
-  #spans: readonly Span[] = [];
+  #spans: Span[] = [];
 
   constructor(spans: Iterable<Span> = []) {
-    for (const span of spans) this.add(span);
+    // Spans that come sorted, as those of a stored set do, need no search.
+    for (const span of spans) {
+      if (span.start < span.end && span.start > (this.#spans.at(-1)?.end ?? -1)) this.#spans.push(span);
+      else this.add(span);
+    }
   }
 
   get spans(): readonly Span[] {
@@ -24,6 +28,14 @@ export class SpanSet {
   /** The lowest number that is not in the set. */
   get firstMissing(): number {
     return this.#spans[0]?.start === 0 ? this.#spans[0].end : 0;
+  }
+
+  hasAnyOf(span: Span): boolean {
+    return this.#spans.some((own) => overlap(own, span));
+  }
+
+  hasAllOf(span: Span): boolean {
+    return this.missingFrom(span).length === 0;
   }
 
   add({ start, end }: Span): void {

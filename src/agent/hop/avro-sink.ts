@@ -1,17 +1,12 @@
-import { HostsFailedError, mayHaveRun } from "../../flume/errors.ts";
-import {
-  type AppendOptions,
-  CallChain,
-  createRpcClient,
-  type RpcClient,
-  type RpcClientOptions,
-} from "../../flume/index.ts";
-import type { Take } from "../channels/channel.ts";
-import type { Span } from "../channels/span-set.ts";
+import { limitsOf } from "../../avro/options.ts";
+import { HostRouter } from "../../flume/host-router.ts";
+import { CallChain } from "../../flume/index.ts";
+import { MAX_BATCH_EVENTS } from "../../flume/protocol.ts";
+import { formatAddress, toAddress } from "../../rpc/address.ts";
+import type { Delivery } from "../aside/exit.ts";
 import type { Sink, SinkContext } from "../component.ts";
 import { sentence } from "../reporter.ts";
-import { Doubts } from "./doubts.ts";
-import { encodeIdentities } from "./identities.ts";
+import { type Attempt, type HopOptions, Receiver } from "./receiver.ts";
 
 const CONNECTION_COUNTERS = {
   opened: "ConnectionCreatedCount",
@@ -22,123 +17,80 @@ const CONNECTION_COUNTERS = {
 /** A host that is down fails every batch that tries it, and is worth a line only now and then. */
 const FAILOVER_WARNING_MS = 60_000;
 
-/** A receiver is the options of a client with that one host. */
-const doubtsByChannel = new WeakMap<SinkContext["channel"], Doubts<RpcClientOptions>>();
-
-/** The sending end of a hop. */
+/** The sending end of a hop. It picks the receiver for each batch. */
 export class AvroSink implements Sink {
   readonly batchSize: number;
-  readonly #options: RpcClientOptions;
-  readonly #resetMs: number;
+  readonly #options: HopOptions;
   readonly #context: SinkContext;
-  readonly #doubts: Doubts<RpcClientOptions>;
-  /** Set unless it fails over or balances the load. */
-  readonly #onlyHost: string | undefined;
+  readonly #receivers = new Map<string, Receiver>();
+  readonly #first: Receiver;
+  /** Set if it fails over or balances the load. */
+  readonly #router: HostRouter | undefined;
   readonly #quietUntil = new Map<string, number>();
-  #client: RpcClient;
-  #resetAt: number;
+  readonly #closed = new AbortController();
   /** The batches in flight are one chain, so that none is stored ahead of one that was refused. */
   #chain: CallChain | undefined;
   #inFlight = 0;
 
-  constructor(options: RpcClientOptions, resetMs: number, context: SinkContext) {
+  constructor(options: HopOptions, context: SinkContext) {
     this.#options = {
       ...options,
       onConnection: (change) => context.report.count(CONNECTION_COUNTERS[change]),
-      onFailover: (error, host) => this.#beforeFailover(error, host),
     };
-    this.#resetMs = resetMs;
     this.#context = context;
-    this.#doubts = doubtsByChannel.get(context.channel) ?? new Doubts();
-    doubtsByChannel.set(context.channel, this.#doubts);
-    this.#onlyHost = (options.type ?? "default") === "default" ? String(options.hosts[0]) : undefined;
-    this.#client = createRpcClient(this.#options);
-    this.#resetAt = performance.now() + resetMs;
-    this.batchSize = this.#client.batchSize;
+    this.batchSize = Math.min(limitsOf(options, { batchSize: 100 }).batchSize, MAX_BATCH_EVENTS);
+    const isRouted = (options.type ?? "default") !== "default";
+    const hosts = options.hosts.slice(0, isRouted ? undefined : 1).map((at) => formatAddress(toAddress(at)));
+    for (const host of new Set(hosts)) this.#receivers.set(host, new Receiver(host, this.#options, context));
+    this.#first = this.#receiver(hosts[0] as string);
+    if (isRouted)
+      this.#router = new HostRouter(hosts, options, (host) =>
+        this.#receiver(host).probe(this.#closed.signal),
+      );
   }
 
-  /** A reset waits for a moment with nothing in flight, and this brings one about. */
   get maxInFlight(): number {
-    return performance.now() >= this.#resetAt ? 1 : this.#client.maxBatchesInFlight;
+    return this.#router ? (this.#options.maxBatchesInFlight ?? 1) : this.#first.maxInFlight;
   }
 
-  async deliver(take: Take, signal: AbortSignal): Promise<void> {
-    const span = { start: take.first.sequence, end: take.first.sequence + take.batch.length };
-    const elsewhere = this.#doubts
-      .within(span)
-      .filter(({ receiver }) => receiver.hosts[0] !== this.#onlyHost);
-    if (this.#inFlight++ === 0) this.#startAfresh();
+  async deliver(take: Delivery, signal: AbortSignal): Promise<void> {
+    if (this.#inFlight++ === 0 && this.#options.maxBatchesInFlight === undefined)
+      this.#chain = new CallChain();
     try {
-      for (const doubt of elsewhere) await this.#askAgain(doubt.receiver, take, doubt, signal);
-      for (const rest of this.#doubts.unsettled(span)) await this.#sendOwn(take, rest, signal);
+      if (this.#router) await this.#route(this.#router, take, signal);
+      else await this.#first.deliver({ take, chain: this.#chain, signal });
     } finally {
       this.#inFlight--;
     }
+    if (this.#first.hasAlternatives) await this.#first.commit(take);
   }
 
-  close(): Promise<void> {
-    return this.#client.close();
+  async probe(signal: AbortSignal): Promise<void> {
+    if (!this.#router && this.#first.hasAlternatives) await this.#first.probe(signal);
   }
 
-  async #sendOwn(take: Take, span: Span, signal: AbortSignal): Promise<void> {
-    try {
-      await this.#send(this.#client, take, span, { signal, chain: this.#chain });
-    } catch (error) {
-      const failures = error instanceof HostsFailedError ? error.errors : new Map([[this.#onlyHost, error]]);
-      for (const [host, failure] of failures) {
-        if (host && mayHaveRun(failure))
-          this.#doubts.add(span, { ...this.#options, type: "default", hosts: [host] });
-      }
-      throw error;
-    }
+  async close(): Promise<void> {
+    this.#closed.abort();
+    await Promise.all(Array.from(this.#receivers.values(), (receiver) => receiver.close()));
   }
 
-  /** Sends events to the receiver that may have them, which drops those that it has. */
-  async #askAgain(receiver: RpcClientOptions, take: Take, span: Span, signal: AbortSignal): Promise<void> {
-    const [host] = receiver.hosts;
-    if (this.#doubts.within(span).length === 0) return;
-    await using client = createRpcClient(receiver);
-    try {
-      await this.#send(client, take, span, { signal });
-    } catch (error) {
-      signal.throwIfAborted();
-      const count = this.#doubts.abandon(({ hosts }) => hosts[0] === host);
-      const { report } = this.#context;
-      report.count("PossibleDuplicateCount", count);
-      if (count > 0)
-        report.warn(
-          `${sentence(error)} ${count} events that ${host} may have stored go to another receiver, as possible duplicates.`,
-        );
-    }
+  #route(router: HostRouter, take: Delivery, signal: AbortSignal): Promise<void> {
+    let attempt: Attempt;
+    const deliverTo = (host: string): Promise<void> => {
+      attempt = { take, chain: undefined, signal };
+      return this.#receiver(host).deliver(attempt);
+    };
+    const onFailover = (error: unknown, host: string): void => {
+      // This ends the delivery, and the rollback leaves the withheld events with their receiver.
+      if (attempt.isWithheld) throw error;
+      if (performance.now() < (this.#quietUntil.get(host) ?? 0)) return;
+      this.#quietUntil.set(host, performance.now() + FAILOVER_WARNING_MS);
+      this.#context.report.warn(`${sentence(error)} Trying the next host.`);
+    };
+    return router.send(deliverTo, { signal, onFailover });
   }
 
-  async #send(
-    client: RpcClient,
-    { batch, first }: Take,
-    { start, end }: Span,
-    options: AppendOptions,
-  ): Promise<void> {
-    const { epoch, sequence } = first;
-    const lowest = this.#context.channel.lowestUncommitted(epoch);
-    const metadata = encodeIdentities({ epoch, sequence: start, lowest });
-    await client.appendBatch(batch.slice(start - sequence, end - sequence), { ...options, metadata });
-    this.#doubts.settle({ start, end });
-    this.#doubts.settle({ start: 0, end: lowest });
-  }
-
-  #startAfresh(): void {
-    if (this.#options.maxBatchesInFlight === undefined) this.#chain = new CallChain();
-    if (performance.now() < this.#resetAt) return;
-    void this.#client.close();
-    this.#client = createRpcClient(this.#options);
-    this.#resetAt = performance.now() + this.#resetMs;
-  }
-
-  #beforeFailover(error: unknown, host: string): void {
-    // This ends the call, so that the batch goes to no other host before this one was asked again.
-    if (mayHaveRun(error)) throw new HostsFailedError([[host, error]]);
-    if (performance.now() < (this.#quietUntil.get(host) ?? 0)) return;
-    this.#quietUntil.set(host, performance.now() + FAILOVER_WARNING_MS);
-    this.#context.report.warn(`${sentence(error)} Trying the next host.`);
+  #receiver(host: string): Receiver {
+    return this.#receivers.get(host) as Receiver;
   }
 }

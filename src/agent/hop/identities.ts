@@ -1,4 +1,5 @@
 /** The identities of a batch's events, as Avro call metadata. Java ignores it. */
+import { NO_BYTES } from "../../avro/binary.ts";
 import type { Metadata } from "../../flume/index.ts";
 import { HowdahError } from "../../rpc/errors.ts";
 import type { EventId } from "../channels/channel.ts";
@@ -13,6 +14,15 @@ export interface Identities extends EventId {
 
 export function encodeIdentities({ epoch, sequence, lowest }: Identities): Metadata {
   return new Map([[KEY, Buffer.from(`${epoch} ${sequence} ${lowest}`)]]);
+}
+
+/** An agent's source has the same key in its replies, with no value. */
+export function markAsAgent(replyMetadata: Map<string, Uint8Array>): void {
+  replyMetadata.set(KEY, NO_BYTES);
+}
+
+export function isFromAgent(replyMetadata: Metadata | undefined): boolean {
+  return replyMetadata?.has(KEY) ?? false;
 }
 
 export function decodeIdentities(metadata: ReadonlyMap<string, Buffer>): Identities | undefined {

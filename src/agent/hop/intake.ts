@@ -5,11 +5,11 @@ import { type Address, formatAddress } from "../../rpc/address.ts";
 import { untilAborted } from "../../rpc/deadline.ts";
 import { HowdahError } from "../../rpc/errors.ts";
 import type { Origin } from "../aside/record.ts";
-import type { Cursors, CursorUpdate } from "../channels/channel.ts";
+import type { CursorUpdate } from "../channels/channel.ts";
 import { overlap, type Span, type SpanSet } from "../channels/span-set.ts";
 import type { SourceContext } from "../component.ts";
 import type { Identities } from "./identities.ts";
-import { hasAnyOf, receiptName, recording, spansIn } from "./receipts.ts";
+import { receiptName, recording, spansIn } from "./receipts.ts";
 
 interface Call {
   readonly signal: AbortSignal;
@@ -60,7 +60,7 @@ export class Intake {
     this.#underWay.add(arrival);
     await stored.catch((error: unknown) => {
       // After a plain refusal, the sender would take the batch to another receiver without a word.
-      const isPartlyStored = output.cursors.some((cursors) => hasAnyOf(cursors.get(name), entry));
+      const isPartlyStored = output.cursors.some((cursors) => spansIn(cursors.get(name)).hasAnyOf(entry));
       throw isPartlyStored && !signal.aborted ? new PartlyStoredError(error) : error;
     });
   }
@@ -94,17 +94,16 @@ export class Intake {
     const { output, report } = this.#context;
     const { name, start } = entry;
     const held = output.cursors.map((cursors) => spansIn(cursors.get(name)));
-    for (const piece of piecesOf(entry, held)) {
+    for (const piece of piecesOf(entry, held, output.maxBatchSize)) {
       const events = batch.slice(piece.start - start, piece.end - start);
-      const alreadyHeld = held.map((set) => set.missingFrom(piece).length === 0);
+      const alreadyHeld = held.map((set) => set.hasAllOf(piece));
       if (alreadyHeld.every(Boolean)) report.count("DuplicateEventCount", events.length);
-      const cursors: CursorUpdate = (current) => {
-        requirePredecessor(link, current);
+      const cursors = recording(name, [{ start: 0, end: lowest }, piece], (stored, current) => {
+        requirePredecessor(link, (other) => (other === name ? stored : spansIn(current.get(other))));
         // After a reload, the original may be a put that the source's former self left under way.
-        if (hasAnyOf(current.get(name), piece))
+        if (stored.hasAnyOf(piece))
           throw new HowdahError("ERR_OUT_OF_TURN", "The batch was stored meanwhile, by an earlier call.");
-        return recording(name, [{ start: 0, end: lowest }, piece])(current);
-      };
+      });
       const put = output.put(events, { signal, origin: originOf(call), alreadyHeld, cursors });
       // Only a batch that is new to every channel vouches for the one before it.
       const isNew = events === batch && !alreadyHeld.includes(true);
@@ -119,25 +118,26 @@ function originOf({ peer }: Call): Origin | undefined {
 }
 
 /** Refuses a put at its turn in a channel, unless that channel has taken the batch that handed over to it. */
-function requirePredecessor(link: ChainLink | undefined, cursors: Cursors): void {
+function requirePredecessor(link: ChainLink | undefined, receiptOf: (name: string) => SpanSet): void {
   const entry = link?.predecessor as Entry | undefined;
-  if (entry && spansIn(cursors.get(entry.name)).missingFrom(entry).length > 0) throw new SkippedError();
+  if (entry && !receiptOf(entry.name).hasAllOf(entry)) throw new SkippedError();
 }
 
 function afterPredecessor(link: ChainLink | undefined): CursorUpdate | undefined {
   if (!link?.predecessor) return undefined;
   return (current) => {
-    requirePredecessor(link, current);
+    requirePredecessor(link, (name) => spansIn(current.get(name)));
     return [];
   };
 }
 
-/** Cuts a span so that each of the sets has all of a piece, or none of it. */
-function piecesOf(span: Span, sets: readonly SpanSet[]): Span[] {
+/** Cuts a span into pieces of up to `maxEvents`, so that each of the sets has all of a piece, or none of it. */
+function piecesOf(span: Span, sets: readonly SpanSet[], maxEvents: number): Span[] {
   const edges = [span, ...sets.flatMap((set) => set.missingFrom(span))].flatMap(({ start, end }) => [
     start,
     end,
   ]);
+  for (let cut = span.start + maxEvents; cut < span.end; cut += maxEvents) edges.push(cut);
   const cuts = [...new Set(edges)].sort((a, b) => a - b);
   return cuts.slice(1).map((end, index) => ({ start: cuts[index] as number, end }));
 }

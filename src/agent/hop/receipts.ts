@@ -3,7 +3,7 @@
  * sequence numbers that the channel has had, as in `1700000000000 0-5000 6000-7000`.
  */
 import type { Cursors, CursorUpdate } from "../channels/channel.ts";
-import { overlap, type Span, SpanSet } from "../channels/span-set.ts";
+import { type Span, SpanSet } from "../channels/span-set.ts";
 
 const PREFIX = "hop ";
 /** Forgetting can only let a duplicate through. It never drops an event. */
@@ -23,15 +23,16 @@ export function spansIn(receipt: string | undefined): SpanSet {
   );
 }
 
-export function hasAnyOf(receipt: string | undefined, span: Span): boolean {
-  return spansIn(receipt).spans.some((held) => overlap(held, span));
-}
-
-/** Adds spans to a receipt. A new one makes the oldest go. */
-export function recording(name: string, added: readonly Span[]): CursorUpdate {
+/** Adds spans to a receipt. A new one makes the oldest go. `check` sees what it held before, and may refuse. */
+export function recording(
+  name: string,
+  added: readonly Span[],
+  check?: (held: SpanSet, cursors: Cursors) => void,
+): CursorUpdate {
   return (cursors) => {
     const now = Date.now();
     const set = spansIn(cursors.get(name));
+    check?.(set, cursors);
     for (const span of added) set.add(span);
     // The first span is all that the sender has committed, and the last ones are those that it may yet repeat.
     const kept = set.spans.filter((_, index) => index === 0 || index > set.spans.length - MAX_SPANS);

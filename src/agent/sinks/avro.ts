@@ -6,6 +6,7 @@ import { defineSink, type Sink } from "../component.ts";
 import { choice, flag, integer, limit, names, noEffect, type Settings, text } from "../config/keys.ts";
 import { clientTlsKeys, renewalLogger } from "../config/tls-keys.ts";
 import { AvroSink } from "../hop/avro-sink.ts";
+import { IN_DOUBT_TIMEOUT_MS } from "../hop/doubts.ts";
 
 const keys = {
   hostname: text("The receiver's host. Required, unless `hosts` is set.").optional(),
@@ -17,6 +18,9 @@ const keys = {
   "request-timeout": integer("Milliseconds to wait for an answer; below 1000 means the default.", {
     orDefault: true,
   }).default(20_000),
+  "in-doubt-timeout": integer(
+    "Milliseconds that a batch with no answer waits for its receiver, before it may go to another.",
+  ).default(IN_DOUBT_TIMEOUT_MS),
   "reset-connection-interval": limit("Seconds after which it connects anew; 0 for never.").default(0),
   "max-batches-in-flight": integer("Lets this many batches overlap, in any order.", { min: 1 }).optional(),
   "client.type": choice("How it uses `hosts`.", ["default", "default_failover", "default_loadbalance"], {
@@ -79,7 +83,8 @@ export default defineSink({
       await (await import("../../rpc/tls/context.ts")).loadClientTls(options.tls);
     }
     context.report.info(`Sending to ${options.hosts.join(", ")}.`);
-    return new AvroSink(options, settings["reset-connection-interval"] * 1000 || Infinity, context);
+    const resetMs = settings["reset-connection-interval"] * 1000 || Infinity;
+    return new AvroSink({ ...options, resetMs, inDoubtTimeoutMs: settings["in-doubt-timeout"] }, context);
   },
 });
 

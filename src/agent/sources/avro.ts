@@ -5,7 +5,7 @@ import { messageOf } from "../../rpc/errors.ts";
 import { defineSource, type Source } from "../component.ts";
 import { choice, flag, integer, Key, noEffect, text } from "../config/keys.ts";
 import { checkServerTls, serverTlsKeys, serverTlsOptions } from "../config/tls-keys.ts";
-import { decodeIdentities } from "../hop/identities.ts";
+import { decodeIdentities, markAsAgent } from "../hop/identities.ts";
 import { Intake } from "../hop/intake.ts";
 import { portClaims } from "./streams/keys.ts";
 
@@ -44,7 +44,9 @@ export default defineSource({
     async function onBatch(batch: EventBatch, call: BatchContext): Promise<void> {
       const counter = call.message === "append" ? "Append" : "AppendBatch";
       report.count(`${counter}ReceivedCount`);
-      await intake.put(batch, decodeIdentities(call.metadata), call);
+      const identities = decodeIdentities(call.metadata);
+      if (identities) markAsAgent(call.replyMetadata);
+      await intake.put(batch, identities, call);
       report.count(`${counter}AcceptedCount`);
       report.working("Accepting events again.");
     }

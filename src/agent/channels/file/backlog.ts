@@ -30,6 +30,7 @@ export class Backlog {
     this.#folder = store.folder;
     this.#loans = loans;
     this.#position = store.ledger.head;
+    if (this.#position < this.#journal.end) loans.setOfferedBelow(0);
   }
 
   /** Learns of a record that has just become durable. */
@@ -61,7 +62,7 @@ export class Backlog {
   }
 
   get #wantsMore(): boolean {
-    return this.#loans.waitingBytes < READ_AHEAD_BYTES;
+    return this.#loans.waitingBytes < READ_AHEAD_BYTES || this.#loans.lacksWithheld;
   }
 
   get #isDue(): boolean {
@@ -76,6 +77,8 @@ export class Backlog {
       const { put } = changeIn(record.payload, this.#folder);
       this.#offer(record, put, ({ span }) => eventsIn(record.payload, span));
     }
+    // From here on, a sink can name only events that it was offered.
+    if (this.#position >= end) this.#loans.setOfferedBelow(Infinity);
     this.#moveHead();
   }
 
@@ -93,6 +96,7 @@ export class Backlog {
         });
       }
     }
+    if (put && this.#loans.offeredBelow < put.span.end) this.#loans.setOfferedBelow(put.span.end);
     this.#position = next;
   }
 

@@ -38,7 +38,7 @@ const MAX_GROUP_BYTES = 16 * 1024 * 1024;
  */
 export class Committer {
   readonly #store: Store;
-  readonly #capacity: number;
+  readonly #capacity: () => number;
   readonly #listener: Listener;
   readonly #epoch = newEpoch();
   readonly #queue = new Set<Request>();
@@ -49,7 +49,7 @@ export class Committer {
   #pause: NodeJS.Timeout | undefined;
   #linger: NodeJS.Timeout | undefined;
 
-  constructor(store: Store, capacity: number, listener: Listener) {
+  constructor(store: Store, capacity: () => number, listener: Listener) {
     this.#store = store;
     this.#capacity = capacity;
     this.#listener = listener;
@@ -65,6 +65,11 @@ export class Committer {
   withdraw(request: Request, error: unknown): void {
     request.refusal = { error };
     this.#wake();
+  }
+
+  /** Looks at the capacity again. */
+  capacityChanged(): void {
+    if (this.#queue.size > 0) this.#wake();
   }
 
   /** Writes what can be written, and fails the rest with `error`. */
@@ -112,7 +117,7 @@ export class Committer {
     for (const request of this.#queue) {
       if (request.isPut) {
         const { length } = request.events;
-        const fits: boolean = takesPuts && (length === 0 || size + length <= this.#capacity);
+        const fits: boolean = takesPuts && (length === 0 || size + length <= this.#capacity());
         if (!fits && this.#dropIfRefused(request)) continue;
         takesPuts = fits;
         if (!fits || bytes >= MAX_GROUP_BYTES) continue;

@@ -2,9 +2,10 @@ import { EventBatch } from "../../../flume/event-batch.ts";
 import { Condition } from "../../../rpc/condition.ts";
 import { type Abortable, watchDeadline } from "../../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../../rpc/errors.ts";
-import type { Channel, Cursors, CursorUpdate, PutOptions, Take, TakeOptions } from "../channel.ts";
+import type { Channel, Cursors, CursorUpdate, PutOptions, Take, TakeOptions, Withheld } from "../channel.ts";
 import { Loans } from "../loans.ts";
 import { channelFull, requireFit } from "../rules.ts";
+import { spanOf } from "../run-queue.ts";
 import type { Span } from "../span-set.ts";
 import { Backlog } from "./backlog.ts";
 import { Committer, type Request } from "./committer.ts";
@@ -24,11 +25,13 @@ export class FileChannel implements Channel {
   readonly #store: Store;
   readonly #committer: Committer;
   readonly #backlog: Backlog;
-  readonly #loans = new Loans(
-    ({ sequence, batch }, cursors) =>
-      this.#commit(cursors, { start: sequence, end: sequence + batch.length }),
-    () => (this.#obstacle === undefined ? (this.size + this.#incoming) / this.capacity : 1),
-  );
+  readonly #loans: Loans = new Loans({
+    isDurable: true,
+    remove: (run, cursors) => this.#commit(cursors, spanOf(run)),
+    fill: () => (this.#obstacle === undefined ? (this.size + this.#incoming) / this.capacity : 1),
+    madeRoom: () => this.#committer.capacityChanged(),
+    readAhead: () => this.#backlog.readAhead(),
+  });
   readonly #committed = new Condition();
   /** Why the disk takes no events, until it does again. */
   #obstacle: unknown;
@@ -41,7 +44,7 @@ export class FileChannel implements Channel {
     this.#options = options;
     this.#store = store;
     this.#backlog = new Backlog(store, this.#loans);
-    this.#committer = new Committer(store, options.capacity, {
+    this.#committer = new Committer(store, () => options.capacity + this.#loans.withheld.events, {
       durable: (extent, { put }, events) => {
         this.#backlog.appended(extent, put, events);
         this.#committed.notify();
@@ -111,6 +114,10 @@ export class FileChannel implements Channel {
     const taking = this.#loans.take(maxEvents, options);
     this.#backlog.readAhead();
     return taking;
+  }
+
+  withhold(span: Span): Withheld {
+    return this.#loans.withhold(span);
   }
 
   setCursors(cursors: CursorUpdate): Promise<void> {

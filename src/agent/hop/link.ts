@@ -1,0 +1,91 @@
+import { SkippedError } from "../../avro/call-chain.ts";
+import type { CallOptions } from "../../avro/requestor.ts";
+import type { EventBatch } from "../../flume/event-batch.ts";
+import type { RpcClientOptions } from "../../flume/index.ts";
+import { HostSender } from "../../flume/senders.ts";
+import { toAddress } from "../../rpc/address.ts";
+import { untilAborted } from "../../rpc/deadline.ts";
+import { TransportError, withMayHaveRun } from "../../rpc/errors.ts";
+
+/** A sink's connection to one receiver. It connects on demand, and anew after `reset-connection-interval`. */
+export class Link {
+  readonly #open: () => HostSender;
+  readonly #resetMs: number;
+  #sender: HostSender;
+  #resetAt: number;
+  #pinging: Promise<void> | undefined;
+  #hasFailed = false;
+  #users = 0;
+  #turn: Promise<void> = Promise.resolve();
+
+  constructor(host: string, options: RpcClientOptions, resetMs: number) {
+    this.#open = (): HostSender => new HostSender(toAddress(host), options);
+    this.#resetMs = resetMs;
+    this.#sender = this.#open();
+    this.#resetAt = performance.now() + resetMs;
+  }
+
+  get isConnected(): boolean {
+    return this.#sender.isConnected;
+  }
+
+  /** Whether its last connection was lost or timed out. */
+  get hasFailed(): boolean {
+    return this.#hasFailed;
+  }
+
+  /** A reset waits for a moment with nothing in flight, and this brings one about. */
+  get maxInFlight(): number {
+    return performance.now() >= this.#resetAt ? 1 : this.#sender.maxBatchesInFlight;
+  }
+
+  /** Asks for a sign of life, which puts no event in doubt. */
+  async ping(signal: AbortSignal): Promise<void> {
+    this.#pinging ??= this.#sender.ping().finally(() => {
+      this.#pinging = undefined;
+    });
+    await untilAborted(this.#pinging, signal).catch((error: unknown) => {
+      throw withMayHaveRun(error, false);
+    });
+    this.#hasFailed = false;
+  }
+
+  /**
+   * Keeps batches in order, although each may need several steps. `work` makes no call before `turn` resolves, and
+   * calls `pass` once its last is on its way.
+   */
+  async inTurn(work: (turn: Promise<void>, pass: () => void) => Promise<void>): Promise<void> {
+    if (this.#users++ === 0 && performance.now() >= this.#resetAt) this.#reset();
+    const turn = this.#turn;
+    let pass = (): void => {};
+    this.#turn = new Promise((resolve) => {
+      pass = (): void => resolve(turn);
+    });
+    try {
+      await work(turn, pass);
+    } finally {
+      pass();
+      this.#users--;
+    }
+  }
+
+  async send(batch: EventBatch, options: CallOptions): Promise<void> {
+    if (options.chain?.isBroken) throw new SkippedError();
+    try {
+      await this.#sender.send("appendBatch", batch, options);
+    } catch (error) {
+      this.#hasFailed ||= error instanceof TransportError;
+      throw error;
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#sender.close();
+  }
+
+  #reset(): void {
+    void this.#sender.close();
+    this.#sender = this.#open();
+    this.#resetAt = performance.now() + this.#resetMs;
+  }
+}

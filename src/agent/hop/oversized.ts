@@ -1,0 +1,129 @@
+/**
+ * Finds the events that a receiver will never take. Flume refuses one that is too large for its memory just as it
+ * refuses any event while its channel is full, and an outage must not empty a channel into the dead letters.
+ *
+ * So a large event that is refused on its own is withheld, and the events behind it go ahead. If those are refused
+ * too, the receiver is full, and it gets its place back. If they are taken and it still is not, it is set aside.
+ */
+import { StatusError } from "../../flume/errors.ts";
+import { Condition } from "../../rpc/condition.ts";
+import { sleep } from "../../rpc/deadline.ts";
+import { HowdahError, messageOf } from "../../rpc/errors.ts";
+import type { Reason } from "../aside/record.ts";
+import type { Withheld } from "../channels/channel.ts";
+import type { Span } from "../channels/span-set.ts";
+import type { SinkContext } from "../component.ts";
+
+/** No receiver that is of any use has a limit below this. */
+export const MIN_OVERSIZED_BYTES = 8 * 1024;
+/** So many in a row are not bad events, but a receiver with too little memory. */
+const MAX_SUSPECTS = 100;
+const REFUSALS = 3;
+const PAUSE_MS = 250;
+const IDLE_RETRY_MS = 5000;
+
+export function tooLarge(bytes: number, problem: string): Reason {
+  return new HowdahError("ERR_TOO_LARGE", `The event has ${bytes} bytes, and ${problem}`);
+}
+
+/** An event's lone call failed in a way that its size could explain. */
+export class SuspectError extends HowdahError {
+  readonly span: Span;
+  readonly bytes: number;
+  readonly mayHaveRun: boolean;
+
+  constructor(span: Span, bytes: number, cause: HowdahError) {
+    super(cause.code, `${cause.message} The call's one event, of ${bytes} bytes, may be too large for it.`, {
+      cause,
+    });
+    this.name = "SuspectError";
+    this.span = span;
+    this.bytes = bytes;
+    this.mayHaveRun = !(cause instanceof StatusError);
+  }
+}
+
+/** Delivers a withheld event, or with a reason, sets it aside. */
+type Settle = (withheld: Withheld, signal: AbortSignal, reason?: Reason) => Promise<void>;
+
+export class OversizedEvents {
+  readonly #channel: SinkContext["channel"];
+  readonly #settle: Settle;
+  readonly #suspects = new Set<{ withheld: Withheld; refusals: number }>();
+  readonly #changed = new Condition();
+  #trials: { ended: AbortController; done: Promise<void> } | undefined;
+  /** Whether the receiver has taken other events since the last suspect came. */
+  #takesOthers = false;
+
+  constructor(channel: SinkContext["channel"], settle: Settle) {
+    this.#channel = channel;
+    this.#settle = settle;
+  }
+
+  /** Says whether it took the event on. */
+  add({ span }: SuspectError): boolean {
+    if (this.#suspects.size >= MAX_SUSPECTS) return false;
+    this.#suspects.add({ withheld: this.#channel.withhold(span), refusals: 0 });
+    this.#takesOthers = false;
+    if (this.#trials) return true;
+    const ended = new AbortController();
+    this.#trials = { ended, done: this.#keepTrying(ended.signal).catch(() => {}) };
+    return true;
+  }
+
+  otherAccepted(): void {
+    if (this.#takesOthers) return;
+    this.#takesOthers = true;
+    this.#changed.notify();
+  }
+
+  /** Gives the suspects back to the channel. */
+  async release(): Promise<void> {
+    const trials = this.#trials;
+    this.#trials = undefined;
+    trials?.ended.abort();
+    for (const { withheld } of this.#suspects) withheld.release();
+    this.#suspects.clear();
+    await trials?.done;
+  }
+
+  async #keepTrying(signal: AbortSignal): Promise<void> {
+    let hasEvidence = true;
+    while (this.#suspects.size > 0) {
+      await sleep(PAUSE_MS, { signal });
+      if (!hasEvidence)
+        await this.#changed.until(() => this.#takesOthers, { signal, timeoutMs: IDLE_RETRY_MS });
+      hasEvidence = false;
+      for (const suspect of [...this.#suspects])
+        hasEvidence = (await this.#try(suspect, signal)) || hasEvidence;
+    }
+    this.#trials = undefined;
+  }
+
+  /** Says whether the attempt showed anything about the event. */
+  async #try(suspect: { withheld: Withheld; refusals: number }, signal: AbortSignal): Promise<boolean> {
+    const { withheld } = suspect;
+    const takesOthers = this.#takesOthers;
+    try {
+      await this.#settle(withheld, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      // A full channel answers. A receiver that hangs up on this event, just after a ping, needs no other proof.
+      if (!(error instanceof SuspectError && (takesOthers || error.mayHaveRun))) {
+        suspect.refusals = 0;
+        return false;
+      }
+      if (++suspect.refusals < REFUSALS) return true;
+      const problem = `its receiver keeps refusing it. Give the receiver more memory, or a larger byteCapacity. ${messageOf(error.cause)}`;
+      const isAside = await this.#settle(withheld, signal, tooLarge(error.bytes, problem)).then(
+        () => true,
+        () => false,
+      );
+      if (!isAside) return false;
+    }
+    signal.throwIfAborted();
+    this.#suspects.delete(suspect);
+    withheld.release();
+    return true;
+  }
+}

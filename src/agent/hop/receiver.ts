@@ -1,0 +1,236 @@
+import { KEEPS_ORDER } from "../../avro/envelope.ts";
+import { DEFAULT_TIMEOUT_MS } from "../../avro/requestor.ts";
+import { mayHaveRun, StatusError } from "../../flume/errors.ts";
+import { MAX_EVENT_BYTES } from "../../flume/event.ts";
+import { isTimeout } from "../../flume/host-router.ts";
+import type { CallChain, Metadata, RpcClientOptions } from "../../flume/index.ts";
+import { codeOf, type HowdahError } from "../../rpc/errors.ts";
+import type { Delivery } from "../aside/exit.ts";
+import type { Reason } from "../aside/record.ts";
+import type { Take, Withheld } from "../channels/channel.ts";
+import { type Run, sliceOf, spanOf } from "../channels/run-queue.ts";
+import { countOf, type Span, SpanSet } from "../channels/span-set.ts";
+import type { SinkContext } from "../component.ts";
+import { CallSize } from "./call-size.ts";
+import { type Addressee, Doubts } from "./doubts.ts";
+import { encodeIdentities, isFromAgent } from "./identities.ts";
+import { Link } from "./link.ts";
+import { MIN_OVERSIZED_BYTES, OversizedEvents, SuspectError, tooLarge } from "./oversized.ts";
+import { recordSent } from "./sent-record.ts";
+
+export interface HopOptions extends RpcClientOptions {
+  readonly resetMs: number;
+  readonly inDoubtTimeoutMs: number;
+}
+
+/** One take on its way over one link. */
+export interface Attempt {
+  readonly take: Delivery;
+  readonly chain: CallChain | undefined;
+  readonly signal: AbortSignal;
+  /** Set once the channel has recorded where it goes. */
+  isRecorded?: boolean;
+  /** Set once a call may have been stored with no answer that says so. */
+  isInDoubt?: boolean;
+  /** Set once some of the take is withheld, and must go to no other receiver. */
+  isWithheld?: boolean;
+}
+
+/** How a receiver that is up can turn a call down. */
+const REFUSALS = ["ERR_FLUME_FAILED", "ERR_AVRO_REMOTE", "ERR_CONNECTION_LOST"];
+
+const runOf = ({ first, batch }: Take): Run => ({ ...first, batch });
+
+/** One of a sink's receivers: the calls that go to it, and what becomes of those that fail. */
+export class Receiver implements Addressee {
+  readonly host: string;
+  readonly context: SinkContext;
+  readonly inDoubtTimeoutMs: number;
+  readonly #link: Link;
+  /** For withheld events, whose failures must not take other batches with them. */
+  readonly #sideLink: Link;
+  readonly #size: CallSize;
+  readonly #doubts: Doubts;
+  readonly #oversized: OversizedEvents;
+  /** The metadata of its last reply, which tells howdah from Flume. */
+  #lastReply: Metadata | undefined;
+  /** The sequence number of the last large event that it refused on its own. */
+  #lastRefused: number | undefined;
+
+  constructor(host: string, options: HopOptions, context: SinkContext) {
+    const { requestTimeoutMs = DEFAULT_TIMEOUT_MS, connectTimeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    this.host = host;
+    this.context = context;
+    this.inDoubtTimeoutMs = options.inDoubtTimeoutMs;
+    const onConnection: HopOptions["onConnection"] = (change) => {
+      if (change === "opened") this.#size.reconnected();
+      options.onConnection?.(change);
+    };
+    this.#link = new Link(host, { ...options, onConnection }, options.resetMs);
+    this.#sideLink = new Link(host, options, options.resetMs);
+    this.#size = new CallSize(Math.min(requestTimeoutMs, connectTimeoutMs));
+    this.#oversized = new OversizedEvents(context.channel, (...args) => this.#sendWithheld(...args));
+    this.#doubts = Doubts.join(this);
+  }
+
+  get maxInFlight(): number {
+    return this.#link.maxInFlight;
+  }
+
+  get hasAlternatives(): boolean {
+    return this.#doubts.hasAlternatives;
+  }
+
+  async deliver(attempt: Attempt): Promise<void> {
+    try {
+      await this.#send(this.#link, attempt);
+    } catch (error) {
+      this.#afterFailure(attempt, error);
+      throw error;
+    }
+  }
+
+  /** Commits a take that some receiver has accepted. */
+  commit(take: Take): Promise<void> {
+    return take.commit(recordSent([spanOf(runOf(take))]));
+  }
+
+  /** Resolves if it is ready for new batches. */
+  async probe(signal: AbortSignal): Promise<void> {
+    await this.#doubts.resolved(this.host, signal);
+    await this.ping(signal);
+  }
+
+  ping(signal: AbortSignal): Promise<void> {
+    return this.#link.ping(signal);
+  }
+
+  async resend(withheld: Withheld, signal: AbortSignal): Promise<void> {
+    await this.#sendWithheld(withheld, signal).catch((error: unknown) => {
+      if (error instanceof SuspectError && this.#isRefusedAgain(error)) this.#oversized.add(error);
+      throw error;
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#doubts.leave(this), this.#oversized.release()]);
+    await Promise.all([this.#link.close(), this.#sideLink.close()]);
+  }
+
+  /** Flume stores whatever it is sent, so it is no better a place for a repeat than any other. */
+  get #mayDeduplicate(): boolean {
+    return this.#lastReply?.has(KEEPS_ORDER) ?? true;
+  }
+
+  async #sendWithheld(withheld: Withheld, signal: AbortSignal, reason?: Reason): Promise<void> {
+    const deliver = async (take: Delivery): Promise<void> => {
+      if (reason) take.reject(0, reason);
+      else await this.#send(this.#sideLink, { take, chain: undefined, signal });
+      await this.commit(take);
+    };
+    for (let take = await withheld.take({ signal }); take; take = await withheld.take({ signal })) {
+      await this.context.deliverWithheld(take, deliver, signal).finally(take.rollback);
+    }
+  }
+
+  #send(link: Link, attempt: Attempt): Promise<void> {
+    const run = runOf(attempt.take);
+    return link.inTurn(async (turn, pass) => {
+      const spans = this.#doubts.accepted.missingFrom(spanOf(run));
+      if (spans.length > 0) await this.#prepare(link, spans, attempt);
+      await turn;
+      for (const { start, end } of spans) {
+        for (let next = start; next < end; ) {
+          const batch = this.#size.firstCallOf(sliceOf(run, { start: next, end }).batch);
+          const called = this.#call(link, { epoch: run.epoch, sequence: next, batch }, attempt);
+          next += batch.length;
+          if (next === spans.at(-1)?.end) pass();
+          await called;
+        }
+      }
+    });
+  }
+
+  async #prepare(link: Link, spans: readonly Span[], attempt: Attempt): Promise<void> {
+    const { signal } = attempt;
+    const { host, hasAlternatives } = this;
+    if (link === this.#link && this.#doubts.has(host)) await this.#doubts.resolved(host, signal);
+    if (!link.isConnected && (hasAlternatives || link.hasFailed || link === this.#sideLink))
+      await link.ping(signal);
+    attempt.isRecorded = hasAlternatives && this.#mayDeduplicate;
+    if (attempt.isRecorded) await this.context.channel.setCursors(recordSent(spans, host));
+  }
+
+  async #call(link: Link, call: Run, attempt: Attempt): Promise<void> {
+    const { epoch, sequence, batch } = call;
+    const { take, chain, signal } = attempt;
+    if (batch.bytes.length > MAX_EVENT_BYTES) {
+      const problem = `an Avro source takes ${MAX_EVENT_BYTES} at most. Send it to another kind of sink.`;
+      return take.reject(sequence - take.first.sequence, tooLarge(batch.bytes.length, problem));
+    }
+    const lowest = this.context.channel.lowestUncommitted(epoch);
+    const startedAt = performance.now();
+    const wasConnected = link.isConnected;
+    try {
+      await link.send(batch, {
+        signal,
+        chain,
+        metadata: encodeIdentities({ epoch, sequence, lowest }),
+        extraTimeMs: this.#size.extraTimeFor(batch),
+        onReplyMetadata: this.#onReply,
+      });
+    } catch (error) {
+      attempt.isInDoubt = mayHaveRun(error);
+      if (isTimeout(error) && attempt.isInDoubt) this.#size.timedOut(batch);
+      const isRefusal =
+        REFUSALS.includes(codeOf(error) ?? "") &&
+        (error instanceof StatusError || (wasConnected && attempt.isInDoubt));
+      throw isRefusal ? this.#explainRefusal(call, error as HowdahError) : error;
+    }
+    this.#size.accepted(batch, performance.now() - startedAt);
+    this.#doubts.accepted.add(spanOf(call));
+    this.#doubts.accepted.add({ start: 0, end: lowest });
+    this.#oversized.otherAccepted();
+  }
+
+  readonly #onReply = (metadata: Metadata): void => {
+    this.#lastReply = metadata;
+  };
+
+  #explainRefusal(call: Run, error: HowdahError): unknown {
+    const { batch } = call;
+    // An agent's source takes a batch of any size, so its FAILED means that it is full.
+    const isFull = error instanceof StatusError && isFromAgent(this.#lastReply);
+    if (!isFull) this.#size.refused(batch);
+    const isLarge = batch.bytes.length >= MIN_OVERSIZED_BYTES && this.#size.isLargerThanAnyAccepted(batch);
+    if (!isFull && isLarge)
+      return batch.length === 1 ? new SuspectError(spanOf(call), batch.bytes.length, error) : error;
+    if (error instanceof StatusError) void this.#oversized.release();
+    return error;
+  }
+
+  #isRefusedAgain({ span }: SuspectError): boolean {
+    const isAgain = this.#lastRefused === span.start;
+    this.#lastRefused = span.start;
+    return isAgain;
+  }
+
+  #afterFailure(attempt: Attempt, error: unknown): void {
+    const { channel, report } = this.context;
+    const span = spanOf(runOf(attempt.take));
+    attempt.chain?.break();
+    if (this.hasAlternatives) {
+      const rest = this.#doubts.accepted.missingFrom(span);
+      const isKept = attempt.isInDoubt && this.#mayDeduplicate;
+      if (attempt.isInDoubt && !isKept) report.count("PossibleDuplicateCount", countOf(rest));
+      // What was accepted is kept too, from sinks of other kinds, until it is committed.
+      const kept = isKept ? [span] : new SpanSet(rest).missingFrom(span);
+      for (const part of kept) this.#doubts.add(this.host, part);
+      attempt.isWithheld = kept.length > 0;
+      // If this fails, a restart asks the receiver needlessly.
+      if (!isKept && attempt.isRecorded) channel.setCursors(recordSent(rest)).catch(() => {});
+    }
+    if (error instanceof SuspectError && this.#isRefusedAgain(error) && this.#oversized.add(error))
+      attempt.isWithheld = true;
+  }
+}
