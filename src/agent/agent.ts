@@ -79,7 +79,7 @@ class RunningAgent implements Agent {
     this.#secrets = secretsOf(options);
     this.#options = options;
     this.#report = new Reporter(`agent ${options.name}`, log);
-    this.#flow = new Flow({ log, drain, hadoopConf });
+    this.#flow = new Flow({ log, hideSecrets: (text) => this.#secrets.hide(text), drain, hadoopConf });
     this.stopped = this.#runUntilStopped();
   }
 

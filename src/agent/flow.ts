@@ -16,6 +16,7 @@ import { SourceRunner } from "./source-runner.ts";
 
 export interface FlowOptions {
   readonly log: Log;
+  readonly hideSecrets: (text: string) => string;
   readonly drain: boolean;
   readonly hadoopConf: Readonly<Record<string, string>>;
 }
@@ -231,7 +232,7 @@ export class Flow {
   }
 
   async #open<T>(title: string, open: (report: Reporter) => T | Promise<T>): Promise<Part<T>> {
-    const report = new Reporter(title, this.#options.log);
+    const report = new Reporter(title, this.#options.log, this.#options.hideSecrets);
     try {
       return { part: await open(report), report };
     } catch (cause) {

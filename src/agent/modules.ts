@@ -75,7 +75,7 @@ export const sourceFrom = (path: string): ReturnType<typeof defineSource> =>
           const reject = (event: EventInput, reason: unknown): Promise<void> => {
             const rejected = [...EventBatch.from([event])].map((copy) => ({
               event: copy,
-              reason: failureOf(path, reason),
+              reason: failureOf(path, reason, context),
             }));
             return context.output.put(EventBatch.empty, { rejected, signal, timeoutMs: Infinity });
           };
@@ -111,7 +111,7 @@ export const sinkFrom = (path: string): ReturnType<typeof defineSink> =>
           const reasons = new Map<FlumeEvent, Reason>();
           const reject = (event: FlumeEvent, reason: unknown): void => {
             if (!events.includes(event)) throw new TypeError("reject() takes an event of the batch in hand.");
-            reasons.set(event, failureOf(path, reason));
+            reasons.set(event, failureOf(path, reason, context));
           };
           await untilAborted(Promise.resolve(sink.deliver([...events], { signal, reject })), signal);
           let streak = failuresInARow;
@@ -146,7 +146,7 @@ export const interceptorFrom = (path: string): ReturnType<typeof defineIntercept
             if (event === undefined || event === null) remove(index);
             else builder.append(encodeHeaders(event.headers), bodyOf(event));
           } catch (error) {
-            remove(index, failureOf(path, error));
+            remove(index, failureOf(path, error, context));
           }
         }
         return builder.build();
@@ -159,14 +159,16 @@ function refuseAsync(result: Promise<unknown>): never {
   throw new Error("its function must give the event itself, and not a promise");
 }
 
-function failureOf(path: string, error: unknown): Reason {
+function failureOf(path: string, error: unknown, { report }: Context): Reason {
   // Anything can be thrown, and a message may quote a whole event.
-  const text = format("%s", error instanceof Error ? error.message : error).slice(0, 2000);
+  const text = report
+    .hideSecrets(format("%s", error instanceof Error ? error.message : error))
+    .slice(0, 2000);
   return { code: MODULE_FAILED, message: `The module ${path} failed on the event:\n${text}` };
 }
 
 function contextOf({ name, report }: Context, settings: ReadonlyMap<string, string>): ModuleContext {
-  return { name, settings: Object.fromEntries(settings), log: (message) => report.info(message) };
+  return { name, settings: Object.fromEntries(settings), log: (message) => report.info(String(message)) };
 }
 
 async function load<T>(path: string): Promise<T> {

@@ -1,4 +1,5 @@
 import { codeOf, messageOf } from "../rpc/errors.ts";
+import { redact } from "../rpc/redact.ts";
 
 export interface LogEntry {
   readonly time: Date;
@@ -27,6 +28,8 @@ const REFUSAL_LASTS_MS = 30_000;
 /** A component's voice: its log lines, its counters and its health. */
 export class Reporter {
   readonly startTime: number = Date.now();
+  /** For a text that leaves by another way than the log, such as an answer to a sender. */
+  readonly hideSecrets: (text: string) => string;
   readonly #component: string;
   readonly #log: Log;
   /** The kinds of failure that were logged since the component last worked. */
@@ -38,7 +41,8 @@ export class Reporter {
   #failsUntil = 0;
   #degradation: string | undefined;
 
-  constructor(component: string, log: Log) {
+  constructor(component: string, log: Log, hideSecrets: (text: string) => string = redact) {
+    this.hideSecrets = hideSecrets;
     this.#component = component;
     this.#log = log;
   }

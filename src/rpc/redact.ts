@@ -10,24 +10,28 @@ export function isSecretName(name: string): boolean {
 
 /** In these, a name before the `@` is a user's or a container's, and a `/` ends the host. */
 const FILE_SYSTEM = /^(s?webhdfs|hdfs|viewfs|file|(local)?jceks|abfss?|wasbs?):\/\/([^:/]*(:\d+)?\/|[^:]*@)/i;
+/** What follows a scheme, up to a blank or to the next address of a list. */
+const ADDRESS = /:\/\/(?<=([\w+.-]{1,32}):\/\/)(\S*?)(?=:\/\/|\s|$)/g;
+const PRIVATE_KEY = /(-----BEGIN [A-Z ]{0,16}PRIVATE KEY-----).*?(?=-----END|$)/gs;
 
 /** Hides what addresses carry in their user and query parts, and private keys in PEM. */
 export function redact(text: string): string {
   return text
-    .replace(/(?<![\w+.-])[\w+.-]+:\/\/\S+/g, redactAddress)
-    .replace(/(?<=PRIVATE KEY-----)(?![^-]{0,4}-----BEGIN)[^-]{16,}/g, REDACTED);
+    .replace(ADDRESS, (_, scheme: string, rest: string) => `://${redactAddress(scheme, rest)}`)
+    .replace(PRIVATE_KEY, `$1${REDACTED}`);
 }
 
-function redactAddress(address: string): string {
-  const start = address.indexOf("://") + 3;
+function redactAddress(scheme: string, rest: string): string {
   // A secret key of S3 may hold a slash, so a password runs to the last `@`.
-  const end = address.lastIndexOf("@");
+  const end = rest.lastIndexOf("@");
   const hasUser =
-    end > start && /^[^/]*(:|@|$)/.test(address.slice(start, end)) && !FILE_SYSTEM.test(address);
-  const query = /^(hdfs|viewfs|file):/i.test(address) ? -1 : address.indexOf("?");
-  const scheme = address.slice(0, start);
+    end > 0 && /^[^/]*(:|@|$)/.test(rest.slice(0, end)) && !FILE_SYSTEM.test(`${scheme}://${rest}`);
+  // In a path of HDFS, `?` is a wildcard.
+  const query = /^(hdfs|viewfs|file)$/i.test(scheme) ? -1 : rest.search(/\?|&\w{1,64}=/);
   // Either mark may be part of the secret.
-  if (hasUser && query >= 0 && query < end) return scheme + REDACTED;
-  const rest = hasUser ? REDACTED + address.slice(end) : address.slice(start);
-  return scheme + (query < 0 ? rest : rest.replace(/\?[^"]*[^"'`.,:)]/, `?${REDACTED}`));
+  if (hasUser && query >= 0 && query < end) return REDACTED;
+  const start = hasUser
+    ? REDACTED + rest.slice(end, query < 0 ? undefined : query)
+    : rest.slice(0, query < 0 ? undefined : query);
+  return query < 0 ? start : start + rest.slice(query).replace(/^(.)[^"]*[^"'`.,:)]/, `$1${REDACTED}`);
 }

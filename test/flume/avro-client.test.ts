@@ -1,10 +1,12 @@
 import { readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { createEventServer } from "../../src/flume/index.ts";
 import { freePort } from "../support/ports.ts";
 import { howdah } from "../support/process.ts";
 import { httpServer } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
+import { password, tlsFile } from "../support/tls.ts";
 import { receiver } from "./support.ts";
 
 const send = (port, options) => howdah(["avro-client", "-H", "127.0.0.1", "-p", `${port}`], options);
@@ -96,4 +98,19 @@ test("a folder given as the file is named, with the flag to use", async () => {
   const { port } = await receiver();
   const outcome = await howdah(["avro-client", "-H", "127.0.0.1", "-p", `${port}`, "-F", tempDir()]);
   expect(outcome).toMatchObject({ code: 1, stderr: expect.stringMatching(/is a folder.*--dirname/) });
+});
+
+test("-D names the truststore, as for Flume's own command", async () => {
+  const tls = { keystore: tlsFile("server.jks"), keystorePassword: password };
+  const bodies = [];
+  await using server = await createEventServer({
+    tls,
+    onBatch: (batch) => void bodies.push(String(batch.body(0))),
+  });
+  const properties = join(tempDir(), "client.properties");
+  writeFileSync(properties, `hosts = h\nhosts.h = 127.0.0.1:${server.address.port}\nssl = true`);
+  await howdah(["avro-client", "-P", properties, `-Djavax.net.ssl.trustStore=${tlsFile("ca.pem")}`], {
+    input: "line",
+  });
+  expect(bodies).toEqual(["line"]);
 });

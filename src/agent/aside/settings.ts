@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { integer, type Settings, text } from "../config/keys.ts";
+import { withHome } from "../config/paths.ts";
 
 export const asideKeys = {
   "aside.dir": text(
@@ -30,9 +31,9 @@ interface AgentFacts {
 }
 
 export function asideSettings(keys: Settings<typeof asideKeys>, agent: AgentFacts): AsideSettings {
-  const written = keys["aside.dir"]?.replace(/^~(?=\/|$)/, homedir);
+  const written = keys["aside.dir"];
   return {
-    folder: written === undefined ? defaultFolder(agent) : resolve(written),
+    folder: written === undefined ? defaultFolder(agent) : resolve(withHome(written)),
     maxBytes: keys["aside.maxBytes"],
     maxFailuresInARow: keys["aside.maxFailuresInARow"],
   };

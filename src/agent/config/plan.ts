@@ -10,6 +10,7 @@ import { Entries } from "./entries.ts";
 import { FilteredValues } from "./filters.ts";
 import { names, text } from "./keys.ts";
 import { type ConfigText, type LocationOptions, readConfigs } from "./locations.ts";
+import { withHome } from "./paths.ts";
 import { type PlannedGroup, planSinks } from "./plan-sinks.ts";
 import { type PlannedSource, planSource } from "./plan-source.ts";
 import { listed, type Problem } from "./problem.ts";
@@ -206,8 +207,7 @@ async function planParts(
   const aside = agent.read(asideKeys);
   const [dataDir] = plan.channels.flatMap(({ component, settings }) => component.claims?.(settings) ?? []);
   const asideDir = aside?.["aside.dir"];
-  if (asideDir && !/^~(\/|$)/.test(asideDir))
-    warnIfRelative(agent, "aside.dir", [asideDir], "loses track of what it set aside");
+  if (asideDir) warnIfRelative(agent, "aside.dir", [withHome(asideDir)], "loses track of what it set aside");
   if (aside) plan.aside = asideSettings(aside, { ...identity, dataDir: dataDir?.what });
   plan.groups.push(...(await planSinks(agent, lists, wiring)));
   for (const list of Object.keys({ ...agentKeys, ...filterListKeys })) agent.warnOfUnlisted(list);

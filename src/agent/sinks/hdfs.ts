@@ -1,10 +1,11 @@
-import { homedir } from "node:os";
 import { posix, resolve } from "node:path";
 import { type Codec, codecs } from "../../formats/compression.ts";
 import { systemZone, type Zone, zoneNamed } from "../../formats/java-dates/zone.ts";
 import { codeOf } from "../../rpc/errors.ts";
 import { defineSink, type Sink, type SinkContext } from "../component.ts";
+import { warnIfRelative } from "../config/advice.ts";
 import { choice, flag, integer, Key, limit, noEffect, refuse, type Settings, text } from "../config/keys.ts";
+import { withHome } from "../config/paths.ts";
 import type { Reporter } from "../reporter.ts";
 import { Calls } from "./files/calls.ts";
 import { CursorMirror } from "./files/cursor-mirror.ts";
@@ -141,6 +142,12 @@ export default defineSink({
   },
   async check(settings, section, { hadoopConf }): Promise<void> {
     warnOfRollDefaults(section);
+    warnIfRelative(
+      section,
+      "hdfs.recoveryDir",
+      [withHome(settings["hdfs.recoveryDir"])],
+      "leaves files unfinished after a kill",
+    );
     await warnOfLocalDisk(settings["hdfs.path"], section, hadoopConf);
     const { "hdfs.fileType": fileType, "hdfs.codeC": codec, serializer } = settings;
     if (settings["hdfs.round"] && settings["hdfs.roundUnit"] === "hour" && settings["hdfs.roundValue"] > 24) {
@@ -181,7 +188,7 @@ export default defineSink({
     const layout = layoutOf(posix.join(home.replaceAll("%", "%%"), template), settings, context);
     context.report.info(`Writing to ${store.uri}${posix.join(home, location.folder)}.`);
     const hdfs = { own: store instanceof HdfsStore ? store.fs : undefined, connectOptions };
-    const recoveryDir = resolve(settings["hdfs.recoveryDir"].replace(/^~(?=\/|$)/, homedir));
+    const recoveryDir = resolve(withHome(settings["hdfs.recoveryDir"]));
     const isStream = settings["hdfs.fileType"] !== "SequenceFile";
     return new FileSink(context, {
       store,

@@ -1,6 +1,7 @@
 /** The flags that `howdah agent` and `howdah check` share with `flume-ng agent`. */
 import { Command, Option } from "commander";
 import type { CheckOptions } from "../../agent/index.ts";
+import { propertiesOf, repeated } from "./java-properties.ts";
 
 export interface ConfigFlags {
   name?: string;
@@ -13,8 +14,6 @@ export interface ConfigFlags {
   embeddedHdfs?: string;
   D?: string[];
 }
-
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** Flume's flags of several letters after one dash. */
 const SPELLINGS = new Map([
@@ -59,13 +58,10 @@ export function parseFlags<Flags extends ConfigFlags>(command: Command, args: st
 }
 
 export function configOptions(flags: ConfigFlags): CheckOptions & { properties: Record<string, string> } {
-  const pairs = (flags.D ?? [])
-    .map((setting) => setting.split(/=(.*)/s))
-    .map(([key, value = ""]) => [key, value]);
   return {
     name: flags.name,
     file: flags.confFile ?? flags.confUri ?? [],
     http: { user: flags.confUser, password: flags.confPassword, backupDirectory: flags.backupDirectory },
-    properties: Object.fromEntries(pairs),
+    properties: propertiesOf(flags.D),
   };
 }

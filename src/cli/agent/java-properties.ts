@@ -10,6 +10,15 @@ const TLS_VARIABLES = {
   "flume.ssl.exclude.cipherSuites": "FLUME_SSL_EXCLUDE_CIPHERSUITES",
 };
 
+/** Gathers the values of a flag that may come several times. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function propertiesOf(flags: readonly string[] = []): Record<string, string> {
+  return Object.fromEntries(
+    flags.map((flag) => flag.split(/=(.*)/s)).map(([key, value = ""]) => [key, value]),
+  );
+}
+
 /** Acts on the `-D` flags that change what a whole JVM does, by setting the variables that do so here. */
 export function applyJavaProperties(properties: Readonly<Record<string, string>>): void {
   const { HADOOP_USER_NAME: user, "user.timezone": zone } = properties;

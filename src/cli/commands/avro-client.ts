@@ -11,6 +11,7 @@ import {
   type RpcClient,
   readPropertiesFile,
 } from "../../flume/index.ts";
+import { applyJavaProperties, propertiesOf, repeated } from "../agent/java-properties.ts";
 
 interface Flags {
   host?: string;
@@ -21,19 +22,14 @@ interface Flags {
   headerFile?: string;
   batchSize?: string;
   dryrun?: boolean;
+  D?: string[];
 }
 
 /** As in Flume's own command. It is small enough for any channel's transactionCapacity. */
 const DEFAULT_BATCH_SIZE = "5";
 const COMPLETED = ".COMPLETED";
 /** What the `flume-ng` script takes for its JVM. */
-const LAUNCHER_FLAGS = [
-  "-c, --conf <dir>",
-  "-C, --classpath <path>",
-  "--plugins-path <dirs>",
-  "-D <setting>",
-  "-X <option>",
-];
+const LAUNCHER_FLAGS = ["-c, --conf <dir>", "-C, --classpath <path>", "--plugins-path <dirs>", "-X <option>"];
 const MAX_LINE_BYTES = 32 * 1024 * 1024;
 
 function parseFlags(args: string[]): Flags {
@@ -55,6 +51,7 @@ function parseFlags(args: string[]): Flags {
       ).conflicts("filename"),
     )
     .option("-d, --dryrun", "check the flags and the properties, and send nothing")
+    .option("-D <key=value>", "a Java property, such as javax.net.ssl.trustStore", repeated)
     .exitOverride();
   const ignored = new Set<string>();
   for (const flag of LAUNCHER_FLAGS) {
@@ -64,6 +61,7 @@ function parseFlags(args: string[]): Flags {
   const flags = command.parse(args, { from: "user" }).opts<Flags>();
   if (ignored.size > 0)
     console.error(`howdah: ignoring ${[...ignored].join(", ")}: there is no JVM to set up.`);
+  applyJavaProperties(propertiesOf(flags.D));
   if (!flags.rpcProps && !(flags.host && flags.port))
     command.error("error: give --host and --port, or --rpcProps.");
   return flags;

@@ -117,6 +117,21 @@ test("no log line, error, page or route shows a secret, whichever key or address
   await agent.stop({ signal: AbortSignal.abort() });
   hear(log.join("\n"), /fromFlag/);
 
+  const module = script(
+    "throw.mjs",
+    "export default ({ settings }) => () => { throw Error(`no ${settings.token}`) }",
+  );
+  const intercepting = { interceptors: "i", "interceptors.i.type": module, "interceptors.i.token": SECRET };
+  const stalled = await runConfig(
+    flow({ source: { ...avroSource, type: "http", ...intercepting }, sink: { type: "null" } }) +
+      keysOf("aside", { dir: join(dir, "aside"), maxFailuresInARow: 1 }),
+  );
+  const posted = { method: "POST", body: '[{"body":"event"}]' };
+  hear(
+    await (await fetch(`http://127.0.0.1:${stalled.agent.addresses.get("r").port}`, posted)).text(),
+    /no \*\*\*/,
+  );
+
   expect(said.filter((text) => text.includes("Hunter2"))).toEqual([]);
 });
 
@@ -128,6 +143,15 @@ test.each([
   "http://host/schemas/a@1.avsc",
 ])("%s has no secret, and is shown", (text) => {
   expect(redact(text)).toBe(text);
+});
+
+test.each([
+  ["hdfs://nn/a,s3a://key:pass@bucket/b", "hdfs://nn/a,s3a://***@bucket/b"],
+  ['"https://me:pass@host/a?token=x", and', '"https://***@host/a?***", and'],
+  ["http://host/?next=http://other&token=x.", "http://host/?***://other&***."],
+  ["https://me:p?ss@host", "https://***"],
+])("%s is shown as %s", (text, shown) => {
+  expect(redact(text)).toBe(shown);
 });
 
 test("the copy of a fetched config is its owner's alone, also one that was readable by all", async () => {

@@ -209,6 +209,7 @@ class ReplayRun {
     if (this.#hasFileChannel || !(await isLocked(this.#queue.folder))) {
       this.#standIn = await StandIn.start(plan, {
         hadoopConf,
+        hideSecrets: (text) => secrets.hide(text),
         log: (entry) => log({ ...entry, message: secrets.hide(entry.message) }),
       });
     }

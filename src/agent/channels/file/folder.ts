@@ -1,10 +1,10 @@
 import { chmod, lchown, lstat, readdir, stat } from "node:fs/promises";
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { diskFiles } from "../../../journal/files.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
 import { isSegmentName } from "../../../journal/journal.ts";
 import { codeOf, HowdahError } from "../../../rpc/errors.ts";
+import { withHome } from "../../config/paths.ts";
 
 const FLUME_FILE = /^(log-\d+(\.meta)?|checkpoint(\.meta)?|inflightputs|inflighttakes)$/;
 const OWN_FILE = /^(\d{16}\.log|ledger|reserve|lock)(\.damaged)?(\.tmp)?$/;
@@ -74,10 +74,6 @@ async function refuseFlumeFiles(folder: string): Promise<void> {
     "ERR_FLUME_FILES",
     `${folder} holds files of Flume's file channel, such as ${found}, which may have undelivered events. To drain them: run Flume with the agent's sources line removed, wait until the channel's ChannelSize is 0, stop Flume, and move checkpointDir and dataDirs aside.`,
   );
-}
-
-function withHome(path: string): string {
-  return path.trim().replace(/^~(?=\/|$)/, homedir);
 }
 
 function namesIn(folder: string): Promise<string[]> {
