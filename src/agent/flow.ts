@@ -4,6 +4,7 @@ import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
 import { Exit } from "./aside/exit.ts";
 import { type Entrances, entranceFor } from "./aside/replay/entrances.ts";
 import { Replayer } from "./aside/replay/replayer.ts";
+import { shortHash } from "./aside/settings.ts";
 import { AsideStore } from "./aside/store.ts";
 import type { Channel } from "./channels/channel.ts";
 import type { Plan, Planned, PlannedChannel } from "./config/plan.ts";
@@ -219,8 +220,10 @@ export class Flow {
     const { name } = planned;
     const { part, report } = await this.#open(`source ${name}`, async (report) => {
       const interceptors = [];
-      for (const each of planned.interceptors)
-        interceptors.push({ name: each.name, intercept: await each.open({ name: each.name, report }) });
+      for (const each of planned.interceptors) {
+        const intercept = await each.open({ name: each.name, report });
+        interceptors.push({ name: each.name, identity: shortHash(each.fingerprint), intercept });
+      }
       const selector = await planned.selector.open({ channels: planned.channels, report });
       const channels = planned.channels.map((channel) => this.#channel(channel));
       const route = { interceptors, selector, channels };

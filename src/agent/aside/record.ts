@@ -30,7 +30,7 @@ export type Rejecter =
       readonly kind: "interceptor";
       readonly name: string;
       readonly source: string;
-      /** The source's interceptors that the event had been through. */
+      /** For each interceptor that the event had been through, a hash of its settings. */
       readonly passed: readonly string[];
       /** If the event was on its way back to this sink alone. */
       readonly sink?: string | undefined;

@@ -10,7 +10,7 @@ import { notAmong, type Wiring } from "./wiring.ts";
 
 export interface PlannedSource extends Planned, Configured<SourceContext, Source> {
   readonly channels: readonly string[];
-  readonly interceptors: readonly (Configured<Context, Interceptor> & { readonly name: string })[];
+  readonly interceptors: readonly (Configured<Context, Interceptor> & Planned)[];
   readonly selector: Configured<SelectorContext, Selector>;
 }
 
@@ -29,8 +29,9 @@ export async function planSource(
   const listed = section.read({ interceptors: commonSourceKeys.interceptors })?.interceptors ?? [];
   const interceptors = [];
   for (const each of listed) {
-    const interceptor = await configure(section.part("interceptors", each), interceptorTypes);
-    if (interceptor) interceptors.push({ ...interceptor, name: each });
+    const part = section.part("interceptors", each);
+    const interceptor = await configure(part, interceptorTypes);
+    if (interceptor) interceptors.push({ ...interceptor, name: each, fingerprint: part.fingerprint });
   }
   const selectorSection = section.part("selector");
   const selector = await configure(selectorSection, selectorTypes, { defaultType: "replicating" });

@@ -5,6 +5,8 @@ import type { Interceptor } from "./catalog.ts";
 
 export interface NamedInterceptor {
   readonly name: string;
+  /** A hash of its settings. Names such as `i1` shift when a config is mended, and a replay must skip no mask. */
+  readonly identity: string;
   readonly intercept: Interceptor;
 }
 
@@ -19,7 +21,7 @@ export interface Intercepted {
 
 /** For events that are replayed. Those that fail again never stall the flow. */
 export interface Replay {
-  /** The interceptors that they have been through. */
+  /** The identities of the interceptors that they have been through. */
   readonly passed: readonly string[];
   /** The one sink that they are for. */
   readonly sink: string | undefined;
@@ -45,7 +47,13 @@ export class InterceptorChain {
   readonly #replay: Replay | undefined;
 
   constructor(interceptors: readonly NamedInterceptor[], exit: Exit, replay?: Replay) {
-    this.#interceptors = interceptors.filter(({ name }) => !replay?.passed.includes(name));
+    // Of two that are alike, the event may have passed only one.
+    const passed = [...(replay?.passed ?? [])];
+    this.#interceptors = interceptors.filter(({ identity }) => {
+      const at = passed.indexOf(identity);
+      if (at >= 0) passed.splice(at, 1);
+      return at < 0;
+    });
     this.#exit = exit;
     this.#replay = replay;
   }
@@ -72,7 +80,7 @@ export class InterceptorChain {
     const goOn = (batch: EventBatch): Intercepted | Promise<Intercepted> => {
       this.#noteRejections(passage, next.name, reasons);
       passage.batch = batch;
-      passage.passed.push(next.name);
+      passage.passed.push(next.identity);
       passage.removals.push(removed);
       return this.#resume(passage);
     };

@@ -174,6 +174,7 @@ async function replay(options: AsideOptions, { through, timeout }: Flags): Promi
     ...options,
     through,
     timeoutMs: timeout === undefined ? undefined : timeout * 1000,
+    onWait: (message) => console.error(printable(message)),
     log: (entry) => entry.level !== "info" && console.error(formatLogEntry(entry)),
   });
   await print(`Events replayed: ${replayed}.`);

@@ -32,7 +32,7 @@ test("a module that throws on one event of 200 costs that one, which only its ow
     {
       event: { headers: new Map([["key", "value"]]), body: Buffer.from(lines[77]) },
       reason: { code: "ERR_MODULE_FAILED", message: expect.stringContaining("Unable to mask card 4111") },
-      component: { kind: "interceptor", name: "mask", source: "r", passed: ["tag"] },
+      component: { kind: "interceptor", name: "mask", source: "r", passed: [expect.any(String)] },
     },
   ]);
   const modes = [folder, join(folder, readdirSync(folder)[0])].map((path) => statSync(path).mode & 0o777);

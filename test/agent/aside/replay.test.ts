@@ -71,8 +71,21 @@ test("a running agent replays each event once, from the interceptor that rejecte
   writeFileSync(file, config(/worse/));
   await agent.reload();
   expect(await replay(file)).toEqual({ replayed: 2, inLocalStore: 1, undelivered: 0, problems: [] });
-  expect(await listed(file)).toMatchObject([{ body: "worse<", component: { passed: ["before"] } }]);
+  expect(await listed(file)).toMatchObject([{ body: "worse<", component: { name: "mask" } }]);
   await eventually(() => expect(next.bodies()).toEqual(["good<>", "bad<>"]));
+});
+
+test("an interceptor that has taken the name of one that the event passed is not skipped", async () => {
+  const [next, dir] = [await receiver(), tempDir()];
+  const base = flow({ source: avroSource, channel: fileChannelIn(dir), sink: avroSink(next.port) });
+  const { agent } = await runConfig(
+    base + intercepting({ i1: appending("<"), i2: { type: failingOn(/card/) } }),
+  );
+  await send(agent, ["card 4111"]);
+  await agent.stop();
+  const mask = { type: "search_replace", searchPattern: "[0-9]", replaceString: "x" };
+  await replay(configFile(base + intercepting({ i1: mask, i2: appending("<"), i3: appending("<") })));
+  expect(next.bodies()).toEqual(["card xxxx<<"]);
 });
 
 test("two replays at once, with the agent stopped, give each event once, and a sink's to that sink alone", async () => {

@@ -30,6 +30,8 @@ export interface ReplayOptions extends AsideOptions, Abortable {
   through?: string | undefined;
   /** How long to wait with no progress. The default is five minutes. */
   timeoutMs?: number | undefined;
+  /** Hears of a wait that may be long. */
+  onWait?(message: string): void;
   /** For the flow that it runs if the agent is stopped. */
   log: Log;
 }
@@ -180,6 +182,8 @@ class ReplayRun {
     for (const { folder } of this.#places.sinkPlaces) {
       const names = (): Promise<string[]> => folder.names().catch(() => []);
       const open = (await names()).filter((name) => !name.startsWith(TAKEN_PREFIX) && folder.isInUse(name));
+      if (open.length > 0)
+        this.#options.onWait?.(`Waiting for the sink to close its files in ${folder.uri}.`);
       while (performance.now() < endsAt && (await names()).some((name) => open.includes(name))) {
         if (this.#hasFileChannel) await this.#standInIfNeeded();
         await sleep(4 * POLL_MS, { signal });
