@@ -50,6 +50,10 @@ export interface SourceContext extends Context {
   readonly output: SourceOutput;
   /** Whether `run` should return once it has read what is there now. */
   readonly drain: boolean;
+  /** The names of all the sources that the config has, this one included. */
+  readonly sourceNames: readonly string[];
+  /** The sources that this reload has closed. One of its own type may have open files to hand on. */
+  readonly predecessors: readonly Source[];
 }
 
 export interface Source {
@@ -59,8 +63,10 @@ export interface Source {
   run?(signal: AbortSignal): Promise<void>;
   /** For a source that is sent its events: accepts no more, and answers for those in hand. */
   stop?(): Promise<void>;
-  /** Called last, once the sinks have delivered what they could. */
+  /** Called once the sinks have delivered what they could. */
   close?(): Promise<void>;
+  /** Called last, once any successors have opened. It lets go of what none of them has taken. */
+  release?(): Promise<void>;
 }
 
 export interface SinkContext extends Context {

@@ -53,6 +53,8 @@ export class Flow {
   readonly #options: FlowOptions;
   readonly #channels = new Map<string, RunningChannel>();
   readonly #sources = new Map<string, RunningSource>();
+  /** The sources that are closed and not yet released. They stay through a plan that fails, for the next. */
+  readonly #retired: RunningSource[] = [];
   readonly #groups = new Map<string, RunningGroup>();
   #aside: AsideStore | undefined;
   #replayer: Replayer | undefined;
@@ -106,7 +108,9 @@ export class Flow {
     for (const planned of plan.channels) await this.#openChannel(planned);
     const groups = plan.groups.filter(({ name }) => !this.#groups.has(name));
     for (const planned of groups) await this.#openGroup(planned, plan);
-    for (const planned of plan.sources) if (!this.#sources.has(planned.name)) await this.#openSource(planned);
+    for (const planned of plan.sources)
+      if (!this.#sources.has(planned.name)) await this.#openSource(planned, plan);
+    await stopEach(this.#retired.splice(0), ({ source }) => source.release?.());
     // Nothing is delivered until every part has opened.
     for (const group of this.#groups.values()) this.#run(group);
     if (plan.aside) this.#replayer = this.#startReplayer(this.#aside as AsideStore);
@@ -165,6 +169,7 @@ export class Flow {
       }),
     );
     await stopEach(sources, ({ source }) => source.close?.());
+    this.#retired.push(...sources);
     await stopEach(channels, closeChannel);
     for (const { planned } of sources) this.#sources.delete(planned.name);
     for (const { planned } of groups) this.#groups.delete(planned.name);
@@ -216,7 +221,7 @@ export class Flow {
     }
   }
 
-  async #openSource(planned: PlannedSource): Promise<void> {
+  async #openSource(planned: PlannedSource, plan: Plan): Promise<void> {
     const { name } = planned;
     const { part, report } = await this.#open(`source ${name}`, async (report) => {
       const interceptors = [];
@@ -228,7 +233,10 @@ export class Flow {
       const channels = planned.channels.map((channel) => this.#channel(channel));
       const route = { interceptors, selector, channels };
       const output = new SourceOutput(route, report, this.#exitOf(name, report));
-      const source = await planned.open({ name, report, output, drain: this.#options.drain });
+      const { drain } = this.#options;
+      const sourceNames = plan.sources.map((each) => each.name);
+      const predecessors = this.#retired.map((each) => each.part.source);
+      const source = await planned.open({ name, report, output, drain, sourceNames, predecessors });
       return { route, runner: new SourceRunner(source, report) };
     });
     this.#sources.set(name, { part: part.runner, route: part.route, report, planned });

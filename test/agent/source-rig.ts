@@ -70,7 +70,8 @@ export const nextBodies = async (channel, count) =>
   (await nextEvents(channel, count)).map(({ body }) => body.toString());
 
 /** Runs one source on channels that the test holds, with no sinks. */
-export async function runSource(component, keys, channels, { drain = false } = {}) {
+export async function runSource(component, keys, channels, options = {}) {
+  const { drain = false, name = "r", predecessors = [] } = options;
   const log = [];
   const report = new Reporter("source r", ({ level, message }) => log.push(`${level} ${message}`));
   const asideDir = tempDir();
@@ -83,7 +84,14 @@ export async function runSource(component, keys, channels, { drain = false } = {
     report,
     new Exit("r", new AsideStore({ folder: asideDir, maxBytes: 2 ** 30, maxFailuresInARow: 100 }), report),
   );
-  const source = await component.open(settingsOf(component, keys), { name: "r", report, output, drain });
+  const source = await component.open(settingsOf(component, keys), {
+    name,
+    report,
+    output,
+    drain,
+    sourceNames: [name],
+    predecessors,
+  });
   const stopping = new AbortController();
   const ended = Promise.resolve(source.run?.(stopping.signal)).catch((error) =>
     stopping.signal.aborted ? undefined : error,
@@ -105,7 +113,11 @@ export async function runSource(component, keys, channels, { drain = false } = {
     /** Gives the error that ended its reading, if any. */
     ended,
     crash,
-    stop: () => crash().then(() => source.close?.()),
+    source,
+    stop: () =>
+      crash()
+        .then(() => source.close?.())
+        .then(() => source.release?.()),
     /** As the agent does when a stop has run out of time. */
     close: () => source.close?.(),
     troubles: () => log.filter((line) => !line.startsWith("info")),

@@ -86,7 +86,7 @@ test("keeps a long line whole, and splits one of over 8 MiB", async () => {
   append(["x".repeat(3e6), "y".repeat(2 ** 23 + 5), "z"]);
   const { troubles } = await drain(channel);
   expect((await takeBodies(channel)).map(({ length }) => length)).toEqual([3e6, 2 ** 23, 5, 1]);
-  expect(troubles()).toEqual([expect.stringMatching(/over 8 MiB/)]);
+  expect(troubles()).toEqual([expect.stringMatching(/reaches 8 MiB/)]);
 });
 
 test("maxBatchCount gives other files a turn", async () => {

@@ -1,10 +1,10 @@
-import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { defineSource, type Source } from "../component.ts";
 import { warnIfRelative } from "../config/advice.ts";
+import { charset } from "../config/charset.ts";
 import {
+  choice,
   flag,
   freeText,
   integer,
@@ -13,19 +13,16 @@ import {
   noEffect,
   type Settings,
   text,
-  wholePattern,
 } from "../config/keys.ts";
-import { whereStateIs } from "../reporter.ts";
-import { PositionStore } from "./files/position-store.ts";
-import type { FileGroup } from "./tail/file-set.ts";
-import { flumePositionFile } from "./tail/position-file.ts";
-import { Tailer } from "./tail/tailer.ts";
+import { checkMultiline, multilineKeys, multilineOf } from "../framing/multiline.ts";
+import { type FileGroup, globAdvice, parseGroupPath } from "./tail/file-group.ts";
+import { openTail } from "./tail/open-source.ts";
 
 const files = new Key({
-  help: "A group's files: a folder, and a regular expression that the whole of a name in it must match.",
+  help: "A group's files: a folder, which may have `*` and `**` in it, and a regular expression that the whole of a name in it must match.",
   expects: "a path",
   escapes: "pattern",
-  parse: (path) => ({ folder: resolve(dirname(path)), pattern: wholePattern("").spec.parse(basename(path)) }),
+  parse: parseGroupPath,
 });
 
 const keys = {
@@ -37,7 +34,18 @@ const keys = {
   ).optional(),
   writePosInterval: integer("Milliseconds between writes of that file.", { min: 1 }).default(3000),
   skipToEnd: flag("Whether to skip what files hold at the start, unless they are on record.").default(false),
-  batchSize: integer("The most lines in one batch.", { min: 1 }).default(100),
+  reread: text(
+    "Any label, such as a date. When it is set to a new one, the source reads its files from their start, once.",
+  ).optional(),
+  format: choice("What a line is: an event as it stands, or a record of a container runtime's log.", [
+    "lines",
+    "container",
+  ]).default("lines"),
+  inputCharset: charset("The charset of files that have no byte order mark. Events are in UTF-8.").default(
+    "UTF-8",
+  ),
+  ...multilineKeys,
+  batchSize: integer("The most events in one batch.", { min: 1 }).default(100),
   maxBatchCount: integer("The most batches from one file before others get a turn; 0 for no limit.", {
     min: -1,
     orDefault: true,
@@ -73,9 +81,12 @@ export default defineSource({
     for (const name of filegroups.filter((group) => !paths.has(group))) {
       section[hasFiles ? "warn" : "error"](`filegroups.${name}`, `is missing. ${files.spec.help}`);
     }
-    for (const name of paths.keys()) {
+    for (const [name, path] of paths) {
+      const advice = globAdvice(path.text);
       if (!filegroups.includes(name)) section.warn(`filegroups.${name}`, "is ignored. Add it to filegroups.");
+      else if (advice) section.warn(`filegroups.${name}`, `may not match the files that you mean. ${advice}`);
     }
+    checkMultiline(settings, section);
     for (const key of headers.keys()) {
       if (filegroups.some((name) => key.startsWith(`${name}.`))) continue;
       section.warn(`headers.${key}`, "is ignored. Write it as headers.GROUP.NAME, for one of filegroups.");
@@ -84,32 +95,20 @@ export default defineSource({
   claims: (settings) => [
     { key: "positionFile", what: positionFileOf(settings), harm: "a restart can repeat lines" },
   ],
-  async open(settings, context): Promise<Source> {
-    const positionFile = positionFileOf(settings);
-    context.report.info(whereStateIs("its positions", positionFile, !existsSync(positionFile)));
-    await mkdir(dirname(positionFile), { recursive: true });
-    const format = flumePositionFile(positionFile);
-    const store = new PositionStore(format, await format.load(), settings.writePosInterval, context.report);
-    const groups = groupsOf(settings, positionFile);
-    const maxBatchCount = settings.maxBatchCount > 0 ? settings.maxBatchCount : undefined;
-    async function start(skipToEnd: boolean): Promise<Tailer> {
-      const tailer = new Tailer({ ...settings, groups, maxBatchCount }, context, store);
-      await tailer.start(skipToEnd);
-      return tailer;
-    }
-    let unused: Tailer | undefined = await start(settings.skipToEnd);
-    context.report.info(`Following files in ${[...new Set(groups.map(({ folder }) => folder))].join(", ")}.`);
-    return {
-      async run(signal): Promise<void> {
-        const tailer = unused ?? (await start(false));
-        unused = undefined;
-        await tailer.run(signal);
+  open(settings, context): Promise<Source> {
+    const { batchSize, format, inputCharset, byteOffsetHeader, maxBatchCount } = settings;
+    const offsetHeader = byteOffsetHeader ? "byteoffset" : undefined;
+    const multiline = multilineOf(settings);
+    return openTail(
+      {
+        ...settings,
+        positionFile: positionFileOf(settings),
+        groups: groupsOf(settings),
+        maxBatchCount: maxBatchCount > 0 ? maxBatchCount : Infinity,
+        framing: { batchSize, lineEnd: "crlf", input: inputCharset, format, multiline, offsetHeader },
       },
-      async close(): Promise<void> {
-        await unused?.close();
-        await store.close();
-      },
-    };
+      context,
+    );
   },
 });
 
@@ -117,16 +116,12 @@ function positionFileOf({ positionFile }: Settings<typeof keys>): string {
   return resolve(positionFile ?? join(homedir(), ".flume/taildir_position.json"));
 }
 
-function groupsOf(settings: Settings<typeof keys>, positionFile: string): FileGroup[] {
-  const own = ["", ".tmp", ".howdah", ".howdah.tmp"].map((suffix) => positionFile + suffix);
+function groupsOf(settings: Settings<typeof keys>): FileGroup[] {
   return settings.filegroups.flatMap((group) => {
-    const paths = settings["filegroups.*"].get(group);
-    if (!paths) return [];
-    const { folder, pattern } = paths;
+    const path = settings["filegroups.*"].get(group);
     const headers = [...settings["headers.*"]]
       .filter(([key]) => key.startsWith(`${group}.`))
       .map(([key, value]) => [key.slice(group.length + 1), value] as const);
-    const matches = (name: string): boolean => pattern.test(name) && !own.includes(join(folder, name));
-    return { folder, matches, headers: new Map(headers) };
+    return path ? { ...path, headers: new Map(headers) } : [];
   });
 }

@@ -6,6 +6,7 @@ import type { Reporter } from "../../reporter.ts";
 import type { OutputOptions } from "../../source-output.ts";
 import type { PositionStore } from "./position-store.ts";
 import { Progress } from "./progress.ts";
+import { cursorPrefixOf } from "./takeover.ts";
 
 /** A durable channel writes all the puts that wait in one sync, so many should be waiting. */
 const MAX_PUTS = { durable: 512, inMemory: 16 };
@@ -19,12 +20,13 @@ const afterFailure = new WeakSet<Reporter>();
  * new feed then starts from the cursors that the channels really hold.
  */
 export class FileFeed {
+  /** Notified when a put ends. Its reader may use it for whatever else it waits on. */
+  readonly changed: Condition = new Condition();
   readonly #context: SourceContext;
   readonly #store: PositionStore;
   readonly #prefix: string;
   readonly #files = new Map<string, Progress>();
   readonly #ending = new AbortController();
-  readonly #putEnded = new Condition();
   /** Resolves once every put so far is stored, or one has failed. */
   #stored: Promise<boolean> = Promise.resolve(true);
   #puts = 0;
@@ -33,7 +35,7 @@ export class FileFeed {
   constructor(context: SourceContext, store: PositionStore) {
     this.#context = context;
     this.#store = store;
-    this.#prefix = `source/${context.name}/`;
+    this.#prefix = cursorPrefixOf(context.name);
     setMaxListeners(0, this.signal);
     const names = context.output.cursors.flatMap((cursors) => [...cursors.keys()]);
     const ids = names.flatMap((name) =>
@@ -68,7 +70,7 @@ export class FileFeed {
 
   /** Resolves once no put is under way. */
   async settled(): Promise<void> {
-    await this.#putEnded.until(() => this.#puts === 0, { timeoutMs: Infinity });
+    await this.changed.until(() => this.#puts === 0, { timeoutMs: Infinity });
     await this.#stored;
   }
 
@@ -83,11 +85,15 @@ export class FileFeed {
     this.whenSafe(() => this.#store.delete(id));
   }
 
+  /** Whether another put may start. */
+  get hasRoom(): boolean {
+    const maxPuts = this.#context.output.isDurable ? MAX_PUTS.durable : MAX_PUTS.inMemory;
+    return this.#puts < maxPuts && this.#bytes < MAX_BYTES;
+  }
+
   /** To be awaited between puts. */
   async room(): Promise<void> {
-    const maxPuts = this.#context.output.isDurable ? MAX_PUTS.durable : MAX_PUTS.inMemory;
-    const hasRoom = (): boolean => this.#puts < maxPuts && this.#bytes < MAX_BYTES;
-    await this.#putEnded.until(hasRoom, { signal: this.signal, timeoutMs: Infinity });
+    await this.changed.until(() => this.hasRoom, { signal: this.signal, timeoutMs: Infinity });
   }
 
   /** Calls back once the events of every put so far would outlive the process. That may be never. */
@@ -130,7 +136,7 @@ export class FileFeed {
     } finally {
       this.#puts--;
       this.#bytes -= length;
-      this.#putEnded.notify();
+      this.changed.notify();
     }
   }
 }

@@ -1,6 +1,6 @@
-import { readFile, rm } from "node:fs/promises";
+import { chmod, readFile, rm, stat } from "node:fs/promises";
 import { dirname } from "node:path";
-import { diskFiles, replaceFile } from "../../../journal/files.ts";
+import { diskFiles, privateFiles, replaceFile } from "../../../journal/files.ts";
 import { requireVersion } from "../../../journal/format.ts";
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
 import type { Reporter } from "../../reporter.ts";
@@ -45,6 +45,15 @@ export class PositionStore {
 
   delete(id: string): void {
     if (this.#positions.delete(id)) this.#hasChanged = true;
+  }
+
+  /** Writes the positions now, also if there are none. */
+  async flush(): Promise<void> {
+    while (this.#saving) await this.#saving;
+    this.#hasChanged = true;
+    const saved = this.#save();
+    this.#saving = saved.catch(() => {}).then(() => (this.#saving = undefined));
+    await saved;
   }
 
   async close(): Promise<void> {
@@ -110,6 +119,7 @@ export function checked(position: Position): Position {
 export async function readPositions(file: string, parse: (text: string) => Positions): Promise<Positions> {
   try {
     const text = (await readFile(file, "utf8")).trim();
+    await restrictToOwner(file);
     return text === "" ? [] : parse(text);
   } catch (cause) {
     if (codeOf(cause) === "ENOENT") return [];
@@ -119,8 +129,15 @@ export async function readPositions(file: string, parse: (text: string) => Posit
   }
 }
 
-/** A crash leaves the old text or the new. */
+/** For a file that Flume or an earlier release has made. One of another user's is replaced at the next save. */
+async function restrictToOwner(file: string): Promise<void> {
+  if ((await stat(file)).isFile()) await chmod(file, 0o600).catch(() => {});
+}
+
+/** A crash leaves the old text or the new. Only its owner can read it. */
 export async function replaceText(file: string, text: string): Promise<void> {
   await diskFiles.makeFolder(dirname(file));
-  await replaceFile(diskFiles, file, [Buffer.from(text)]);
+  // A draft that a crash has left would keep its mode.
+  await rm(`${file}.tmp`, { force: true });
+  await replaceFile(privateFiles, file, [Buffer.from(text)]);
 }

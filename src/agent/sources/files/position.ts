@@ -1,7 +1,7 @@
 import { crc32 } from "node:zlib";
 
 /** How many bytes a fingerprint covers, at the start of a file and before an offset. */
-const SPAN = 1024;
+export const SPAN = 1024;
 export const CHUNK_BYTES = 1024 * 1024;
 
 /** An open file, or what a compressed one holds. */
@@ -17,6 +17,8 @@ export interface Position {
   readonly head?: number | undefined;
   /** The CRC-32 of the last bytes before the offset. */
   readonly tail?: number | undefined;
+  /** In a container's log, for each stream: how many bytes past the offset its lines have been sent. */
+  readonly ahead?: readonly number[] | undefined;
   /** For a file that is not meant to change: its size and time. */
   readonly stamp?: string | undefined;
 }
@@ -27,20 +29,21 @@ export function startOf(path: string, stamp?: string): Position {
 
 /** The fingerprint of the first bytes that a position at `offset` has, if the file holds that many. */
 export function headOf(file: ReadableFile, offset: number): Promise<number | undefined> {
-  return checksumBefore(file, Math.min(offset, SPAN));
+  return tailAt(file, Math.min(offset, SPAN));
 }
 
 /** `position` with its fingerprints, if the file reaches it and has the content that it was taken from. */
 export async function confirm(file: ReadableFile, position: Position): Promise<Position | undefined> {
-  const { path, offset, stamp } = position;
+  const { path, offset, ahead, stamp } = position;
   const head = await headOf(file, offset);
-  const tail = offset <= SPAN ? head : await checksumBefore(file, offset);
+  const tail = offset <= SPAN ? head : await tailAt(file, offset);
   if (head === undefined || tail === undefined) return undefined;
   const isSame = head === (position.head ?? head) && tail === (position.tail ?? tail);
-  return isSame ? { path, offset, head, tail, stamp } : undefined;
+  return isSame ? { path, offset, head, tail, ...(ahead && { ahead }), stamp } : undefined;
 }
 
-async function checksumBefore(file: ReadableFile, end: number): Promise<number | undefined> {
+/** The fingerprint of the last bytes that a position at `end` has, if the file reaches it. */
+export async function tailAt(file: ReadableFile, end: number): Promise<number | undefined> {
   if (end === 0) return 0;
   const bytes = Buffer.allocUnsafe(Math.min(end, SPAN));
   const { bytesRead } = await file.read(bytes, 0, bytes.length, end - bytes.length);
@@ -54,6 +57,8 @@ export interface Chunk {
   readonly isAtEnd: boolean;
   /** The position of `bytes[index]`. */
   positionAt(index: number): Position;
+  /** A part of the bytes, after the `leadIn` ones before it that a fingerprint covers. */
+  withLeadIn(start: number, end: number): { bytes: Buffer; leadIn: number };
 }
 
 export class ChunkReader {
@@ -74,6 +79,11 @@ export class ChunkReader {
       const tail = crc32(buffer.subarray(Math.max(end - SPAN, 0), end));
       return { path: from.path, offset: from.offset + index, head, tail, stamp: from.stamp };
     }
-    return { bytes: buffer.subarray(before, bytesRead), isAtEnd: bytesRead < before + length, positionAt };
+    function withLeadIn(start: number, end: number): { bytes: Buffer; leadIn: number } {
+      const leadIn = Math.min(before + start, SPAN);
+      return { bytes: buffer.subarray(before + start - leadIn, before + end), leadIn };
+    }
+    const isAtEnd = bytesRead < before + length;
+    return { bytes: buffer.subarray(before, bytesRead), isAtEnd, positionAt, withLeadIn };
   }
 }

@@ -31,7 +31,7 @@ export class Progress {
 
   constructor(name: string, cursors: (string | undefined)[], saved: Position | undefined, send: Send) {
     this.#name = name;
-    this.#channels = cursors.map((cursor) => ({ cursor, position: decode(name, cursor) }));
+    this.#channels = cursors.map((cursor) => ({ cursor, position: decodeCursor(name, cursor) }));
     this.#saved = saved;
     this.#send = send;
   }
@@ -48,11 +48,24 @@ export class Progress {
     return this.#channels.find(({ position }) => position?.offset)?.position ?? this.#saved ?? this.position;
   }
 
-  /** The next offset at which a channel joins in. A batch must not reach across it. */
-  get boundary(): number {
+  /** The same, and a position that Flume has saved since. */
+  get claims(): Position[] {
+    const { claim } = this;
+    const flumes = this.#saved?.head === undefined && this.#saved !== claim ? this.#saved : undefined;
+    return [claim, flumes].filter((position) => position !== undefined);
+  }
+
+  /** The next position at which a channel joins in. A batch must not reach across it. */
+  get nextJoin(): Position | undefined {
     const lowest = this.position?.offset ?? 0;
-    const offsets = this.#channels.map(({ position }) => position?.offset ?? 0);
-    return Math.min(...offsets.filter((offset) => offset > lowest));
+    const further = this.#channels.flatMap(({ position }) =>
+      position && position.offset > lowest ? position : [],
+    );
+    return further.sort((a, b) => a.offset - b.offset)[0];
+  }
+
+  get boundary(): number {
+    return this.nextJoin?.offset ?? Infinity;
   }
 
   /** Keeps those positions of `source` that `carry` accepts. A channel that is left with none gets `otherwise`. */
@@ -111,11 +124,11 @@ export class Progress {
 
 function encode(position: Position | undefined): string | undefined {
   if (!position) return undefined;
-  const { path, offset, head, tail, stamp } = position;
-  return JSON.stringify({ version: VERSION, path, offset, head, tail, stamp });
+  const { path, offset, head, tail, ahead, stamp } = position;
+  return JSON.stringify({ version: VERSION, path, offset, head, tail, ahead, stamp });
 }
 
-function decode(name: string, cursor: string | undefined): Position | undefined {
+export function decodeCursor(name: string, cursor: string | undefined): Position | undefined {
   if (cursor === undefined) return undefined;
   const { version, ...position } = JSON.parse(cursor);
   requireVersion(`The cursor ${name}`, version, VERSION);

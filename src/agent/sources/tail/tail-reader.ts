@@ -1,129 +1,159 @@
-import type { FileHandle } from "node:fs/promises";
-import { BatchBuilder, encodeHeaders } from "../../../flume/event-batch.ts";
+import { EventBatch } from "../../../flume/event-batch.ts";
+import { charsetOf } from "../../framing/decoding.ts";
+import { Framer, type FramingInput, type FramingRules, reachOf, WINDOW_BYTES } from "../../framing/framer.ts";
+import { cutWarning } from "../../framing/multiline.ts";
 import type { Reporter } from "../../reporter.ts";
-import type { FileFeed } from "../files/file-feed.ts";
-import { CHUNK_BYTES, type Chunk, ChunkReader, type Position } from "../files/position.ts";
-import type { TailedFile } from "./tailed-file.ts";
+import { CHUNK_BYTES, type Chunk, ChunkReader, confirm, type Position } from "../files/position.ts";
+import type { Ending, FollowedLog } from "./followed-log.ts";
+import { BANNER_BYTES } from "./identity.ts";
+import { type OpenLogFile, readAt } from "./open-file.ts";
+import { lengthWithoutZeros, nextText, startsWithZeros, ZERO_RUN } from "./zeros.ts";
 
-const NEWLINE = 0x0a;
-const RETURN = 0x0d;
-const MAX_LINE_BYTES = 8 * CHUNK_BYTES;
+/** How far a file system's clock may be ahead of this machine's. */
+const CLOCK_SLACK_MS = 1000;
 
-export interface TailRules {
-  readonly batchSize: number;
-  readonly maxBatchCount: number | undefined;
-  readonly byteOffsetHeader: boolean;
-  headersOf(path: string): Map<string, string>;
+/** What a reader needs of the source that gives it turns. */
+export interface TurnKeeper {
+  readonly maxBatchCount: number;
+  /** The log's file. Nothing if it is not where it was. */
+  open(log: FollowedLog): Promise<OpenLogFile | undefined>;
+  /** Resolves once the channels can take a batch, if they cannot now. Logs may move to other files meanwhile. */
+  room(): Promise<void> | undefined;
+  headersOf(log: FollowedLog): ReadonlyMap<string, string>;
+  /** What follows the log's bytes, if it has not grown. */
+  endingOf(log: FollowedLog): Ending;
+  /** How many of its last bytes a log's trail may hold. */
+  trailBytes(): number;
 }
 
-/** How a turn ended: with all whole lines read, with more to read, or with the file's content replaced. */
-export type TurnEnd = "end" | "more" | "cut";
+/** How a turn ended: with all whole events read, with more to read, or with a file that is not the log's. */
+export type TurnEnd = "end" | "more" | "doubt";
 
-/** Turns what is new in a file into batches, with an event for each line. Bytes are not decoded. */
+/** Turns what is new in a log into batches. */
 export class TailReader {
-  readonly #rules: TailRules;
-  readonly #feed: FileFeed;
+  readonly #rules: FramingRules;
+  readonly #turns: TurnKeeper;
   readonly #report: Reporter;
+  readonly #framer: Framer;
   readonly #chunks = new ChunkReader();
-  readonly #builder = new BatchBuilder();
+  readonly #warned = new WeakSet<FollowedLog>();
   #batchesLeft = 0;
 
-  constructor(rules: TailRules, feed: FileFeed, report: Reporter) {
+  constructor(rules: FramingRules, turns: TurnKeeper, report: Reporter) {
     this.#rules = rules;
-    this.#feed = feed;
+    this.#turns = turns;
     this.#report = report;
+    this.#framer = new Framer(rules);
   }
 
-  /** A last line with no line end is sent only if the file ends at `finalSize`. */
-  async read(file: TailedFile, handle: FileHandle, finalSize?: number): Promise<TurnEnd> {
-    this.#batchesLeft = this.#rules.maxBatchCount ?? Infinity;
+  async read(log: FollowedLog): Promise<TurnEnd> {
+    this.#batchesLeft = this.#turns.maxBatchCount;
     let goal: number | undefined;
     for (let length = CHUNK_BYTES; ; ) {
-      const from = file.progress.position as Position;
-      const { boundary } = file.progress;
-      const chunk = await this.#chunks.read(handle, from, Math.min(length, boundary - from.offset));
-      const end = from.offset + (chunk?.bytes.length ?? 0);
-      if (!chunk || (chunk.isAtEnd && boundary < Infinity)) return "cut";
-      const isOverlong = chunk.bytes.length === MAX_LINE_BYTES && !chunk.bytes.includes(NEWLINE);
-      if (isOverlong) this.#report.warn(`A line of ${file.path} is over 8 MiB, and becomes several events.`);
-      await this.#send(
-        file,
-        chunk,
-        from,
-        isOverlong || end === boundary || (chunk.isAtEnd && end === finalSize),
-      );
-      if (this.#batchesLeft === 0) return "more";
-      if (chunk.isAtEnd) {
-        if (end !== file.size) file.activeAt = Date.now();
-        file.size = end;
-        return "end";
-      }
+      const from = log.progress.position as Position;
+      const file = await this.#open(log, from);
+      const until = log.progress.nextJoin;
+      const wanted = Math.min(length, until ? reachOf(until) - from.offset : Infinity);
+      const chunk = file && (await this.#chunks.read(file, from, wanted));
+      if (!file || !chunk) return "doubt";
+      if (from.offset < BANNER_BYTES) log.blindUntil = Date.now() + CLOCK_SLACK_MS;
+      if (chunk.isAtEnd && until && from.offset + chunk.bytes.length < until.offset) return "doubt";
+      const text = length < WINDOW_BYTES && !until ? await this.#textOf(log, file, chunk, from) : chunk;
+      if (!text) return "more";
+      const ending = text.isAtEnd ? this.#reachEnd(log, file, from.offset + text.bytes.length) : "open";
+      const isMet = until && from.offset + text.bytes.length >= reachOf(until);
+      const { name } = log;
+      const input = { bytes: text.bytes, from, head: file.head, ending, path: name.path };
+      const isWhole = await this.#send(log, file, chunk, {
+        ...input,
+        until: isMet || !chunk.isAtEnd ? until : undefined,
+        headers: this.#turns.headersOf(log),
+      });
+      if (!isWhole) return "more";
+      if (text.isAtEnd) return "end";
       // A file that grows faster than it is read must not keep the others from their turns.
-      goal ??= (await handle.stat()).size;
-      const hasAdvanced = file.offset > from.offset;
-      if (hasAdvanced && end > goal) return "more";
-      length = hasAdvanced ? CHUNK_BYTES : length * 2;
+      goal ??= file.encoding === "text" ? Math.max(log.last.size, from.offset + CHUNK_BYTES) : Infinity;
+      const hasAdvanced = (log.progress.position as Position).offset > from.offset;
+      if (hasAdvanced && from.offset + text.bytes.length > goal) return "more";
+      length = hasAdvanced ? CHUNK_BYTES : Math.min(length * 2, WINDOW_BYTES);
     }
   }
 
-  async #send(file: TailedFile, chunk: Chunk, from: Position, isWhole: boolean): Promise<void> {
-    const { bytes } = chunk;
-    let next = 0;
-    if (startsWithHole(from, bytes)) {
-      while (bytes[next] === 0) next++;
-      if (next > 0) file.progress.put(this.#builder.build(), chunk.positionAt(next));
-    }
-    for (; this.#batchesLeft > 0; this.#batchesLeft--) {
-      await this.#feed.room();
-      const ranges: number[] = [];
-      next = findLines(bytes, next, ranges, this.#rules.batchSize, isWhole);
-      if (ranges.length === 0) return;
-      this.#append(file, bytes, ranges, from.offset);
-      file.progress.put(this.#builder.build(), chunk.positionAt(next));
-    }
+  async #open(log: FollowedLog, from: Position): Promise<OpenLogFile | undefined> {
+    const file = await this.#turns.open(log);
+    await file?.examine(from.offset === 0);
+    if (!file || file.encoding === "foreign") return undefined;
+    file.isConfirmed ||= (await confirm(file, from)) !== undefined;
+    return file.isConfirmed ? file : undefined;
   }
 
-  #append(file: TailedFile, bytes: Buffer, ranges: number[], base: number): void {
-    const { byteOffsetHeader, headersOf } = this.#rules;
-    if (!byteOffsetHeader) {
-      file.headers ??= encodeHeaders(headersOf(file.path));
-      this.#builder.appendRanges(file.headers, bytes, ranges);
-      return;
-    }
-    const headers = headersOf(file.path);
-    for (let at = 0; at < ranges.length; at += 2) {
-      headers.set("byteoffset", String(base + (ranges[at] as number)));
-      this.#builder.append(encodeHeaders(headers), bytes, ranges[at], ranges[at + 1]);
-    }
+  /** The chunk without the zeros that wait to be filled. Nothing if it has to be read again. */
+  async #textOf(
+    log: FollowedLog,
+    file: OpenLogFile,
+    chunk: Chunk,
+    from: Position,
+  ): Promise<Pick<Chunk, "bytes" | "isAtEnd"> | undefined> {
+    const unpadded = startsWithZeros(chunk.bytes) ? 0 : lengthWithoutZeros(chunk.bytes);
+    log.isPadded = false;
+    if (unpadded === chunk.bytes.length) return chunk;
+    const unit = charsetOf(file.head, this.#rules).charset.newlineBytes;
+    const bytes = chunk.bytes.subarray(0, Math.ceil(unpadded / unit) * unit);
+    const next = await nextText(file, from.offset + bytes.length, this.#turns.endingOf(log) === "final");
+    // A writer that fills zeros can overtake a read, which then has zeros where the file no longer has.
+    const isDoubtful = bytes.length === 0 ? next !== undefined : bytes.includes(ZERO_RUN);
+    const seen = bytes.length === 0 ? ZERO_RUN : bytes;
+    if (isDoubtful && !seen.equals(await readAt(file, from.offset, seen.length))) return undefined;
+    log.isPadded = next === undefined;
+    if (bytes.length > 0 || next === undefined) return { bytes, isAtEnd: log.isPadded };
+    const pastHole = await confirm(file, { path: from.path, offset: next - (next % unit) });
+    if (pastHole) log.progress.put(EventBatch.empty, pastHole);
+    return undefined;
   }
-}
 
-/** The CRC-32 of the 1024 zeros before a position in a hole. */
-const HOLE = 0xefb5af2e;
-
-/** A writer that keeps its offset when its file is cut leaves zeros in place of all that it wrote before. */
-function startsWithHole({ offset, head, tail }: Position, bytes: Buffer): boolean {
-  return offset === 0 ? bytes.length > 8 && bytes.readBigUInt64BE(0) === 0n : head === HOLE && tail === HOLE;
-}
-
-/** Adds each line's start and end, without its `\n` or `\r\n`, to `ranges`. Gives the start of the next. */
-function findLines(
-  bytes: Buffer,
-  from: number,
-  ranges: number[],
-  maxLines: number,
-  isWhole: boolean,
-): number {
-  let next = from;
-  while (next < bytes.length && ranges.length < maxLines * 2) {
-    const newline = bytes.indexOf(NEWLINE, next);
-    if (newline < 0) {
-      if (!isWhole) break;
-      ranges.push(next, bytes.length);
-      return bytes.length;
-    }
-    ranges.push(next, newline > next && bytes[newline - 1] === RETURN ? newline - 1 : newline);
-    next = newline + 1;
+  #reachEnd(log: FollowedLog, file: OpenLogFile, end: number): Ending {
+    const isPacked = file.encoding === "gzip";
+    if (end > log.last.size && !isPacked) log.markActive();
+    // If it is shorter than it was, the next look at its folder decides about that.
+    if (end > log.last.size || log.isPadded || (isPacked && !file.fault)) log.setSize(end);
+    log.lastEnding = isPacked && !file.fault ? "final" : this.#turns.endingOf(log);
+    return log.lastEnding;
   }
-  return next;
+
+  /** Gives false if the turn is over before all of the input's events are sent. */
+  async #send(log: FollowedLog, file: OpenLogFile, chunk: Chunk, input: FramingInput): Promise<boolean> {
+    const { progress } = log;
+    const { from } = input;
+    const hasPlainNewlines = charsetOf(file.head, this.#rules).charset.newlineBytes === 1;
+    let reached = progress.position as Position;
+    let remembered = from.offset;
+    const remember = (): void => {
+      if (reached.offset === remembered || file.encoding !== "text") return;
+      const { bytes, leadIn } = chunk.withLeadIn(remembered - from.offset, reached.offset - from.offset);
+      log.trail.add(reached, hasPlainNewlines ? bytes : undefined, leadIn, this.#turns.trailBytes());
+      remembered = reached.offset;
+    };
+    for await (const frame of this.#framer.frames(input)) {
+      const waiting = this.#turns.room();
+      if (waiting) {
+        remember();
+        await waiting;
+        if (log.isInDoubt || progress.position !== reached) return false;
+      }
+      const { offset, ahead } = frame.end;
+      const position = chunk.positionAt(offset - from.offset);
+      progress.put(frame.batch, ahead ? { ...position, ahead } : position, frame);
+      reached = progress.position as Position;
+      if (frame.hasCut) this.#warnOfCut(log);
+      if (--this.#batchesLeft === 0) break;
+    }
+    remember();
+    return this.#batchesLeft > 0;
+  }
+
+  #warnOfCut(log: FollowedLog): void {
+    if (this.#warned.has(log)) return;
+    this.#warned.add(log);
+    this.#report.warn(cutWarning(log.name.path, this.#rules.multiline));
+  }
 }

@@ -1,60 +1,84 @@
 import { sleep } from "../../../rpc/deadline.ts";
 import type { SourceContext } from "../../component.ts";
+import type { FramingRules } from "../../framing/framer.ts";
 import { sentence } from "../../reporter.ts";
 import { FileFeed } from "../files/file-feed.ts";
 import type { PositionStore } from "../files/position-store.ts";
-import { type FileGroup, FileSet } from "./file-set.ts";
-import { resume, settleOrigin } from "./rotation.ts";
-import { TailReader } from "./tail-reader.ts";
-import type { TailedFile } from "./tailed-file.ts";
+import { type Ending, type FollowedLog, stampOf } from "./followed-log.ts";
+import { LogSet } from "./log-set.ts";
+import type { SurveyOptions } from "./survey.ts";
+import { TailReader, type TurnKeeper } from "./tail-reader.ts";
+import type { TailState } from "./tail-state.ts";
+import { isGone } from "./watched-folder.ts";
 
 const TIDY_MS = 500;
 /** How long a deleted file stays open after it last grew, for a writer that has not noticed yet. */
 const DELETED_MS = 2000;
-/** How long the positions of a file that is nowhere to be seen are kept. A listing can miss one that is moving. */
-const MISSING_MS = 60_000;
+/** After this long, the system has written a file's end to disk, and a power cut cannot take it. */
+const SYNCED_MS = 120_000;
+/** A look at the folders is followed by a pause this many times as long, so that a burst of changes needs few. */
+const PAUSE = { factor: 4, maxMs: 500 };
+const TRAIL_BYTES = { all: 8 * 1024 * 1024, least: 2048, most: 256 * 1024 };
 
-export interface TailerOptions {
-  readonly groups: readonly FileGroup[];
+export interface TailerOptions extends SurveyOptions {
+  readonly framing: FramingRules;
   readonly fileHeader: boolean;
   readonly fileHeaderKey: string;
-  readonly byteOffsetHeader: boolean;
-  readonly batchSize: number;
-  readonly maxBatchCount: number | undefined;
+  readonly maxBatchCount: number;
   readonly idleTimeout: number;
+  readonly writePosInterval: number;
   readonly backoffSleepIncrement: number;
   readonly maxBackoffSleep: number;
 }
 
-/** One run of a `taildir` source. It gives each file that has changed a turn, oldest first. */
+/**
+ * One run of a `taildir` source. It gives each log that has changed a turn, oldest first. Whenever it would wait,
+ * also for a full channel, it keeps up with the folders, so that each new file is open before it can be deleted.
+ */
 export class Tailer {
   readonly #options: TailerOptions;
   readonly #context: SourceContext;
+  readonly #state: TailState;
   readonly #feed: FileFeed;
-  readonly #files: FileSet;
+  readonly #logs: LogSet;
   readonly #reader: TailReader;
-  /** The files that could not have their turn, each with its error if it had one. */
-  readonly #postponed = new Map<TailedFile, unknown>();
+  /** The logs whose last turn failed, with their errors. */
+  readonly #failed = new Map<FollowedLog, unknown>();
+  readonly #headers = new WeakMap<object, ReadonlyMap<string, string>>();
+  /** When each chore is next due, and the earliest time for a look that a notice asks for. */
+  readonly #next = { survey: 0, tidy: 0, notes: 0, look: 0 };
+  #quietSurveys = 0;
+  #wasTroubled = false;
 
-  constructor(options: TailerOptions, context: SourceContext, store: PositionStore) {
+  constructor(options: TailerOptions, context: SourceContext, state: TailState, store: PositionStore) {
     this.#options = options;
     this.#context = context;
+    this.#state = state;
     this.#feed = new FileFeed(context, store);
-    this.#files = new FileSet(options.groups, this.#feed, context.report);
-    const headersOf = (path: string): Map<string, string> => {
-      const headers = new Map(this.#files.groupOf(path)?.headers);
-      return options.fileHeader ? headers.set(options.fileHeaderKey, path) : headers;
+    this.#logs = new LogSet(options, state, this.#feed, context.report);
+    const { all, least, most } = TRAIL_BYTES;
+    const turns: TurnKeeper = {
+      maxBatchCount: options.maxBatchCount,
+      open: async ({ file }) => file && state.open.use(file),
+      room: () =>
+        this.#feed.hasRoom && !this.#hasChores ? undefined : this.#until(() => this.#feed.hasRoom),
+      headersOf: (log) => this.#headersOf(log),
+      endingOf: (log) => this.#endingOf(log),
+      trailBytes: () => Math.min(Math.max(Math.floor(all / state.logs.size), least), most),
     };
-    this.#reader = new TailReader({ ...options, headersOf }, this.#feed, context.report);
+    this.#reader = new TailReader(options.framing, turns, context.report);
   }
 
-  /** Finds the files. A name that is on record is not skipped: its file replaced one while the agent was down. */
   async start(skipToEnd: boolean): Promise<void> {
-    const recorded = new Set(Array.from(this.#files, ({ path }) => path));
-    await this.#files.survey();
-    for (const file of this.#files) {
-      if (skipToEnd && !recorded.has(file.path) && !file.progress.claim) file.skipTo = file.size;
+    try {
+      await this.#logs.start(skipToEnd);
+    } catch (error) {
+      this.close();
+      throw error;
     }
+    this.#planSurvey();
+    this.#noteHealth();
+    this.#next.notes = performance.now() + this.#options.writePosInterval;
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -62,128 +86,198 @@ export class Tailer {
     return this.#feed.run(signal, read).finally(() => this.close());
   }
 
-  close(): Promise<void> {
-    return this.#files.close();
-  }
-
-  get #hasMoreToRead(): boolean {
-    return [...this.#files.due].some((file) => file.entry && !this.#postponed.has(file));
+  close(): void {
+    this.#logs.close();
   }
 
   async #follow(): Promise<void> {
-    const { signal } = this.#feed;
-    const { changed, due } = this.#files;
-    this.#keepSurveying(signal).catch(() => {});
-    for (let tidyAt = performance.now() + TIDY_MS; ; ) {
-      await changed.until(() => due.size > 0, { signal, timeoutMs: Math.max(tidyAt - performance.now(), 1) });
+    for (;;) {
+      await this.#until(() => this.#logs.due.size > 0);
       await this.#readDue();
-      if (performance.now() < tidyAt) continue;
-      await this.#tidy();
-      tidyAt = performance.now() + TIDY_MS;
     }
   }
 
   async #drain(): Promise<void> {
     const { report } = this.#context;
-    const { signal } = this.#feed;
-    for (;;) {
-      while (this.#files.due.size > 0) await this.#readDue();
-      await this.#tidy();
-      if (![...this.#postponed.values()].includes(undefined) && !this.#hasMoreToRead) break;
-      await sleep(TIDY_MS, { signal });
+    const logs = this.#logs;
+    const readAll = async (): Promise<void> => {
+      while (logs.due.size > 0 || logs.need === "thorough") {
+        await this.#readDue();
+        if (logs.need === "thorough") await logs.settle(true);
+      }
+    };
+    await readAll();
+    // An event that waits for another line is whole once the timeout has passed.
+    const open = [...logs].filter((log) => log.unread > 0 && log.lastEnding === "open");
+    const timeoutMs = this.#options.framing.multiline?.timeoutMs;
+    if (timeoutMs && open.length > 0) {
+      const quietAt = open.reduce((latest, { activeAt }) => Math.max(latest, activeAt), 0) + timeoutMs;
+      await sleep(Math.max(quietAt - Date.now(), 0) + 2, this.#feed);
+      for (const log of open) logs.due.add(log);
     }
-    if (!this.#files.isReadable) report.gaveUp("A folder could not be read.");
-    for (const [{ path }, error] of this.#postponed)
+    // A log that is read out may leave its place to a compressed copy, and a copy may wait for its original's cut.
+    for (let isFirst = true; isFirst || logs.waitsUntil < Infinity; isFirst = false) {
+      if (!isFirst) await sleep(Math.min(Math.max(logs.waitsUntil - Date.now(), 1), TIDY_MS), this.#feed);
+      await readAll();
+      if (!isFirst || [...logs].some((log) => log.isAway || log.isInDoubt)) {
+        await this.#feed.settled();
+        await logs.settle(true);
+        await readAll();
+      }
+    }
+    await logs.giveUpMissing(true);
+    if (!logs.isListed) report.gaveUp("A folder could not be read.");
+    const failed = Array.from(this.#failed, ([{ name }, error]) => [name.path, error] as const);
+    for (const [path, error] of [...failed, ...logs.unreadable])
       report.gaveUp(`${path} was not read. ${sentence(error)}`);
-    for (const file of this.#files) {
-      if (!file.isConfirmed || file.offset >= file.size || this.#postponed.has(file)) continue;
-      report.warn(`The last line of ${file.path} has no line end yet, and waits for the next run.`);
+    for (const log of logs) {
+      if (log.isInDoubt || log.unread === 0 || this.#failed.has(log)) continue;
+      report.warn(`The last line of ${log.name.path} has no line end yet, and waits for the next run.`);
     }
   }
 
-  /** Finds what the system does not announce. The pause grows for as long as that is nothing. */
-  async #keepSurveying(signal: AbortSignal): Promise<void> {
-    const { backoffSleepIncrement, maxBackoffSleep } = this.#options;
-    for (let misses = 1; ; misses = this.#files.hasMissedWrites ? 1 : misses + 1) {
-      await sleep(Math.min(misses * backoffSleepIncrement, maxBackoffSleep), { signal });
-      this.#files.hasMissedWrites = false;
-      await this.#files.survey();
+  get #choresAt(): number {
+    const { survey, tidy, notes, look } = this.#next;
+    return Math.min(survey, tidy, notes, this.#logs.need === "none" ? Infinity : look);
+  }
+
+  get #hasChores(): boolean {
+    return this.#choresAt <= performance.now();
+  }
+
+  /** Does the chores that are due, at least once, until `holds`. */
+  async #until(holds: () => boolean): Promise<void> {
+    const { changed, signal } = this.#feed;
+    for (;;) {
+      signal.throwIfAborted();
+      if (this.#hasChores) await this.#doChores();
+      if (holds()) return;
+      const choresAt = this.#choresAt;
+      const timeoutMs = Math.max(choresAt - performance.now(), 1);
+      await changed.until(() => holds() || this.#choresAt < choresAt, { signal, timeoutMs });
     }
+  }
+
+  async #doChores(): Promise<void> {
+    const next = this.#next;
+    const logs = this.#logs;
+    if (next.tidy <= performance.now()) await this.#tidy();
+    const startedAt = performance.now();
+    const isSurvey = next.survey <= startedAt;
+    if (isSurvey || (logs.need !== "none" && next.look <= startedAt)) {
+      await logs.settle(isSurvey || logs.need === "thorough");
+      const now = performance.now();
+      next.look = now + Math.min((now - startedAt) * PAUSE.factor, PAUSE.maxMs);
+      if (isSurvey) this.#planSurvey();
+      this.#noteHealth();
+    }
+    if (next.notes > startedAt) return;
+    next.notes = startedAt + this.#options.writePosInterval;
+    void logs.saveNotes();
+  }
+
+  /** A survey finds what the system does not announce. The pause grows for as long as that is nothing. */
+  #planSurvey(): void {
+    const { backoffSleepIncrement, maxBackoffSleep } = this.#options;
+    this.#quietSurveys = this.#logs.hasMissedWrites ? 1 : this.#quietSurveys + 1;
+    this.#logs.hasMissedWrites = false;
+    this.#next.survey =
+      performance.now() + Math.min(this.#quietSurveys * backoffSleepIncrement, maxBackoffSleep);
+  }
+
+  /** Gives a turn to the logs for which time has changed something, and closes the files of idle ones. */
+  async #tidy(): Promise<void> {
+    const logs = this.#logs;
+    const { open } = this.#state;
+    const now = Date.now();
+    for (const log of logs) {
+      if (!log.file) this.#failed.delete(log);
+      if (!log.file || log.isInDoubt) continue;
+      if (now - log.activeAt > SYNCED_MS && !log.unread) log.trail.cut(0);
+      if (log.stage === "safe") {
+        if (log.isAway) logs.ask("thorough");
+        else if (open.get(log.file)) await open.close(log.file);
+        continue;
+      }
+      const ending = this.#endingOf(log);
+      const isChanged = ending !== log.lastEnding && (log.unread > 0 || ending === "final");
+      if (this.#failed.has(log) || (log.stage === "active" && (log.isAway || isChanged))) logs.due.add(log);
+    }
+    if (logs.waitsUntil <= now) logs.ask("thorough");
+    const timeoutMs = this.#options.framing.multiline?.timeoutMs ?? Infinity;
+    this.#next.tidy = performance.now() + Math.min(Math.max(timeoutMs / 4, 10), TIDY_MS);
+    this.#noteHealth();
   }
 
   async #readDue(): Promise<void> {
-    const { due } = this.#files;
-    for (const file of [...due].sort((a, b) => a.rank - b.rank)) {
-      if (due.delete(file)) await this.#takeTurn(file);
+    const { due } = this.#logs;
+    for (const log of [...due].sort((a, b) => (a.rank ?? 0) - (b.rank ?? 0))) {
+      await this.#until(() => this.#feed.hasRoom);
+      if (due.delete(log) && log.file && !log.isInDoubt) await this.#takeTurn(log);
     }
   }
 
-  async #takeTurn(file: TailedFile, finalSize?: number): Promise<void> {
+  async #takeTurn(log: FollowedLog): Promise<void> {
     const { report } = this.#context;
-    await this.#feed.room();
     try {
-      const hasFailed = this.#postponed.get(file) !== undefined;
-      this.#postponed.delete(file);
-      await this.#read(file, finalSize);
-      if (hasFailed) report.working(`${file.path} can be read again.`);
+      const outcome = log.isUnpacked ? "end" : await this.#reader.read(log);
+      this.#failed.delete(log);
+      if (outcome === "doubt") this.#logs.doubt(log);
+      else if (outcome === "more") this.#logs.due.add(log);
+      else this.#rest(log);
     } catch (error) {
       this.#feed.signal.throwIfAborted();
+      if (log.file && (isGone(error) || !log.isAway)) await this.#state.open.close(log.file);
+      if (isGone(error)) return this.#logs.doubt(log);
       report.count("EventReadFail");
-      report.failing(error, `It keeps trying to read ${file.path}.`);
-      this.#postponed.set(file, error);
-      file.isConfirmed = false;
-      if (file.entry) await this.#files.open.close(file);
+      report.failing(error, `It keeps trying to read ${log.name.path}.`);
+      this.#failed.set(log, error);
+    } finally {
+      this.#noteHealth();
     }
   }
 
-  async #read(file: TailedFile, finalSize: number | undefined): Promise<void> {
-    const files = this.#files;
-    const handle = await files.open.use(file);
-    if (!handle) {
-      if (!file.entry) return;
-      this.#postponed.set(file, undefined);
-      return files.survey(file);
-    }
-    const isCut = !file.isConfirmed && (await resume(files, file, handle));
-    if (file.isUnread) {
-      if (!file.isVouchedFor) return files.forget(file);
-      if (isCut) this.#context.report.info(`${file.path} was cut or replaced, and is read from its start.`);
-      if (!(await settleOrigin(files, file, handle))) return void this.#postponed.set(file, undefined);
-    }
-    // Its copy holds the older lines.
-    if (isCut && [...files.due].some(({ rank }) => rank < file.rank)) return files.makeDue(file);
-    const outcome = await this.#reader.read(file, handle, isCut ? undefined : finalSize);
-    if (outcome === "cut") file.isConfirmed = false;
-    if (outcome !== "end") files.makeDue(file);
-  }
-
-  async #tidy(): Promise<void> {
-    const files = this.#files;
-    for (const file of [...files]) {
-      const quietMs = Date.now() - file.activeAt;
-      const isOpen = files.open.has(file);
-      if (this.#postponed.has(file)) files.makeDue(file);
-      else if (!file.entry && isOpen) await this.#readOutStray(file, quietMs);
-      else if (files.isGone(file) && quietMs > MISSING_MS) await files.forget(file);
-      else if (file.entry && quietMs > this.#options.idleTimeout && (isOpen || file.offset < file.size)) {
-        if (await this.#finish(file)) await files.open.close(file);
+  /** For a log that is read to its end. Once that is final and its events are safe, its file can be closed. */
+  #rest(log: FollowedLog): void {
+    const { file, offset } = log;
+    const opened = this.#state.open.get(file);
+    if (!file || !(log.lastEnding === "final" || log.isUnpacked) || log.stage !== "active") return;
+    if (opened?.encoding === "gzip" && !log.isUnpacked) {
+      if (opened.fault) {
+        this.#context.report.count("EventReadFail");
+        this.#context.report.gaveUp(
+          `${file.real} is read only up to byte ${offset}. ${sentence(opened.fault)}`,
+        );
       }
+      log.stamp = stampOf(file);
+      log.setSize(offset);
     }
+    if (log.unread > 0) return void this.#logs.doubt(log);
+    log.stage = "sent";
+    this.#feed.whenSafe(() => {
+      if (log.stage === "sent" && log.offset === offset) log.stage = "safe";
+    });
   }
 
-  /** For a file that was deleted or moved to another folder. Nothing announces its growth. */
-  async #readOutStray(file: TailedFile, quietMs: number): Promise<void> {
-    const { open } = this.#files;
-    const stats = await (await open.use(file))?.stat().catch(() => undefined);
-    const isDeleted = stats?.nlink === 0;
-    if (quietMs <= (isDeleted ? DELETED_MS : this.#options.idleTimeout)) this.#files.makeDue(file);
-    else if (await this.#finish(file)) await (isDeleted ? this.#files.forget(file) : open.close(file));
+  #endingOf({ activeAt, isDeleted, keptAt }: FollowedLog): Ending {
+    const { idleTimeout, framing } = this.#options;
+    const quietMs = Date.now() - activeAt;
+    if (keptAt || quietMs > (isDeleted ? DELETED_MS : idleTimeout)) return "final";
+    return quietMs >= (framing.multiline?.timeoutMs ?? Infinity) ? "quiet" : "open";
   }
 
-  /** Sends a last line that has no line end. Gives false if the file turns out to be in use after all. */
-  async #finish(file: TailedFile): Promise<boolean> {
-    const { size } = file;
-    await this.#takeTurn(file, size);
-    return file.offset === size && file.size === size && !this.#postponed.has(file);
+  #headersOf(log: FollowedLog): ReadonlyMap<string, string> {
+    const known = this.#headers.get(log.name);
+    if (known) return known;
+    const headers = new Map(this.#logs.groupOf(log)?.headers);
+    if (this.#options.fileHeader) headers.set(this.#options.fileHeaderKey, log.name.path);
+    this.#headers.set(log.name, headers);
+    return headers;
+  }
+
+  #noteHealth(): void {
+    const isTroubled = this.#failed.size > 0 || this.#logs.unreadable.size > 0 || !this.#logs.isListed;
+    if (this.#wasTroubled && !isTroubled) this.#context.report.working("Reading every file again.");
+    this.#wasTroubled = isTroubled;
   }
 }

@@ -1,64 +1,88 @@
-import { type FSWatcher, watch } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { type BigIntStats, type FSWatcher, statSync, watch } from "node:fs";
+import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../../../rpc/errors.ts";
-import { idOf } from "./position-file.ts";
+import type { SeenFile } from "./identity.ts";
 
 /** Few enough that reads and syncs do not queue behind them. */
 const CALLS_AT_ONCE = 16;
 
-export async function inGroups<T>(items: T[], call: (item: T) => Promise<unknown>): Promise<void> {
-  for (let at = 0; at < items.length; at += CALLS_AT_ONCE) {
-    await Promise.all(items.slice(at, at + CALLS_AT_ONCE).map(call));
-  }
-}
-
-/** A file in the folder, as it was when it was last examined. */
-export interface Entry {
-  readonly id: string;
-  readonly path: string;
-  readonly size: number;
-  readonly modifiedMs: number;
-  readonly bornMs: number;
-}
+/** What a name in a folder leads to, as it was when it was last examined. */
+export type Entry =
+  | { readonly kind: "file"; readonly file: SeenFile }
+  | { readonly kind: "folder"; readonly real: string }
+  | { readonly kind: "other"; readonly problem: string };
 
 export interface FolderListener {
-  written(path: string): void;
+  written(real: string): void;
   /** Names have come or gone. */
   rearranged(): void;
 }
 
-/** Lists a folder, and passes on the system's word of changes. Some file systems give none, and links do not. */
-export class WatchedFolder {
-  readonly path: string;
-  readonly #listener: FolderListener;
-  /** By name. What is not a file has no entry. */
-  #entries = new Map<string, Entry | undefined>();
-  #suspects = new Set<string>();
-  #watcher: FSWatcher | undefined;
-  #inode: bigint | undefined;
+/** Where the kernel has no birth times, Node gives the time of the last change in their place. */
+const { birthtimeNs, ctimeNs } = statSync("/", { bigint: true });
+const HAS_BIRTH_TIMES = birthtimeNs !== ctimeNs;
 
-  constructor(path: string, listener: FolderListener) {
-    this.path = path;
+export function seenFile(real: string, stats: BigIntStats): SeenFile {
+  const ms = (nanoseconds: bigint): number => Number(nanoseconds / 1000n) / 1000;
+  return {
+    key: `${stats.dev}:${stats.ino}`,
+    inode: String(stats.ino),
+    real,
+    name: undefined,
+    size: Number(stats.size),
+    modified: ms(stats.mtimeNs),
+    changed: ms(stats.ctimeNs),
+    born: HAS_BIRTH_TIMES ? ms(stats.birthtimeNs) : 0,
+  };
+}
+
+/** Whether an error says that a name or an open file no longer exists. */
+export const isGone = (error: unknown): boolean =>
+  ["ENOENT", "ENOTDIR", "ESTALE"].includes(codeOf(error) ?? "");
+
+/** Lists a folder, and passes on the system's word of changes. Some file systems give none. */
+export class WatchedFolder {
+  readonly real: string;
+  readonly #listener: FolderListener;
+  #entries: Map<string, Entry> | undefined;
+  /** The names that lead elsewhere, so that no notice tells of a change to their files. */
+  #links = new Set<string>();
+  #suspects = new Set<string>();
+  #isRearranged = false;
+  #watcher: FSWatcher | undefined;
+  #identity: string | undefined;
+
+  constructor(real: string, listener: FolderListener) {
+    this.real = real;
     this.#listener = listener;
   }
 
-  /** Unless `isThorough`, examines only the names that are new or were reported. */
-  async list(isThorough: boolean): Promise<Entry[]> {
-    const suspects = this.#suspects;
-    const known = isThorough ? new Map() : this.#entries;
+  /** Unless `isThorough`, examines only links and the names that are new or were reported. */
+  async list(isThorough: boolean): Promise<ReadonlyMap<string, Entry>> {
+    const known = isThorough || !this.#watcher ? undefined : this.#entries;
+    const suspects = new Set([...this.#suspects, ...this.#links]);
+    const isRearranged = this.#isRearranged;
+    if (known && suspects.size === 0) return known;
     this.#suspects = new Set();
-    this.#entries = new Map();
-    if (known.size === 0) await this.#watch();
-    const entries = new Map<string, Entry | undefined>();
+    this.#links = new Set();
+    this.#isRearranged = false;
+    this.#entries = undefined;
+    if (!known || isRearranged) await this.#watch();
+    const entries = new Map<string, Entry>();
     const unknown: string[] = [];
-    for (const name of await readdir(this.path)) {
-      if (known.has(name) && !suspects.has(name)) entries.set(name, known.get(name));
+    for (const name of known && !isRearranged ? known.keys() : await readdir(this.real)) {
+      const entry = suspects.has(name) ? undefined : known?.get(name);
+      if (entry) entries.set(name, entry);
       else unknown.push(name);
     }
-    await inGroups(unknown, async (name) => entries.set(name, await this.#examine(name)));
+    for (let at = 0; at < unknown.length; at += CALLS_AT_ONCE) {
+      const names = unknown.slice(at, at + CALLS_AT_ONCE);
+      for (const [index, entry] of (await Promise.all(names.map((name) => this.#examine(name)))).entries())
+        if (entry) entries.set(names[index] as string, entry);
+    }
     this.#entries = entries;
-    return [...entries.values()].filter((entry) => entry !== undefined);
+    return entries;
   }
 
   close(): void {
@@ -67,27 +91,38 @@ export class WatchedFolder {
   }
 
   async #examine(name: string): Promise<Entry | undefined> {
-    const path = join(this.path, name);
-    const stats = await stat(path, { bigint: true }).catch((error: unknown) => {
-      // It has just gone, or is a link that leads nowhere that this user can go.
-      if (!["ENOENT", "ELOOP", "ENOTDIR", "EACCES"].includes(codeOf(error) ?? "")) throw error;
-    });
-    if (!stats?.isFile()) return undefined;
-    const [modifiedMs, bornMs] = [Number(stats.mtimeNs) / 1e6, Number(stats.birthtimeNs) / 1e6];
-    return { id: idOf(stats.ino, this.path), path, size: Number(stats.size), modifiedMs, bornMs };
+    let real = join(this.real, name);
+    try {
+      let stats = await lstat(real, { bigint: true });
+      if (stats.isSymbolicLink()) {
+        this.#links.add(name);
+        real = await realpath(real);
+        stats = await stat(real, { bigint: true });
+      }
+      if (stats.isDirectory()) return { kind: "folder", real };
+      if (stats.isFile()) return { kind: "file", file: seenFile(real, stats) };
+      return { kind: "other", problem: "is a pipe, a socket or a device" };
+    } catch (error) {
+      if (!this.#links.has(name)) {
+        if (isGone(error)) return undefined;
+        throw error;
+      }
+      return { kind: "other", problem: `is a link that leads to no file (${codeOf(error)})` };
+    }
   }
 
   /** A watch is tied to the folder's inode, so a folder that was replaced needs a new one. */
   async #watch(): Promise<void> {
-    const { ino } = await stat(this.path, { bigint: true }).catch((error: unknown) => {
+    const stats = await stat(this.real, { bigint: true }).catch((error: unknown) => {
       this.close();
       throw error;
     });
-    if (this.#watcher && ino === this.#inode) return;
+    const { key, born } = seenFile(this.real, stats);
+    if (this.#watcher && this.#identity === `${key} ${born}`) return;
     this.close();
-    this.#inode = ino;
+    this.#identity = `${key} ${born}`;
     try {
-      this.#watcher = watch(this.path, (kind, name) => this.#notice(kind, name ?? ""));
+      this.#watcher = watch(this.real, (kind, name) => this.#notice(kind, name ?? ""));
       this.#watcher.on("error", () => this.close());
     } catch {
       // The system is out of watches. Thorough listings find every change all the same.
@@ -95,11 +130,11 @@ export class WatchedFolder {
   }
 
   #notice(kind: string, name: string): void {
-    if (kind === "change") {
-      this.#listener.written(join(this.path, name));
-      return;
-    }
     this.#suspects.add(name);
-    this.#listener.rearranged();
+    if (kind === "change") this.#listener.written(join(this.real, name));
+    else {
+      this.#isRearranged = true;
+      this.#listener.rearranged();
+    }
   }
 }

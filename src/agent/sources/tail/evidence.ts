@@ -1,0 +1,138 @@
+import { confirm, headOf, type Position, SPAN, tailAt } from "../files/position.ts";
+import { type FollowedLog, stampOf } from "./followed-log.ts";
+import {
+  type Answer,
+  BANNER_BYTES,
+  type Likeness,
+  type Overlap,
+  type Question,
+  type SeenFile,
+} from "./identity.ts";
+import { type OpenLogFile, readAt } from "./open-file.ts";
+import type { OpenLogFiles } from "./open-files.ts";
+import { rotatedFrom } from "./rotated-names.ts";
+import { isGone } from "./watched-folder.ts";
+
+/** From this length on, a gzip file's start and declared length are taken for proof, and it is not unpacked. */
+const LARGE_BYTES = 16 * 1024 * 1024;
+const UNLIKE: Likeness = { holdsAll: false, shared: 0, endsThere: false };
+
+/** Answers the identity rule's questions from the files. */
+export class Evidence {
+  /** Why files could not be read, by key. */
+  readonly errors = new Map<string, unknown>();
+  /** The keys of the files that were no longer where they had been seen. */
+  readonly moved = new Set<string>();
+  /** The keys of the compressed files that have exactly what was read of their logs. */
+  readonly unpacked = new Set<string>();
+  readonly #open: OpenLogFiles;
+  readonly #examined = new Set<OpenLogFile>();
+
+  constructor(open: OpenLogFiles) {
+    this.#open = open;
+  }
+
+  async settle<T>(inquiry: Generator<Question<FollowedLog>, T, Answer>): Promise<T> {
+    let step = inquiry.next();
+    while (!step.done) {
+      const question = step.value;
+      step = inquiry.next(await this.about(question.file, (opened) => this.#answer(question, opened)));
+    }
+    return step.value;
+  }
+
+  /** Gives nothing if the file cannot be read now. */
+  async about<T>(file: SeenFile, look: (opened: OpenLogFile) => Promise<T>): Promise<T | undefined> {
+    try {
+      const opened = await this.#open.use(file);
+      if (opened) {
+        if (!this.#examined.has(opened)) await opened.examine(true);
+        this.#examined.add(opened);
+        return await look(opened);
+      }
+    } catch (error) {
+      if (!isGone(error)) return void this.errors.set(file.key, error);
+      await this.#open.close(file);
+    }
+    return void this.moved.add(file.key);
+  }
+
+  async #answer(question: Question<FollowedLog>, opened: OpenLogFile): Promise<Answer> {
+    if (question.ask === "encoding") return opened.encoding;
+    if (question.ask === "likeness") return this.#likeness(question.file, opened, question.log);
+    const { file, log } = question;
+    if (log?.copy === `${file.key} ${stampOf(file)}`) return "within";
+    return this.about(question.own, (own) => overlap(file, opened, own, log));
+  }
+
+  async #likeness(file: SeenFile, opened: OpenLogFile, log: FollowedLog): Promise<Likeness> {
+    const { offset, last } = log;
+    const whole = { holdsAll: true, shared: offset, endsThere: false };
+    const isOwn = file.inode === last.inode;
+    const isPacked = opened.encoding === "gzip";
+    if (opened.encoding === "foreign") return UNLIKE;
+    if (offset === 0) {
+      const [length, head] = log.opening ?? [0, 0];
+      if ((await headOf(opened, length)) !== head) return UNLIKE;
+      return isOwn && !isPacked && (await opened.length()) < last.size ? UNLIKE : whole;
+    }
+    for (const claim of log.progress.claims) {
+      if (claim.head === undefined) {
+        // Flume's positions have no fingerprint, so only the name tells the file from another with its inode.
+        const isNamed =
+          file.name?.path === claim.path || (!isPacked && rotatedFrom(file.real).includes(claim.path));
+        if (isOwn && isNamed && (await confirm(opened, claim))) return whole;
+      } else if (isPacked && (await this.#isUnpacked(file, opened, log, claim))) return whole;
+      else if (await confirm(opened, claim)) return whole;
+    }
+    return sharedStart(opened, log);
+  }
+
+  async #isUnpacked(
+    file: SeenFile,
+    opened: OpenLogFile,
+    log: FollowedLog,
+    claim: Position,
+  ): Promise<boolean> {
+    const { offset, head } = claim;
+    if (head !== (await headOf(opened, offset))) return false;
+    const isKnown = log.stamp === stampOf(file) && offset === log.last.size;
+    if (!isKnown && !(offset >= LARGE_BYTES && (await opened.declaresLength(offset)))) return false;
+    this.unpacked.add(file.key);
+    return true;
+  }
+}
+
+async function sharedStart(opened: OpenLogFile, { progress, trail, offset }: FollowedLog): Promise<Likeness> {
+  const hasHeads = offset >= SPAN && opened.head.length === SPAN;
+  if (opened.head.length === 0 || (hasHeads && (await headOf(opened, SPAN)) !== progress.claim?.head))
+    return UNLIKE;
+  let shared = 0;
+  for (const [mark, tail] of trail.upTo(offset)) {
+    if ((await tailAt(opened, mark)) !== tail) break;
+    shared = mark;
+  }
+  const rest = await readAt(opened, shared, BANNER_BYTES);
+  return { holdsAll: false, shared, endsThere: rest.length < BANNER_BYTES && !rest.includes("\n") };
+}
+
+async function overlap(
+  file: SeenFile,
+  opened: OpenLogFile,
+  own: OpenLogFile,
+  log: FollowedLog | undefined,
+): Promise<Overlap> {
+  const common = Math.min(opened.head.length, own.head.length);
+  if (opened.encoding === "foreign" || opened.head.compare(own.head, 0, common, 0, common) !== 0)
+    return "apart";
+  const ownLength = await own.length();
+  const length = await opened.length(ownLength + 1);
+  const end = await confirm(opened, { path: file.real, offset: Math.min(length, ownLength) });
+  if (!end || !(await confirm(own, end))) return "apart";
+  if (length > ownLength) return "beyond";
+  if (length === 0 || !log) return "within";
+  // After a cut, this is all that shows the copy to have nothing new.
+  log.trail.pin([end.offset, end.tail as number]);
+  if (opened.encoding === "gzip" && log.offset >= BANNER_BYTES) log.copy = `${file.key} ${stampOf(file)}`;
+  return "within";
+}

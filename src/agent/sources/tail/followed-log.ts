@@ -1,0 +1,123 @@
+import type { FramingInput } from "../../framing/framer.ts";
+import { type ReadableFile, tailAt } from "../files/position.ts";
+import type { Progress } from "../files/progress.ts";
+import type { KnownLog, MatchedName, SeenFile } from "./identity.ts";
+import { type Mark, Trail } from "./trail.ts";
+
+/** What is saved of a log beside its position. It helps to find the log again, and never decides what is sent. */
+export interface LogNote {
+  readonly id: string;
+  readonly path: string;
+  readonly home: string;
+  readonly last: KnownLog["last"];
+  readonly hasName: boolean;
+  /** Absent if it is not known. */
+  readonly blindUntil?: number | undefined;
+  /** The size and time of a compressed file that was read to its end. */
+  readonly stamp?: string | undefined;
+  /** The length and CRC-32 of its first bytes. They stand in for a position while none of it is read. */
+  readonly opening?: Mark | undefined;
+  readonly trail?: string | undefined;
+}
+
+export type Ending = FramingInput["ending"];
+
+export const stampOf = ({ size, modified }: SeenFile): string => `${size}:${modified}`;
+
+/** A log that is followed, in whatever file has it now. It outlives a reload. */
+export class FollowedLog implements KnownLog {
+  readonly id: string;
+  readonly trail: Trail;
+  /** Its last name that a group matched. */
+  name: MatchedName;
+  home: string;
+  last: KnownLog["last"];
+  hasName: boolean;
+  blindUntil: number;
+  stamp: string | undefined;
+  opening: Mark | undefined;
+  /** Of the run that is under way. */
+  progress!: Progress;
+  file: SeenFile | undefined;
+  isInDoubt = true;
+  /** Whether its file is open, but in no folder that the source looks at. */
+  isAway = false;
+  isDeleted = false;
+  /** The copy of its unread bytes that a stop has made, if that is its file. */
+  keptAt: string | undefined;
+  /** The key and stamp of a gzip file that was found to be a copy of it, which is costly to find. */
+  copy: string | undefined;
+  /** Since when no file has had it. */
+  missingSince: number | undefined;
+  /** Logs are read in this order, so that a rotated one comes before the one that took its name. */
+  rank: number | undefined;
+  /** When it last grew, or left its folder. */
+  activeAt = Date.now();
+  /** Whether its file ends in zeros that a writer has yet to fill. */
+  isPadded = false;
+  /** What its last turn took to follow its bytes. */
+  lastEnding: Ending | undefined;
+  /** `sent` once it is idle and read to its end, and `safe` once those events would outlive the process. */
+  stage: "active" | "sent" | "safe" = "active";
+
+  constructor(note: LogNote) {
+    this.id = note.id;
+    this.name = { path: note.path, since: 0 };
+    this.home = note.home;
+    this.last = note.last;
+    this.hasName = note.hasName;
+    this.blindUntil = note.blindUntil ?? Infinity;
+    this.stamp = note.stamp;
+    this.opening = note.opening;
+    this.trail = Trail.decode(note.trail ?? "");
+  }
+
+  get offset(): number {
+    return this.progress.claim?.offset ?? 0;
+  }
+
+  /** The bytes that are known to have been written, and that some channel lacks. */
+  get unread(): number {
+    return Math.max(this.last.size - (this.progress.position?.offset ?? this.offset), 0);
+  }
+
+  /** Whether its file is a compressed one that has nothing more to give. */
+  get isUnpacked(): boolean {
+    return (
+      this.stamp !== undefined && this.file !== undefined && this.stamp === stampOf(this.file) && !this.unread
+    );
+  }
+
+  /** A quick check that a file has not been cut and written anew. */
+  async isIn(file: ReadableFile): Promise<boolean> {
+    const { offset = 0, tail } = this.progress.position ?? {};
+    const [end, expected] = offset > 0 ? [offset, tail] : (this.opening ?? [0, 0]);
+    return (await tailAt(file, end)) === expected;
+  }
+
+  setSize(size: number): void {
+    this.last = { ...this.last, size };
+  }
+
+  markActive(): void {
+    this.activeAt = Date.now();
+    this.stage = "active";
+  }
+
+  /** `lines` is how many of its last lines the trail may tell apart. */
+  note(lines: number): LogNote {
+    const { id, name, home, last, hasName, stamp, opening } = this;
+    const blindUntil = this.blindUntil === Infinity ? undefined : this.blindUntil;
+    return {
+      id,
+      path: name.path,
+      home,
+      last,
+      hasName,
+      blindUntil,
+      stamp,
+      opening,
+      trail: this.trail.encode(lines) || undefined,
+    };
+  }
+}

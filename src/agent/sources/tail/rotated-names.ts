@@ -1,0 +1,44 @@
+/** What a file's name says about the log that it may have come from. All of these take and give whole paths. */
+import { basename, extname } from "node:path";
+
+const COMPRESSED = /\.(gz|bz2|xz|zst|lz4|zip|Z)$/;
+const COUNTER = /\.\d{1,3}$/;
+const DATE = /^\d{4}[._-]?\d\d[\d._T:-]*$/;
+
+/** `app.log.1` for `app.log.1.gz`. Nothing for a name that is not a compressed file's. */
+export function uncompressedName(path: string): string | undefined {
+  return COMPRESSED.test(path) ? path.replace(COMPRESSED, "") : undefined;
+}
+
+/** `app.log` for `app.log.1`, which the next rotation calls `app.log.2`. */
+export function withoutCounter(path: string): string {
+  return path.replace(COUNTER, "");
+}
+
+/**
+ * The names that only a rotation turns into this one: `app.log` for `app.log.1`, `app.log-20260131.gz` and
+ * `app-2026-01-31.log`. Not for `app-2.log`, which is as likely the log of a second worker.
+ */
+export function rotatedFrom(path: string): string[] {
+  const plain = uncompressedName(path) ?? path;
+  const extension = extname(plain);
+  const dated = stemsOf(plain).flatMap((stem) => {
+    const rest = plain.slice(stem.length + 1);
+    if (DATE.test(rest)) return [stem];
+    return extension !== "" && DATE.test(rest.slice(0, -extension.length)) ? [stem + extension] : [];
+  });
+  return [...new Set([plain, withoutCounter(plain), ...dated])].filter((other) => other !== path);
+}
+
+/** The names that this one is derived from in any way: `app.log` also for `app.log.old` and `app-2.log`. */
+export function namedAfter(path: string): string[] {
+  const plain = uncompressedName(path) ?? path;
+  const stems = stemsOf(plain).flatMap((stem) => [stem, stem + extname(plain)]);
+  return [...new Set([plain, ...stems])].filter((other) => other !== path);
+}
+
+function stemsOf(path: string): string[] {
+  const name = basename(path);
+  const start = path.length - name.length;
+  return Array.from(name.matchAll(/(?<!^)[._-]/g), ({ index }) => path.slice(0, start + index));
+}

@@ -1,0 +1,356 @@
+/**
+ * Plays a random history of two programs' logs against `taildir`, and checks what arrives.
+ *
+ * Each line must arrive once. It may be absent only if it was destroyed where the agent had no hold on it, and may
+ * come twice only in a case that docs/sources.md lists. The seed fixes the steps; how they fall between the agent's
+ * own reads is left to chance, and must not matter.
+ */
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { gzipSync } from "node:zlib";
+import { ModelAgent } from "./model-agent.ts";
+
+/** The lines that one file of a program was given. */
+interface Generation {
+  readonly lines: string[];
+  hasBanner: boolean;
+  /** Where it is, once it is rotated. */
+  path?: string;
+  /** Whether its file is deleted, and lasts only while the agent holds it. */
+  isHeld?: boolean;
+  /** Whether a copy of it lacks its last lines. */
+  isShortened?: boolean;
+  /** Whether it has gone on in another file, which the agent may not have opened yet. */
+  hasMoved?: boolean;
+  mayBeLost?: boolean;
+  mayRepeat?: boolean;
+}
+
+interface Program {
+  readonly name: string;
+  /** Where it writes. */
+  path: string;
+  live: Generation;
+  /** The newest first. */
+  readonly rotated: Generation[];
+  /** The rest of a line that it has half written. */
+  rest: string;
+}
+
+/** The logs are on a disk, which reuses inodes. Syncing the state to one would take most of the time. */
+const STATE_ROOT = fs.existsSync("/dev/shm") ? "/dev/shm" : tmpdir();
+const HUNG_MS = 50_000;
+
+const text = (lines) => lines.map((line) => `${line}\n`).join("");
+
+class History {
+  readonly steps: string[] = [];
+  readonly #dir = fs.mkdtempSync(join(tmpdir(), "howdah-test-"));
+  readonly #stateDir = fs.mkdtempSync(join(STATE_ROOT, "howdah-test-"));
+  readonly #seed: number;
+  readonly #generations: Generation[] = [];
+  readonly #programs: Program[];
+  readonly #agent: ModelAgent;
+  readonly #banner: string[];
+  readonly #isLinked: boolean;
+  readonly #isDated: boolean;
+  readonly #padding: string;
+  #draws = 0;
+  #serial = 0;
+
+  constructor(seed) {
+    this.#seed = seed;
+    this.#isLinked = this.#chance(0.3);
+    this.#isDated = this.#chance(0.5);
+    this.#banner = Array.from(
+      { length: this.#pick([0, 1, 20]) },
+      (_, at) => `banner ${at} ${"=".repeat(64)}`,
+    );
+    this.#padding = ".".repeat(this.#pick([0, 100, 900]));
+    const pattern = this.#pick(["app(-2)?[.]log", "app(-2)?[.]log", "app.*"]);
+    const keys = {
+      filegroups: "g",
+      "filegroups.g": this.#at(`logs/${pattern}`),
+      batchSize: this.#pick([3, 20]),
+    };
+    for (const folder of ["logs", "targets"]) fs.mkdirSync(this.#at(folder));
+    this.#agent = new ModelAgent(this.#stateDir, { ...keys, writePosInterval: 1e9 });
+    this.steps.push(JSON.stringify({ pattern, isLinked: this.#isLinked, banner: this.#banner.length }));
+    this.#programs = ["app.log", "app-2.log"].map((name) => {
+      const path = this.#at(`${this.#isLinked ? "targets" : "logs"}/${name}`);
+      if (this.#isLinked) fs.symlinkSync(path, this.#at(`logs/${name}`));
+      const program = { name, path, rotated: [], rest: "" } as Program;
+      this.#begin(program);
+      return program;
+    });
+  }
+
+  /** Gives what went wrong. */
+  async play(): Promise<string[]> {
+    try {
+      await this.#agent.start();
+      await this.#agent.setSink(true);
+      await this.#nextTick();
+      for (let left = 4 + this.#below(14); left > 0; left--) {
+        await (this.#chance(0.7) ? this.#changeFiles() : this.#changeAgent());
+        await this.#maybePause();
+      }
+      for (const program of this.#programs) this.#endLine(program);
+      await this.#agent.finish();
+      return this.#faults();
+    } finally {
+      for (const dir of [this.#dir, this.#stateDir]) fs.rmSync(dir, { recursive: true, force: true });
+    }
+  }
+
+  get log() {
+    return this.#agent.log.map((line) => line.replaceAll(this.#dir, ""));
+  }
+
+  async #changeAgent() {
+    const agent = this.#agent;
+    const step = agent.isRunning ? this.#pick(["stop", "kill", "reload", "fill", "empty"]) : "start";
+    this.steps.push(step);
+    if (step === "fill" || step === "empty") return agent.setSink(step === "empty");
+    await agent[step]();
+    if (step !== "kill") return;
+    for (const generation of this.#generations) {
+      generation.mayBeLost ||= generation.isHeld;
+      // The fingerprints of single lines are saved every few seconds, and at a stop.
+      generation.mayRepeat ||= generation.isShortened;
+    }
+  }
+
+  async #changeFiles() {
+    const program = this.#programs[Number(this.#chance(0.2))];
+    const steps = {
+      append: () => this.#append(program),
+      "append more": () => this.#append(program, 30),
+      "half a line": () => this.#halfLine(program),
+      rename: () => this.#rename(program),
+      "copy and cut": () => this.#copyAndCut(program),
+      compress: () => this.#compress(program),
+      "replace by a longer copy": () => this.#replace(program),
+      "delete the oldest": () => this.#expire(program),
+      [this.#pick(["rewrite", "delete and create", "point the link elsewhere"])]: (step) =>
+        this.#startAnew(program, step),
+    };
+    const step = this.#pick([...Object.keys(steps), "append", "rename"]);
+    this.steps.push(`${step} ${program.name}`);
+    await steps[step](step);
+  }
+
+  #begin(program) {
+    program.live = { lines: [], hasBanner: this.#banner.length > 0 };
+    this.#generations.push(program.live);
+    fs.writeFileSync(program.path, text(this.#banner));
+    if (this.#chance(0.6)) this.#append(program);
+  }
+
+  #lines(generation, count) {
+    const lines = Array.from({ length: count }, () => `line ${this.#serial++} ${this.#padding}`);
+    generation.lines.push(...lines);
+    return text(lines);
+  }
+
+  #append(program, most = 5) {
+    this.#endLine(program);
+    fs.appendFileSync(program.path, this.#lines(program.live, 1 + this.#below(most)));
+  }
+
+  #halfLine(program) {
+    this.#endLine(program);
+    const line = this.#lines(program.live, 1);
+    fs.appendFileSync(program.path, line.slice(0, 3));
+    program.rest = line.slice(3);
+  }
+
+  #endLine(program, path = program.path) {
+    if (program.rest) fs.appendFileSync(path, program.rest);
+    program.rest = "";
+  }
+
+  /** Makes room for one more rotated file, as logrotate does, and gives its name. */
+  #nextRotation(program) {
+    program.rotated.unshift(program.live);
+    for (let at = program.rotated.length - 1; at > 0 && !this.#isDated; at--) {
+      const older = program.rotated[at];
+      const path = older.path.replace(/\d+(?=([.]gz)?$)/, String(at + 1));
+      fs.renameSync(older.path, path);
+      older.path = path;
+    }
+    program.live.path = `${program.path}${this.#isDated ? `-${20260000 + this.#serial++}` : ".1"}`;
+    return program.live.path;
+  }
+
+  /** The program goes on in the renamed file until it is told to open the new one. */
+  async #rename(program) {
+    const rotated = this.#nextRotation(program);
+    fs.renameSync(program.path, rotated);
+    await this.#maybePause();
+    this.#endLine(program, rotated);
+    if (this.#chance(0.3)) fs.appendFileSync(rotated, this.#lines(program.live, 2));
+    this.#begin(program);
+  }
+
+  async #copyAndCut(program) {
+    this.#endLine(program);
+    fs.copyFileSync(program.path, this.#nextRotation(program));
+    program.live.hasMoved = true;
+    if (this.#chance(0.3)) {
+      const between = { lines: [], hasBanner: false, mayBeLost: true };
+      this.steps.push("  with lines between");
+      this.#generations.push(between);
+      program.live.isShortened = true;
+      fs.appendFileSync(program.path, this.#lines(between, 2));
+    }
+    await this.#maybePause();
+    fs.truncateSync(program.path);
+    await this.#maybePause();
+    this.#begin(program);
+  }
+
+  /** logrotate keeps a file's time, and kubelet does not. */
+  async #compress({ rotated }) {
+    const generation = rotated.findLast(({ path }) => !path.endsWith(".gz"));
+    if (!generation) return;
+    const { path } = generation;
+    const packed = gzipSync(fs.readFileSync(path));
+    fs.writeFileSync(`${path}.gz`, packed.subarray(0, packed.length >> 1));
+    await this.#maybePause();
+    fs.appendFileSync(`${path}.gz`, packed.subarray(packed.length >> 1));
+    const modified = fs.statSync(path).mtimeMs / 1000 + 2e-6;
+    if (this.#chance(0.7)) fs.utimesSync(`${path}.gz`, modified, modified);
+    fs.rmSync(path);
+    generation.path += ".gz";
+  }
+
+  #replace(program) {
+    this.#endLine(program);
+    const draft = join(program.path, "../.draft");
+    fs.writeFileSync(draft, fs.readFileSync(program.path) + this.#lines(program.live, 2));
+    fs.renameSync(draft, program.path);
+    program.live.hasMoved = true;
+  }
+
+  #expire({ rotated }) {
+    const oldest = rotated.pop();
+    if (!oldest) return;
+    this.#noteDeletion(oldest, oldest.path);
+    fs.rmSync(oldest.path);
+  }
+
+  /** A file that the running agent has read from is open, and must be read out. */
+  #noteDeletion(generation, path) {
+    const isInFirstFile = !generation.hasMoved && !path.endsWith(".gz");
+    const isOpen =
+      this.#agent.isRunning && isInFirstFile && generation.lines.some((line) => this.#agent.read.has(line));
+    generation[isOpen ? "isHeld" : "mayBeLost"] = true;
+  }
+
+  /** The new file has the old one's inode after a rewrite, and often after a deletion. */
+  async #startAnew(program, step) {
+    this.#endLine(program);
+    const { live } = program;
+    if (step === "rewrite") live.mayBeLost = true;
+    else if (step === "delete and create") {
+      this.#noteDeletion(live, program.path);
+      fs.rmSync(program.path);
+      await this.#maybePause();
+    } else {
+      if (!this.#isLinked) return;
+      // Only a target that the agent has seen can be found again.
+      const isSeen = live.lines.some((line) => this.#agent.delivered.has(line));
+      for (const generation of isSeen ? [] : [live, ...program.rotated]) generation.mayBeLost = true;
+      program.rotated.length = 0;
+      program.path = this.#at(`targets/run${this.#serial++}.log`);
+      fs.symlinkSync(program.path, this.#at("logs/.link"));
+      fs.renameSync(this.#at("logs/.link"), this.#at(`logs/${program.name}`));
+    }
+    this.#begin(program);
+  }
+
+  #faults() {
+    const { delivered } = this.#agent;
+    const faults = [];
+    const check = (line, least, most) => {
+      const count = delivered.get(line) ?? 0;
+      delivered.delete(line);
+      if (count < least) faults.push(`lost: ${line.slice(0, 10)}`);
+      if (count > most) faults.push(`repeated: ${line.slice(0, 10)}`);
+    };
+    for (const { lines, mayBeLost, mayRepeat } of this.#generations)
+      for (const line of lines) check(line, mayBeLost ? 0 : 1, mayRepeat ? 2 : 1);
+    const count = (holds) => this.#generations.filter((each) => each.hasBanner && holds(each)).length;
+    // A file that has nothing but the banner cannot be told from an earlier state of the next one.
+    const least = count(({ mayBeLost, isHeld, lines }) => !mayBeLost && !isHeld && lines.length > 0);
+    for (const line of this.#banner)
+      check(line, least, count(() => true) + count(({ mayRepeat }) => mayRepeat));
+    for (const line of delivered.keys()) faults.push(`never written: ${JSON.stringify(line.slice(0, 30))}`);
+    if (!this.#generations.some(({ mayBeLost }) => mayBeLost))
+      faults.push(...this.log.filter((line) => line.startsWith("error")));
+    return faults;
+  }
+
+  /** Waits until the file system's clock has moved on, so that what follows is later than the first start. */
+  async #nextTick() {
+    const [now, probe] = [Date.now() + 1, this.#at("probe")];
+    do {
+      await sleep(2);
+      fs.writeFileSync(probe, "x");
+    } while (fs.statSync(probe).mtimeMs <= now);
+  }
+
+  async #maybePause() {
+    const ms = this.#pick([0, 0, 1, 10, 40]);
+    if (ms > 0) await sleep(ms);
+  }
+
+  #at(name) {
+    return join(this.#dir, name);
+  }
+
+  #below(bound) {
+    return (
+      createHash("md5")
+        .update(`${this.#seed} ${this.#draws++}`)
+        .digest()
+        .readUInt32BE() % bound
+    );
+  }
+
+  #chance(likelihood) {
+    return this.#below(1000) < likelihood * 1000;
+  }
+
+  #pick(options) {
+    return options[this.#below(options.length)];
+  }
+}
+
+/** Plays many at once, as they spend most of their time waiting. Gives a report for each that fails. */
+export async function playHistories(firstSeed: number, count: number, atOnce = 24): Promise<string[]> {
+  const reports: string[] = [];
+  let next = firstSeed;
+  async function playInTurn() {
+    while (next < firstSeed + count) {
+      const seed = next++;
+      const history = new History(seed);
+      const faults = await Promise.race([history.play(), sleep(HUNG_MS, ["it never ends"], { ref: false })]);
+      if (faults.length === 0) continue;
+      const summary = `Seed ${seed}, ${faults.length} faults: ${faults.slice(0, 4).join("; ")}`;
+      reports.push(
+        [
+          summary,
+          ...history.steps,
+          ...history.log.filter((line) => !/^info (Keeps its|Following|Starts)/.test(line)),
+        ].join("\n  "),
+      );
+    }
+  }
+  await Promise.all(Array.from({ length: atOnce }, playInTurn));
+  return reports;
+}
