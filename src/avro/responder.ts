@@ -51,10 +51,12 @@ export interface Server extends AsyncDisposable {
   close(options?: CloseOptions): Promise<void>;
 }
 
+export const FRAME_TIMEOUT_MS = 60_000;
+
 const DEFAULTS = {
   maxConnections: 10_000,
   maxFrameBytes: DEFAULT_MAX_FRAME_BYTES,
-  frameTimeoutMs: 60_000,
+  frameTimeoutMs: FRAME_TIMEOUT_MS,
   maxCallsPerConnection: 128,
 };
 

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 
 /** Another writer may take over a file whose lease has not been renewed for 60 s. */
-const RENEWAL_INTERVAL_MS = 20_000;
+export const RENEWAL_INTERVAL_MS = 20_000;
 
 export interface OpenFile {
   abandon(): void;

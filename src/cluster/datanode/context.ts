@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import type { DatanodeInfo, ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
-import { TransferConnection } from "../../hdfs/transfer/connection.ts";
+import { ackTimeoutMs, TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { RemoteError } from "../../ipc/errors.ts";
 import { formatAddress } from "../../rpc/address.ts";
 import { dial } from "../../rpc/dial.ts";
@@ -11,9 +11,8 @@ import type { Replica } from "./replica.ts";
 import type { ReplicaReader } from "./replica-reader.ts";
 
 const CONNECT_TIMEOUT_MS = 20_000;
-/** As in Hadoop. A node waits a little longer than the one after it, so that a timeout blames the right one. */
+/** Hadoop's `dfs.client.socket-timeout`. */
 const PEER_TIMEOUT_MS = 60_000;
-const EXTRA_TIMEOUT_PER_NODE_MS = 5000;
 
 export const NO_TOKEN = { identifier: Buffer.alloc(0), password: Buffer.alloc(0), kind: "", service: "" };
 
@@ -124,7 +123,7 @@ export class Context {
     const peer = "the next DataNode";
     const to = { host: first.id.ipAddr, port: first.id.xferPort };
     const socket = await dial(to, { peer, timeoutMs: CONNECT_TIMEOUT_MS, signal: this.signal });
-    const timeoutMs = PEER_TIMEOUT_MS + EXTRA_TIMEOUT_PER_NODE_MS * chain.length;
+    const timeoutMs = ackTimeoutMs(PEER_TIMEOUT_MS, chain.length);
     const connection = this.adopt(socket, { peer, address: transferAddressOf(first), timeoutMs });
     await this.guard?.connect(connection, block).catch((error: unknown) => {
       connection.destroy();

@@ -9,7 +9,7 @@ import { HowdahError } from "../../rpc/errors.ts";
 
 /** Work of at most this many steps takes a few tens of milliseconds at the very worst. */
 export const HARMLESS_STEPS = 30_000_000;
-const BUDGET_MS = 250;
+export const BUDGET_MS = 250;
 /** What a search that is linear may take beyond that, for each character. */
 const MS_PER_CHARACTER = 100 / 2 ** 20;
 /** On a crowded machine, time may pass while the search does not run. */

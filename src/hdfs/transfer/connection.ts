@@ -31,6 +31,13 @@ export interface StreamCipher {
 /** Past this, reading pauses until the bytes have been taken, so that TCP slows the sender. */
 const READ_AHEAD_BYTES = 1024 * 1024;
 
+const EXTRA_TIMEOUT_PER_NODE_MS = 5000;
+
+/** As in Hadoop, the wait for a chain of nodes is a little longer for each, so that a timeout blames the right one. */
+export function ackTimeoutMs(socketTimeoutMs: number, nodes: number): number {
+  return socketTimeoutMs + EXTRA_TIMEOUT_PER_NODE_MS * nodes;
+}
+
 /** Either end of a data-port socket. A timeout or an abort ends it, as the stream would be out of step. */
 export class TransferConnection {
   readonly #socket: Socket;

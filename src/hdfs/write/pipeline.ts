@@ -9,19 +9,12 @@ import {
   PipelineAck,
 } from "../proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock, StorageType } from "../proto/hdfs.gen.ts";
-import type { TransferConnection } from "../transfer/connection.ts";
+import { ackTimeoutMs, type TransferConnection } from "../transfer/connection.ts";
 import { encodeOp } from "../transfer/ops.ts";
 import { HEARTBEAT, OUT_OF_BAND_SEQNO, type Packet } from "../transfer/packet.ts";
 
-/** A node waits a little longer than the one after it, so that a timeout blames the right one. */
-const EXTRA_TIMEOUT_PER_NODE_MS = 5000;
 /** Half of the time for which a DataNode, by default, bears a silent writer. */
 const LONGEST_SILENCE_MS = 30_000;
-
-/** What the client waits for an ack. */
-export function ackTimeoutMs(socketTimeoutMs: number, nodes: number): number {
-  return socketTimeoutMs + EXTRA_TIMEOUT_PER_NODE_MS * nodes;
-}
 
 interface PipelineErrorOptions extends ErrorOptions {
   /** `restarting` is a node's own word that it will be back. A `short` pipeline was ended to add a node to it. */

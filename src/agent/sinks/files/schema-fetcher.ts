@@ -19,9 +19,9 @@ export interface SchemaFetcherOptions {
 
 const MAX_SCHEMA_BYTES = 1024 * 1024;
 const MAX_ADDRESS_LENGTH = 2048;
-const TIMEOUT_MS = 10_000;
+export const HTTP_TIMEOUT_MS = 10_000;
 /** Long enough to fail over from a frozen NameNode, and to pass over a silent DataNode. */
-const HDFS_TIMEOUT_MS = 90_000;
+export const HDFS_TIMEOUT_MS = 90_000;
 const MOST_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const BUSY_STATUSES = [408, 429, 502, 503, 504];
@@ -51,7 +51,7 @@ export class SchemaFetcher {
       await using fs = await connect(url.href, this.#options.hdfs.connectOptions);
       return await readHdfs(fs, address === this.#options.defaultUrl ? address : decodedPath(url));
     }
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const signal = AbortSignal.timeout(HTTP_TIMEOUT_MS);
     if (url.protocol !== "file:") return this.#download(url, signal);
     return untilAborted(readText(createReadStream(decodedPath(url), { signal })), signal);
   }
