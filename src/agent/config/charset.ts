@@ -66,11 +66,6 @@ export class Charset {
     return { charset: this, skip: 0 };
   }
 
-  /** `from` is the start of a character. */
-  indexOfNewline(bytes: Buffer, from: number): number {
-    return this.indexOfControl(NEWLINE, bytes, from);
-  }
-
   /** Finds a control character, such as a line feed. `from` is the start of a character. */
   indexOfControl(code: number, bytes: Buffer, from: number): number {
     const { length } = this.#newline;

@@ -92,10 +92,11 @@ export class Framer {
     const { charset, skip } = charsetOf(from.offset === 0 ? bytes : (input.head ?? Buffer.alloc(0)), rules);
     // A position that was taken with no regard to the charset can be inside a character.
     const first = Math.max(skip - from.offset, -from.offset & (charset.newlineBytes - 1));
-    const lineRules = { ...rules, charset, lineEnd: this.#isContainer ? "lf" : rules.lineEnd };
+    const { maxBytes, maxChars } = rules;
+    const lineRules = { charset, maxBytes, maxChars, lineEnd: this.#isContainer ? "lf" : rules.lineEnd };
     const scanner = new LineScanner(bytes, lineRules, { from: first, isLast: ending === "final" });
     const eventHeaders = new EventHeaders(headers, rules.offsetHeader, this.#isContainer ? path : undefined);
-    const scan = { ...input, bytes, ending, scanner, charset, eventHeaders };
+    const scan = { from, until, headers, path, bytes, ending, scanner, charset, eventHeaders };
     return rules.multiline || this.#isContainer ? this.#joinedFrames(scan) : this.#lineFrames(scan);
   }
 

@@ -34,7 +34,9 @@ export interface Lines {
 /** Finds the lines of some bytes, in order. What follows the last line end is a line only if `isLast`. */
 export class LineScanner {
   readonly #bytes: Buffer;
-  readonly #rules: LineRules;
+  readonly #mayStripReturn: boolean;
+  readonly #maxBytes: number;
+  readonly #maxChars: number;
   readonly #charset: Charset;
   readonly #isLast: boolean;
   #next: number;
@@ -45,7 +47,9 @@ export class LineScanner {
   /** `from` is the start of a character. */
   constructor(bytes: Buffer, rules: LineRules, { from = 0, isLast = false } = {}) {
     this.#bytes = bytes;
-    this.#rules = rules;
+    this.#mayStripReturn = rules.lineEnd === "crlf";
+    this.#maxBytes = rules.maxBytes ?? MAX_LINE_BYTES;
+    this.#maxChars = rules.maxChars ?? this.#maxBytes + 1;
     this.#charset = rules.charset ?? UTF8;
     this.#isLast = isLast;
     this.#next = from;
@@ -57,9 +61,8 @@ export class LineScanner {
     const bytes = this.#bytes;
     const charset = this.#charset;
     const unit = charset.newlineBytes;
-    const { lineEnd, maxBytes = MAX_LINE_BYTES, maxChars = Infinity } = this.#rules;
     // No character is shorter than a byte, so only a long line has to be counted.
-    const longLine = Math.min(maxBytes, maxChars);
+    const longLine = Math.min(this.#maxBytes, this.#maxChars);
     const ranges: number[] = [];
     const cuts: number[] = [];
     let start = this.#next;
@@ -68,9 +71,9 @@ export class LineScanner {
       if (this.#return < start) this.#return = this.#find(CR, start);
       const stop = Math.min(this.#feed, this.#return);
       const isEnded = stop < bytes.length;
-      const mayPrecedeFeed = lineEnd === "crlf" && stop > start && (isEnded || !this.#isLast);
+      const mayPrecedeFeed = this.#mayStripReturn && stop > start && (isEnded || !this.#isLast);
       const end = mayPrecedeFeed && charset.hasControlAt(CR, bytes, stop - unit) ? stop - unit : stop;
-      const cut = end - start < longLine ? -1 : this.#findCut(start, end, maxBytes, maxChars);
+      const cut = end - start < longLine ? -1 : this.#findCut(start, end);
       if (cut >= 0 && (cut < end || isEnded)) {
         cuts.push(ranges.length / 2);
         ranges.push(start, cut);
@@ -94,7 +97,8 @@ export class LineScanner {
   }
 
   /** Where the line reaches a limit, or -1. */
-  #findCut(start: number, end: number, maxBytes: number, maxChars: number): number {
+  #findCut(start: number, end: number): number {
+    const [maxBytes, maxChars] = [this.#maxBytes, this.#maxChars];
     const charset = this.#charset;
     const line = this.#bytes.subarray(start, end);
     const fitting = line.length > maxBytes ? charset.wholeCharacters(line, maxBytes) : line.length;

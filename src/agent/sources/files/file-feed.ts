@@ -116,14 +116,21 @@ export class FileFeed {
     return progress;
   }
 
-  async #put(batch: EventBatch, options: OutputOptions): Promise<boolean> {
+  async #put(batch: EventBatch, { cursors, alreadyHeld, origin, rejected }: OutputOptions): Promise<boolean> {
     const { output, report } = this.#context;
     const { length } = batch.bytes;
     this.#puts++;
     this.#bytes += length;
     try {
       if (batch.length > 0) report.count("AppendBatchReceivedCount");
-      await output.put(batch, { ...options, signal: this.signal, timeoutMs: Infinity });
+      await output.put(batch, {
+        cursors,
+        alreadyHeld,
+        origin,
+        rejected,
+        signal: this.signal,
+        timeoutMs: Infinity,
+      });
       if (batch.length === 0) return true;
       report.count("AppendBatchAcceptedCount");
       if (report.isFailing && !this.signal.aborted && afterFailure.delete(report))
