@@ -17,27 +17,32 @@ import { fileChannel, memoryChannel, settingsOf, takeBodies } from "../source-ri
 import { avroSink, avroSource, eventually, flow, numbered, receiver, runConfig, send } from "../support.ts";
 import { bodiesOf, failingOn, fileChannelIn, intercepting, moduleFile } from "./support.ts";
 
-test("a module that throws on one event of 200 costs that one, which only its owner can read", async () => {
-  const [next, dir] = [await receiver(), tempDir()];
+test("a module that throws on one line of 200 costs that line, which only its owner can read", async () => {
+  const [next, dir, logs] = [await receiver(), tempDir(), tempDir()];
+  const [file, lines] = [join(logs, "app.log"), numbered(200).with(77, "card 4111222233334444")];
+  writeFileSync(file, `${lines.join("\n")}\n`);
+  const source = { type: "taildir", filegroups: "f", "filegroups.f": file, positionFile: join(logs, "at") };
   const { agent, troubles } = await runConfig(
-    flow({ source: avroSource, channel: fileChannelIn(dir), sink: avroSink(next.port) }) +
+    flow({ source, channel: fileChannelIn(dir), sink: avroSink(next.port) }) +
       intercepting({ tag: { type: "static" }, mask: { type: failingOn(/4111/) } }),
+    { drain: true },
   );
-  const lines = numbered(200).with(77, "card 4111222233334444");
-  await send(agent, lines.slice(0, 100));
-  await send(agent, lines.slice(100));
-  await eventually(() => expect(next.bodies()).toEqual(lines.toSpliced(77, 1)));
+  await agent.stopped;
+  expect(next.bodies()).toEqual(lines.toSpliced(77, 1));
   const folder = join(dir, "aside");
   expect(recordsIn(folder)).toMatchObject([
     {
       event: { headers: new Map([["key", "value"]]), body: Buffer.from(lines[77]) },
       reason: { code: "ERR_MODULE_FAILED", message: expect.stringContaining("Unable to mask card 4111") },
+      origin: { file, offset: lines.join("\n").indexOf("card") },
       component: { kind: "interceptor", name: "mask", source: "r", passed: [expect.any(String)] },
     },
   ]);
   const modes = [folder, join(folder, readdirSync(folder)[0])].map((path) => statSync(path).mode & 0o777);
   expect(modes).toEqual([0o700, 0o600]);
-  expect(troubles()).toEqual([expect.stringMatching(/module\.mjs failed on the event: Unable to mask … …/)]);
+  expect(troubles()).toEqual([
+    expect.stringMatching(/app\.log at offset .*module\.mjs failed on the event: Unable to mask … …/),
+  ]);
 });
 
 test("a sink module rejects an event, and the rest of its batch is delivered once", async () => {

@@ -112,6 +112,7 @@ class ReplayRun {
       if (this.#options.sink === undefined) await this.#queueLocal();
       await this.#queueFromSinks(new Importer(imports, this.#queue, this.#options.through));
       await this.#untilReplayed();
+      this.#standIn?.drain();
       await this.#until(() => this.#standIn?.isDelivering && this.#standIn.backlog, "the sinks to deliver");
       undelivered = this.#standIn?.backlog ?? 0;
     } finally {

@@ -9,6 +9,7 @@ const CLOSING_MS = 40_000;
 /** Runs an agent's flow with no sources, to do a replay while the agent is stopped. */
 export class StandIn {
   readonly #flow: Flow;
+  readonly #stopping = new AbortController();
 
   private constructor(flow: Flow) {
     this.#flow = flow;
@@ -46,7 +47,13 @@ export class StandIn {
     );
   }
 
+  /** Tells the channels that no more events come, so that no sink waits for a fuller batch. */
+  drain(): void {
+    for (const channel of this.#flow.channels) channel.emptied(this.#stopping).catch(() => {});
+  }
+
   stop(): Promise<void> {
+    this.#stopping.abort();
     return this.#flow.apply(emptyPlan(), deadlines());
   }
 }
