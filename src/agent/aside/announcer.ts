@@ -12,7 +12,6 @@ export class AsideAnnouncer {
 
   constructor(report: Reporter) {
     this.#report = report;
-    report.count("EventSetAsideCount", 0);
   }
 
   /** `folder` is where the record went. */

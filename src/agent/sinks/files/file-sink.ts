@@ -91,6 +91,7 @@ export class FileSink implements Sink {
     this.#mostInFlight = Math.min(32, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / batchSize)));
     this.#options = options;
     this.#report = report;
+    report.count("EventSetAsideCount", 0);
     this.#cursors = cursors;
     this.#finisher = new Finisher(store, cursors, report);
     this.#open = new OpenFiles(around, options, (file) => this.#roll(file));
