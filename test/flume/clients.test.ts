@@ -126,6 +126,38 @@ describe("load balancing", () => {
   });
 });
 
+test.each(["failover", "loadbalance"])(
+  "a %s client passes over a frozen host until it answers again",
+  async (type) => {
+    const [frozen, other] = [await collector(), await collector()];
+    const proxy = await tcpProxy(frozen.port);
+    const timedOut = [];
+    const onFailover = ({ code }) => code !== "ERR_FLUME_FAILED" && timedOut.push(code);
+    const client = clientOf([proxy.port, other.port], { type, onFailover, maxAttempts: 3 });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const swallowed = new Promise((resolve) => {
+      proxy.toServer = () => void resolve();
+    });
+    const first = client.append({ body: "0" });
+    await swallowed;
+    await vi.advanceTimersByTimeAsync(20_001);
+    await first;
+    // From here on the clock stands still, so a batch that went to the frozen host would never end.
+    for (const body of numbers(6).slice(1)) await client.append({ body });
+    other.refuses = () => true;
+    await expect(client.append({ body: "refused" })).rejects.toMatchObject({ mayHaveRun: false });
+    expect([other.bodies, timedOut]).toEqual([numbers(6), ["ERR_CONNECT_TIMEOUT"]]);
+
+    vi.useRealTimers();
+    await vi.waitFor(() => expect(proxy.connections).toBe(2), 30_000);
+    proxy.toServer = (chunk) => chunk;
+    proxy.cut();
+    await vi.waitFor(() => client.append({ body: "back" }), 30_000);
+    expect(frozen.bodies).toEqual(["back"]);
+  },
+);
+
 describe("batches in flight together", () => {
   const failed = "ERR_FLUME_FAILED";
   const skipped = "ERR_SKIPPED";
@@ -133,9 +165,17 @@ describe("batches in flight together", () => {
   test.each([1, 8])(
     "none of a chain overtakes one that is refused, with %i handled at once",
     async (most) => {
-      const slowlyRefuses = ([body]) => new Promise((resolve) => setTimeout(resolve, 5, body === "1"));
-      const server = await collector(slowlyRefuses, { maxBatchesPerConnection: most });
-      const client = clientOf([server.port]);
+      let sent = "";
+      // Batch 1 is refused only once the batches behind it are on their way.
+      const refusesLate = ([body]) =>
+        body === "1" && vi.waitFor(() => expect(sent).toContain("append\0\x025"), 30_000).then(() => true);
+      const server = await collector(refusesLate, { maxBatchesPerConnection: most });
+      const proxy = await tcpProxy(server.port);
+      proxy.toServer = (chunk) => {
+        sent += chunk;
+        return chunk;
+      };
+      const client = clientOf([proxy.port]);
       await client.append({ body: "first" });
       expect(client.maxBatchesInFlight).toBe(6);
       const chain = new CallChain();
@@ -181,9 +221,41 @@ describe("batches in flight together", () => {
     expect(await slow).toEqual(["ERR_TIMEOUT"]);
     vi.useRealTimers();
     const later = client.append({ body: "later" });
-    setTimeout(() => release(false), 100);
+    // Had the client dialled at once, its call would be through before that of a client made after it.
+    await clientOf([server.port]).append({ body: "another's" });
+    release(false);
     await Promise.all([behind, later]);
-    expect(server.bodies).toEqual(["first", "slow", "behind", "later"]);
+    expect(server.bodies).toEqual(["first", "another's", "slow", "behind", "later"]);
+  });
+
+  test("waiting behind earlier batches does not count against a batch's time", async () => {
+    const releases = [];
+    let onHeld = () => {};
+    const server = await collector(
+      ([body]) => body !== "first" && new Promise((resolve) => onHeld(releases.push(resolve))),
+    );
+    const nextHeld = () =>
+      new Promise((resolve) => {
+        onHeld = resolve;
+      });
+    const client = clientOf([server.port], { requestTimeoutMs: 60_000 });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+    onTestFinished(() => void vi.useRealTimers());
+    await client.append({ body: "first" });
+    let held = nextHeld();
+    const calls = numbers(4).map((body) => codesOf([client.append({ body })]));
+    for (const call of calls.slice(0, 3)) {
+      await held;
+      held = nextHeld();
+      await vi.advanceTimersByTimeAsync(50_000);
+      releases.shift()(false);
+      expect(await call).toEqual([undefined]);
+    }
+    await held;
+    await vi.advanceTimersByTimeAsync(60_001);
+    expect(await calls[3]).toEqual(["ERR_TIMEOUT"]);
+    releases.shift()(false);
+    vi.useRealTimers();
   });
 
   test("they overlap on the way to any server when the user asks", async () => {
