@@ -1,158 +1,184 @@
-import { mkdirSync } from "node:fs";
+import * as local from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import { connect } from "../../src/hdfs/index.ts";
 import { freePort } from "../support/ports.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { chaosAgent, type Make } from "./agents.ts";
+import { type ChaosAgent, chaosAgent, type Make, until } from "./agents.ts";
 import { Checker, type Verdict } from "./checker.ts";
 import type { ChaosCluster } from "./clusters.ts";
-import { LogWriter } from "./lines.ts";
+import { diceOf } from "./dice.ts";
+import { JOINT } from "./events.ts";
+import { type Collector, FAULTS, type Fault, faults, type World } from "./faults.ts";
+import { linkHdfs } from "./hdfs-links.ts";
 import { startLink } from "./link.ts";
-
-export const KILLS = ["kill the first agent", "kill the second agent"] as const;
-export const FAULTS = [
-  ...KILLS,
-  "cut the link",
-  "stall the link",
-  "drop an acknowledgement",
-  "lose a DataNode",
-  "fail over the NameNode",
-  "fill a disk",
-] as const;
-
-type Fault = (typeof FAULTS)[number];
+import { LogWriter } from "./logs.ts";
+import { judge } from "./outputs.ts";
+import { collectorKeys, drawTopology, keepsOrder, senderKeys, type Topology } from "./topology.ts";
 
 export interface ChaosOptions {
   cluster: ChaosCluster;
   /** An empty folder for the logs and the agents. */
   dir: string;
   seed: number;
+  /** At least so many events are written. */
   lines: number;
   /** How often each fault strikes. */
   times: number;
   faults?: readonly Fault[];
-  /** Flume's logs do not rotate, since it would read each renamed one again. */
+  /** Default: drawn from the seed. */
+  topology?: Topology;
   make?: Make;
-  gzip?: boolean;
-  onFault?(fault: Fault, linesWritten: number): void;
+  log?(message: string): void;
 }
 
-const FILES_PER_LOG = 20;
+export interface Outcome {
+  written: number;
+  /** What was set aside counts as stored. */
+  verdict: Verdict;
+  setAside: number;
+  /** Of the output alone, after a replay with mended configs. Only a run with bad events has it. */
+  afterReplay?: Verdict;
+  /** The longest wait for the flow to go on: after a fault, or during one that leaves a healthy path. */
+  longestStall: { fault: Fault; ms: number };
+}
 
-/** Sends numbered lines from logs through two agents into HDFS while faults strike, and judges what was stored. */
-export async function runChaos(options: ChaosOptions): Promise<Verdict> {
-  const { cluster, dir, seed, lines, times, faults = FAULTS, make = "howdah" } = options;
-  const random = randomFrom(seed);
-  const pause = (maxMs: number) => setTimeout(random() * maxMs);
-  const linesPerFile = make === "flume" ? lines : Math.ceil(lines / 3 / FILES_PER_LOG);
-  const [logs, port] = [join(dir, "logs"), await freePort()];
-  mkdirSync(logs);
-  await using link = await startLink(port);
-  await using second = await chaosAgent(
-    make,
-    join(dir, "second"),
-    cluster.confDir,
-    { type: "avro", bind: "127.0.0.1", port },
-    hdfsSink(options),
-  );
-  await using first = await chaosAgent(
-    make,
-    join(dir, "first"),
-    cluster.confDir,
-    tailing(logs),
-    avroSink(link.port),
-  );
+export const CLEAN: Verdict = { lost: 0, duplicated: 0, torn: 0, outOfOrder: 0, tmpFiles: 0 };
+/** No stall may last longer. */
+export const LONGEST_STALL_MS = 60_000;
 
-  async function flowing() {
-    await first.untilDelivering();
-    await second.untilDelivering();
-  }
-  /** Now and then, a second kill comes while the agent is still recovering from the first. */
-  async function kill(agent: typeof first) {
-    await agent.kill();
-    if (random() < 0.25 && make === "howdah") await pause(600).then(agent.kill);
-  }
-  const strike: Record<Fault, () => unknown> = {
-    "kill the first agent": () => kill(first),
-    "kill the second agent": () => kill(second),
-    "cut the link": link.cut,
-    "stall the link": async () => {
-      const timedOut = await first.watch("SINK.k", "EventWriteFail");
-      await link.stall(() => timedOut().then(() => pause(400)));
-    },
-    "drop an acknowledgement": link.dropAnswer,
-    "lose a DataNode": () =>
-      cluster.withoutDataNode(Math.floor(random() * 3), () => pause(1000).then(flowing)),
-    "fail over the NameNode": cluster.failOver,
-    "fill a disk": () => (random() < 0.5 ? first : second).withFullDisk(() => pause(700)),
+/** Sends numbered events from logs through two tiers of agents while faults strike, and judges what was stored. */
+export async function runChaos(options: ChaosOptions): Promise<Outcome> {
+  const { cluster, dir, seed, topology = drawTopology(diceOf(-seed)), make = "howdah" } = options;
+  options.log?.(JSON.stringify(topology));
+  const agents: AsyncDisposable[] = [];
+  await using _ = {
+    [Symbol.asyncDispose]: () => Promise.all(agents.map((each) => each[Symbol.asyncDispose]())),
   };
+  await using links = await linkHdfs(cluster, join(dir, "conf"));
+  await using hdfs = await connect(cluster.uri, { confDir: cluster.confDir });
 
-  const plan = faults.flatMap((fault) => Array.from({ length: times }, () => ({ fault, order: random() })));
-  const writer = new LogWriter(logs, linesPerFile);
+  const collectors: Collector[] = [];
+  for (const [index, channels] of topology.collectors.entries()) {
+    const [home, port] = [join(dir, `collector${index}`), await freePort()];
+    const outputs = channels.map(({ store }, channel) =>
+      store === "hdfs"
+        ? { files: hdfs, root: `/chaos/${index}-${channel}`, scheme: links.uri }
+        : { files: local, root: join(home, `output${channel}`), scheme: "file://" },
+    );
+    for (const { files, root } of outputs) await files.mkdir(root, { recursive: true });
+    const roots = outputs.map(({ scheme, root }) => scheme + root);
+    const place = { dir: home, port, roots, rollCount: Math.ceil(options.lines / 97) };
+    const link = await startLink(port);
+    const agent = await chaosAgent(make, home, links.confDir, (isMended) =>
+      collectorKeys(topology, channels, place, isMended),
+    );
+    agents.push(link, agent);
+    collectors.push({ ...agent, link, outputs });
+  }
+  const homes = topology.senders.map((_, index) => join(dir, `sender${index}`));
+  const writer = new LogWriter(
+    topology.senders.map(({ rotations }, index) => ({ dir: join(homes[index], "logs"), rotations })),
+    topology,
+  );
+  const ports = collectors.map(({ link }) => link.port);
+  const senders: ChaosAgent[] = [];
+  for (const [index, sender] of topology.senders.entries()) {
+    senders.push(
+      await chaosAgent(make, homes[index], links.confDir, (isMended) =>
+        senderKeys(topology, sender, homes[index], ports, isMended),
+      ),
+    );
+    agents.push(senders[index]);
+  }
+
+  const checker = new Checker(topology, keepsOrder(topology) ? writer.fileOf : undefined);
+  const longestStall = await strike(
+    { dice: diceOf(seed), senders, collectors, cluster, links, checker },
+    writer,
+    options,
+  );
+  for (const agent of [...senders, ...collectors]) await agent.finish();
+  return { ...(await verdictsOf(senders, collectors, checker, writer.written, topology)), longestStall };
+}
+
+/** Each fault has a share of the lines. Most come in a burst around it, and a trickle goes on until the next. */
+async function strike(
+  parts: Omit<World, "active" | "flowing" | "busyCollector">,
+  writer: LogWriter,
+  options: ChaosOptions,
+) {
+  const { dice, senders, collectors } = parts;
+  const { lines, times, faults: kinds = FAULTS } = options;
+  const plan = dice.shuffle(kinds.flatMap((fault) => Array<Fault>(times).fill(fault)));
+  let longestStall = { fault: plan[0], ms: 0 };
+  let current: Fault | undefined;
+
+  async function flowing(but?: ChaosAgent) {
+    const began = Date.now();
+    await Promise.all(senders.map((agent) => agent !== but && agent.untilDelivering()));
+    await Promise.all(collectors.map((agent) => agent !== but && agent.untilDelivering({ orEmpty: true })));
+    const ms = Date.now() - began;
+    if (current && ms > longestStall.ms) longestStall = { fault: current, ms };
+    if (ms > 3000) options.log?.(`  the flow went on after ${(ms / 1000).toFixed(1)} s`);
+  }
+  async function busyCollector() {
+    const order = dice.shuffle(collectors);
+    const watches = await Promise.all(order.map((agent) => agent.watch("SOURCE.", "EventAcceptedCount")));
+    let index = -1;
+    await until("a collector to get events", async () => {
+      index = (await Promise.all(watches.map((hasRisen) => hasRisen()))).indexOf(true);
+      return index >= 0;
+    });
+    return order[index];
+  }
+  const world: World = { ...parts, active: 0, flowing, busyCollector };
+
   let quota = 0;
-  // Each fault has a share of the lines. Most come in a burst around it, and a trickle goes on until the next.
+  const rotations = diceOf(options.seed + 0.5);
   const writing = setInterval(() => {
-    const count = Math.min(Math.max(3, Math.ceil((quota - writer.written) / 25)), lines - writer.written);
-    writer.write(count);
-  }, 15);
+    writer.write(Math.max(7, Math.ceil((quota - writer.written) / 12)));
+    if (rotations.chance(0.05)) writer.rotate(rotations.below(writer.logCount));
+  }, 30);
   try {
-    for (const { fault } of plan.sort((a, b) => a.order - b.order)) {
-      await flowing();
-      quota += (0.9 * lines) / plan.length;
-      await pause(250);
-      options.onFault?.(fault, writer.written);
-      await strike[fault]();
-    }
     await flowing();
+    for (const [index, fault] of plan.entries()) {
+      quota += (0.9 * lines) / plan.length;
+      await dice.pause(250);
+      options.log?.(`${index + 1}/${plan.length} at line ${writer.written}: ${fault}`);
+      current = fault;
+      await faults[fault](world);
+      await flowing();
+    }
   } finally {
     clearInterval(writing);
   }
   while (writer.written < lines) writer.write(Math.min(10_000, lines - writer.written));
-  writer.write(0, { holdsBack: 0 });
-  await first.finish();
-  await second.finish();
-  return judge(cluster, new Checker(lines, linesPerFile));
+  await writer.close();
+  return longestStall;
 }
 
-const tailing = (logs: string) => ({
-  type: "taildir",
-  filegroups: "all",
-  "filegroups.all": `${logs}/app.*`,
-  positionFile: `${logs}/../positions.json`,
-  batchSize: 1000,
-});
+async function verdictsOf(
+  senders: ChaosAgent[],
+  collectors: Collector[],
+  checker: Checker,
+  written: number,
+  { badEvents }: Topology,
+) {
+  /** `checker` has seen what the faults took away, and nothing else. */
+  async function verdictWith(setAside: string[]) {
+    const copy = checker.copy();
+    for (const output of collectors.flatMap(({ outputs }) => outputs)) await judge(output, copy);
+    for (const body of setAside) copy.judge(body.replaceAll("\n", JOINT));
+    return copy.verdict(written);
+  }
+  if (!badEvents) return { written, verdict: await verdictWith([]), setAside: 0 };
+  const setAside = [];
+  for (const agent of [...senders, ...collectors]) setAside.push(...(await agent.setAside()));
+  const verdict = await verdictWith(setAside);
 
-const avroSink = (port: number) => ({
-  type: "avro",
-  hostname: "127.0.0.1",
-  port,
-  "batch-size": 700,
-  "request-timeout": 1500,
-});
-
-const hdfsSink = ({ cluster, lines, gzip }: ChaosOptions) => ({
-  type: "hdfs",
-  "hdfs.path": `${cluster.uri}/chaos`,
-  ...(gzip
-    ? { "hdfs.fileType": "CompressedStream", "hdfs.codeC": "gzip" }
-    : { "hdfs.fileType": "DataStream" }),
-  "hdfs.batchSize": 900,
-  "hdfs.rollCount": Math.ceil(lines / 97),
-  "hdfs.rollSize": 0,
-  "hdfs.rollInterval": 5,
-});
-
-async function judge({ uri, confDir }: ChaosCluster, checker: Checker): Promise<Verdict> {
-  await using fs = await connect(uri, { confDir });
-  // A name holds the time at which its file was begun.
-  for (const name of (await fs.readdir("/chaos")).sort())
-    await checker.read(name, fs.createReadStream(`/chaos/${name}`));
-  return checker.verdict;
-}
-
-function randomFrom(seed: number): () => number {
-  const bytes = seededBytes(1 << 20, seed);
-  let calls = 0;
-  return () => bytes.readUInt32BE((4 * calls++) % bytes.length) / 2 ** 32;
+  for (const agent of [...senders, ...collectors]) agent.mend();
+  for (const agent of collectors) await agent.start().then(() => agent.untilDelivering({ orEmpty: true }));
+  // The senders replay while stopped, and the collectors while running.
+  for (const agent of [...senders, ...collectors]) await agent.replay();
+  for (const agent of collectors) await agent.finish();
+  return { written, verdict, setAside: setAside.length, afterReplay: await verdictWith([]) };
 }

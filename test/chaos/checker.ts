@@ -1,6 +1,7 @@
 import { compose } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { fileOf, lineOf } from "./lines.ts";
+import { asText } from "../../src/formats/text/as-text.ts";
+import { type Mix, storedAs } from "./events.ts";
 
 export interface Verdict {
   lost: number;
@@ -10,50 +11,86 @@ export interface Verdict {
   tmpFiles: number;
 }
 
-/** Judges stored text against the lines that were written. Give it the files oldest first. */
+/** Judges stored text against the events that were written. Give it the files oldest first. */
 export class Checker {
-  readonly #seen: Uint8Array;
-  readonly #linesPerFile: number;
-  readonly #latest = new Map<number, number>();
-  readonly #verdict: Verdict;
+  readonly #mix: Mix;
+  readonly #fileOf: ((number: number) => number) | undefined;
+  #seen: boolean[] = [];
+  #excused = new Set<number>();
+  #latest = new Map<number, number>();
+  #faults = { duplicated: 0, torn: 0, outOfOrder: 0, tmpFiles: 0 };
 
-  constructor(lines: number, linesPerFile: number) {
-    this.#seen = new Uint8Array(lines);
-    this.#linesPerFile = linesPerFile;
-    this.#verdict = { lost: lines, duplicated: 0, torn: 0, outOfOrder: 0, tmpFiles: 0 };
+  /** Order is judged only if `fileOf` says which events were in the same log file. */
+  constructor(mix: Mix, fileOf?: (number: number) => number) {
+    this.#mix = mix;
+    this.#fileOf = fileOf;
   }
 
-  get verdict(): Verdict {
-    return { ...this.#verdict };
+  copy(): Checker {
+    const copy = new Checker(this.#mix, this.#fileOf);
+    [copy.#seen, copy.#excused, copy.#latest, copy.#faults] = structuredClone([
+      this.#seen,
+      this.#excused,
+      this.#latest,
+      this.#faults,
+    ]);
+    return copy;
+  }
+
+  verdict(written: number): Verdict {
+    let lost = 0;
+    for (let number = 0; number < written; number++)
+      if (!this.#seen[number] && !this.#excused.has(number)) lost++;
+    return { lost, ...this.#faults };
   }
 
   /** A file that was never finished counts against the agent, and its lines count as stored. */
-  async read(name: string, content: AsyncIterable<Buffer>) {
-    if (name.endsWith(".tmp")) this.#verdict.tmpFiles++;
-    let rest = "";
-    try {
-      for await (const chunk of name.includes(".gz") ? compose(content, createGunzip()) : content) {
-        const lines = (rest + chunk.toString("latin1")).split("\n");
-        rest = lines.pop();
-        for (const line of lines) this.#judge(line);
-      }
-    } catch (error) {
-      if (!error.code?.startsWith("Z_")) throw error;
-      rest ||= "a torn block";
-    }
-    if (rest !== "") this.#verdict.torn++;
+  async read(name: string, content: Buffer) {
+    if (name.endsWith(".tmp")) this.#faults.tmpFiles++;
+    if (!(await eachLine(name, content, (line) => this.judge(line)))) this.#faults.torn++;
   }
 
-  #judge(line: string) {
+  /**
+   * For a file in use that is about to be taken from under its sink. Its committed lines go with it, and the rest
+   * are written again. Nobody outside can tell which is which, so each of its lines may turn up once or never.
+   */
+  async excuse(name: string, content: Buffer) {
+    await eachLine(name, content, (line) => this.#excused.add(Number.parseInt(line, 10)));
+  }
+
+  judge(line: string) {
     const number = Number.parseInt(line, 10);
-    if (this.#seen[number] === undefined || line !== lineOf(number)) this.#verdict.torn++;
-    else if (this.#seen[number]) this.#verdict.duplicated++;
+    if (!(number >= 0) || line !== storedAs(number, this.#mix)) this.#faults.torn++;
+    else if (this.#seen[number]) this.#faults.duplicated++;
     else {
-      const file = fileOf(number, this.#linesPerFile);
-      if (number < this.#latest.get(file)) this.#verdict.outOfOrder++;
+      // An array with no holes stays small and fast.
+      while (this.#seen.length < number) this.#seen.push(false);
+      this.#seen[number] = true;
+      const file = this.#fileOf?.(number);
+      if (file === undefined) return;
+      if (number < this.#latest.get(file)) this.#faults.outOfOrder++;
       this.#latest.set(file, number);
-      this.#seen[number] = 1;
-      this.#verdict.lost--;
     }
   }
+}
+
+/** Tells whether the file ends on a whole line and a whole block. */
+async function eachLine(name: string, content: Buffer, onLine: (line: string) => void) {
+  const finalName = name.replace(/\.tmp$/, "");
+  const bytes = (async function* () {
+    yield content;
+  })();
+  let rest = "";
+  try {
+    for await (const chunk of finalName.endsWith(".gz")
+      ? compose(bytes, createGunzip())
+      : asText(finalName, bytes)) {
+      const lines = (rest + Buffer.from(chunk).toString("latin1")).split("\n");
+      rest = lines.pop();
+      lines.forEach(onLine);
+    }
+  } catch {
+    return false;
+  }
+  return rest === "";
 }

@@ -1,52 +1,98 @@
 import { startCluster } from "../../src/cluster/index.ts";
+import { connect } from "../../src/hdfs/index.ts";
 import { startHaCluster } from "../interop/support/ha-cluster.ts";
+import type { HdfsNode } from "../interop/support/ha-nodes.ts";
+import { isFree } from "../support/ports.ts";
+import type { During } from "./link.ts";
 
-/** An HDFS with two NameNodes and three DataNodes. */
+export interface ChaosNode {
+  /** For a DataNode, the one for data. */
+  readonly port: number;
+  kill(): Promise<unknown>;
+  /** Stops it as an operator would for an upgrade. */
+  stop(): Promise<unknown>;
+  /** It may wait for other nodes. A NameNode need not come up active. */
+  start(): Promise<unknown>;
+  /** Only for a node with a process of its own. */
+  freeze?(during: During): Promise<unknown>;
+}
+
+/** An HDFS with two NameNodes, of which the first starts active, and four DataNodes. */
 export interface ChaosCluster extends AsyncDisposable {
   readonly uri: string;
   readonly confDir: string;
-  withoutDataNode(index: number, during: () => Promise<unknown>): Promise<void>;
-  /** Ends the active NameNode, makes the other active, and brings the first back as the standby. */
-  failOver(): Promise<void>;
+  readonly nameNodes: readonly ChaosNode[];
+  readonly dataNodes: readonly ChaosNode[];
+  /** Makes the standby active without asking the other NameNode, which has to be restarted afterwards. */
+  failOverTo(index: number): Promise<unknown>;
+  /** After both NameNodes were started: makes one active if none is, and gives its index. */
+  elect(firstStarted: number): Promise<number>;
+  /** Waits until both NameNodes have left safe mode. */
+  untilReady(): Promise<unknown>;
 }
+
+const DATANODES = 4;
 
 export const clusters = {
   async embedded(): Promise<ChaosCluster> {
-    const cluster = await startCluster({ ha: true, datanodes: 3 });
-    let active = 0;
+    const cluster = await startCluster({ ha: true, datanodes: DATANODES });
+    const ports = await dataPortsOf(cluster);
     return {
       ...cluster,
-      async withoutDataNode(index, during) {
-        await cluster.stopDataNode(index);
-        await during();
-        await cluster.restartDataNode(index);
-      },
-      async failOver() {
-        await cluster.stopNameNode(active);
-        await cluster.failover();
-        await cluster.restartNameNode(active);
-        active = 1 - active;
-      },
+      nameNodes: cluster.namenodes.map(({ address }, index) => ({
+        port: Number(address.split(":")[1]),
+        kill: () => cluster.stopNameNode(index),
+        stop: () => cluster.stopNameNode(index),
+        start: () => cluster.restartNameNode(index),
+      })),
+      dataNodes: ports.map((port, index) => ({
+        port,
+        kill: () => cluster.stopDataNode(index),
+        stop: () => cluster.stopDataNodeForUpgrade(index),
+        start: () => cluster.restartDataNode(index),
+      })),
+      failOverTo: () => cluster.failover(),
+      elect: async (firstStarted) => firstStarted,
+      untilReady: async () => {},
     };
   },
 
   async hadoop(): Promise<ChaosCluster> {
-    const cluster = await startHaCluster();
-    let [active, standby] = cluster.nameNodes;
+    const cluster = await startHaCluster({ dataNodes: DATANODES });
+    const nodeOf = (node: HdfsNode, stop: () => Promise<unknown>): ChaosNode => ({
+      port: node.port,
+      kill: () => node.kill(),
+      stop,
+      start: () => node.start(),
+      async freeze(during) {
+        node.java.child.kill("SIGSTOP");
+        await during().finally(() => node.java.child.kill("SIGCONT"));
+      },
+    });
+    const failOverTo = (index: number) => cluster.nameNodes[index].become("active");
     return {
       ...cluster,
-      async withoutDataNode(index, during) {
-        await cluster.dataNodes[index].kill();
-        await during();
-        await cluster.dataNodes[index].start();
-      },
-      async failOver() {
-        await active.kill();
-        await cluster.failOverTo(standby);
-        await active.start();
-        await active.untilReady(cluster.dataNodes.length);
-        [active, standby] = [standby, active];
-      },
+      nameNodes: cluster.nameNodes.map((node) => nodeOf(node, () => node.java.stop("SIGTERM"))),
+      dataNodes: cluster.dataNodes.map((node) =>
+        nodeOf(node, () => node.ask("stopForUpgrade").then(() => node.kill())),
+      ),
+      failOverTo,
+      elect: (firstStarted) => failOverTo(firstStarted).then(() => firstStarted),
+      untilReady: () => Promise.all(cluster.nameNodes.map((node) => node.untilReady(DATANODES))),
     };
   },
 };
+
+/** Each DataNode's port is the one that refuses while that node is stopped. */
+async function dataPortsOf(cluster: Awaited<ReturnType<typeof startCluster>>): Promise<number[]> {
+  await using fs = await connect(cluster.uri, { confDir: cluster.confDir });
+  await fs.writeFile("/probe", "x", { replication: DATANODES });
+  const [{ replicas }] = await fs.blockLocations("/probe");
+  const ports = [];
+  for (let index = 0; index < DATANODES; index++) {
+    await cluster.stopDataNode(index);
+    for (const { port } of replicas) if (await isFree(port)) ports.push(port);
+    await cluster.restartDataNode(index);
+  }
+  return ports;
+}

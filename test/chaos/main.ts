@@ -2,35 +2,43 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Option, program } from "commander";
-import { FAULTS, KILLS, runChaos } from "./chaos.ts";
+import { LONGEST_STALL_MS, runChaos } from "./chaos.ts";
+import type { Verdict } from "./checker.ts";
 import { clusters } from "./clusters.ts";
+import { FAULTS, KILLS } from "./faults.ts";
+import { chain } from "./topology.ts";
 
-const { hdfs, agent, kills, ...options } = program
+const { hdfs, agent, only, ...options } = program
   .name("npm run chaos --")
   .description(
-    "Sends numbered lines through two agents into HDFS while faults strike, and counts what went wrong.",
+    "Sends numbered lines through two tiers of agents while faults strike, and counts what went wrong.",
   )
   .addOption(new Option("--hdfs <kind>", "the cluster").choices(Object.keys(clusters)).default("embedded"))
   .addOption(new Option("--agent <make>", "the agents").choices(["howdah", "flume"]).default("howdah"))
-  .option("--lines <count>", "how many lines", Number, 10_000_000)
-  .option("--times <count>", "how often each fault strikes", Number, 20)
-  .option("--seed <number>", "decides the order and the timing of the faults", Number, 1)
-  .option("--kills", "no faults but kill -9 of the agents, as always with Flume")
-  .option("--gzip", "write compressed files")
+  .option("--lines <count>", "how many lines, at least", Number, 1_000_000)
+  .option("--times <count>", "how often each fault strikes", Number, 1)
+  .option("--seed <number>", "decides the topology, and the order and timing of the faults", Number, 1)
+  .option("--only <pattern>", "only the faults whose names match", (pattern) => new RegExp(pattern))
   .parse()
   .opts();
 
+// Flume would read each renamed log again.
+const setting =
+  agent === "flume"
+    ? { faults: KILLS, topology: chain({ rotations: ["never", "never", "never"] }) }
+    : { faults: FAULTS.filter((fault) => only?.test(fault) ?? true) };
 const dir = mkdtempSync(join(tmpdir(), "howdah-chaos-"));
-const faults = kills || agent === "flume" ? KILLS : FAULTS;
 console.log(`The agents' folders and logs are in ${dir}, and stay there if howdah fails.`);
 await using cluster = await clusters[hdfs]();
-let struck = 0;
-const onFault = (fault, lines) =>
-  console.log(`${++struck}/${faults.length * options.times} at line ${lines}: ${fault}`);
-const verdict = await runChaos({ ...options, cluster, dir, faults, make: agent, onFault });
-const { lost, duplicated, torn, outOfOrder, tmpFiles } = verdict;
-console.log(
-  `${options.lines} lines: ${lost} lost, ${duplicated} duplicated, ${torn} torn, ${outOfOrder} out of order, ${tmpFiles} .tmp left`,
-);
-process.exitCode = Object.values(verdict).some(Boolean) ? 1 : 0;
+const log = (message: string) => console.log(`${new Date().toISOString()} ${message}`);
+const outcome = await runChaos({ ...options, ...setting, cluster, dir, make: agent, log });
+const { written, verdict, setAside, afterReplay, longestStall } = outcome;
+
+const inWords = ({ lost, duplicated, torn, outOfOrder, tmpFiles }: Verdict) =>
+  `${lost} lost, ${duplicated} duplicated, ${torn} torn, ${outOfOrder} out of order, ${tmpFiles} .tmp left`;
+console.log(`${written} lines, ${setAside} of them set aside: ${inWords(verdict)}`);
+if (afterReplay) console.log(`After the replay: ${inWords(afterReplay)}`);
+console.log(`The longest stall was ${(longestStall.ms / 1000).toFixed(1)} s: ${longestStall.fault}`);
+const counts = [...Object.values(verdict), ...Object.values(afterReplay ?? {})];
+process.exitCode = counts.some(Boolean) || longestStall.ms > LONGEST_STALL_MS ? 1 : 0;
 if (process.exitCode === 0 || agent === "flume") rmSync(dir, { recursive: true });

@@ -1,24 +1,27 @@
-import { expect, test } from "vitest";
-import { KILLS, runChaos } from "../chaos/chaos.ts";
+import { describe, expect, test } from "vitest";
+import { CLEAN, LONGEST_STALL_MS, runChaos } from "../chaos/chaos.ts";
 import { clusters } from "../chaos/clusters.ts";
+import { KILLS } from "../chaos/faults.ts";
+import { chain } from "../chaos/topology.ts";
 import { tempDir } from "../support/temp.ts";
 
-test("compressed files on real HDFS in HA hold each line once, through two of every fault", async () => {
-  await using cluster = await clusters.hadoop();
-  const verdict = await runChaos({
-    cluster,
-    dir: tempDir(),
-    seed: 2,
-    lines: 1_000_000,
-    times: 2,
-    gzip: true,
+describe.each([
+  ["embedded", 1],
+  ["hadoop", 2],
+])("on the %s cluster", (kind, seed) => {
+  test("each line is stored or set aside once through one of every fault, and the flow goes on", async () => {
+    await using cluster = await clusters[kind]();
+    const outcome = await runChaos({ cluster, dir: tempDir(), seed, lines: 300_000, times: 1 });
+    expect(outcome).toMatchObject({ verdict: CLEAN, afterReplay: CLEAN });
+    expect(outcome.setAside).toBeGreaterThan(30);
+    expect(outcome.longestStall.ms, outcome.longestStall.fault).toBeLessThan(LONGEST_STALL_MS);
   });
-  expect(verdict).toEqual({ lost: 0, duplicated: 0, torn: 0, outOfOrder: 0, tmpFiles: 0 });
 });
 
 test("the same checker fails Flume", async () => {
   await using cluster = await clusters.embedded();
-  const options = { seed: 1, lines: 300_000, times: 2, faults: KILLS, make: "flume" };
-  const { duplicated, tmpFiles } = await runChaos({ cluster, dir: tempDir(), ...options });
+  const topology = chain({ rotations: ["never", "never", "never"] });
+  const options = { seed: 1, lines: 300_000, times: 2, faults: KILLS, topology, make: "flume" };
+  const { duplicated, tmpFiles } = (await runChaos({ cluster, dir: tempDir(), ...options })).verdict;
   expect(duplicated + tmpFiles).toBeGreaterThan(0);
 });

@@ -1,0 +1,60 @@
+/** An event is known by its number alone, so that a torn or split one cannot pass for another. */
+
+const PADDING = "the quick brown fox jumps over the lazy dog; ".repeat(3);
+const NEW_YEAR_2024 = 1_704_067_200_000;
+export const APPS = 6;
+
+/** What is wrong with a bad event. The first three are caught by a sender, and the others by a collector's sink. */
+export const FLAWS = [
+  "breaks a module",
+  "hangs a pattern",
+  "too large",
+  "in seconds",
+  "escapes its folder",
+] as const;
+const BAD_EVERY = 4999;
+
+/** What the logs hold besides plain lines. */
+export interface Mix {
+  traces: boolean;
+  badEvents: boolean;
+}
+
+/** The pattern that never finishes on a bad event. The back reference keeps it from a linear-time engine. */
+export const SLOW_PATTERN = String.raw`^[0-9]+ [^ ]+ [0-9]+ (x+x+)+\1y`;
+export const LARGEST_FRAME = 400_000;
+
+export function flawOf(number: number, { badEvents }: Mix) {
+  // They thin out, since each one that hangs a pattern costs its whole time budget.
+  const turn = badEvents && number % BAD_EVERY === 7 ? Math.floor(number / BAD_EVERY) : -1;
+  return turn < 50 || turn % 21 === 0 ? FLAWS[turn % FLAWS.length] : undefined;
+}
+
+/** Its first line is `number app timestamp text number`. */
+export function linesOf(number: number, mix: Mix): string[] {
+  const flaw = flawOf(number, mix);
+  const app = flaw === "escapes its folder" ? ".." : `app${((number * 7) % 11) % APPS}`;
+  const time = flaw === "in seconds" ? NEW_YEAR_2024 / 1000 : NEW_YEAR_2024 + number;
+  const text = {
+    "breaks a module": "POISON",
+    "hangs a pattern": "x".repeat(60),
+    "too large": "z".repeat(LARGEST_FRAME + 1),
+  }[flaw];
+  const first = `${number} ${app} ${time} ${text ?? PADDING.slice(number % 13, 20 + (number % 61))} ${number}`;
+  if (!mix.traces || number % 23 !== 0) return [first];
+  return [
+    first,
+    `java.lang.IllegalStateException: order ${number}`,
+    ...Array.from(
+      { length: 1 + (number % 5) },
+      (_, depth) => `\tat shop.Orders.place(Orders.java:${depth + 1})`,
+    ),
+    "Caused by: java.io.IOException: closed",
+    `\t... ${number} more`,
+  ];
+}
+
+/** A sender joins a trace's lines with this, so a trace that was split shows as torn lines. */
+export const JOINT = "|";
+
+export const storedAs = (number: number, mix: Mix) => linesOf(number, mix).join(JOINT);
