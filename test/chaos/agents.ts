@@ -132,7 +132,7 @@ export async function chaosAgent(
         .map((line) => JSON.parse(line));
       return records.map(({ body, bodyBase64 }) => body ?? Buffer.from(bodyBase64, "base64").toString());
     },
-    replay: () => aside("replay"),
+    replay: (...flags: string[]) => aside("replay", ...flags),
     [Symbol.asyncDispose]: async () => void (await running.stop("SIGKILL")),
   };
 }

@@ -178,7 +178,8 @@ async function verdictsOf(
   for (const agent of [...senders, ...collectors]) agent.mend();
   for (const agent of collectors) await agent.start().then(() => agent.untilDelivering({ orEmpty: true }));
   // The senders replay while stopped, and the collectors while running.
-  for (const agent of [...senders, ...collectors]) await agent.replay();
+  for (const agent of senders) await agent.replay("--through", "files");
+  for (const agent of collectors) await agent.replay();
   for (const agent of collectors) await agent.finish();
   return { written, verdict, setAside: setAside.length, afterReplay: await verdictWith([]) };
 }

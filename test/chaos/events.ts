@@ -4,8 +4,9 @@ const PADDING = "the quick brown fox jumps over the lazy dog; ".repeat(3);
 const NEW_YEAR_2024 = 1_704_067_200_000;
 export const APPS = 6;
 
-/** What is wrong with a bad event. The first three are caught by a sender, and the others by a collector's sink. */
+/** What is wrong with a bad event. The first four are caught by a sender, and the others by a collector's sink. */
 export const FLAWS = [
+  "not in container format",
   "breaks a module",
   "hangs a pattern",
   "too large",
@@ -22,12 +23,11 @@ export interface Mix {
 
 /** The pattern that never finishes on a bad event. The back reference keeps it from a linear-time engine. */
 export const SLOW_PATTERN = String.raw`^[0-9]+ [^ ]+ [0-9]+ (x+x+)+\1y`;
-export const LARGEST_FRAME = 400_000;
 
 export function flawOf(number: number, { badEvents }: Mix) {
   // They thin out, since each one that hangs a pattern costs its whole time budget.
   const turn = badEvents && number % BAD_EVERY === 7 ? Math.floor(number / BAD_EVERY) : -1;
-  return turn < 50 || turn % 21 === 0 ? FLAWS[turn % FLAWS.length] : undefined;
+  return turn < 60 || turn % 19 === 0 ? FLAWS[turn % FLAWS.length] : undefined;
 }
 
 /** Its first line is `number app timestamp text number`. */
@@ -38,10 +38,10 @@ export function linesOf(number: number, mix: Mix): string[] {
   const text = {
     "breaks a module": "POISON",
     "hangs a pattern": "x".repeat(60),
-    "too large": "z".repeat(LARGEST_FRAME + 1),
+    "too large": "BLOATED",
   }[flaw];
   const first = `${number} ${app} ${time} ${text ?? PADDING.slice(number % 13, 20 + (number % 61))} ${number}`;
-  if (!mix.traces || number % 23 !== 0) return [first];
+  if (!mix.traces || flaw || number % 23 !== 0) return [first];
   return [
     first,
     `java.lang.IllegalStateException: order ${number}`,

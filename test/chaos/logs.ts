@@ -12,7 +12,7 @@ import {
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { run } from "../support/process.ts";
-import { linesOf, type Mix } from "./events.ts";
+import { flawOf, linesOf, type Mix } from "./events.ts";
 
 const LOGROTATE = {
   create: [],
@@ -54,8 +54,9 @@ class Log {
     symlinkSync(this.#path, join(dir, `containers/${name}_shop_main-${"0a".repeat(32)}.log`));
   }
 
-  add(lines: string[]) {
-    for (const line of lines) this.#unwritten += this.#rotation === "kubelet" ? inCri(line) : `${line}\n`;
+  add(lines: string[], isBare: boolean) {
+    const isWrapped = this.#rotation === "kubelet" && !isBare;
+    for (const line of lines) this.#unwritten += isWrapped ? inCri(line) : `${line}\n`;
   }
 
   flush(holdsBack: number) {
@@ -152,7 +153,10 @@ export class LogWriter {
   write(count: number) {
     for (const end = this.written + count; this.written < end; this.written++) {
       const log = this.#logs[this.written % this.logCount];
-      log.add(linesOf(this.written, this.#mix));
+      log.add(
+        linesOf(this.written, this.#mix),
+        flawOf(this.written, this.#mix) === "not in container format",
+      );
       this.#generations.push(log.generation);
     }
     for (const log of this.#logs) log.flush(5);

@@ -1,7 +1,7 @@
 /** The agents of a run, and their configs. */
 import { fileURLToPath } from "node:url";
 import type { Dice } from "./dice.ts";
-import { APPS, JOINT, LARGEST_FRAME, type Mix, SLOW_PATTERN } from "./events.ts";
+import { APPS, JOINT, type Mix, SLOW_PATTERN } from "./events.ts";
 import { ROTATIONS, type Rotation } from "./logs.ts";
 
 export type Keys = Record<string, string | number>;
@@ -160,6 +160,7 @@ export function senderKeys(
         picky: { type: fileURLToPath(new URL("picky-interceptor.mjs", import.meta.url)) },
         slow: { type: "regex_filter", regex: SLOW_PATTERN, excludeEvents: "true" },
       }),
+    ...(isMended && { slim: { type: "remove_header", withName: "ballast" } }),
   };
   const multiline =
     sender.multiline === "java" ? { multiline: "java" } : { "multiline.startPattern": "^[0-9]+ " };
@@ -198,13 +199,13 @@ export function collectorKeys(
   { dir, port, roots, rollCount }: { dir: string; port: number; roots: string[]; rollCount: number },
   isMended: boolean,
 ): Keys {
-  const isPicky = topology.badEvents && !isMended;
   const sinksOf = ({ sinks, hasBuckets, codec }: CollectorChannel, index: number) =>
     Array.from({ length: sinks }, (_, place) => ({
       type: "hdfs",
       ...under("hdfs", {
-        path: `${roots[index]}/out${isPicky ? "%Y" : ""}${hasBuckets && !isMended ? "/%{app}" : ""}`,
+        path: `${roots[index]}/out${topology.badEvents ? "%Y" : ""}${hasBuckets && !isMended ? "/%{app}" : ""}`,
         filePrefix: `k${place}`,
+        ...(isMended && { useLocalTimeStamp: "true" }),
         ...(codec ? { fileType: "CompressedStream", codeC: codec } : { fileType: "DataStream" }),
         batchSize: 900,
         rollCount,
@@ -216,7 +217,6 @@ export function collectorKeys(
     type: "avro",
     bind: "127.0.0.1",
     port,
-    ...(isPicky && { maxFrameBytes: LARGEST_FRAME }),
     ...feeding(channels.length),
   };
   return flow(
