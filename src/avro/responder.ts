@@ -30,7 +30,7 @@ export interface ListenOptions extends ServerTransportOptions {
   maxFrameBytes?: number | undefined;
   /** The most that all half-received frames may take together. Default: twice `maxFrameBytes`, and 128 MiB at least. */
   maxUnfinishedBytes?: number | undefined;
-  /** How long a client may take from the first byte of a frame, or of a TLS handshake, to the last. Default: 60,000. */
+  /** How long a client may take from the first byte of a frame, or of a TLS handshake, to the last, or for each 512 KiB of a frame. Default: 60,000. */
   frameTimeoutMs?: number | undefined;
   /** Hears of each refused connection and failed call, declared errors apart. It must not throw. */
   onError?: ((error: unknown, peer: Address) => void) | undefined;

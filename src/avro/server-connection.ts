@@ -40,6 +40,9 @@ export interface ServerParts {
   report(error: unknown, peer: Address): void;
 }
 
+/** Each time this much more of a frame has come, its timeout starts anew, so a slow link can carry a large one. */
+const PROGRESS_BYTES = 512 * 1024;
+
 /** A message's codec, or why this client cannot call it. */
 type Codec = MessageCodec | Error;
 
@@ -63,6 +66,8 @@ export class ServerConnection {
   /** A frame that waits for its turn. */
   #next: Frame | undefined;
   #running = 0;
+  /** What has come since the frame timer started. */
+  #bytesInTime = 0;
   #isClosing = false;
   #isGone = false;
   #stopFrameTimer: (() => void) | undefined;
@@ -82,6 +87,8 @@ export class ServerConnection {
     });
     socket.on("data", (chunk) => {
       if (!this.#isClosing) this.#decoder.push(chunk);
+      this.#bytesInTime += chunk.length;
+      if (this.#bytesInTime >= PROGRESS_BYTES) this.#watchFrame(false);
       this.#pump();
     });
     socket.on("drain", () => this.#pump());
@@ -221,11 +228,12 @@ export class ServerConnection {
     if (!isAwaited) {
       this.#stopFrameTimer?.();
       this.#stopFrameTimer = undefined;
+      this.#bytesInTime = 0;
       return;
     }
     const timeoutMs = this.#server.frameTimeoutMs;
     this.#stopFrameTimer ??= watchDeadline({ timeoutMs, onTimeout: () => undefined }, () =>
-      this.#refuse("ERR_TIMEOUT", `did not finish a frame in ${timeoutMs} ms.`),
+      this.#refuse("ERR_TIMEOUT", `did not finish a frame, or 512 KiB of it, in ${timeoutMs} ms.`),
     );
   }
 

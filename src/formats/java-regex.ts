@@ -16,6 +16,9 @@ export { PatternTimeout };
 const SURE_TO_COMPILE = 2000;
 /** A starred class with no sets inside, as `Translator` writes it, at the start or the end. */
 const PADDING = /^\(\?:\[+[^[\]]*\]+\)\*\??|\(\?:\[+[^[\]]*\]+\)\*\??$/g;
+/** Each takes V8 up to a tenth of a millisecond to compile, and nothing can interrupt that. A `\b` has twelve. */
+const COSTLY_PART = /\\[pP]\{|\(\?<?[=!]/;
+const MAX_COSTLY_PARTS = 24_000;
 
 /**
  * A regular expression in Java's syntax and with Java's meaning. Errors in it complete "<pattern>, …".
@@ -36,6 +39,13 @@ export class JavaPattern {
   constructor(pattern: string, rewrite: (source: string) => string = (source) => source) {
     const { source: translated, groupCount, groupNames, needsIgnoreCase } = new Translator(pattern);
     const source = rewrite(translated);
+    if (source.split(COSTLY_PART).length > MAX_COSTLY_PARTS + 1) {
+      const limit = "24,000 Unicode classes and lookarounds, or 2,000 word boundaries";
+      throw new HowdahError(
+        "ERR_PATTERN",
+        `which has over ${limit}. Write \\b(one|two)\\b, and not \\bone\\b|\\btwo\\b`,
+      );
+    }
     const flags = needsIgnoreCase ? "iv" : "v";
     try {
       this.#anywhere = new RegExp(source, flags);

@@ -8,6 +8,7 @@ import { examine } from "../../src/agent/channels/file/repair.ts";
 import { positionsIn } from "../../src/agent/sources/files/position-store.ts";
 import { flumePositionFile } from "../../src/agent/sources/tail/position-file.ts";
 import { parsePeerProtocol } from "../../src/avro/schemas.ts";
+import { parseModeChange } from "../../src/cli/dfs/mode-change.ts";
 import { dateParser } from "../../src/formats/java-dates/parse.ts";
 import { JavaPattern } from "../../src/formats/java-regex.ts";
 import { readSecrets } from "../../src/formats/jceks.ts";
@@ -43,6 +44,8 @@ test("a protocol that lacks a part, or has no end of them, is refused in plain w
 
 test("a pattern that is too large to compile is refused before it is used", () => {
   expect(() => new JavaPattern("s".repeat(100_000))).toThrow(/too large/);
+  expect(() => new JavaPattern("\\ba".repeat(2001))).toThrow(/2,000 word boundaries/);
+  expect(() => new JavaPattern("a$".repeat(40_000))).toThrow(/over 24,000/);
   expect(() => dateParser("yyyy-MM ".repeat(10_000))).toThrow(/over 1000 characters/);
 });
 
@@ -50,6 +53,10 @@ test("a glob is refused at its first open bracket, or before it swells", () => {
   for (const parse of [expandBraces, compileName])
     expect(() => parse("[a".repeat(1e5))).toThrow(/\[ is not finished/);
   expect(() => expandBraces("x".repeat(1000) + "{a,b}".repeat(13))).toThrow(/over 4000000 characters/);
+});
+
+test("a mode with a long run of blanks is refused, and does not hang", () => {
+  expect(() => parseModeChange(`u${" ".repeat(1e6)}+x`)).toThrow(/does not match/);
 });
 
 test("a credential store whose entry lacks a field is refused", () => {

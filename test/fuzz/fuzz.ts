@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 
 const MAX_HEAP_MB = 256;
 /** By the clock, and so far above what a busy machine adds to a turn. */
-const HANG_MS = 60_000;
+const HANG_MS = 120_000;
 
 export interface Find {
   readonly target: string;

@@ -6,6 +6,8 @@ export interface Target {
   readonly samples: readonly (string | Uint8Array)[];
   /** Reads the input as the product would. It may assert on what it gets. `folder` is its own, for files. */
   run(input: Buffer, folder: string): unknown;
+  /** For one that is slow by design within its limits. The default is a second. */
+  readonly maxCpuMs?: number;
   /** For a parser whose callers turn some other error than a `HowdahError` into a message. */
   explains?(error: Error): boolean;
 }

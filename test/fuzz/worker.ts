@@ -33,6 +33,7 @@ function fuzzerOf(name: string) {
   const target = targets[name];
   const random = randomFrom(createHash("md5").update(`${seed} ${name}`).digest());
   const corpus = target.samples.map((sample) => Buffer.from(sample));
+  const { maxCpuMs = MAX_CPU_MS } = target;
   const refusals = new Set();
   const own = join(folder, name.replace(/\W+/g, "-"));
   mkdirSync(own, { recursive: true });
@@ -46,7 +47,7 @@ function fuzzerOf(name: string) {
       if (process.resourceUsage().maxRSS > MAX_RSS_MB * 1024)
         throw new Error(`It took over ${MAX_RSS_MB} MB.`);
       const found =
-        problem ?? (ms > MAX_CPU_MS ? `It took over ${MAX_CPU_MS} ms.\n${Math.round(ms)} ms` : undefined);
+        problem ?? (ms > maxCpuMs ? `It took over ${maxCpuMs} ms.\n${Math.round(ms)} ms` : undefined);
       if (found) await tell({ problem: found, input: input.toString("base64") });
       if (refusal === undefined) counts.taken++;
       // An input that is refused for a new reason has reached new code, and others are made from it.

@@ -11,7 +11,7 @@ const RIGHTS = { r: 0o444, w: 0o222, x: 0o111, X: 0o111, t: STICKY };
 export function parseModeChange(text: string): ModeChange {
   if (/^\+?[01]?[0-7]{3}$/.test(text.trim())) return () => Number.parseInt(text, 8);
   const changes = new Map<number, ModeChange>();
-  for (const clause of text.trim().split(/\s*,[,\s]*(?!$)/)) {
+  for (const clause of text.trim().split(/(?<![,\s])\s*,[,\s]*(?!$)/)) {
     const [, who = "", operator, letters = ""] = /^([ugoa]*)[-+=]*([-+=])([rwxXt]+),*$/.exec(clause) ?? [];
     if (!operator) throw new UsageError(`chmod : mode '${text}' does not match the expected pattern.`);
     const named = Object.entries(CLASSES).filter(([name]) => who.includes(name) || !/[ugo]/.test(who));

@@ -108,10 +108,13 @@ describe("an event to a line", () => {
         return false;
       }
     };
-    const property = fc.property(fc.oneof(fc.json(), edited), (line) => {
-      fc.pre(line.trim() !== "");
-      expect(passes(() => eventsOf(line, NDJSON))).toBe(passes(() => JSON.parse(line)));
-    });
+    const property = fc.property(
+      fc.oneof(fc.json(), edited, fc.string({ unit: fc.constantFrom(..."01-+.eE"), maxLength: 5 })),
+      (line) => {
+        fc.pre(line.trim() !== "");
+        expect(passes(() => eventsOf(line, NDJSON))).toBe(passes(() => JSON.parse(line)));
+      },
+    );
     fc.assert(property, { ...seeded, numRuns: 1000 });
     expect(() => eventsOf('{}\n{"a":\n1}', NDJSON)).toThrow(failure("ERR_BAD_REQUEST", "Line 2 is not JSON"));
   });

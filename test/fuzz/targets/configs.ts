@@ -100,10 +100,12 @@ export const configs: Targets = {
       findNameservice(conf);
     },
   },
-  "java-regex": text(
-    regexCases.map(([pattern]) => pattern),
-    (pattern) => new JavaPattern(pattern).replacer("<$0>")("aAb é\r\n12"),
-  ),
+  "java-regex": {
+    // Compiling the most word boundaries that a pattern may have takes seconds.
+    maxCpuMs: 15_000,
+    samples: regexCases.map(([pattern]) => pattern),
+    run: (input) => new JavaPattern(input.toString()).replacer("<$0>")("aAb é\r\n12"),
+  },
   "java-replacement": text(["<$1 ${name} \\$>"], (written) =>
     new JavaPattern("(?<name>a)(b)?").replacer(written)("ab a"),
   ),
@@ -140,6 +142,8 @@ export const configs: Targets = {
     run: (input, folder) => readTokenFile(saved(input, folder)),
   },
   jceks: {
+    // A store may ask for 5,000,000 rounds, as in the JDK.
+    maxCpuMs: 40_000,
     samples: [KEY_STORE],
     // The store's digest is made anew, or nothing behind it would be reached.
     run(written) {

@@ -27,7 +27,9 @@ const ESCAPED = tableOf("\"'\\/bfnrt", "\"'\\/\b\f\n\r\t");
 const HEX_DIGITS = tableOf("0123456789abcdefABCDEF");
 /** Some `\u` escapes, which never end between the halves of a surrogate pair if 120 bytes are given. */
 const CHARACTERS = /^(?:\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....){1,10}/;
-const LITERAL = /^(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)$/;
+const DIGITS = tableOf("0123456789");
+const NULL = Buffer.from("null");
+const KEYWORDS = [Buffer.from("true"), Buffer.from("false"), NULL];
 
 /** Where a string or a bare word lies, without its quotes. */
 export interface Scalar {
@@ -67,11 +69,7 @@ export class JsonScanner {
     if (byte === undefined) return "end";
     if (byte === byteOf("[")) return "array";
     if (byte === byteOf("{")) return "object";
-    const at = this.#position;
-    const isNull =
-      byte === byteOf("n") &&
-      this.#wordEnd() === at + 4 &&
-      this.#bytes.toString("latin1", at, at + 4) === "null";
+    const isNull = byte === NULL[0] && isWord(NULL, this.#bytes, this.#position, this.#wordEnd());
     return isNull ? "null" : "scalar";
   }
 
@@ -136,7 +134,7 @@ export class JsonScanner {
     if (first === QUOTE || (first === APOSTROPHE && this.#isLenient)) return this.#string(first);
     const start = this.#position;
     const end = this.#wordEnd();
-    const isValue = this.#isLenient ? end > start : LITERAL.test(this.#bytes.toString("latin1", start, end));
+    const isValue = this.#isLenient ? end > start : isLiteral(this.#bytes, start, end);
     if (!isValue) throw this.#expected("a value");
     this.#position = end;
     return { start, end, hasEscapes: false };
@@ -198,6 +196,32 @@ export class JsonScanner {
     for (let before = 0; before < at; before++) if (this.#bytes[before] === NEWLINE) line++;
     return new HowdahError("ERR_BAD_REQUEST", `Line ${line} is not JSON: ${what} is expected at byte ${at}.`);
   }
+}
+
+/** Whether a word is a number or a keyword. A string made of each, for a RegExp, would take ten times as long. */
+function isLiteral(bytes: Buffer, start: number, end: number): boolean {
+  const keyword = KEYWORDS.find((word) => word[0] === bytes[start]);
+  if (keyword) return isWord(keyword, bytes, start, end);
+  let at = bytes[start] === byteOf("-") ? start + 1 : start;
+  at = bytes[at] === byteOf("0") ? at + 1 : afterDigits(bytes, at);
+  if (bytes[at] === byteOf(".")) at = afterDigits(bytes, at + 1);
+  if (bytes[at] === byteOf("e") || bytes[at] === byteOf("E")) {
+    const isSigned = bytes[at + 1] === byteOf("+") || bytes[at + 1] === byteOf("-");
+    at = afterDigits(bytes, at + (isSigned ? 2 : 1));
+  }
+  return at === end;
+}
+
+function isWord(word: Buffer, bytes: Buffer, start: number, end: number): boolean {
+  for (let at = 0; at < word.length; at++) if (bytes[start + at] !== word[at]) return false;
+  return end - start === word.length;
+}
+
+/** Gives -1 if there is no digit. */
+function afterDigits(bytes: Buffer, start: number): number {
+  let at = start;
+  while (DIGITS[bytes[at] ?? 0]) at++;
+  return at > start ? at : -1;
 }
 
 /** No escape is shorter than what it stands for. */
