@@ -38,6 +38,8 @@ export class ClientHandshake {
 }
 
 const MAX_CACHED_PROTOCOLS = 64;
+/** The codecs of a protocol take some 30 times its text. */
+const MAX_CACHED_LENGTH = 64 * 1024;
 
 /** The server's half, shared by its connections. It remembers the clients' protocols last used. */
 export class ServerHandshake {
@@ -67,6 +69,7 @@ export class ServerHandshake {
   async #learn(hash: Buffer, text: string | undefined): Promise<PeerMessages | undefined> {
     if (text === undefined) return undefined;
     const messages = await this.#service.resolve(text);
+    if (text.length > MAX_CACHED_LENGTH) return messages;
     const { createHash } = await import("node:crypto");
     // Any hash serves its own connection. Only a true one is cached, so no client can spoil another's entry.
     if (createHash("md5").update(text).digest().equals(hash)) this.#remember(hash.toString("hex"), messages);

@@ -62,15 +62,6 @@ function typeHook(schema: unknown, options: Partial<ForSchemaOptions>): Type | u
   return avsc.Type.forSchema(branches, options);
 }
 
-/** Reads the JSON of one schema. */
-export function parseSchema(text: string): Type {
-  return avsc.Type.forSchema(JSON.parse(text), {
-    registry: Object.create(null),
-    typeHook,
-    wrapUnions: "auto",
-  });
-}
-
 /** Reads the JSON of a protocol into the types of its messages. */
 export function parseProtocol(text: string): Map<string, MessageTypes> {
   // JSON has no NaN or Infinity, so Java takes them as text.
@@ -83,14 +74,29 @@ export function parseProtocol(text: string): Map<string, MessageTypes> {
 
 /** A peer's defaults are never used, so one that only Java tolerates must not fail the handshake. */
 export function parsePeerProtocol(text: string): Map<string, MessageTypes> {
-  return parse(text, () => undefined);
+  return parse(text, () => undefined, peerLimits());
+}
+
+/** avsc compiles code for each record and message, and repeats a namespace in each name, all without a pause. */
+function peerLimits(): (key: string, value: unknown) => void {
+  let [objects, records] = [0, 0];
+  return (key, value) => {
+    if (typeof value === "object" && ++objects > 10_000)
+      throw new Error("it has over 10,000 objects and lists");
+    if ((key === "fields" || key === "request") && ++records > 2000)
+      throw new Error("it has over 2,000 records and messages");
+    if (/^(name|namespace|protocol)$/.test(key) && typeof value === "string" && value.length > 1024)
+      throw new Error("it has a name of over 1,024 characters");
+  };
 }
 
 function parse(
   text: string,
   defaultOf: (value: unknown, field: { type: unknown }) => unknown,
+  count?: (key: string, value: unknown) => void,
 ): Map<string, MessageTypes> {
   function revive(this: { name?: unknown; type: unknown }, key: string, value: unknown): unknown {
+    count?.(key, value);
     return key === "default" && typeof this.name === "string" ? defaultOf(value, this) : value;
   }
   try {

@@ -42,6 +42,14 @@ test("a protocol that lacks a part, or has no end of them, is refused in plain w
   );
 });
 
+test("a peer's protocol is counted before any of it is compiled", () => {
+  const parse = (parts) => () => parsePeerProtocol(JSON.stringify({ protocol: "P", ...parts }));
+  const types = (length, parts) => Array.from({ length }, (_, at) => ({ name: `t${at}`, ...parts }));
+  expect(parse({ types: types(2001, { type: "record", fields: [] }) })).toThrow(/2,000 records/);
+  expect(parse({ types: types(10_000, { type: "fixed", size: 1 }) })).toThrow(/10,000 objects/);
+  expect(parse({ namespace: "n".repeat(1025) })).toThrow(/1,024 characters/);
+});
+
 test("a pattern that is too large to compile is refused before it is used", () => {
   expect(() => new JavaPattern("s".repeat(100_000))).toThrow(/too large/);
   expect(() => new JavaPattern("\\ba".repeat(2001))).toThrow(/2,000 word boundaries/);
