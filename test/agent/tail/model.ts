@@ -107,7 +107,7 @@ class History {
   }
 
   get log() {
-    return this.#agent.log.map((line) => line.replaceAll(this.#dir, ""));
+    return [...new Set(this.#agent.log)].map((line) => line.replaceAll(this.#dir, ""));
   }
 
   async #changeAgent() {

@@ -198,6 +198,7 @@ class Inquiry<Log extends KnownLog> {
           log.offset > 0 && isRotationOf(file, log) && (yield* this.#likeness(file, log))?.holdsAll;
         if (!isRotated && (yield* this.#likeness(own, log))?.holdsAll !== false) continue;
         this.#holders.delete(log);
+        this.#alike.delete(own);
         this.#free.set(own.key, own);
         if (isRotated) this.#give(log, file, log.offset);
         return;

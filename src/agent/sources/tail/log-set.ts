@@ -1,5 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import { crc32 } from "node:zlib";
+import { HowdahError } from "../../../rpc/errors.ts";
 import type { Reporter } from "../../reporter.ts";
 import type { FileFeed } from "../files/file-feed.ts";
 import { confirm, type Position, startOf } from "../files/position.ts";
@@ -19,6 +20,9 @@ import { ZERO_RUN } from "./zeros.ts";
 const LOST_MS = 2000;
 /** How long the position of a log that no file has is kept. */
 const MISSING_MS = 60_000;
+
+/** A file that is not where it is listed is moving, unless that happens this many times in a row. */
+const MAX_MISSES = 5;
 
 type Of<Act> = Extract<Decision<FollowedLog>, { act: Act }>;
 
@@ -47,6 +51,8 @@ export class LogSet {
   #byReal = new Map<string, FollowedLog>();
   #waiting = new Set<string>();
   #passed = new Set<string>();
+  /** How many times in a row each file has not been where it was listed. */
+  #misses = new Map<string, number>();
   #unlisted: Sightings["unlisted"] = new Set();
   #nextRank = 0;
 
@@ -141,7 +147,6 @@ export class LogSet {
       if (started.has(log.name.path) || !seen.names.has(log.name.path)) log.hasName = false;
     this.#byReal = new Map(Array.from(this, (log) => [log.file && !log.isAway ? log.file.real : "", log]));
     await this.#state.open.closeAllBut(new Set(Array.from(this, ({ file }) => file?.key)));
-    if (evidence.moved.size > 0 && !isThorough) this.ask("thorough");
     if (hasChanged) await this.saveNotes();
     if (isThorough) await this.giveUpMissing();
   }
@@ -252,10 +257,15 @@ export class LogSet {
         );
         if (log) placed.push(log);
         else if (decision.act === "resume") decision.log.isInDoubt = true;
-        if (!log && !evidence.errors.has(decision.file.key)) this.ask("thorough");
+        if (!log && !evidence.errors.has(decision.file.key)) evidence.moved.add(decision.file.key);
       }
     }
     this.#passed = passed;
+    this.#misses = new Map([...evidence.moved].map((key) => [key, (this.#misses.get(key) ?? 0) + 1]));
+    for (const [key, count] of this.#misses) {
+      if (count < MAX_MISSES) this.ask("thorough");
+      else evidence.errors.set(key, new HowdahError("ENOENT", "A file is listed, but is not there when it is opened."));
+    }
     for (const path of this.unreadable.keys()) if (path !== this.#state.folder) this.unreadable.delete(path);
     for (const decision of decisions) {
       if (decision.act === "miss") continue;
@@ -294,6 +304,9 @@ export class LogSet {
     skips: boolean,
   ): Promise<FollowedLog> {
     const { path } = name;
+    // It may have been cut since it was listed.
+    await opened.examine(true);
+    const size = opened.encoding === "text" ? await opened.length() : file.size;
     const from =
       skips && file.name ? await confirm(opened, { path, offset: await opened.length() }) : undefined;
     let id = idOf(file.inode, dirname(home));
@@ -303,7 +316,7 @@ export class LogSet {
     log.name = name;
     log.progress = this.#feed.progressOf(id);
     this.#state.logs.set(id, log);
-    this.#place(log, file, opened, file.size);
+    this.#place(log, file, opened, size);
     await log.progress.resume(async () => undefined, from ?? startOf(path));
     if (!file.name) this.#report.info(`${file.real} is a rotation of ${path} that was not read yet.`);
     if (alike === 0) return log;
@@ -356,7 +369,7 @@ export class LogSet {
     const { inode, real, modified, born, name } = file;
     if (log.file?.key !== file.key || log.keptAt) log.activeAt = Math.min(modified, Date.now());
     else if (size > log.last.size) log.markActive();
-    if (!log.keptAt) log.last = { inode, real, size, modified, born };
+    log.last = log.keptAt ? { ...log.last, size } : { inode, real, size, modified, born };
     if (name && !log.isAway) Object.assign(log, { name, home: real, hasName: true });
     Object.assign(log, { file, isInDoubt: false, missingSince: undefined, stage: "active" });
     opened.isConfirmed = true;

@@ -51,10 +51,10 @@ export class OpenLogFiles {
     await Promise.all([...this.#files.keys()].map((key) => keys.has(key) || this.close({ key })));
   }
 
-  async #open({ real, key, born }: SeenFile): Promise<OpenLogFile | undefined> {
+  async #open({ real, inode, born }: SeenFile): Promise<OpenLogFile | undefined> {
     try {
       const { opened, file } = await OpenLogFile.open(real);
-      if (file.key === key && file.born === born) return opened;
+      if (file.inode === inode && file.born === born) return opened;
       await opened.close();
     } catch (error) {
       // The rest of the agent needs descriptors too.

@@ -102,6 +102,7 @@ export class Tailer {
     const logs = this.#logs;
     const readAll = async (): Promise<void> => {
       while (logs.due.size > 0 || logs.need === "thorough") {
+        this.#feed.signal.throwIfAborted();
         await this.#readDue();
         if (logs.need === "thorough") await logs.settle(true);
       }
