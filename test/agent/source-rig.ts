@@ -71,7 +71,7 @@ export const nextBodies = async (channel, count) =>
 
 /** Runs one source on channels that the test holds, with no sinks. */
 export async function runSource(component, keys, channels, options = {}) {
-  const { drain = false, name = "r", predecessors = [] } = options;
+  const { drain = false, name = "r", sourceNames = [name], predecessors = [] } = options;
   const log = [];
   const report = new Reporter("source r", ({ level, message }) => log.push(`${level} ${message}`));
   const asideDir = tempDir();
@@ -89,7 +89,7 @@ export async function runSource(component, keys, channels, options = {}) {
     report,
     output,
     drain,
-    sourceNames: [name],
+    sourceNames,
     predecessors,
   });
   const stopping = new AbortController();

@@ -15,33 +15,10 @@ import {
   memoryChannel,
   nextBodies,
   nextEvents,
-  runSource,
   takeBodies,
 } from "./source-rig.ts";
 import { avroSink, configFile, eventually, flow, numbered, receiver } from "./support.ts";
-
-const text = (lines) => lines.map((line) => `${line}\n`).join("");
-
-function logs(more = {}, pattern = "app.*") {
-  const dir = tempDir();
-  const at = (name) => join(dir, name);
-  const keys = {
-    filegroups: "g",
-    "filegroups.g": at(pattern),
-    positionFile: at("positions.json"),
-    writePosInterval: 1e9,
-    ...more,
-  };
-  return {
-    at,
-    keys,
-    log: at("app.log"),
-    append: (lines, name = "app.log") => fs.appendFileSync(at(name), text(lines)),
-    follow: (...channels) => runSource(taildir, keys, channels),
-    drain: (...channels) => drainSource(taildir, keys, channels),
-    drainAndCrash: (...channels) => drainSource(taildir, keys, channels, "crash"),
-  };
-}
+import { logs, text } from "./tail/support.ts";
 
 test("gives each line once, however the writes and restarts fall", async () => {
   const piece = fc.string({ unit: fc.constantFrom("a", "é", "\r", "\n", "x".repeat(700)) });

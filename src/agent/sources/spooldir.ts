@@ -6,7 +6,9 @@ import { choice, flag, integer, noEffect, pattern, type Settings, text } from ".
 import { MAX_LINE_BYTES } from "../framing/lines.ts";
 import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { type Reporter, whereStateIs } from "../reporter.ts";
+import type { Position } from "./files/position.ts";
 import { PositionStore, positionsIn } from "./files/position-store.ts";
+import { takeOverCursors, takeOverTrackers, trackerNameOf } from "./files/takeover.ts";
 import type { Deserializer } from "./spool/deserializer.ts";
 import { loadWithFlumes } from "./spool/flume-tracker.ts";
 import { SpoolFolder } from "./spool/folder.ts";
@@ -90,7 +92,10 @@ export default defineSource({
     const trackerDir = resolve(spoolDir, settings.trackerDir);
     const folder = new SpoolFolder({ ...settings, spoolDir, trackerDir });
     await folder.checkAccess();
-    const positionFile = join(trackerDir, `.howdah-${encodeURIComponent(name)}.json`);
+    const isOurs = ({ path, stamp }: Position): boolean => stamp !== undefined && folder.includes(path);
+    await takeOverCursors(context, isOurs);
+    await takeOverTrackers(trackerDir, context, isOurs);
+    const positionFile = join(trackerDir, trackerNameOf(name));
     report.info(whereStateIs("its positions", positionFile, !existsSync(positionFile)));
     const format = positionsIn(positionFile);
     // In a container, Flume's offset is that of a block, and says nothing of the records in it.

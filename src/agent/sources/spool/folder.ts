@@ -1,7 +1,7 @@
 import type { BigIntStats } from "node:fs";
 import { access, constants, lstat, readdir, rename, stat, unlink } from "node:fs/promises";
-import { dirname, sep } from "node:path";
-import type { JavaPattern } from "../../../formats/java-regex.ts";
+import { basename, dirname, join, sep } from "node:path";
+import { type JavaPattern, PatternTimeout } from "../../../formats/java-regex.ts";
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
 import { Markers, unlessMissing } from "./markers.ts";
 import { NameFilter } from "./name-filter.ts";
@@ -78,6 +78,20 @@ export class SpoolFolder {
   /** Whether another listing, made at once, could give a file that the last did not. */
   get isInDoubt(): boolean {
     return this.#markers?.isInDoubt ?? false;
+  }
+
+  /** Whether a file of that path would be read. A name that a pattern hangs on would not. */
+  includes(path: string): boolean {
+    const { spoolDir, recursiveDirectorySearch, includePattern, ignorePattern } = this.#rules;
+    const isInside = recursiveDirectorySearch
+      ? path.startsWith(join(spoolDir, sep))
+      : dirname(path) === spoolDir;
+    try {
+      return isInside && includePattern.matches(basename(path)) && !ignorePattern.matches(basename(path));
+    } catch (error) {
+      if (error instanceof PatternTimeout) return false;
+      throw error;
+    }
   }
 
   /** A file that could be read but not marked would be sent again at each start. */

@@ -264,7 +264,11 @@ export class LogSet {
     this.#misses = new Map([...evidence.moved].map((key) => [key, (this.#misses.get(key) ?? 0) + 1]));
     for (const [key, count] of this.#misses) {
       if (count < MAX_MISSES) this.ask("thorough");
-      else evidence.errors.set(key, new HowdahError("ENOENT", "A file is listed, but is not there when it is opened."));
+      else
+        evidence.errors.set(
+          key,
+          new HowdahError("ENOENT", "A file is listed, but is not there when it is opened."),
+        );
     }
     for (const path of this.unreadable.keys()) if (path !== this.#state.folder) this.unreadable.delete(path);
     for (const decision of decisions) {
