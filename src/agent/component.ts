@@ -37,8 +37,6 @@ export interface Claim {
   readonly key: string;
   /** Equal for the same thing, such as `TCP port 4141 of 0.0.0.0`. */
   readonly what: string;
-  /** What goes wrong, if two that share it can both start. */
-  readonly harm?: string;
 }
 
 export interface Context {

@@ -125,7 +125,7 @@ test.each([
   [
     "two taildir sources with the default position file",
     flow({ ...good, source: tail }) + second(tail),
-    /^warning \d+: a.sources.s.positionFile gives .*taildir_position.json, .* can repeat lines/,
+    /^error \d+: a.sources.s.positionFile gives .*taildir_position.json, .* Give each its own/,
   ],
   [
     "a channel with no sink",

@@ -20,13 +20,10 @@ export class Wiring {
   }
 
   checkClaims<In, Out>(section: Section, { component, settings }: Configured<In, Out>): void {
-    for (const { key, what, harm } of component.claims?.(settings) ?? []) {
+    for (const { key, what } of component.claims?.(settings) ?? []) {
       const other = this.#claims.get(what);
       if (other === undefined) this.#claims.set(what, section.nameOf(key));
-      else {
-        const message = `gives ${what}, as does ${other}${harm ? `, so ${harm}` : ""}. Give each its own.`;
-        section[harm ? "warn" : "error"](key, message);
-      }
+      else section.error(key, `gives ${what}, as does ${other}. Give each its own.`);
     }
   }
 

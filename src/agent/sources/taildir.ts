@@ -92,9 +92,7 @@ export default defineSource({
       section.warn(`headers.${key}`, "is ignored. Write it as headers.GROUP.NAME, for one of filegroups.");
     }
   },
-  claims: (settings) => [
-    { key: "positionFile", what: positionFileOf(settings), harm: "a restart can repeat lines" },
-  ],
+  claims: (settings) => [{ key: "positionFile", what: positionFileOf(settings) }],
   open(settings, context): Promise<Source> {
     const { batchSize, format, inputCharset, byteOffsetHeader, maxBatchCount } = settings;
     const offsetHeader = byteOffsetHeader ? "byteoffset" : undefined;
