@@ -109,7 +109,8 @@ export class Section {
       const unread = this.#keysUnder(prefix).filter(
         (name) => !this.#known.has(name) && this.#entries.get(name)?.value,
       );
-      return new Map(unread.map((name) => [name.slice(prefix.length), readOne(name, key)]));
+      const members = unread.map((name) => [name.slice(prefix.length), readOne(name, key)] as const);
+      return new Map(members.filter(([, value]) => value !== undefined));
     };
     const settings = Object.fromEntries(
       Object.entries(keys).map(([name, key]) => [
