@@ -10,7 +10,7 @@ import { avroSource, flow, numbered, runFlow, send } from "../agent/support.ts";
 import { throttle } from "../hdfs/links.ts";
 import { proxyHdfs } from "../interop/support/hdfs-proxy.ts";
 import { startJava } from "../interop/support/java.ts";
-import { type JavaHdfs, startJavaHdfs } from "../interop/support/java-hdfs.ts";
+import { type JavaHdfs, startJavaHdfs, writeSiteFiles } from "../interop/support/java-hdfs.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
 import { freePort } from "../support/ports.ts";
 import { howdahScript, Process } from "../support/process.ts";
@@ -30,7 +30,9 @@ async function startProcess(home, parts) {
   const port = await freePort();
   writeFileSync(`${home}/flume.conf`, flow({ source: { ...avroSource, port }, ...parts }));
   const command = [process.execPath, howdahScript, "agent", "-n", "a", "-f", "flume.conf"];
-  const options = { cwd: home, env: { HOME: home } };
+  // A DataNode reserves a whole block on its disk for each open file.
+  const confDir = await writeSiteFiles(`${home}/conf`, { "dfs.blocksize": "1m" });
+  const options = { cwd: home, env: { HOME: home, HADOOP_CONF_DIR: confDir } };
   const agent = new Process("bash", ["-c", 'ulimit -n 1024 && exec "$@"', "bash", ...command], options);
   await agent.printed(/Started\./);
   return Object.assign(agent, { addresses: new Map([["r", { port }]]) });
@@ -194,18 +196,21 @@ test("a backlog uses 90% of a link of 50 or 100 KB/s", async () => {
     const channel = { ...fileChannel(), transactionCapacity: 50_000 };
     const sink = sinkOf({ "hdfs.path": `${uri}/slow-${dataNodes[0].port}`, ...keys });
     const { agent, troubles } = await runFlow({ source: avroSource, channel, sink }, MONITORED);
-    // The link's clock, which on a busy machine is as late as its timer.
+    // What the link could have carried since its first use. On a busy machine this is as late as the link's timer.
     let capacity = 0;
-    const clock = setInterval(() => (capacity += bytesPerSecond / 10), 100);
+    const clock = setInterval(
+      () => (capacity += dataNodes[0].connections > 0 ? bytesPerSecond / 10 : 0),
+      100,
+    );
     const body = "x".repeat(LINE_BYTES - 1);
     await send(
       agent,
       Array.from({ length: 50_000 }, (_, at) => ({ headers: { app: `${at % 8}` }, body })),
     );
     let last = { events: 0, capacity };
-    for (const start = capacity; capacity - start < 75 * bytesPerSecond; await setTimeout(100)) {
+    for (; capacity < 75 * bytesPerSecond; await setTimeout(100)) {
       const events = await countOf(agent, "EventDrainSuccessCount");
-      if (events > last.events) last = { events, capacity: capacity - start };
+      if (events > last.events) last = { events, capacity };
     }
     clearInterval(clock);
     expect(await agent.stop()).toEqual({ isComplete: true });
