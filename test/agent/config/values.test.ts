@@ -53,7 +53,7 @@ test("a key with no effect, and the priority of a sink outside the group, may ho
   expect(await problemsOf({ source: { ...avroSource, threads: "${env:UNSET} # x" } })).toEqual([]);
   const group = { sinks: "k", "processor.type": "failover", "processor.priority.old": "high" };
   const problems = await problemsOf(`${flowWith()}\na.sinkgroups = g${keysOf("sinkgroups.g", group)}`);
-  expect(problems.map((problem) => problem.split(":")[0])).toEqual(["warning", "warning"]);
+  expect(problems).toEqual([expect.stringMatching(/^warning: .*priority.old is not used/)]);
 });
 
 test("a number that Flume replaces by its default is replaced here too", async () => {
