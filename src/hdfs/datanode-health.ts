@@ -6,27 +6,13 @@
  * a probe of each node, and a node is blamed only if it gives no sign of life while another does.
  */
 import { setTimeout } from "node:timers/promises";
-import { watchSignal, withDeadline } from "../rpc/deadline.ts";
-import { HowdahError } from "../rpc/errors.ts";
+import { withDeadline } from "../rpc/deadline.ts";
 import { backoffMs } from "../rpc/retry.ts";
 import type { DatanodeInfo, LocatedBlock } from "./proto/hdfs.gen.ts";
+import { nameOf, SilentDatanodeError, type Standing, TransferWatch } from "./transfer/watch.ts";
 
 /** A node that answers probes and yet failed a write is avoided for this many times the delay that it caused. */
 const PENALTY_FACTOR = 10;
-
-/** A DataNode as its peers name it, in `firstBadLink` for one. */
-export function nameOf({ id }: DatanodeInfo): string {
-  return `${id.ipAddr}:${id.xferPort}`;
-}
-
-export class SilentDatanodeError extends HowdahError {
-  readonly node: DatanodeInfo;
-
-  constructor(node: DatanodeInfo) {
-    super("ERR_TIMEOUT", `The DataNode at ${nameOf(node)} does not answer, while others do.`);
-    this.node = node;
-  }
-}
 
 export interface HealthOptions {
   /** How long a silence lasts before the nodes are probed, and how long each has to answer. */
@@ -37,13 +23,6 @@ export interface HealthOptions {
   probe(node: DatanodeInfo, block: LocatedBlock, signal: AbortSignal): Promise<boolean>;
 }
 
-interface Standing {
-  heardAt: number;
-  /** Its failures since it was last heard from. */
-  strikes: number;
-  probing?: Promise<boolean> | undefined;
-}
-
 interface Avoidance {
   readonly node: DatanodeInfo;
   /** The block that it failed, whose token lets it be probed. */
@@ -52,33 +31,13 @@ interface Avoidance {
   isDown: boolean;
 }
 
-/** One transfer. Its signal aborts with a `SilentDatanodeError` if one of its nodes is found silent. */
-export interface TransferWatch {
-  readonly signal: AbortSignal;
-  /** For how long an answer has been due. */
-  readonly silentMs: number;
-  /** An answer is due from now on. */
-  expect(): void;
-  /** All of its nodes have answered. */
-  heard(): void;
-  stop(): void;
-}
-
-interface Watched {
-  readonly block: LocatedBlock;
-  readonly nodes: readonly DatanodeInfo[];
-  readonly controller: AbortController;
-  /** When to probe, if no answer has come by then. */
-  probeAt: number;
-}
-
 export class DatanodeHealth {
   readonly #options: HealthOptions;
   /** The pause between two looks at the transfers, or two probes of a node that is avoided. */
   readonly #stepMs: number;
   readonly #standings = new Map<string, Standing>();
   readonly #avoided = new Map<string, Avoidance>();
-  readonly #watched = new Set<Watched>();
+  readonly #watched = new Set<TransferWatch>();
   readonly #closed = new AbortController();
   #sweeper: NodeJS.Timeout | undefined;
 
@@ -101,45 +60,23 @@ export class DatanodeHealth {
     return this.#avoided.has(nameOf(node));
   }
 
-  /** Watches a transfer through `nodes`, which are among those of `block`. `signal` is passed on to the watch's. */
   watch(block: LocatedBlock, nodes: readonly DatanodeInfo[], signal?: AbortSignal): TransferWatch {
-    signal?.throwIfAborted();
-    const { probeMs } = this.#options;
-    const controller = new AbortController();
-    const watched: Watched = { block, nodes, controller, probeAt: Infinity };
-    const standings = nodes.map((node) => this.#standingOf(node));
-    const unwatch = signal && watchSignal(signal, () => controller.abort(signal.reason));
-    let dueSince: number | undefined;
-    const silentMs = (): number => (dueSince === undefined ? 0 : performance.now() - dueSince);
-    // With one node there is nothing to choose, and the socket timeout decides.
-    if (block.locs.length > 1) this.#watched.add(watched);
-    this.#sweeper ??= setInterval(() => this.#sweep(), this.#stepMs).unref();
-    return {
-      signal: controller.signal,
-      get silentMs(): number {
-        return silentMs();
-      },
-      expect(): void {
-        if (dueSince !== undefined) return;
-        dueSince = performance.now();
-        watched.probeAt = dueSince + probeMs;
-      },
-      heard(): void {
-        const heardAt = performance.now();
-        for (const standing of standings) {
-          standing.heardAt = heardAt;
-          standing.strikes = 0;
-        }
-        dueSince = undefined;
-        watched.probeAt = Infinity;
-      },
-      stop: (): void => {
-        unwatch?.();
-        // A caller with less patience than ours gives up first. Its next file must not meet the same node.
-        if (this.#watched.delete(watched) && signal?.aborted && silentMs() > this.#stepMs / 2)
-          void this.#examine(watched);
-      },
+    const onStop = (): void => {
+      // A caller with less patience than ours gives up first. Its next file must not meet the same node.
+      if (this.#watched.delete(watch) && signal?.aborted && watch.silentMs > this.#stepMs / 2)
+        void this.#examine(watch);
     };
+    const standings = nodes.map((node) => this.#standingOf(node));
+    const watch = new TransferWatch(block, nodes, {
+      probeMs: this.#options.probeMs,
+      standings,
+      signal,
+      onStop,
+    });
+    // With one node there is nothing to choose, and the socket timeout decides.
+    if (block.locs.length > 1) this.#watched.add(watch);
+    this.#sweeper ??= setInterval(() => this.#sweep(), this.#stepMs).unref();
+    return watch;
   }
 
   /** Transfers that stall together share one probe of a node. */
@@ -206,7 +143,7 @@ export class DatanodeHealth {
     this.#sweeper = undefined;
   }
 
-  async #examine({ block, nodes }: Watched): Promise<void> {
+  async #examine({ block, nodes }: TransferWatch): Promise<void> {
     const answers = await Promise.all(block.locs.map((node) => this.answers(node, block)));
     // If none answers, the fault may well be on this side.
     if (!answers.includes(true)) return;
@@ -216,7 +153,7 @@ export class DatanodeHealth {
       this.avoid(node, block);
       for (const other of this.#watched) {
         const same = other.nodes.find((each) => nameOf(each) === nameOf(node));
-        if (same) other.controller.abort(new SilentDatanodeError(same));
+        if (same) other.fail(new SilentDatanodeError(same));
       }
     }
   }

@@ -6,7 +6,7 @@ import { formatAddress } from "../rpc/address.ts";
 import type { Abortable } from "../rpc/deadline.ts";
 import { dial } from "../rpc/dial.ts";
 import { HowdahError } from "../rpc/errors.ts";
-import { DatanodeHealth, type HealthOptions, nameOf } from "./datanode-health.ts";
+import { DatanodeHealth, type HealthOptions } from "./datanode-health.ts";
 import { during, type Operation } from "./errors.ts";
 import { BlockOpResponse } from "./proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock } from "./proto/hdfs.gen.ts";
@@ -17,6 +17,7 @@ import type { TransferSecurity } from "./security/transfer.ts";
 import { TransferConnection } from "./transfer/connection.ts";
 import { encodeOp } from "./transfer/ops.ts";
 import { intoSlabs } from "./transfer/slabs.ts";
+import { nameOf } from "./transfer/watch.ts";
 
 /** For how long a node that failed a read is tried last. */
 const SUSPICION_MS = 60_000;

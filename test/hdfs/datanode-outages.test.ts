@@ -9,7 +9,7 @@ import { flushLine, silence } from "./links.ts";
 const conf = { "dfs.client.socket-timeout": 3000, "dfs.replication": 3 };
 const portsOf = async (fs, path) => (await fs.blockLocations(path))[0].replicas.map(({ port }) => port);
 
-test("a silent DataNode is dropped from every open file, avoided by later ones, and taken back", async () => {
+test("a silent DataNode is dropped from every open file, read around, avoided by later ones, and taken back", async () => {
   await using parts = await startParts({ datanodes: 3 });
   const dataNodePorts = parts.datanodes.map(({ ports }) => ports.xferPort);
   const { uri, dataNodes } = await proxyHdfs({ nameNodePorts: [parts.addresses[0].port], dataNodePorts });
@@ -18,8 +18,13 @@ test("a silent DataNode is dropped from every open file, avoided by later ones, 
   const files = await Promise.all(["/a", "/b", "/c"].map((path) => fs.open(path, "wx")));
   for (const file of files) await flushLine(file, "one");
 
+  await using reader = await connect(uri, { conf });
+  const readAll = () => Promise.all(files.map(({ path }) => reader.readFile(path, "utf8")));
+  await readAll();
+
   const end = silence(dataNodes[1]);
-  await Promise.all(files.map((file) => flushLine(file, "two")));
+  const [texts] = await Promise.all([readAll(), ...files.map((file) => flushLine(file, "two"))]);
+  for (const text of texts) expect(text).toMatch(/^one\n/);
   const others = [dataNodes[0].port, dataNodes[2].port].sort();
   for (const { path } of files) expect((await portsOf(fs, path)).sort()).toEqual(others);
   const writes = [];

@@ -165,7 +165,7 @@ export class FileReader {
           }
         } catch (error) {
           signal?.throwIfAborted();
-          choice.failed(node, error, position > rest.start);
+          choice.failed(node, watch.verdict ?? error, position > rest.start);
         } finally {
           watch.stop();
         }

@@ -1,9 +1,9 @@
 import { type Abortable, sleep } from "../../rpc/deadline.ts";
 import { codeOf, messageOf } from "../../rpc/errors.ts";
 import type { Client } from "../client.ts";
-import { nameOf } from "../datanode-health.ts";
 import { HdfsError, type Operation } from "../errors.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
+import { nameOf } from "../transfer/watch.ts";
 import type { BlockMap } from "./block-map.ts";
 
 const REPORT_TIMEOUT_MS = 5000;

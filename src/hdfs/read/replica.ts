@@ -1,7 +1,6 @@
 import type { Abortable } from "../../rpc/deadline.ts";
 import { codeOf, HowdahError } from "../../rpc/errors.ts";
 import type { Client } from "../client.ts";
-import { nameOf, type TransferWatch } from "../datanode-health.ts";
 import { refusalOf } from "../datanodes.ts";
 import { BlockOpResponse, ClientReadStatus } from "../proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
@@ -10,6 +9,7 @@ import type { TransferConnection } from "../transfer/connection.ts";
 import { encodeDelimited, encodeOp } from "../transfer/ops.ts";
 import { type Packet, takePacket, takePackets } from "../transfer/packet.ts";
 import { Recycler } from "../transfer/slabs.ts";
+import { nameOf, type TransferWatch } from "../transfer/watch.ts";
 
 /** From `start` up to, but not including, `end`. */
 export interface Range extends Abortable {
@@ -28,16 +28,15 @@ export async function* readReplica(
   client: Client,
   block: LocatedBlock,
   node: DatanodeInfo,
-  { start, end, verify, reuse }: Range,
+  { start, end, verify, reuse, signal }: Range,
   watch: TransferWatch,
 ): AsyncGenerator<Buffer[]> {
-  const { signal } = watch;
   const fault = (code: string, what: string): HowdahError =>
     new HowdahError(code, `The DataNode at ${nameOf(node)} ${what}.`);
   const header = { clientName: client.name, baseHeader: { block: block.b, token: block.blockToken } };
   const request = encodeOp("readBlock", { header, offset: start, len: end - start });
   watch.expect();
-  const { connection, response } = await ask(client, node, block, request, signal);
+  const { connection, response } = await ask(client, node, block, request, watch, signal);
   const recycler = reuse ? new Recycler() : undefined;
   let isComplete = false;
   try {
@@ -80,6 +79,7 @@ export async function* readReplica(
     connection.send(encodeDelimited(ClientReadStatus, { status: verify ? "CHECKSUM_OK" : "SUCCESS" }));
     isComplete = true;
   } finally {
+    watch.connection = undefined;
     connection.stopListingSpentChunks();
     if (isComplete) client.datanodes.idle.keep(nameOf(node), connection);
     else connection.destroy();
@@ -92,12 +92,14 @@ async function ask(
   node: DatanodeInfo,
   { blockToken: token }: LocatedBlock,
   request: Buffer,
+  watch: TransferWatch,
   signal: AbortSignal | undefined,
 ): Promise<{ connection: TransferConnection; response: BlockOpResponse }> {
-  const options = { timeoutMs: settings.socketTimeoutMs, token, signal, isForReading: true };
+  const options = { timeoutMs: settings.socketTimeoutMs, token, isForReading: true };
   for (;;) {
     const reused = datanodes.idle.take(nameOf(node));
-    const connection = reused ?? (await datanodes.connect(node, options));
+    const connection = reused ?? (await datanodes.connect(node, { ...options, signal: watch.signal }));
+    watch.connection = connection;
     try {
       connection.send(request);
       return { connection, response: await connection.receiveMessage(BlockOpResponse, { signal }) };

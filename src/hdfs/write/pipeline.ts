@@ -1,6 +1,5 @@
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import type { Client } from "../client.ts";
-import { nameOf, SilentDatanodeError, type TransferWatch } from "../datanode-health.ts";
 import { describeRefusal } from "../datanodes.ts";
 import {
   BlockOpResponse,
@@ -12,6 +11,7 @@ import type { DatanodeInfo, LocatedBlock, StorageType } from "../proto/hdfs.gen.
 import { ackTimeoutMs, type TransferConnection } from "../transfer/connection.ts";
 import { encodeOp } from "../transfer/ops.ts";
 import { HEARTBEAT, OUT_OF_BAND_SEQNO, type Packet } from "../transfer/packet.ts";
+import { nameOf, SilentDatanodeError, type TransferWatch } from "../transfer/watch.ts";
 
 /** Half of the time for which a DataNode, by default, bears a silent writer. */
 const LONGEST_SILENCE_MS = 30_000;

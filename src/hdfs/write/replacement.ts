@@ -2,12 +2,12 @@ import { setTimeout } from "node:timers/promises";
 import { messageOf } from "../../rpc/errors.ts";
 import { backoffMs } from "../../rpc/retry.ts";
 import type { Client } from "../client.ts";
-import { nameOf } from "../datanode-health.ts";
 import { describeRefusal } from "../datanodes.ts";
 import { BlockOpResponse } from "../proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 import type { TransferConnection } from "../transfer/connection.ts";
 import { encodeOp } from "../transfer/ops.ts";
+import { nameOf } from "../transfer/watch.ts";
 import type { OpenedFile } from "./file-blocks.ts";
 import { PipelineError, storageTypesOf } from "./pipeline.ts";
 

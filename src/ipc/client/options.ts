@@ -48,7 +48,7 @@ const DEFAULTS = {
   maxReplyBytes: MAX_FRAME_BYTES,
 };
 
-export type ClientSettings = typeof DEFAULTS & Caller & Pick<IpcClientOptions, "stall"> & { user: string };
+export type ClientSettings = typeof DEFAULTS & Caller & { user: string; stall: StallOptions | undefined };
 
 export function clientSettings(options: IpcClientOptions): ClientSettings {
   // In Hadoop's keys 0 means no limit. Here it would fail every call, or ping without pause.
