@@ -5,22 +5,24 @@
  * again with whatever has come since. So going on after a crash is the same as going on after any other batch,
  * and a checkpoint can never lie past a line that is only in memory.
  */
-import { BatchBuilder, type EventBatch } from "../../flume/event-batch.ts";
-import type { Origin, Rejection } from "../aside/record.ts";
+import { BatchBuilder } from "../../flume/event-batch.ts";
+import type { Rejection } from "../aside/record.ts";
 import type { Charset } from "../config/charset.ts";
 import { charsetOf, convertLine, notDecodable, passes } from "./decoding.ts";
 import { EventHeaders } from "./event-headers.ts";
+import { type Frame, FrameBuilder, originsIn } from "./frame-builder.ts";
 import { type Checkpoint, Joiner } from "./joiner.ts";
 import { type LineRules, LineScanner, MAX_LINE_BYTES, UTF8 } from "./lines.ts";
-import type { Piece } from "./piece.ts";
 import { PieceReader, type PieceRules } from "./piece-reader.ts";
 
 export { HEAD_BYTES } from "./decoding.ts";
+export type { Frame } from "./frame-builder.ts";
 export type { Checkpoint } from "./joiner.ts";
 
 /** Given this many bytes, a framer always makes an event of the first. */
 export const WINDOW_BYTES: number = 2 * MAX_LINE_BYTES;
-const LINES_AT_ONCE = 1024;
+/** Each line is an object until it is copied. With many more at once, the collector takes most of the time. */
+const LINES_AT_ONCE = 128;
 
 export interface FramingRules extends PieceRules, Omit<LineRules, "charset"> {
   readonly batchSize: number;
@@ -46,18 +48,6 @@ export interface FramingInput {
   readonly path: string;
 }
 
-export interface Frame {
-  readonly batch: EventBatch;
-  /** Where an event's first line is. */
-  origin(index: number): Origin;
-  /** The lines that cannot be events. They go in the put that stores `end`. */
-  readonly rejected: readonly Rejection[];
-  /** Its offset is greater than that of the frame before. */
-  readonly end: Checkpoint;
-  /** Whether a line or an event reached a limit, and goes on in another event. */
-  readonly hasCut: boolean;
-}
-
 /** The offset after the last byte that was sent at a checkpoint. */
 export function reachOf({ offset, ahead = [] }: Checkpoint): number {
   return offset + Math.max(0, ...ahead);
@@ -75,6 +65,8 @@ export class Framer {
   readonly #output: Charset;
   readonly #isContainer: boolean;
   readonly #builder = new BatchBuilder();
+  /** A joined frame is built across waits, so its builder is taken away meanwhile. */
+  #spareBuilder: BatchBuilder | undefined;
 
   constructor(rules: FramingRules) {
     this.#rules = rules;
@@ -135,79 +127,43 @@ export class Framer {
 
   async *#joinedFrames(scan: Scan): AsyncGenerator<Frame> {
     const { scanner, charset, bytes, from, ending, until } = scan;
+    const { multiline, batchSize } = this.#rules;
     const reader = new PieceReader(this.#rules, charset);
-    const joiner = new Joiner(from, this.#rules.multiline);
-    let events: Piece[] = [];
-    let hasFrames = false;
-    for (let hasLines = true; hasLines; ) {
-      const lines = scanner.take(LINES_AT_ONCE);
-      hasLines = lines.ranges.length > 0;
-      joiner.hasCut ||= lines.cuts.length > 0;
-      if (hasLines) joiner.add(await reader.read(lines, from.offset), until);
-      else if (ending === "final") joiner.closeAll();
-      else if (ending === "quiet") joiner.closeEvents();
-      else if (bytes.length >= WINDOW_BYTES && !hasFrames && events.length === 0) joiner.closeFirst();
+    const joiner = new Joiner(from, multiline);
+    const batch = this.#spareBuilder ?? new BatchBuilder();
+    const frame = new FrameBuilder(batch, scan.eventHeaders, this.#output, scan.path);
+    this.#spareBuilder = undefined;
+    let hasEvents = false;
+    /** Gives whether the frame is full. The last before `until` takes all that is left. */
+    function fill(): boolean {
       for (let event = joiner.take(); event; event = joiner.take()) {
-        if (events.push(event) < this.#rules.batchSize) continue;
-        if (until && joiner.checkpoint.offset >= until.offset) continue;
-        yield this.#frameOf(events, joiner, scan);
-        events = [];
-        hasFrames = true;
+        hasEvents = true;
+        frame.add(event);
+        if (frame.length >= batchSize && !(until && joiner.checkpoint.offset >= until.offset)) return true;
       }
+      frame.flush();
+      return false;
     }
-    if (events.length > 0) yield this.#frameOf(events, joiner, scan);
-  }
-
-  #frameOf(pieces: Piece[], joiner: Joiner, { eventHeaders, until, path }: Scan): Frame {
-    const events: Piece[] = [];
-    const rejected: Rejection[] = [];
-    for (const piece of pieces) {
-      if (!piece.fault) {
-        events.push(piece);
-        continue;
+    function build(): Frame {
+      const { checkpoint, hasCut } = joiner;
+      joiner.hasCut = false;
+      const isMet = until && checkpoint.offset >= until.offset;
+      return frame.build(isMet ? { offset: until.offset, ahead: until.ahead } : checkpoint, hasCut);
+    }
+    try {
+      for (let hasLines = true; hasLines; ) {
+        const lines = scanner.take(LINES_AT_ONCE);
+        hasLines = lines.ranges.length > 0;
+        joiner.hasCut ||= lines.cuts.length > 0;
+        if (hasLines) joiner.add(await reader.read(lines, from.offset), until);
+        else if (ending === "final") joiner.closeAll();
+        else if (ending === "quiet") joiner.closeEvents();
+        else if (bytes.length >= WINDOW_BYTES && !hasEvents) joiner.closeFirst();
+        while (fill()) yield build();
       }
-      const { start: offset, bytes, from, to, fault: reason } = piece;
-      const event = {
-        headers: eventHeaders.mapOf(offset, piece),
-        body: Buffer.from(bytes.subarray(from, to)),
-      };
-      rejected.push({ event, reason, origin: { file: path, offset } });
+      if (frame.length > 0) yield build();
+    } finally {
+      if (batch.length === 0) this.#spareBuilder = batch;
     }
-    for (let next = 0; next < events.length; ) next = this.#appendFrom(next, events, eventHeaders);
-    const offsets = events.map(({ start }) => start);
-    const { checkpoint, hasCut } = joiner;
-    joiner.hasCut = false;
-    const end =
-      until && checkpoint.offset >= until.offset ? { offset: until.offset, ahead: until.ahead } : checkpoint;
-    return { batch: this.#builder.build(), origin: originsIn(path, 0, offsets, 1), rejected, end, hasCut };
   }
-
-  /** Appends as many events as can be copied at once, and gives the index of the next. */
-  #appendFrom(first: number, events: Piece[], headers: EventHeaders): number {
-    const piece = events[first] as Piece;
-    const { bytes } = piece;
-    if (!this.#output.isUtf8 || !headers.hasUsualLength(piece)) {
-      const body = bytes.subarray(piece.from, piece.to);
-      this.#builder.append(
-        headers.of(piece.start, piece),
-        this.#output.isUtf8 ? body : this.#output.encode(String(body)),
-      );
-      return first + 1;
-    }
-    const ranges: number[] = [];
-    for (let index = first, end = 0; index < events.length; index++) {
-      const event = events[index] as Piece;
-      if (event.bytes !== bytes || event.from < end || !headers.hasUsualLength(event)) break;
-      end = event.to;
-      ranges.push(event.from, end);
-    }
-    const headersOf = (index: number): Buffer => headers.of(0, events[first + index]);
-    this.#builder.appendRanges(headersOf(0), bytes, ranges, headersOf);
-    return first + ranges.length / 2;
-  }
-}
-
-/** A put keeps this function until it ends, so it must not close over the input's bytes. */
-function originsIn(file: string, base: number, starts: number[], step: number): Frame["origin"] {
-  return (index) => ({ file, offset: base + (starts[index * step] as number) });
 }

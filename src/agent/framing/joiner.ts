@@ -34,7 +34,7 @@ export class Joiner {
   hasCut = false;
   readonly #rules: MultilineRules | undefined;
   readonly #streams: Stream[];
-  readonly #queue: Piece[] = [];
+  #queue: Piece[] = [];
   #first = 0;
   /** The offset after the last line that was added. */
   #end: number;
@@ -58,6 +58,8 @@ export class Joiner {
 
   /** With `until`, it leaves out the lines that had not been sent at that checkpoint. */
   add(pieces: Piece[], until: Checkpoint | undefined): void {
+    if (this.#first > this.#queue.length / 2)
+      [this.#queue, this.#first] = [this.#queue.slice(this.#first), 0];
     for (const piece of pieces) {
       if (!until || piece.start < until.offset + (until.ahead?.[piece.stream] ?? 0)) this.#add(piece);
     }
@@ -118,10 +120,6 @@ export class Joiner {
   #peek(): Piece | undefined {
     const queue = this.#queue;
     while (queue[this.#first]?.state === "joined") this.#first++;
-    if (this.#first > 1024 && this.#first > queue.length / 2) {
-      queue.splice(0, this.#first);
-      this.#first = 0;
-    }
     return queue[this.#first];
   }
 

@@ -63,10 +63,12 @@ export class LineScanner {
     const unit = charset.newlineBytes;
     // No character is shorter than a byte, so only a long line has to be counted.
     const longLine = Math.min(this.#maxBytes, this.#maxChars);
-    const ranges: number[] = [];
+    // An array that grows as it is filled leaves twice its size behind.
+    const ranges: number[] = new Array(2 * Math.min(maxLines, (bytes.length - this.#next) >>> 5, 4096));
+    let filled = 0;
     const cuts: number[] = [];
     let start = this.#next;
-    while (start < bytes.length && ranges.length < maxLines * 2) {
+    while (start < bytes.length && filled < maxLines * 2) {
       if (this.#feed < start) this.#feed = this.#find(LF, start);
       if (this.#return < start) this.#return = this.#find(CR, start);
       const stop = Math.min(this.#feed, this.#return);
@@ -74,20 +76,16 @@ export class LineScanner {
       const mayPrecedeFeed = this.#mayStripReturn && stop > start && (isEnded || !this.#isLast);
       const end = mayPrecedeFeed && charset.hasControlAt(CR, bytes, stop - unit) ? stop - unit : stop;
       const cut = end - start < longLine ? -1 : this.#findCut(start, end);
-      if (cut >= 0 && (cut < end || isEnded)) {
-        cuts.push(ranges.length / 2);
-        ranges.push(start, cut);
-        start = cut;
-      } else if (isEnded) {
-        ranges.push(start, end);
-        const isPair = this.#feed === stop + unit && this.#feed < bytes.length;
-        start = stop + (isPair ? 2 * unit : unit);
-      } else if (this.#isLast) {
-        ranges.push(start, end);
-        start = end;
-      } else break;
+      const isCut = cut >= 0 && (cut < end || isEnded);
+      if (!isCut && !isEnded && !this.#isLast) break;
+      if (isCut) cuts.push(filled / 2);
+      ranges[filled++] = start;
+      ranges[filled++] = isCut ? cut : end;
+      const isPair = this.#feed === stop + unit && this.#feed < bytes.length;
+      start = isCut ? cut : Math.min(stop + (isPair ? 2 * unit : unit), bytes.length);
     }
     this.#next = start;
+    ranges.length = filled;
     return { bytes, ranges, cuts, next: start };
   }
 

@@ -62,8 +62,8 @@ export class PieceReader {
   #piecesOf(lines: Lines, base: number): Piece[] {
     const { bytes, ranges, cuts, next } = lines;
     const isVerbatim = passes(lines, this.#charset, UTF8, this.#rules);
-    const texts = new LineTexts(bytes);
-    const pieces: Piece[] = [];
+    const texts = new LineTexts(bytes, next);
+    const pieces: Piece[] = new Array(ranges.length / 2);
     for (let at = 0; at < ranges.length; at += 2) {
       const start = ranges[at] as number;
       const piece = new Piece(
@@ -73,10 +73,11 @@ export class PieceReader {
         start,
         ranges[at + 1] as number,
       );
-      pieces.push(piece);
+      pieces[at / 2] = piece;
       if (!isVerbatim) this.#decode(piece);
       if (this.#records) {
-        const isRecord = !piece.fault && !cuts.includes(at / 2) && this.#records.unwrap(piece);
+        const isRecord =
+          !piece.fault && (cuts.length === 0 || !cuts.includes(at / 2)) && this.#records.unwrap(piece);
         if (!isRecord) Object.assign(piece, { stream: NO_STREAM, fault: piece.fault ?? NOT_A_RECORD });
       }
       const stream = this.#streams[piece.stream];
@@ -103,18 +104,20 @@ const TEXT_BYTES = 32 * 1024;
 /** Gives lines as text. In ASCII they are slices of one string, which cost far less than a string for each. */
 class LineTexts {
   readonly #input: Buffer;
+  readonly #limit: number;
   #start = 0;
   #end = 0;
   #text: string | undefined;
 
-  constructor(input: Buffer) {
+  constructor(input: Buffer, limit: number) {
     this.#input = input;
+    this.#limit = limit;
   }
 
   of({ bytes, from, to }: Piece): string {
     if (bytes !== this.#input) return bytes.toString("utf8", from, to);
     if (to > this.#end) {
-      const part = bytes.subarray(from, Math.max(to, from + TEXT_BYTES));
+      const part = bytes.subarray(from, Math.max(to, Math.min(from + TEXT_BYTES, this.#limit)));
       [this.#start, this.#end] = [from, from + part.length];
       this.#text = isAscii(part) ? part.toString("latin1") : undefined;
     }

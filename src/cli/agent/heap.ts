@@ -6,4 +6,6 @@ export function tuneHeap(): void {
   setFlagsFromString("--heap-growing-percent=300");
   // A young generation that stays small frees them sooner, and itself takes 30 MB less.
   setFlagsFromString("--semi-space-growth-factor=1");
+  // So little of it survives that waking threads to share the work costs more than the work.
+  setFlagsFromString("--no-parallel-scavenge");
 }
