@@ -25,6 +25,8 @@ interface Stream {
   event: Piece | undefined;
   /** The line whose end has not come. */
   partial: Piece | undefined;
+  /** The time of its last line. */
+  lastTime: number;
   /** The offset up to which its lines have left. */
   sent: number;
 }
@@ -45,6 +47,7 @@ export class Joiner {
     this.#streams = STREAMS.map((_, stream) => ({
       event: undefined,
       partial: undefined,
+      lastTime: 0,
       sent: from.offset + (from.ahead?.[stream] ?? 0),
     }));
   }
@@ -74,7 +77,7 @@ export class Joiner {
     }
     const stream = this.#streams[piece.stream] as Stream;
     if (piece.start < stream.sent) return;
-    piece.lastTime = piece.time;
+    stream.lastTime = piece.time;
     this.#expire(this.#streams[1 - piece.stream] as Stream, piece.time);
     if (stream.partial && stream.partial.length + piece.length > MAX_LINE_BYTES) {
       this.hasCut = true;
@@ -127,7 +130,7 @@ export class Joiner {
   #expire(stream: Stream, now: number): void {
     const { partial, event } = stream;
     const timeoutMs = partial ? PARTIAL_TIMEOUT_MS : (this.#rules?.timeoutMs ?? 0);
-    if (now - ((partial ?? event)?.lastTime ?? now) > timeoutMs) this.#close(stream);
+    if ((partial || event) && now - stream.lastTime > timeoutMs) this.#close(stream);
   }
 
   #close(stream: Stream): void {

@@ -1,16 +1,15 @@
-import type { JavaPattern, PatternTimeout } from "../../formats/java-regex.ts";
+import type { JavaPattern } from "../../formats/java-regex.ts";
 import { choice, integer, type Key, pattern, type Settings } from "../config/keys.ts";
 import type { CheckedSection } from "../config/section.ts";
 import { MAX_LINE_BYTES } from "./lines.ts";
-import { TRACES } from "./traces.ts";
+import { type Continues, TRACES } from "./traces.ts";
 
-/** Is given a stream's lines in order, some at a time, and says of each whether it belongs to the event before it. */
-export type Matcher = (lines: string[]) => Verdict[] | Promise<Verdict[]>;
-type Verdict = boolean | PatternTimeout;
+/** What says whether a line belongs to the event before it. */
+export type JoinRule =
+  { readonly trace: () => Continues } | { readonly pattern: JavaPattern; readonly joinsIfFound: boolean };
 
 export interface MultilineRules {
-  /** Makes the test for one stream. */
-  matcher(): Matcher;
+  readonly rule: JoinRule;
   readonly timeoutMs: number;
   readonly maxLines: number;
   readonly maxBytes: number;
@@ -64,10 +63,10 @@ export function checkMultiline(settings: Settings<MultilineKeys>, section: Check
 
 /** Gives nothing if each line is an event. */
 export function multilineOf(settings: Settings<MultilineKeys>): MultilineRules | undefined {
-  const matcher = matcherOf(settings);
+  const rule = ruleOf(settings);
   return (
-    matcher && {
-      matcher,
+    rule && {
+      rule,
       timeoutMs: settings["multiline.timeout"],
       maxLines: settings["multiline.maxLines"],
       maxBytes: settings["multiline.maxBytes"],
@@ -81,13 +80,9 @@ export function cutWarning(input: string, rules: MultilineRules | undefined, lin
   return `${input} has a line that reaches ${lineLimit}${events}. It becomes several events.`;
 }
 
-function matcherOf(settings: Settings<MultilineKeys>): MultilineRules["matcher"] | undefined {
+function ruleOf(settings: Settings<MultilineKeys>): JoinRule | undefined {
   const { multiline, "multiline.startPattern": starts, "multiline.continuePattern": continues } = settings;
-  if (starts) return () => (lines) => starts.each(lines, (line) => !starts.test(line));
-  if (continues) return () => (lines) => continues.each(lines, (line) => continues.test(line));
-  if (!multiline) return undefined;
-  return () => {
-    const isInTrace = TRACES[multiline]();
-    return (lines) => lines.map(isInTrace);
-  };
+  if (starts) return { pattern: starts, joinsIfFound: false };
+  if (continues) return { pattern: continues, joinsIfFound: true };
+  return multiline && { trace: TRACES[multiline] };
 }

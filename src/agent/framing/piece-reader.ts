@@ -4,8 +4,9 @@ import type { Charset } from "../config/charset.ts";
 import { ContainerRecords } from "./container.ts";
 import { type CharsetRules, convertLine, notDecodable, passes } from "./decoding.ts";
 import { type Lines, UTF8 } from "./lines.ts";
-import type { Matcher, MultilineRules } from "./multiline.ts";
+import type { JoinRule, MultilineRules } from "./multiline.ts";
 import { NO_STREAM, Piece, STREAMS } from "./piece.ts";
+import type { Continues, TraceLine } from "./traces.ts";
 
 const NOT_A_RECORD: Reason = {
   code: "ERR_NOT_CONTAINER_LOG",
@@ -18,11 +19,9 @@ export interface PieceRules extends CharsetRules {
   readonly format?: "lines" | "container" | undefined;
 }
 
-/** The whole lines of one stream that wait for the multi-line rule. */
-interface Undecided {
-  readonly matcher: Matcher;
-  readonly pieces: Piece[];
-  readonly texts: string[];
+/** What the multi-line rule has of one stream. */
+interface StreamState {
+  readonly isInTrace: Continues | undefined;
   /** The text of a line whose end has not come. */
   partial: string;
 }
@@ -32,63 +31,87 @@ export class PieceReader {
   readonly #rules: PieceRules;
   readonly #charset: Charset;
   readonly #records: ContainerRecords | undefined;
-  readonly #streams: Undecided[];
+  readonly #streams: StreamState[];
 
   constructor(rules: PieceRules, charset: Charset) {
     const { format, multiline } = rules;
     this.#rules = rules;
     this.#charset = charset;
     this.#records = format === "container" ? new ContainerRecords() : undefined;
-    this.#streams = multiline
-      ? STREAMS.map(() => ({ matcher: multiline.matcher(), pieces: [], texts: [], partial: "" }))
+    const rule = multiline?.rule;
+    this.#streams = rule
+      ? STREAMS.map(() => ({ isInTrace: "trace" in rule ? rule.trace() : undefined, partial: "" }))
       : [];
   }
 
   /** `base` is the offset of the lines' bytes in the input. */
   async read(lines: Lines, base: number): Promise<Piece[]> {
     const pieces = this.#piecesOf(lines, base);
-    for (const { matcher, pieces: undecided, texts } of this.#streams) {
-      if (texts.length === 0) continue;
-      const verdicts = await matcher(texts.splice(0));
-      undecided.splice(0).forEach((piece, index) => {
-        const verdict = verdicts[index];
-        if (typeof verdict === "boolean") piece.continues = verdict;
-        else piece.fault = verdict;
-      });
-    }
+    const rule = this.#rules.multiline?.rule;
+    if (!rule) return pieces;
+    if ("trace" in rule) this.#followTraces(pieces);
+    else await this.#search(pieces, new LineTexts(lines.bytes, lines.next), rule);
     return pieces;
   }
 
   #piecesOf(lines: Lines, base: number): Piece[] {
     const { bytes, ranges, cuts, next } = lines;
     const isVerbatim = passes(lines, this.#charset, UTF8, this.#rules);
-    const texts = new LineTexts(bytes, next);
     const pieces: Piece[] = new Array(ranges.length / 2);
     for (let at = 0; at < ranges.length; at += 2) {
       const start = ranges[at] as number;
-      const piece = new Piece(
-        base + start,
-        base + (ranges[at + 2] ?? next),
-        bytes,
-        start,
-        ranges[at + 1] as number,
-      );
+      const end = at + 2 < ranges.length ? (ranges[at + 2] as number) : next;
+      const piece = new Piece(base + start, base + end, bytes, start, ranges[at + 1] as number);
       pieces[at / 2] = piece;
       if (!isVerbatim) this.#decode(piece);
-      if (this.#records) {
-        const isRecord =
-          !piece.fault && (cuts.length === 0 || !cuts.includes(at / 2)) && this.#records.unwrap(piece);
-        if (!isRecord) Object.assign(piece, { stream: NO_STREAM, fault: piece.fault ?? NOT_A_RECORD });
-      }
-      const stream = this.#streams[piece.stream];
-      if (!stream || piece.fault) continue;
-      stream.partial += texts.of(piece);
-      if (piece.isPartial) continue;
-      stream.pieces.push(piece);
-      stream.texts.push(stream.partial);
-      stream.partial = "";
+      if (!this.#records) continue;
+      const isWhole = !piece.fault && (cuts.length === 0 || !cuts.includes(at / 2));
+      if (isWhole && this.#records.unwrap(piece)) continue;
+      piece.stream = NO_STREAM;
+      piece.fault ??= NOT_A_RECORD;
     }
     return pieces;
+  }
+
+  #followTraces(pieces: Piece[]): void {
+    let current: Piece;
+    let before = "";
+    const line = { first: "", text: () => before + textOf(current) } satisfies TraceLine;
+    for (current of pieces) {
+      const stream = this.#streams[current.stream];
+      if (!stream?.isInTrace || current.fault) continue;
+      before = stream.partial;
+      stream.partial = current.isPartial ? line.text() : "";
+      if (current.isPartial) continue;
+      const { bytes, from, to } = current;
+      line.first =
+        before !== "" ? (before[0] as string) : from < to ? String.fromCharCode(bytes[from] as number) : "";
+      current.continues = stream.isInTrace(line);
+    }
+  }
+
+  async #search(
+    pieces: Piece[],
+    lineTexts: LineTexts,
+    { pattern, joinsIfFound }: Extract<JoinRule, { pattern: unknown }>,
+  ): Promise<void> {
+    const ended: Piece[] = [];
+    const texts: string[] = [];
+    for (const piece of pieces) {
+      const stream = this.#streams[piece.stream];
+      if (!stream || piece.fault) continue;
+      stream.partial += lineTexts.of(piece);
+      if (piece.isPartial) continue;
+      ended.push(piece);
+      texts.push(stream.partial);
+      stream.partial = "";
+    }
+    const verdicts = await pattern.each(texts, (text) => pattern.test(text));
+    ended.forEach((piece, index) => {
+      const isFound = verdicts[index];
+      if (typeof isFound === "boolean") piece.continues = isFound === joinsIfFound;
+      else piece.fault = isFound;
+    });
   }
 
   #decode(piece: Piece): void {
@@ -97,6 +120,8 @@ export class PieceReader {
     else piece.fault = notDecodable(this.#charset);
   }
 }
+
+const textOf = ({ bytes, from, to }: Piece): string => bytes.toString("utf8", from, to);
 
 /** A longer string would get pages of its own from the system. */
 const TEXT_BYTES = 32 * 1024;
@@ -114,13 +139,14 @@ class LineTexts {
     this.#limit = limit;
   }
 
-  of({ bytes, from, to }: Piece): string {
-    if (bytes !== this.#input) return bytes.toString("utf8", from, to);
+  of(piece: Piece): string {
+    const { bytes, from, to } = piece;
+    if (bytes !== this.#input) return textOf(piece);
     if (to > this.#end) {
       const part = bytes.subarray(from, Math.max(to, Math.min(from + TEXT_BYTES, this.#limit)));
       [this.#start, this.#end] = [from, from + part.length];
       this.#text = isAscii(part) ? part.toString("latin1") : undefined;
     }
-    return this.#text?.slice(from - this.#start, to - this.#start) ?? bytes.toString("utf8", from, to);
+    return this.#text?.slice(from - this.#start, to - this.#start) ?? textOf(piece);
   }
 }

@@ -17,9 +17,8 @@ export class Piece {
   from: number;
   to: number;
   stream = 0;
-  /** In a container's log, the time of its first line, and then of its last. */
+  /** In a container's log, the time of its first line. */
   time = 0;
-  lastTime = 0;
   isPartial = false;
   /** Whether the line that it ends belongs to the event before. */
   continues = false;
@@ -55,7 +54,6 @@ export class Piece {
     }
     this.lines += Number(isNewLine);
     this.end = next.end;
-    this.lastTime = next.lastTime;
     next.state = "joined";
   }
 

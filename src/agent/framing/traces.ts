@@ -1,7 +1,18 @@
-/** Is given each line of one stream in turn, and says whether it belongs to the event before it. */
-type Continues = (line: string) => boolean;
+/** A line of which the text is made only when it is asked for, since the first character decides about most. */
+export interface TraceLine {
+  /** Only ASCII is sure to be right. It is empty for an empty line. */
+  readonly first: string;
+  text(): string;
+}
 
-const isIndented = (line: string): boolean => line[0] === "\t" || line[0] === " ";
+/** Is given each line of one stream in turn, and says whether it belongs to the event before it. */
+export type Continues = (line: TraceLine) => boolean;
+
+const isIndented = ({ first }: TraceLine): boolean => first === "\t" || first === " ";
+const startsWithLetter = ({ first }: TraceLine): boolean => {
+  const lowerCase = first.charCodeAt(0) | 0x20;
+  return lowerCase >= 0x61 && lowerCase <= 0x7a;
+};
 
 const JAVA_THROWABLE = /^[a-z][\w$]*\.[\w$.]{0,300}(?:Exception|Error|Throwable|Failure)[\w$]{0,100}(?::|$)/;
 const JAVA_CAUSE = /^(?:Caused by|Wrapped by|Suppressed): /;
@@ -15,23 +26,26 @@ function java(): Continues {
   let hasFrames = false;
   let messageLinesLeft = 0;
   return (line) => {
-    if (line === "" || isIndented(line)) {
-      if (!JAVA_FRAME.test(line)) return true;
+    if (line.first === "" || isIndented(line)) {
+      if (hasFrames || !JAVA_FRAME.test(line.text())) return true;
       hasFrames = true;
       messageLinesLeft = 0;
       return true;
     }
-    const isCause = JAVA_CAUSE.test(line);
-    const isUncaught = line.startsWith('Exception in thread "');
-    if (isCause || isUncaught || JAVA_THROWABLE.test(line)) {
+    const text = startsWithLetter(line) || messageLinesLeft > 0 ? line.text() : "";
+    const isCause = text !== "" && JAVA_CAUSE.test(text);
+    const isUncaught = text.startsWith('Exception in thread "');
+    if (isCause || isUncaught || (text !== "" && JAVA_THROWABLE.test(text))) {
       const continues = isCause || !(isUncaught || hasFrames);
       hasFrames = false;
       messageLinesLeft = MAX_MESSAGE_LINES;
       return continues;
     }
     hasFrames = false;
-    if (messageLinesLeft > 0 && LOG_RECORD.test(line)) messageLinesLeft = 0;
-    return messageLinesLeft-- > 0;
+    if (messageLinesLeft > 0 && LOG_RECORD.test(text)) messageLinesLeft = 0;
+    if (messageLinesLeft === 0) return false;
+    messageLinesLeft--;
+    return true;
   };
 }
 
@@ -42,13 +56,13 @@ function python(): Continues {
   let state: "record" | "frames" | "ended" = "record";
   return (line) => {
     const before = state;
-    if (line === "" || isIndented(line)) return true;
-    if (line === "Traceback (most recent call last):") {
+    if (line.first === "" || isIndented(line)) return true;
+    if (line.first === "T" && line.text() === "Traceback (most recent call last):") {
       state = "frames";
       return before !== "ended";
     }
     state = before === "frames" ? "ended" : "record";
-    return before === "frames" || (before === "ended" && PYTHON_CHAIN.test(line));
+    return before === "frames" || (before === "ended" && PYTHON_CHAIN.test(line.text()));
   };
 }
 
@@ -61,9 +75,10 @@ const GO_STACK =
 function go(): Continues {
   let isInTrace = false;
   return (line) => {
-    if (isIndented(line) || (isInTrace && GO_STACK.test(line))) return true;
-    const isGoroutine = GO_GOROUTINE.test(line);
-    isInTrace = isGoroutine || GO_PANIC.test(line);
+    if (isIndented(line) || (isInTrace && GO_STACK.test(line.text()))) return true;
+    const text = startsWithLetter(line) ? line.text() : "";
+    const isGoroutine = GO_GOROUTINE.test(text);
+    isInTrace = isGoroutine || GO_PANIC.test(text);
     return isGoroutine;
   };
 }
