@@ -91,11 +91,12 @@ export class Joiner {
     if (!piece.isPartial) this.#endLine(stream, piece.continues);
   }
 
-  /** The next event, if it is complete. */
+  /** The next event, if it is complete. It is good until more lines are read. */
   take(): Piece | undefined {
     const piece = this.#peek();
     if (piece?.state !== "closed") return undefined;
     this.#first++;
+    piece.state = "spent";
     if (piece.stream !== NO_STREAM) (this.#streams[piece.stream] as Stream).sent = piece.end;
     piece.flatten();
     return piece;
@@ -122,7 +123,7 @@ export class Joiner {
 
   #peek(): Piece | undefined {
     const queue = this.#queue;
-    while (queue[this.#first]?.state === "joined") this.#first++;
+    while (queue[this.#first]?.state === "joined") (queue[this.#first++] as Piece).state = "spent";
     return queue[this.#first];
   }
 

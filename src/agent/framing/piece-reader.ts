@@ -32,6 +32,8 @@ export class PieceReader {
   readonly #charset: Charset;
   readonly #records: ContainerRecords | undefined;
   readonly #streams: StreamState[];
+  /** The last that were read. They are used again, since a new object for each line doubles the collector's work. */
+  readonly #pieces: Piece[] = [];
 
   constructor(rules: PieceRules, charset: Charset) {
     const { format, multiline } = rules;
@@ -57,12 +59,14 @@ export class PieceReader {
   #piecesOf(lines: Lines, base: number): Piece[] {
     const { bytes, ranges, cuts, next } = lines;
     const isVerbatim = passes(lines, this.#charset, UTF8, this.#rules);
-    const pieces: Piece[] = new Array(ranges.length / 2);
+    const pieces = this.#pieces;
+    pieces.length = ranges.length / 2;
     for (let at = 0; at < ranges.length; at += 2) {
       const start = ranges[at] as number;
       const end = at + 2 < ranges.length ? (ranges[at + 2] as number) : next;
-      const piece = new Piece(base + start, base + end, bytes, start, ranges[at + 1] as number);
-      pieces[at / 2] = piece;
+      if (pieces[at / 2]?.state !== "spent") pieces[at / 2] = new Piece();
+      const piece = pieces[at / 2] as Piece;
+      piece.reset(base + start, base + end, bytes, start, ranges[at + 1] as number);
       if (!isVerbatim) this.#decode(piece);
       if (!this.#records) continue;
       const isWhole = !piece.fault && (cuts.length === 0 || !cuts.includes(at / 2));

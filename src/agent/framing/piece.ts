@@ -11,11 +11,11 @@ export const NO_STREAM = 2;
 /** A line of the input, in UTF-8, and then the event that grows from it. */
 export class Piece {
   /** Offsets in the input: of its first line, and after its last. */
-  readonly start: number;
-  end: number;
-  bytes: Buffer;
-  from: number;
-  to: number;
+  start = 0;
+  end = 0;
+  bytes: Buffer = NEWLINE;
+  from = 0;
+  to = 0;
   stream = 0;
   /** In a container's log, the time of its first line. */
   time = 0;
@@ -24,18 +24,27 @@ export class Piece {
   continues = false;
   /** Why it cannot be an event. */
   fault: Reason | undefined;
-  state: "open" | "closed" | "joined" = "open";
+  /** One that is `spent` has left its joiner, and may stand for another line. */
+  state: "open" | "closed" | "joined" | "spent" = "open";
   lines = 1;
   /** What follows `bytes`, where that is not next to it. */
   #more: Buffer[] | undefined;
   #moreLength = 0;
 
-  constructor(start: number, end: number, bytes: Buffer, from: number, to: number) {
+  /** Makes it a line. */
+  reset(start: number, end: number, bytes: Buffer, from: number, to: number): void {
     this.start = start;
     this.end = end;
     this.bytes = bytes;
     this.from = from;
     this.to = to;
+    this.stream = 0;
+    this.time = 0;
+    this.isPartial = false;
+    this.continues = false;
+    this.fault = undefined;
+    this.state = "open";
+    this.lines = 1;
   }
 
   get length(): number {

@@ -233,6 +233,24 @@ describe("container logs", async () => {
     return fc.assert(property, seeded);
   });
 
+  test("keep events whole that stay open over hundreds of lines, in batches of the size asked for", async () => {
+    const written = { stdout: "", stderr: "" };
+    let log = "";
+    for (let index = 0; index <= 2000; index++) {
+      const stream = index % 7 === 3 ? "stderr" : "stdout";
+      const text = `${index % (stream === "stderr" ? 61 : 4) === 0 ? "" : " "}${index};`;
+      const isPartial = index % 11 === 5 && index < 1900;
+      written[stream] += isPartial ? text : `${text}\n`;
+      log += (index % 3 === 0 ? docker : cri)(stream, text, isPartial);
+    }
+    const taken = await frames(log, { format, multiline: indented, batchSize: 50 });
+    expect(new Set(taken.slice(0, -1).map(({ batch }) => batch.length))).toEqual(new Set([50]));
+    for (const [stream, text] of Object.entries(written)) {
+      const own = eventsOf(taken).filter(({ headers }) => headers.get("stream") === stream);
+      expect(own.map(({ body }) => String(body))).toEqual(text.trimEnd().split(/\n(?! )/));
+    }
+  });
+
   test("have what is no record rejected", async () => {
     const bad = ["text", "{", '{"log":1}', "", cri("stdout", "x", false, "2024-13-06T07:08:09Z").trim()];
     const [frame] = await frames(`${bad.join("\n")}\n${cri("stdout", "good")}`, { format });
