@@ -97,7 +97,10 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
     options,
   );
   for (const agent of [...senders, ...collectors]) await agent.finish();
-  return { ...(await verdictsOf(senders, collectors, checker, writer.written, topology)), longestStall };
+  return {
+    ...(await verdictsOf(senders, collectors, checker, writer, { ...options, topology })),
+    longestStall,
+  };
 }
 
 /** Each fault has a share of the lines. Most come in a burst around it, and a trickle goes on until the next. */
@@ -160,14 +163,15 @@ async function verdictsOf(
   senders: ChaosAgent[],
   collectors: Collector[],
   checker: Checker,
-  written: number,
-  { badEvents }: Topology,
+  { written, logCount }: LogWriter,
+  { topology: { badEvents }, log }: ChaosOptions,
 ) {
   /** `checker` has seen what the faults took away, and nothing else. */
   async function verdictWith(setAside: string[]) {
     const copy = checker.copy();
     for (const output of collectors.flatMap(({ outputs }) => outputs)) await judge(output, copy);
     for (const body of setAside) copy.judge(body.replaceAll("\n", JOINT));
+    log?.(copy.describe(written, logCount));
     return copy.verdict(written);
   }
   if (!badEvents) return { written, verdict: await verdictWith([]), setAside: 0 };

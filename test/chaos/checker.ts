@@ -16,6 +16,7 @@ export class Checker {
   readonly #mix: Mix;
   readonly #fileOf: ((number: number) => number) | undefined;
   #seen: boolean[] = [];
+  #duplicates: number[] = [];
   #excused = new Set<number>();
   #latest = new Map<number, number>();
   #faults = { duplicated: 0, torn: 0, outOfOrder: 0, tmpFiles: 0 };
@@ -28,8 +29,9 @@ export class Checker {
 
   copy(): Checker {
     const copy = new Checker(this.#mix, this.#fileOf);
-    [copy.#seen, copy.#excused, copy.#latest, copy.#faults] = structuredClone([
+    [copy.#seen, copy.#duplicates, copy.#excused, copy.#latest, copy.#faults] = structuredClone([
       this.#seen,
+      this.#duplicates,
       this.#excused,
       this.#latest,
       this.#faults,
@@ -38,10 +40,19 @@ export class Checker {
   }
 
   verdict(written: number): Verdict {
-    let lost = 0;
+    return { lost: this.#lost(written).length, ...this.#faults };
+  }
+
+  /** Which events were lost or duplicated, to find them in the agents' logs. Those of one log are `step` apart. */
+  describe(written: number, step: number): string {
+    return `Lost: ${inRuns(this.#lost(written), step)}. Duplicated: ${inRuns(this.#duplicates, step)}.`;
+  }
+
+  #lost(written: number): number[] {
+    const lost = [];
     for (let number = 0; number < written; number++)
-      if (!this.#seen[number] && !this.#excused.has(number)) lost++;
-    return { lost, ...this.#faults };
+      if (!this.#seen[number] && !this.#excused.has(number)) lost.push(number);
+    return lost;
   }
 
   /** A file that was never finished counts against the agent, and its lines count as stored. */
@@ -61,7 +72,7 @@ export class Checker {
   judge(line: string) {
     const number = Number.parseInt(line, 10);
     if (!(number >= 0) || line !== storedAs(number, this.#mix)) this.#faults.torn++;
-    else if (this.#seen[number]) this.#faults.duplicated++;
+    else if (this.#seen[number]) this.#faults.duplicated = this.#duplicates.push(number);
     else {
       // An array with no holes stays small and fast.
       while (this.#seen.length < number) this.#seen.push(false);
@@ -93,4 +104,15 @@ async function eachLine(name: string, content: Buffer, onLine: (line: string) =>
     return false;
   }
   return rest === "";
+}
+
+function inRuns(numbers: number[], step: number): string {
+  const all = new Set(numbers);
+  const starts = [...all].filter((number) => !all.has(number - step)).sort((a, b) => a - b);
+  const runs = starts.slice(0, 40).map((first) => {
+    let last = first;
+    while (all.has(last + step)) last += step;
+    return `${first}–${last} of log ${first % step}`;
+  });
+  return runs.join(", ") || "none";
 }
