@@ -1,5 +1,5 @@
-import { compose } from "node:stream";
-import { createGunzip } from "node:zlib";
+import { Readable } from "node:stream";
+import { constants, gunzipSync } from "node:zlib";
 import { asText } from "../../src/formats/text/as-text.ts";
 import { type Mix, storedAs } from "./events.ts";
 
@@ -87,15 +87,9 @@ export class Checker {
 
 /** Tells whether the file ends on a whole line and a whole block. */
 async function eachLine(name: string, content: Buffer, onLine: (line: string) => void) {
-  const finalName = name.replace(/\.tmp$/, "");
-  const bytes = (async function* () {
-    yield content;
-  })();
   let rest = "";
   try {
-    for await (const chunk of finalName.endsWith(".gz")
-      ? compose(bytes, createGunzip())
-      : asText(finalName, bytes)) {
+    for await (const chunk of textOf(name.replace(/\.tmp$/, ""), content)) {
       const lines = (rest + Buffer.from(chunk).toString("latin1")).split("\n");
       rest = lines.pop();
       lines.forEach(onLine);
@@ -104,6 +98,13 @@ async function eachLine(name: string, content: Buffer, onLine: (line: string) =>
     return false;
   }
   return rest === "";
+}
+
+/** What comes before a torn end is given before the error. For gzip, zlib is the judge. */
+async function* textOf(name: string, content: Buffer) {
+  if (!name.endsWith(".gz")) return yield* asText(name, Readable.from([content]));
+  yield gunzipSync(content, { finishFlush: constants.Z_SYNC_FLUSH });
+  gunzipSync(content);
 }
 
 function inRuns(numbers: number[], step: number): string {
