@@ -1,0 +1,92 @@
+import type { BatchBuilder, EventBatch } from "../../flume/event-batch.ts";
+import type { Origin, Rejection } from "../aside/record.ts";
+import type { Charset } from "../config/charset.ts";
+import type { EventHeaders } from "./event-headers.ts";
+import type { Checkpoint } from "./joiner.ts";
+import type { Piece } from "./piece.ts";
+
+export interface Frame {
+  readonly batch: EventBatch;
+  /** Where an event's first line is. */
+  origin(index: number): Origin;
+  /** The lines that cannot be events. They go in the put that stores `end`. */
+  readonly rejected: readonly Rejection[];
+  /** Its offset is greater than that of the frame before. */
+  readonly end: Checkpoint;
+  /** Whether a line or an event reached a limit, and goes on in another event. */
+  readonly hasCut: boolean;
+}
+
+/** A put keeps this function until it ends, so it must not close over the input's bytes. */
+export function originsIn(file: string, base: number, starts: number[], step: number): Frame["origin"] {
+  return (index) => ({ file, offset: base + (starts[index * step] as number) });
+}
+
+/** Makes frames of finished pieces. Neighbours in one buffer are copied together. */
+export class FrameBuilder {
+  readonly #batch: BatchBuilder;
+  readonly #headers: EventHeaders;
+  readonly #output: Charset;
+  readonly #path: string;
+  #offsets: number[] = [];
+  #rejected: Rejection[] = [];
+  #run: Piece[] = [];
+  #ranges: number[] = [];
+
+  constructor(batch: BatchBuilder, headers: EventHeaders, output: Charset, path: string) {
+    this.#batch = batch;
+    this.#headers = headers;
+    this.#output = output;
+    this.#path = path;
+  }
+
+  /** How many pieces the next frame has. */
+  get length(): number {
+    return this.#offsets.length + this.#rejected.length;
+  }
+
+  add(piece: Piece): void {
+    const { start: offset, bytes, from, to, fault: reason } = piece;
+    if (reason) {
+      const event = {
+        headers: this.#headers.mapOf(offset, piece),
+        body: Buffer.from(bytes.subarray(from, to)),
+      };
+      this.#rejected.push({ event, reason, origin: { file: this.#path, offset } });
+      return;
+    }
+    this.#offsets.push(offset);
+    if (!this.#output.isUtf8 || !this.#headers.hasUsualLength(piece)) {
+      const body = bytes.subarray(from, to);
+      this.flush();
+      this.#batch.append(
+        this.#headers.of(offset, piece),
+        this.#output.isUtf8 ? body : this.#output.encode(String(body)),
+      );
+      return;
+    }
+    const last = this.#run.length > 0 ? (this.#run[this.#run.length - 1] as Piece) : undefined;
+    if (last && (last.bytes !== bytes || last.to > from)) this.flush();
+    this.#run.push(piece);
+    this.#ranges.push(from, to);
+  }
+
+  /** Copies what was added, and lets go of the pieces. */
+  flush(): void {
+    const run = this.#run;
+    if (run.length === 0) return;
+    const headersOf = (index: number): Buffer => this.#headers.of(0, run[index]);
+    this.#batch.appendRanges(headersOf(0), (run[0] as Piece).bytes, this.#ranges, headersOf);
+    this.#run = [];
+    this.#ranges = [];
+  }
+
+  build(end: Checkpoint, hasCut: boolean): Frame {
+    this.flush();
+    const origin = originsIn(this.#path, 0, this.#offsets, 1);
+    const rejected = this.#rejected;
+    this.#offsets = [];
+    this.#rejected = [];
+    return { batch: this.#batch.build(), origin, rejected, end, hasCut };
+  }
+}
