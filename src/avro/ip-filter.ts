@@ -45,12 +45,13 @@ export class IpFilter {
 
 function parseRule(rule: string): Rule {
   const refuse = (advice: string): Error =>
-    invalidOption(`ipFilterRules has the rule ${JSON.stringify(rule)}. ${advice}.`);
+    invalidOption(`ipFilterRules has the rule ${JSON.stringify(rule.slice(0, 200))}. ${advice}.`);
   const [, access, kind, glob] = /^(allow|deny)\s*:\s*(ip|name)\s*:\s*(\S+)$/i.exec(rule) ?? [];
   if (!access || !kind || !glob)
     throw refuse("Write allow or deny, ip or name, and a pattern: allow:ip:10.*");
   // Flume takes a CIDR block and never matches it, so a rule that denies one would admit everybody.
   if (glob.includes("/")) throw refuse("A pattern has the wildcards * and ?, and cannot be a CIDR block");
+  if (glob.length > 1000) throw refuse("A pattern may have 1,000 characters at most");
   const source = glob.replaceAll(".", "\\.").replaceAll("*", ".*").replaceAll("?", ".");
   const isName = kind.toLowerCase() === "name";
   try {

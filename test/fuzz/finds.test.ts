@@ -7,6 +7,7 @@ import { decodeRecord, encodeRecord } from "../../src/agent/aside/record.ts";
 import { examine } from "../../src/agent/channels/file/repair.ts";
 import { positionsIn } from "../../src/agent/sources/files/position-store.ts";
 import { flumePositionFile } from "../../src/agent/sources/tail/position-file.ts";
+import { IpFilter } from "../../src/avro/ip-filter.ts";
 import { parsePeerProtocol } from "../../src/avro/schemas.ts";
 import { parseModeChange } from "../../src/cli/dfs/mode-change.ts";
 import { dateParser } from "../../src/formats/java-dates/parse.ts";
@@ -54,6 +55,7 @@ test("a pattern that is too large to compile is refused before it is used", () =
   expect(() => new JavaPattern("s".repeat(100_000))).toThrow(/too large/);
   expect(() => new JavaPattern("\\ba".repeat(2001))).toThrow(/2,000 word boundaries/);
   expect(() => new JavaPattern("a$".repeat(40_000))).toThrow(/over 24,000/);
+  expect(() => new IpFilter(`deny:ip:${"1*".repeat(50_000)}`)).toThrow(/1,000 characters/);
   expect(() => dateParser("yyyy-MM ".repeat(10_000))).toThrow(/over 1000 characters/);
 });
 

@@ -268,6 +268,21 @@ test.concurrent("multiport_syslogtcp: ports, charsets and invalid messages", () 
     },
   ));
 
+test.concurrent("multiport_syslogtcp: a NUL, a month in capitals and other slips that Flume lets through", () =>
+  compare(({ ports }) => ({ type: "multiport_syslogtcp", host: "127.0.0.1", ports: ports[0] }), 5, {
+    feed: ({ ports }) =>
+      talk(
+        ports[0],
+        [
+          `<14>${month}  5 22:14:15 web one\0`,
+          `<14>${month.toUpperCase()}  5 22:14:15 web two`,
+          `<+14>${month} 05 22:14:15:2001:db8::1 three`,
+          "<14>2003-10-11T22:14:15.123456789012Z: web four",
+          "<14>1 2003-10-11T22:14:15+02:00  five\n",
+        ].join("\n"),
+      ),
+  }));
+
 test("a host moves from Flume to howdah and back, twice, in the middle of a tailed file", async () => {
   const [dir, events] = [tempDir(), []];
   await using collector = await collectInto(events);

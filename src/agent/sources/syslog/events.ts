@@ -32,8 +32,9 @@ export async function eventsOf(
 ): Promise<Received> {
   const senders: string[] = [];
   const rejected: Rejection[] = [];
-  for (const [index, event] of (await parse(sent.map(({ message }) => message))).entries()) {
-    const { message, isIncomplete, sender } = sent[index] as SentMessage;
+  const eventAt = await parse(sent.map(({ message }) => message));
+  for (const [index, { message, isIncomplete, sender }] of sent.entries()) {
+    const event = eventAt(index);
     if (event instanceof Error) {
       rejected.push(rejectionOf(message, sender, event));
       continue;

@@ -24,8 +24,13 @@ export interface SyslogFrame {
   readonly isCut: boolean;
 }
 
-/** Gives an event for each message, or the error of a pattern that ran out of time on it. */
-export type SyslogParser = (messages: readonly Buffer[]) => Promise<(SyslogEvent | HowdahError)[]>;
+/**
+ * Gives a function for the event of each message, or the error of a pattern that ran out of time on it. Patterns
+ * are cheapest on many texts at once, and events when each is garbage before the next is made.
+ */
+export type SyslogParser = (
+  messages: readonly Buffer[],
+) => Promise<(index: number) => SyslogEvent | HowdahError>;
 
 function parseKeptFields(value: string): KeptFields {
   const words = value
@@ -53,15 +58,18 @@ export const syslogKeys = {
 };
 
 /** Senders end a message with any mix of LF, CR and NUL, and so some of those may come before the next one. */
-const isText = (byte: number): boolean => byte !== 0x0a && byte !== 0x0d && byte !== 0;
+const isTerminator = (byte: number | undefined): boolean => byte === 0x0a || byte === 0x0d || byte === 0;
 
-export function startOfText(bytes: Buffer): number {
-  const start = bytes.findIndex(isText);
-  return start < 0 ? bytes.length : start;
+export function startOfText(bytes: Buffer, from = 0): number {
+  let start = from;
+  while (start < bytes.length && isTerminator(bytes[start])) start++;
+  return start;
 }
 
-export function endOfText(bytes: Buffer): number {
-  return bytes.findLastIndex(isText) + 1;
+export function endOfText(bytes: Buffer, from = 0, to: number = bytes.length): number {
+  let end = to;
+  while (end > from && isTerminator(bytes[end - 1])) end--;
+  return end;
 }
 
 /** A message's text, after the fields that are kept. */

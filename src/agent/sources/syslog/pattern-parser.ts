@@ -116,15 +116,15 @@ export function patternParser(settings: FormatSettings & { keepFields: KeptField
   return async (messages) => {
     const firstLineOf = (message: Buffer): string => message.toString("utf8", 0, endOfFirstLine(message));
     const matches = await regex?.each(messages.map(firstLineOf), (line) => regex.find(line));
-    return messages.map((message, index) => {
+    return (index) => {
       const match = matches?.[index];
       try {
-        return match instanceof PatternTimeout ? match : parse(message, match);
+        return match instanceof PatternTimeout ? match : parse(messages[index] as Buffer, match);
       } catch (error) {
         if (error instanceof PatternTimeout) return error;
         throw error;
       }
-    });
+    };
   };
 }
 

@@ -11,11 +11,16 @@ import { endOfText, type SyslogFrame, startOfText } from "./message.ts";
 const COUNT = /^[1-9]\d{0,7} /;
 const COUNT_AND_PRIORITY = /^[1-9]\d{0,7} (?=<\d{1,3}>)/;
 const UNFINISHED_COUNT = /^[1-9]\d{0,7}( (<\d{0,3})?)?$/;
+const OPENING_BRACKET = 0x3c;
+const NO_BYTES = Buffer.alloc(0);
 const LONGEST_START = "99999999 <191>".length;
 
 export class SyslogSplitter {
   readonly #rules: { lineEnd: "crlf"; maxBytes: number; charset: Charset };
   readonly #unused: UnusedBytes;
+  /** While bytes are being split: the unused ones, and how many of those are used by now. */
+  #bytes: Buffer = NO_BYTES;
+  #at = 0;
   /** How many bytes the counted message in hand has left. */
   #counted = 0;
   #wasCounted = false;
@@ -35,30 +40,36 @@ export class SyslogSplitter {
   push(bytes: Buffer, isLast: boolean): SyslogFrame[] {
     const mayHaveLine = this.#unused.add(bytes) || isLast;
     const frames: SyslogFrame[] = [];
+    this.#bytes = this.unfinished;
     while (this.#findStart(isLast)) {
       const frame = this.#counted > 0 ? this.#takeCounted() : mayHaveLine && this.#takeLine(isLast);
       if (!frame) break;
       if (frame.message.length > 0) frames.push(frame);
     }
+    this.#dropUsed();
     return frames;
   }
 
   /** Gives up waiting for the end of the unfinished message. */
   cut(): SyslogFrame[] {
-    const { length } = this.unfinished;
-    return length > 0 ? [this.#take(length, length, true)] : [];
+    this.#bytes = this.unfinished;
+    const { length } = this.#bytes;
+    const frames = length > 0 ? [this.#take(length, length, true)] : [];
+    this.#dropUsed();
+    return frames;
   }
 
   /** Passes over what comes before a message. Gives false if that takes more bytes. */
   #findStart(isLast: boolean): boolean {
-    if (this.#counted > 0 || this.#wasCut) return this.unfinished.length > 0;
-    this.#use(startOfText(this.unfinished));
-    const bytes = this.unfinished;
-    if (bytes.length === 0 || bytes[0] === 0x3c) return bytes.length > 0;
-    const start = bytes.toString("latin1", 0, LONGEST_START);
+    const bytes = this.#bytes;
+    const isInMessage = this.#counted > 0 || this.#wasCut;
+    if (!isInMessage) this.#at = startOfText(bytes, this.#at);
+    if (this.#at === bytes.length) return false;
+    if (isInMessage || bytes[this.#at] === OPENING_BRACKET) return true;
+    const start = bytes.toString("latin1", this.#at, this.#at + LONGEST_START);
     const count = (this.#wasCounted ? COUNT : COUNT_AND_PRIORITY).exec(start)?.[0];
     if (count === undefined) return isLast || !UNFINISHED_COUNT.test(start);
-    this.#use(count.length);
+    this.#at += count.length;
     this.#counted = Number(count);
     return true;
   }
@@ -66,27 +77,30 @@ export class SyslogSplitter {
   #takeCounted(): SyslogFrame | undefined {
     const { maxBytes, charset } = this.#rules;
     const isCut = this.#counted > maxBytes;
-    if (this.unfinished.length < (isCut ? maxBytes + 1 : this.#counted)) return undefined;
-    const start = this.unfinished.subarray(0, this.#counted);
-    const length = isCut ? charset.wholeCharacters(start, maxBytes) : this.#counted;
-    return this.#take(length, length, isCut);
+    if (this.#bytes.length - this.#at < (isCut ? maxBytes + 1 : this.#counted)) return undefined;
+    const length = isCut ? charset.wholeCharacters(this.#bytes.subarray(this.#at), maxBytes) : this.#counted;
+    return this.#take(this.#at + length, this.#at + length, isCut);
   }
 
   #takeLine(isLast: boolean): SyslogFrame | undefined {
-    const { ranges, cuts, next } = new LineScanner(this.unfinished, this.#rules, { isLast }).take(1);
+    const { ranges, cuts, next } = new LineScanner(this.#bytes, this.#rules, { from: this.#at, isLast }).take(
+      1,
+    );
     return ranges[1] === undefined ? undefined : this.#take(ranges[1], next, cuts.length > 0);
   }
 
-  #take(length: number, used: number, isCut: boolean): SyslogFrame {
-    const bytes = this.unfinished.subarray(0, length);
-    this.#use(used);
+  #take(end: number, next: number, isCut: boolean): SyslogFrame {
+    const start = this.#at;
+    this.#at = next;
     this.#wasCounted = this.#counted > 0;
-    this.#counted = Math.max(this.#counted - used, 0);
+    this.#counted = Math.max(this.#counted - (next - start), 0);
     this.#wasCut = isCut;
-    return { message: isCut ? bytes : bytes.subarray(0, endOfText(bytes)), isCut };
+    return { message: this.#bytes.subarray(start, isCut ? end : endOfText(this.#bytes, start, end)), isCut };
   }
 
-  #use(count: number): void {
-    this.#unused.use(count, this.#rules.charset);
+  #dropUsed(): void {
+    this.#unused.use(this.#at, this.#rules.charset);
+    this.#bytes = NO_BYTES;
+    this.#at = 0;
   }
 }

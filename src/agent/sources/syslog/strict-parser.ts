@@ -27,5 +27,5 @@ export function strictParser(charset: Charset, keepFields: KeptFields): SyslogPa
     const fields = { priority, version, timestamp: nil ?? yearless ?? iso, hostname, text };
     return { headers, body: charset.encode(bodyOf(fields, keepFields)) };
   }
-  return async (messages) => messages.map(parse);
+  return async (messages) => (index) => parse(messages[index] as Buffer);
 }

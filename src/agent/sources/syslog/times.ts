@@ -12,8 +12,8 @@ export type DefaultZone = "local" | "UTC";
 
 /** In milliseconds since 1970, for a text that matches `ISO_TIME`. */
 export function isoTime(text: string, zone: DefaultZone): number | undefined {
-  const hasZone = /(Z|[+-]\d\d:?\d\d)$/.test(text);
-  const time = Date.parse(hasZone || zone === "local" ? text : `${text}Z`);
+  const lacksUtc = zone === "UTC" && !/[Z+-]/.test(text.slice(-6));
+  const time = Date.parse(lacksUtc ? `${text}Z` : text);
   return Number.isNaN(time) ? undefined : time;
 }
 
