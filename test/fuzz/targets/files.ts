@@ -8,6 +8,8 @@ import { bareEvents } from "../../../src/agent/aside/bare-events.ts";
 import { Charset } from "../../../src/agent/config/charset.ts";
 import { multilineOf } from "../../../src/agent/framing/multiline.ts";
 import { StreamFramer } from "../../../src/agent/framing/streams.ts";
+import { namedAfter, rotatedFrom } from "../../../src/agent/sources/tail/rotated-names.ts";
+import { encodeBytes, encodeInt } from "../../../src/avro/binary.ts";
 import { checkedByChecksumFile, checksumFileOf } from "../../../src/cli/dfs/copy/checksum-file.ts";
 import { EventBatch } from "../../../src/flume/event-batch.ts";
 import { AvroContainerWriter } from "../../../src/formats/avro-container-writer.ts";
@@ -99,6 +101,24 @@ export const files: Targets = {
     "f",
     await Promise.all(["null", "deflate", "snappy"].map((codec) => container(SCHEMA, codec))),
   ),
+  "avro-xz-block": {
+    samples: [
+      Buffer.from(
+        "fd377a585a000004e6d6b4460200210116000000742fe5a301000102780000008129630f38f179fe00011a02dc2ea57e1fb6f37d010000000004595a",
+        "hex",
+      ),
+    ],
+    run(input) {
+      const { header } = new AvroContainerWriter('"string"', "xz");
+      return print("f", Buffer.concat([header, encodeInt(1), encodeBytes(input), header.subarray(-16)]));
+    },
+  },
+  "rotated-names": {
+    samples: ["/var/log/app.log.1.gz", "/var/log/app-2026-01-31.log"],
+    run: neverFails((input) =>
+      [rotatedFrom, namedAfter].map((namesOf) => namesOf(input.toString("utf8", 0, 255))),
+    ),
+  },
   "avro-container-schema": {
     samples: [SCHEMA, `/* why */ ${SCHEMA}`],
     async run(input) {

@@ -9,13 +9,16 @@ import {
 } from "../../../src/agent/aside/record.ts";
 import { examine } from "../../../src/agent/channels/file/repair.ts";
 import { positionsIn } from "../../../src/agent/sources/files/position-store.ts";
+import { loadWithFlumes } from "../../../src/agent/sources/spool/flume-tracker.ts";
 import { flumePositionFile } from "../../../src/agent/sources/tail/position-file.ts";
+import { TailState } from "../../../src/agent/sources/tail/tail-state.ts";
+import { encodeBytes, encodeInt, encodeMap } from "../../../src/avro/binary.ts";
 import { decodeSumsHeader } from "../../../src/cluster/datanode/replica.ts";
 import { EditLog } from "../../../src/cluster/namenode/edit-log.ts";
 import { decodeRecord as decodeToken, encodeRecord as encodeToken } from "../../../src/ipc/tokens/records.ts";
 import { replaceFile } from "../../../src/journal/files.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
-import { fixture, type Target, type Targets } from "../target.ts";
+import { fixture, neverFails, type Target, type Targets } from "../target.ts";
 
 /** A fixture's folder, with one of its files changed. */
 function folderWith(
@@ -65,6 +68,21 @@ const setAside = (body, origin) =>
     new Date(0),
   );
 
+function flumeTracker(): Buffer {
+  const schema =
+    '{"type":"record","name":"TransferStateFileMeta","fields":[{"name":"offset","type":"long"}]}';
+  const metadata = encodeMap(Object.entries({ "avro.schema": schema, file: "/spool/a.log" }));
+  const sync = Buffer.alloc(16, 7);
+  return Buffer.concat([
+    Buffer.from("Obj\x01"),
+    metadata,
+    sync,
+    encodeInt(1),
+    encodeBytes(encodeInt(300)),
+    sync,
+  ]);
+}
+
 export const state: Targets = {
   "channel-log": folderWith("file-channel-v1", "0000000000000454.log", repair),
   "channel-ledger": folderWith("file-channel-v1", "ledger", repair),
@@ -80,6 +98,20 @@ export const state: Targets = {
   },
   "flume-positions": positions("agent/taildir-v1.json", flumePositionFile),
   positions: positions("agent/taildir-v1.json.howdah", positionsIn),
+  "taildir-notes": {
+    samples: [fixture("agent/taildir-notes-v1/logs.json")],
+    run(input, folder) {
+      writeFileSync(join(folder, "logs.json"), input);
+      return TailState.load(folder);
+    },
+  },
+  "flume-spool-tracker": {
+    samples: [flumeTracker()],
+    run: neverFails((input, folder) => {
+      writeFileSync(join(folder, ".flumespool-main.meta"), input);
+      return loadWithFlumes(positionsIn(join(folder, "own")), { spoolDir: folder, trackerDir: folder });
+    }),
+  },
   "set-aside-record": {
     samples: [setAside("text", { file: "/a", offset: 1 }), setAside(Buffer.of(255), { sender: "h:1" })],
     run(input) {
