@@ -79,7 +79,7 @@ export interface SinkContext extends Context {
   readonly channelName: string;
   /** The names of all the sinks that the config has on that channel, this one included. */
   readonly sinksOfChannel: readonly string[];
-  readonly exit: Pick<Exit, "maxFailuresInARow">;
+  readonly exit: Pick<Exit, "maxFailuresInARow" | "remember">;
   /** Hadoop settings that override those in `HADOOP_CONF_DIR`. */
   readonly hadoopConf: Readonly<Record<string, string>>;
 }

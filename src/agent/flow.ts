@@ -12,7 +12,7 @@ import type { PlannedGroup } from "./config/plan-sinks.ts";
 import type { PlannedSource } from "./config/plan-source.ts";
 import { type Log, type Part, Reporter, sentence } from "./reporter.ts";
 import { deliverTake, type NamedSink, SinkRunner } from "./sink-runner.ts";
-import { type Route, SourceOutput } from "./source-output.ts";
+import { type NamedChannel, type Route, SourceOutput } from "./source-output.ts";
 import { SourceRunner } from "./source-runner.ts";
 
 export interface FlowOptions {
@@ -40,7 +40,7 @@ export interface Node {
   readonly report: Reporter;
 }
 
-type RunningChannel = Part<Channel> & { planned: PlannedChannel };
+type RunningChannel = NamedChannel & { planned: PlannedChannel };
 type RunningSource = Part<SourceRunner> & { readonly planned: PlannedSource; readonly route: Route };
 interface RunningGroup {
   readonly planned: PlannedGroup;
@@ -106,6 +106,13 @@ export class Flow {
       this.#aside.adjust(plan.aside);
     }
     for (const planned of plan.channels) await this.#openChannel(planned);
+    await this.#aside?.recover(
+      Array.from(this.#channels.values(), ({ name, part, planned: { component, settings } }) => ({
+        name,
+        part,
+        identity: component.claims?.(settings)[0]?.what ?? name,
+      })),
+    );
     const groups = plan.groups.filter(({ name }) => !this.#groups.has(name));
     for (const planned of groups) await this.#openGroup(planned, plan);
     for (const planned of plan.sources)
@@ -188,8 +195,7 @@ export class Flow {
     report.gauge("ChannelSize", () => part.size);
     report.gauge("ChannelCapacity", () => part.capacity);
     report.gauge("ChannelFillPercentage", () => (100 * part.size) / part.capacity);
-    this.#channels.set(name, { part, report, planned });
-    await this.#aside?.recover(part, planned.component.claims?.(planned.settings)[0]?.what ?? name);
+    this.#channels.set(name, { name, part, report, planned });
   }
 
   async #openGroup(planned: PlannedGroup, plan: Plan): Promise<void> {

@@ -1,8 +1,8 @@
 import { EventBatch } from "../flume/event-batch.ts";
 import { sleep } from "../rpc/deadline.ts";
 import { codeOf } from "../rpc/errors.ts";
-import { type Exit, settling } from "./aside/exit.ts";
-import type { Entry, Origin, Rejection } from "./aside/record.ts";
+import type { Exit } from "./aside/exit.ts";
+import { type Entry, forChannels, type Origin, type Rejection } from "./aside/record.ts";
 import type { Draft } from "./aside/store.ts";
 import type { Channel, Cursors, CursorUpdate, PutOptions } from "./channels/channel.ts";
 import {
@@ -35,15 +35,16 @@ export interface OutputOptions extends PutOptions {
 export interface Route {
   readonly interceptors: readonly NamedInterceptor[];
   readonly selector: Selector;
-  readonly channels: readonly Part<Channel>[];
+  readonly channels: readonly NamedChannel[];
   readonly replay?: Replay;
 }
+
+export type NamedChannel = Part<Channel> & { readonly name: string };
 
 /** A batch that is ready for the channels. */
 interface Prepared {
   readonly batch: EventBatch;
   readonly draft?: Draft;
-  readonly witness?: Channel | undefined;
 }
 
 /** Where a source's events go: through its interceptors, and to the channels that its selector picks. */
@@ -140,12 +141,14 @@ export class SourceOutput {
     }
   }
 
-  /** Writes the records of the batch's bad events. The commit of the witness, a required channel, decides on them. */
+  /** Writes the records of the batch's bad events, for the channels that do not have the batch yet. */
   #prepare({ batch, rejected }: Intercepted, options: OutputOptions): Prepared | Promise<Prepared> {
     if (rejected.length === 0 && !options.rejected?.length) return { batch };
-    const { signal, timeoutMs = KEEP_ALIVE_MS, origin } = options;
-    const witness = this.#required.find(({ isDurable }) => isDurable) ?? this.#required[0];
-    if (witness && options.alreadyHeld?.[this.#required.indexOf(witness)]) return { batch };
+    const { signal, timeoutMs = KEEP_ALIVE_MS, origin, alreadyHeld } = options;
+    const { channels, replay } = this.#route;
+    const lacking = channels.filter(({ part }) => !alreadyHeld?.[this.#required.indexOf(part)]);
+    const witnesses = lacking.filter(({ part }) => this.#required.includes(part));
+    const names = lacking.length < channels.length ? lacking.map(({ name }) => name) : replay?.channels;
     const own = (options.rejected ?? []).map(
       (rejection): Entry => ({
         ...rejection,
@@ -153,32 +156,31 @@ export class SourceOutput {
         component: { kind: "source", name: this.#exit.name },
       }),
     );
-    const isReplay = this.#route.replay !== undefined;
+    const entries = [...own, ...rejected].map((entry) => forChannels(entry, names));
     return this.#exit
-      .draft([...own, ...rejected], witness, { signal, timeoutMs, isReplay })
-      .then((draft) => ({ batch, draft, witness }));
+      .draft(entries, witnesses, { signal, timeoutMs, isReplay: replay !== undefined })
+      .then((draft) => ({ batch, draft }));
   }
 
-  async #store({ batch, draft, witness }: Prepared, options: OutputOptions): Promise<void> {
+  async #store({ batch, draft }: Prepared, options: OutputOptions): Promise<void> {
     const { selector, channels } = this.#route;
     const shares = selector.share(batch);
+    const committing = draft ? { ...options, cursors: draft.along(options.cursors) } : options;
     const puts = channels.map((channel, index) => {
       const events = shares[index]?.required;
       const isHeld = options.alreadyHeld?.[this.#required.indexOf(channel.part)];
-      if (events && draft && channel.part === witness)
-        return settling(
-          draft,
-          putInto(channel, events, { ...options, cursors: draft.along(options.cursors) }),
-        );
       // If the events were shared out differently then, this channel may not have these ones.
       if (!events || (isHeld && selector.isRepeatable)) return undefined;
-      return putInto(channel, events, isHeld ? { ...options, cursors: undefined } : options);
+      return putInto(channel, events, isHeld ? { ...options, cursors: undefined } : committing);
     });
-    if (draft && !witness) puts.push(settling(draft, Promise.resolve()));
-    await settleAll(puts).catch((error: unknown) => {
+    try {
+      await settleAll(puts);
+    } catch (error) {
       this.#report.count("ChannelWriteFail");
       throw error;
-    });
+    } finally {
+      if (draft) await draft.settle();
+    }
     if (!shares.some(({ optional }) => optional?.length)) return;
     await Promise.all(
       channels.map((channel, index) => offer(channel, shares[index]?.optional, options.signal)),

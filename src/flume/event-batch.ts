@@ -94,6 +94,12 @@ export class EventBatch implements Iterable<FlumeEvent> {
   }
 
   /** @internal */
+  bodyText(index: number): string {
+    this.#check(index);
+    return this.#buffer.toString(undefined, this.#mark(index, BODY_START), this.#mark(index, END));
+  }
+
+  /** @internal */
   bodyLength(index: number): number {
     this.#check(index);
     return this.#mark(index, END) - this.#mark(index, BODY_START);

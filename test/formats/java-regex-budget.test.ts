@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { IpFilter } from "../../src/avro/ip-filter.ts";
+import { searchAlone } from "../../src/formats/java-regex/budget.ts";
 import { worstCaseOf } from "../../src/formats/java-regex/cost.ts";
 import { Translator } from "../../src/formats/java-regex/translator.ts";
 import { JavaPattern, PatternTimeout } from "../../src/formats/java-regex.ts";
@@ -18,6 +19,11 @@ test("a search that would never end runs out of time, and other work goes on aro
   const results = await pattern.each(["aa", ENDLESS, "b", "a"], (text) => pattern.test(text));
   expect(results).toEqual([true, expect.any(PatternTimeout), false, true]);
   expect(hasRun).toBe(true);
+});
+
+test("a search that needs little CPU ends, however long the process is kept from running", () => {
+  const search = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+  expect(searchAlone("a", "a", search)).toBe("timed-out");
 });
 
 test("an IP filter whose pattern runs out of time admits nobody", async () => {

@@ -3,6 +3,7 @@ import { HowdahError } from "../../rpc/errors.ts";
 import type { CursorUpdate, Take } from "../channels/channel.ts";
 import { type Reporter, sentence } from "../reporter.ts";
 import { AsideAnnouncer, withoutContent } from "./announcer.ts";
+import { rememberFolder } from "./known-folders.ts";
 import { type Entry, encodeRecord, type Reason } from "./record.ts";
 import type { AsideStore, Draft, DraftOptions, Witness } from "./store.ts";
 
@@ -24,6 +25,7 @@ export class Exit {
   readonly #store: AsideStore;
   readonly #report: Reporter;
   readonly #announcer: AsideAnnouncer;
+  #hasWarned = false;
 
   constructor(name: string, store: AsideStore, report: Reporter) {
     this.name = name;
@@ -36,10 +38,22 @@ export class Exit {
     return this.#store.settings.maxFailuresInARow;
   }
 
-  /** Stores records, to be settled by a commit in `witness`. The draft's `settle` never fails. */
+  /** For a sink that is about to write to a `_set-aside/` of its own. The events are safe there even if this fails. */
+  async remember(location: string): Promise<void> {
+    const { folder } = this.#store.settings;
+    await rememberFolder(folder, { sink: this.name, location }).catch((error: unknown) => {
+      if (this.#hasWarned) return;
+      this.#hasWarned = true;
+      this.#report.warn(
+        `Cannot note in ${folder} that events are set aside in ${location}: ${sentence(error)} Mend that or set aside.dir, or else give howdah aside that folder with --folder once the sink's path changes.`,
+      );
+    });
+  }
+
+  /** Stores records, to be settled by the commits in `witnesses`. The draft's `settle` never fails. */
   async draft(
     entries: readonly Entry[],
-    witness: Witness | undefined,
+    witnesses: readonly Witness[],
     options: Omit<DraftOptions, "onWait">,
   ): Promise<Draft> {
     const { folder } = this.#store.settings;
@@ -49,12 +63,12 @@ export class Exit {
       this.#report.refused(error, "The flow waits until then.");
     };
     const records = Buffer.concat(entries.map((entry) => encodeRecord(entry)));
-    const draft = await this.#store.draft(records, witness, { ...options, onWait });
+    const draft = await this.#store.draft(records, witnesses, { ...options, onWait });
     if (hasWaited) this.#report.working("Setting events aside again.");
-    const settle = async (isCommitted: boolean): Promise<boolean> => {
-      const isKept = await draft.settle(isCommitted).catch((error: unknown) => {
+    const settle = async (): Promise<boolean> => {
+      const isKept = await draft.settle().catch((error: unknown) => {
         this.#report.warn(`${sentence(error)} The next start settles the draft that is left in ${folder}.`);
-        return isCommitted;
+        return true;
       });
       if (isKept) for (const entry of entries) this.#announcer.announce(forLog(entry), folder);
       return isKept;
@@ -63,7 +77,7 @@ export class Exit {
   }
 
   /** Lets the sink reject events of a take from the channel of this name. */
-  deliveryOf(take: Take, channel: { name: string; part: Witness }, signal: AbortSignal): Delivery {
+  deliveryOf(take: Take, channel: Witness, signal: AbortSignal): Delivery {
     const reasons = new Map<number, Reason>();
     const entryOf = ([index, reason]: [number, Reason]): Entry => ({
       event: eventAt(take.batch, index),
@@ -74,8 +88,8 @@ export class Exit {
     const commitWithRecords = async (cursors: CursorUpdate | undefined): Promise<void> => {
       const entries = [...reasons].map(entryOf);
       // Waiting here, and not failing, keeps the take's other events from being delivered again.
-      const draft = await this.draft(entries, channel.part, { signal, timeoutMs: Infinity });
-      await settling(draft, take.commit(draft.along(cursors)));
+      const draft = await this.draft(entries, [channel], { signal, timeoutMs: Infinity });
+      await take.commit(draft.along(cursors)).finally(draft.settle);
     };
     let committing: Promise<void> | undefined;
     return {
@@ -87,13 +101,6 @@ export class Exit {
       rollback: () => take.rollback(),
     };
   }
-}
-
-/** Ends as `commit` does, once the draft is settled. */
-export async function settling(draft: Draft, commit: Promise<void>): Promise<void> {
-  const [outcome] = await Promise.allSettled([commit]);
-  await draft.settle(outcome.status === "fulfilled");
-  return commit;
 }
 
 export function eventAt(batch: EventBatch, index: number): { headers: Map<string, string>; body: Buffer } {

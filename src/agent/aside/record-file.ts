@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
-import { unlessMissing } from "./folder.ts";
 import { type AsideRecord, decodeRecord } from "./record.ts";
+import { repeatDetector } from "./repeats.ts";
 
 const NEWLINE = 0x0a;
 
@@ -32,12 +32,13 @@ export async function* readRecords(
   }
 }
 
-/** How many lines these local files have. One that is gone has none. */
+/** How many events these local files have. Each counts as far as it can be read. */
 export async function countRecords(paths: readonly string[]): Promise<number> {
+  const isRepeat = repeatDetector();
   let count = 0;
   async function add(path: string): Promise<void> {
-    for await (const _ of linesOf(createReadStream(path))) count++;
+    for await (const record of readRecords(path)) if (!isRepeat(record)) count++;
   }
-  for (const path of paths) await add(path).catch(unlessMissing(undefined));
+  for (const path of paths) await add(path).catch(() => {});
   return count;
 }

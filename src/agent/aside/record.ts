@@ -23,9 +23,13 @@ export type Origin =
   | { readonly sender: string }
   | { readonly channel: string };
 
-/** The component that rejected an event, which is where a replay takes it up again. */
+/**
+ * The component that rejected an event, which is where a replay takes it up again. It has `channels` if only those
+ * of the source's channels committed the event's batch.
+ */
 export type Rejecter =
-  | { readonly kind: "source" | "sink"; readonly name: string }
+  | { readonly kind: "sink"; readonly name: string }
+  | { readonly kind: "source"; readonly name: string; readonly channels?: readonly string[] | undefined }
   | {
       readonly kind: "interceptor";
       readonly name: string;
@@ -34,6 +38,7 @@ export type Rejecter =
       readonly passed: readonly string[];
       /** If the event was on its way back to this sink alone. */
       readonly sink?: string | undefined;
+      readonly channels?: readonly string[] | undefined;
     };
 
 export interface Rejection {
@@ -107,12 +112,18 @@ export function decodeRecord(line: string, place: string): AsideRecord {
   const texts = [time, component?.kind, component?.name, reason?.code, reason?.message, body ?? bodyBase64];
   if (![...texts, ...Object.values(headers ?? [null])].every((text) => typeof text === "string"))
     throw damaged();
+  if (!Array.isArray(component.channels ?? [])) throw damaged();
   if (Number.isNaN(Date.parse(time)) || typeof (origin ?? {}) !== "object") throw damaged();
   const event = {
     headers: new Map<string, string>(Object.entries(headers)),
     body: body === undefined ? Buffer.from(bodyBase64, "base64") : Buffer.from(body),
   };
   return { event, reason, origin, component, time: new Date(time) };
+}
+
+/** The same record, for these channels alone. */
+export function forChannels<T extends Entry>(entry: T, channels: readonly string[] | undefined): T {
+  return channels ? { ...entry, component: { ...entry.component, channels } } : entry;
 }
 
 export function describeOrigin(origin: Origin): string {

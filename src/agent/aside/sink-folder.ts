@@ -4,6 +4,7 @@ import type { BareFormat } from "./bare-events.ts";
 export interface SinkFolder {
   readonly uri: string;
   readonly bareFormat: BareFormat;
+  exists(): Promise<boolean>;
   /** None if there is no such folder. */
   names(): Promise<string[]>;
   /** Whether the sink may still write to the file, or cut it. */

@@ -5,6 +5,9 @@
  * commit never happens, since the event then comes again and may even pass. Writing it before or after the
  * commit gets one of the two wrong. So the file is written as a draft, the commit carries a cursor that names
  * it, and only then is it renamed. After a crash, the channel's cursors tell which drafts count.
+ *
+ * A source's channels commit apart, and when a batch comes again for one that lags, an event may get another
+ * verdict. So a draft counts for exactly the channels that committed it, and a replay gives its events to those.
  */
 import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
@@ -13,16 +16,20 @@ import { type Abortable, sleep, withDeadline } from "../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import type { Channel, CursorUpdate } from "../channels/channel.ts";
 import { namesIn, renameDurably, spaceFor, unlessMissing, writePrivateFile } from "./folder.ts";
-import { RECORDS_SUFFIX } from "./record.ts";
+import { encodeRecord, forChannels, RECORDS_SUFFIX } from "./record.ts";
+import { readRecords } from "./record-file.ts";
 import { type AsideSettings, shortHash } from "./settings.ts";
 import { SpaceMeter } from "./space.ts";
 
-/** The rest of the cursor's name is the draft's path, and its value is the file's final path. */
+/** The rest of the cursor's name is the draft's path, and its value is how many channels were to commit it. */
 const CURSOR_PREFIX = "aside draft 1 ";
 const RETRY_MS = 200;
 
-/** The channel whose commit decides whether a draft counts. */
-export type Witness = Pick<Channel, "cursors" | "isDurable" | "setCursors">;
+/** A channel whose commit decides whether a draft counts for it. */
+export interface Witness {
+  readonly name: string;
+  readonly part: Pick<Channel, "cursors" | "isDurable" | "setCursors">;
+}
 
 export interface DraftOptions extends Abortable {
   /** How long to wait for space, or for a disk that fails. */
@@ -35,17 +42,17 @@ export interface DraftOptions extends Abortable {
 
 /** Records that are durable, and wait for their commit. */
 export interface Draft {
-  /** Adds what the witness's commit must carry. */
+  /** Adds what each witness's commit must carry. */
   along(cursors: CursorUpdate | undefined): CursorUpdate | undefined;
-  /** Keeps or removes the records once the commit has ended, and tells whether they were kept. */
-  settle(isCommitted: boolean): Promise<boolean>;
+  /** Keeps or removes the records once every commit has ended, and tells whether they were kept. */
+  settle(): Promise<boolean>;
 }
 
 export class AsideStore {
   #settings: AsideSettings;
   #space: SpaceMeter;
   /** Ends the names of a channel's drafts, so that agents which share a folder leave each other's alone. */
-  readonly #endings = new WeakMap<Witness, string>();
+  readonly #endings = new WeakMap<Witness["part"], string>();
   /** Space is given out in order, or a batch could wait for ever for what the batches behind it hold. */
   #reserving: Promise<unknown> = Promise.resolve();
   #drafts = 0;
@@ -64,40 +71,38 @@ export class AsideStore {
     this.#settings = settings;
   }
 
-  /** Settles the drafts that a crash left for a channel that has just opened. `identity` lasts across restarts. */
-  async recover(channel: Witness, identity: string): Promise<void> {
+  /** Settles the drafts that a crash left for the channels that are new here. An `identity` lasts across restarts. */
+  async recover(channels: readonly (Witness & { readonly identity: string })[]): Promise<void> {
     const { folder } = this.#settings;
-    const ending = `.${shortHash(identity)}.draft`;
-    this.#endings.set(channel, ending);
-    for (const [name, path] of [...channel.cursors]) {
-      if (name.startsWith(CURSOR_PREFIX)) await confirm(channel, name.slice(CURSOR_PREFIX.length), path);
-    }
-    // A folder that cannot be read is reported when an event needs it.
-    for (const name of await namesIn(folder).catch(() => [])) {
-      if (name.endsWith(ending)) await rm(join(folder, name), { force: true });
+    for (const { part, identity } of channels.filter(({ part }) => !this.#endings.has(part))) {
+      for (const name of [...part.cursors.keys()]) {
+        if (name.startsWith(CURSOR_PREFIX)) await settle(name.slice(CURSOR_PREFIX.length), channels);
+      }
+      const ending = `.${shortHash(identity)}.draft`;
+      // A folder that cannot be read is reported when an event needs it.
+      for (const name of await namesIn(folder).catch(() => [])) {
+        if (name.endsWith(ending)) await settle(join(folder, name), channels);
+      }
+      this.#endings.set(part, ending);
     }
   }
 
-  async draft(records: Buffer, witness: Witness | undefined, options: DraftOptions): Promise<Draft> {
+  async draft(records: Buffer, witnesses: readonly Witness[], options: DraftOptions): Promise<Draft> {
     const time = new Date().toISOString().replace(/[-:.]/g, "");
     const id = `${time}-${String(this.#drafts++ % 1e6).padStart(6, "0")}-${randomUUID().slice(-12)}`;
-    const stem = join(this.#settings.folder, id);
-    const [draft, path] = [
-      stem + ((witness && this.#endings.get(witness)) ?? ".draft"),
-      stem + RECORDS_SUFFIX,
-    ];
+    const durable = witnesses.find(({ part }) => part.isDurable);
+    const ending = this.#endings.get((durable ?? witnesses[0])?.part as Witness["part"]) ?? ".draft";
+    const draft = join(this.#settings.folder, id + ending);
+    // With no channel to remember the commit, a crash may repeat a record, as it may the other events.
+    const path = durable ? draft : finalPathOf(draft);
     await this.#write(spaceFor(records.length), options, async () => {
       await writePrivateFile(draft, [records]);
-      if (!witness?.isDurable) await renameDurably(draft, path);
+      if (!durable) await renameDurably(draft, path);
     });
-    if (!witness?.isDurable) {
-      // Nothing would remember the commit, so here a crash may repeat a record, as it may the other events.
-      return { along: (cursors) => cursors, settle: async (isCommitted) => isCommitted || discard(path) };
-    }
+    const cursor = [CURSOR_PREFIX + path, String(witnesses.length)] as const;
     return {
-      along: (cursors) => (current) => [...(cursors?.(current) ?? []), [CURSOR_PREFIX + draft, path]],
-      settle: () =>
-        witness.cursors.has(CURSOR_PREFIX + draft) ? confirm(witness, draft, path) : discard(draft),
+      along: (cursors) => (current) => [...(cursors?.(current) ?? []), cursor],
+      settle: async () => witnesses.length === 0 || settle(path, witnesses),
     };
   }
 
@@ -146,13 +151,30 @@ export class AsideStore {
   }
 }
 
-async function confirm(witness: Witness, draft: string, path: string): Promise<true> {
-  await renameDurably(draft, path).catch(unlessMissing(undefined));
-  await witness.setCursors(() => [[CURSOR_PREFIX + draft, undefined]]);
+function finalPathOf(draft: string): string {
+  return draft.replace(/(\.\w+)?\.draft$/, RECORDS_SUFFIX);
+}
+
+/** Keeps a draft for the channels that have its cursor, and tells whether any has. A crash may cut it short. */
+async function settle(draft: string, channels: readonly Witness[]): Promise<boolean> {
+  const cursor = CURSOR_PREFIX + draft;
+  const holders = channels.filter(({ part }) => part.cursors.has(cursor));
+  if (holders.length === 0) {
+    await rm(draft, { force: true });
+    return false;
+  }
+  const isPartial = holders.length < Number(holders[0]?.part.cursors.get(cursor));
+  if (isPartial) await narrow(draft, holders).catch(unlessMissing(undefined));
+  await renameDurably(draft, finalPathOf(draft)).catch(unlessMissing(undefined));
+  await Promise.all(holders.map(({ part }) => part.setCursors(() => [[cursor, undefined]])));
   return true;
 }
 
-async function discard(path: string): Promise<false> {
-  await rm(path, { force: true });
-  return false;
+async function narrow(draft: string, holders: readonly Witness[]): Promise<void> {
+  const names = holders.map(({ name }) => name);
+  const lines: Buffer[] = [];
+  for await (const record of readRecords(draft))
+    lines.push(encodeRecord(forChannels(record, names), record.time));
+  await writePrivateFile(`${draft}.new`, [Buffer.concat(lines)]);
+  await renameDurably(`${draft}.new`, draft);
 }

@@ -25,6 +25,8 @@ export interface Replay {
   readonly passed: readonly string[];
   /** The one sink that they are for. */
   readonly sink: string | undefined;
+  /** The channels that they are for, if not all. */
+  readonly channels: readonly string[] | undefined;
 }
 
 /** A batch on its way through the chain. */

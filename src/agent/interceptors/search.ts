@@ -16,10 +16,11 @@ interface BodySearch<T> {
 
 /** An interceptor that runs a pattern on each body, and rejects the events on which that runs out of time. */
 export function searchingBodies<T>(options: BodySearch<T>): Interceptor {
-  const { pattern, decode = (body: Buffer) => body.toString(), search, keeps, apply } = options;
+  const { pattern, decode, search, keeps, apply } = options;
   return (batch, remove) => {
     const texts: string[] = [];
-    for (let index = 0; index < batch.length; index++) texts.push(decode(batch.body(index)));
+    for (let index = 0; index < batch.length; index++)
+      texts.push(decode ? decode(batch.body(index)) : batch.bodyText(index));
     const finish = (results: (T | PatternTimeout)[]): EventBatch => {
       const isKept = (index: number): boolean => {
         const result = results[index] as T | PatternTimeout;

@@ -44,6 +44,7 @@ export default defineSink({
     const serializer = withoutPrefix("sink.", settings);
     const layout: Layout = {
       asideFolder: join(folder, "_set-aside"),
+      fileSystem: "file://",
       route: (batch) => [[folder, batch]],
       nextName(stem): { path: string; target: string } {
         const path = join(stem, `${prefix}${nextLabel()}${extension && `.${extension}`}`);

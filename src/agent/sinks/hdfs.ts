@@ -225,8 +225,10 @@ function layoutOf(template: string, settings: HdfsSettings, context: SinkContext
     inUseSuffix: settings["hdfs.emptyInUseSuffix"] ? "" : settings["hdfs.inUseSuffix"],
   });
   const countMissing = missingHeaderCounter(context.report);
+  const { scheme, authority = "" } = settings["hdfs.path"];
   return {
     asideFolder: router.asideFolder,
+    fileSystem: scheme ? `${scheme}://${authority}` : "",
     route: (batch, afterCommit) =>
       router.route(batch, Date.now(), (header) => afterCommit(() => countMissing(header))),
     nextName: (stem) => names.next(stem),

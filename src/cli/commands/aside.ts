@@ -15,6 +15,7 @@ import { applyJavaProperties } from "../agent/java-properties.ts";
 interface Flags extends ConfigFlags {
   name: string;
   sink?: string;
+  folder?: string;
   json?: boolean;
   reason?: string;
   through?: string;
@@ -81,7 +82,8 @@ export async function run([name = "", ...args]: string[]): Promise<number> {
     .description(verb.summary)
     .requiredOption("-n, --name <name>", "the agent's name in the config")
     .option("-c, --conf <dir>", "a folder with flume-env.sh or Hadoop's site files")
-    .option("--sink <name>", "only this sink's _set-aside folder");
+    .option("--sink <name>", "only this sink's _set-aside folders")
+    .option("--folder <path>", "only this _set-aside folder, written as in hdfs.path");
   verb.addFlags(command);
   const flags = parseFlags<Flags>(command, args);
   if (flags.conf !== undefined) {
@@ -102,7 +104,14 @@ export async function run([name = "", ...args]: string[]): Promise<number> {
     dir === undefined ? undefined : await (await import("../../cluster/index.ts")).openCluster({ dir });
   try {
     await verb.run(
-      { ...config, name: flags.name, sink: flags.sink, hadoopConf: cluster?.conf, onProblem },
+      {
+        ...config,
+        name: flags.name,
+        sink: flags.sink,
+        folder: flags.folder,
+        hadoopConf: cluster?.conf,
+        onProblem,
+      },
       flags,
     );
   } finally {

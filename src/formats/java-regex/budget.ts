@@ -4,6 +4,7 @@
  * searches, so one timeout covers many texts, and work that is sure to be short gets none.
  */
 import { setImmediate } from "node:timers/promises";
+import { GCProfiler } from "node:v8";
 import { createContext, Script } from "node:vm";
 import { HowdahError } from "../../rpc/errors.ts";
 
@@ -12,8 +13,8 @@ export const HARMLESS_STEPS = 30_000_000;
 export const BUDGET_MS = 250;
 /** What a search that is linear may take beyond that, for each character. */
 const MS_PER_CHARACTER = 100 / 2 ** 20;
-/** On a crowded machine, time may pass while the search does not run. */
-const MOST_TRIES = 5;
+/** A first try this short ends most searches, and spares them the cost of being measured. */
+const PROBE_MS = 10;
 
 /** What stands for the result of a search that used up its budget. */
 export class PatternTimeout extends HowdahError {
@@ -31,8 +32,8 @@ let isAccountedFor = false;
 /** Whether the caller runs inside work that has a budget already, or needs none. */
 export const isWithinBudget = (): boolean => isAccountedFor;
 
-/** Runs `work`, and tells whether it ended in time. If not, it was cut off anywhere, with no `finally` run. */
-function endsWithin(timeoutMs: number, work: () => void): boolean {
+/** Runs `work`. At the timeout it is cut off anywhere, with no `finally` run. */
+function runWithin(timeoutMs: number, work: () => void): "done" | "timeout" | "overflow" {
   isAccountedFor = true;
   try {
     if (timeoutMs === Infinity) work();
@@ -41,11 +42,11 @@ function endsWithin(timeoutMs: number, work: () => void): boolean {
       timed.scope.work = work;
       timed.script.runInContext(timed.scope, { timeout: Math.ceil(timeoutMs) });
     }
-    return true;
+    return "done";
   } catch (error) {
-    // A RangeError is a search whose backtracking stack overflowed, or a result that is too long for a string.
-    const isTimeout = (error as { code?: string }).code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
-    if (isTimeout || error instanceof RangeError) return false;
+    if ((error as { code?: string }).code === "ERR_SCRIPT_EXECUTION_TIMEOUT") return "timeout";
+    // The backtracking stack overflowed, or a result is too long for a string.
+    if (error instanceof RangeError) return "overflow";
     throw error;
   } finally {
     isAccountedFor = false;
@@ -55,21 +56,41 @@ function endsWithin(timeoutMs: number, work: () => void): boolean {
 
 const budgetFor = (text: string): number => BUDGET_MS + text.length * MS_PER_CHARACTER;
 
-/** Gives one search the whole of its budget. */
+/** The CPU time that `work` takes, less the pauses for garbage collection. */
+function cpuMsOf(work: () => void): number {
+  const [profiler, start] = [new GCProfiler(), process.cpuUsage()];
+  let pausesUs = 0;
+  profiler.start();
+  try {
+    work();
+  } finally {
+    for (const { cost } of profiler.stop().statistics) pausesUs += cost;
+  }
+  const { user, system } = process.cpuUsage(start);
+  return Math.max(0, user + system - pausesUs) / 1000;
+}
+
+/**
+ * Gives one search the whole of its budget. The timeout is on the wall clock, which also runs while the process is
+ * stopped, starved or collecting garbage. So only a try that had the CPU counts, and after any other comes a longer.
+ */
 export function searchAlone<T>(
   pattern: string,
   text: string,
   search: (text: string) => T,
 ): T | PatternTimeout {
   const budgetMs = budgetFor(text);
-  const start = process.cpuUsage();
   const done: T[] = [];
-  for (let tries = 0; tries < MOST_TRIES; tries++) {
-    endsWithin(budgetMs, () => done.push(search(text)));
-    if (done.length > 0) return done[0] as T;
-    const { user, system } = process.cpuUsage(start);
-    if ((user + system) / 1000 >= 0.8 * budgetMs) break;
+  const work = (): unknown => done.push(search(text));
+  let outcome = runWithin(PROBE_MS, work);
+  for (let timeoutMs = budgetMs; outcome === "timeout" && done.length === 0; ) {
+    const usedMs = cpuMsOf(() => {
+      outcome = runWithin(timeoutMs, work);
+    });
+    if (usedMs >= 0.8 * budgetMs) break;
+    timeoutMs *= Math.min(4, budgetMs / usedMs);
   }
+  if (done.length > 0) return done[0] as T;
   return new PatternTimeout(pattern, text.length);
 }
 
@@ -101,7 +122,7 @@ export function searchEach<T>(
   }
   function runSlice(): boolean {
     const start = performance.now();
-    endsWithin(isHarmless ? Infinity : SLICE_MS, searchOn);
+    runWithin(isHarmless ? Infinity : SLICE_MS, searchOn);
     noteBusy(performance.now() - start);
     return results.length === texts.length;
   }

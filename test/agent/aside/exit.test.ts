@@ -2,6 +2,9 @@ import { readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Exit } from "../../../src/agent/aside/exit.ts";
+import { countRecords } from "../../../src/agent/aside/record-file.ts";
+import { entranceFor } from "../../../src/agent/aside/replay/entrances.ts";
+import { ReplayQueue } from "../../../src/agent/aside/replay/queue.ts";
 import { AsideStore } from "../../../src/agent/aside/store.ts";
 import regexExtractor from "../../../src/agent/interceptors/regex-extractor.ts";
 import regexFilter from "../../../src/agent/interceptors/regex-filter.ts";
@@ -68,7 +71,8 @@ async function outputOn(channels, interceptors, { folder = tempDir(), ...limits 
   const log = [];
   const report = new Reporter("source r", ({ message }) => log.push(message));
   const store = new AsideStore({ folder, maxBytes: 2 ** 30, maxFailuresInARow: 100, ...limits });
-  for (const [index, channel] of channels.entries()) await store.recover(channel, `channel ${index}`);
+  const named = channels.map((part, index) => ({ name: `c${index}`, identity: `c${index}`, part, report }));
+  await store.recover(named);
   const opened = interceptors.map(async ([component, keys = {}], index) => ({
     name: `i${index}`,
     intercept: await component.open({ "*": new Map(), ...settingsOf(component, keys) }, { report }),
@@ -76,11 +80,11 @@ async function outputOn(channels, interceptors, { folder = tempDir(), ...limits 
   const route = {
     interceptors: await Promise.all(opened),
     selector: { isRepeatable: true, share: (required) => channels.map(() => ({ required })) },
-    channels: channels.map((part) => ({ part, report })),
+    channels: named,
   };
   const output = new SourceOutput(route, report, new Exit("r", store, report));
   const put = (bodies, options) => output.put(EventBatch.from(bodies.map((body) => ({ body }))), options);
-  return { output, put, log, folder, setAside: () => bodiesOf(recordsIn(folder)) };
+  return { store, route, report, output, put, log, folder, setAside: () => bodiesOf(recordsIn(folder)) };
 }
 
 const mask = () => [{ keys: {}, open: interceptorFrom(failingOn(/bad/)).open }];
@@ -166,14 +170,60 @@ test.each([
   ]);
 });
 
-test("a batch that comes again for a second channel leaves no second record", async () => {
-  const channels = [await fileChannel(), await memoryChannel(1)];
-  const { put, setAside } = await outputOn(channels, [mask()]);
-  await put(["a"]);
-  await expect(put(["bad", "b"])).rejects.toMatchObject({ code: "ERR_CHANNEL_FULL" });
-  await takeBodies(channels[1]);
-  await put(["bad", "b"], { alreadyHeld: [true, false] });
-  expect([setAside(), await takeBodies(channels[1])]).toEqual([["bad"], ["b"]]);
+const filesIn = (folder) => readdirSync(folder).map((name) => join(folder, name));
+
+test.each(
+  [0, 1].flatMap((lagging) => [
+    [lagging, "bad", "bad"],
+    [lagging, "bad", "good"],
+    [lagging, "good", "bad"],
+  ]),
+)(
+  "if channel %i lags, an event that is %s and then %s reaches each channel once",
+  async (lagging, ...verdicts) => {
+    const channels = [await fileChannel(2), await fileChannel(2)];
+    const fickle = (batch, remove) => {
+      if (verdicts.shift() !== "bad") return batch;
+      remove(0, { code: "ERR_TEST", message: "Not now." });
+      return batch.slice(1, 2);
+    };
+    const { put, folder, store, route, report } = await outputOn(channels, [
+      [{ keys: {}, open: () => fickle }],
+    ]);
+    await channels[lagging].put(EventBatch.from([{ body: "x" }, { body: "y" }]));
+    await expect(put(["e", "a"], { timeoutMs: 0 })).rejects.toMatchObject({ code: "ERR_CHANNEL_FULL" });
+    await takeBodies(channels[lagging]);
+    await put(["e", "a"], { alreadyHeld: channels.map((_, index) => index !== lagging) });
+    expect(await countRecords(filesIn(folder))).toBe(1);
+    const got = await Promise.all(channels.map((channel) => takeBodies(channel)));
+    for (const { event, component } of recordsIn(folder))
+      await entranceFor({ store, source: () => ({ part: route, report }) }, component).put(
+        EventBatch.from([event]),
+      );
+    for (const [index, channel] of channels.entries())
+      expect([...got[index], ...(await takeBodies(channel))].sort()).toEqual(["a", "e"]);
+  },
+);
+
+test.each([0, 1])("after a crash, a record is for the one channel that committed it: %i", async (leading) => {
+  const channels = [await fileChannel(), await fileChannel()];
+  const stuck = { isDurable: true, cursors: new Map(), put: () => new Promise(() => {}) };
+  const { put, folder } = await outputOn(channels.with(1 - leading, stuck), [mask()]);
+  void put(["a", "bad"]);
+  await eventually(() => expect(channels[leading].cursors.size).toBe(1));
+  await outputOn(channels, [], { folder });
+  expect(recordsIn(folder)).toMatchObject([{ component: { channels: [`c${leading}`] } }]);
+});
+
+test("files that wait for a replay leave room for more, up to the same bound again", async () => {
+  const { put, folder } = await outputOn([await fileChannel()], [mask()], { maxBytes: 4096 });
+  const queue = (id) =>
+    new ReplayQueue(folder).add([{ path: filesIn(folder).find((path) => path.endsWith("jsonl")), id }]);
+  await put(["bad 1"]);
+  await queue("1");
+  await put(["bad 2"], { timeoutMs: 0 });
+  await queue("2");
+  await expect(put(["bad 3"], { timeoutMs: 0 })).rejects.toMatchObject({ code: "ERR_ASIDE_FULL" });
 });
 
 test("a full store refuses a sender and holds up a file, until files are taken from it", async () => {

@@ -156,6 +156,40 @@ test("records in HDFS go through a source's interceptors on request, and leave t
   expect(await fs.readdir("/logs/_set-aside")).toEqual([]);
 });
 
+test("events are found and replayed after the mend has moved the sink's folder", async () => {
+  const [out, dir] = [tempDir(), tempDir()];
+  const config = (path) =>
+    flow({ source: avroSource, channel: fileChannelIn(dir), sink: textSink(`file://${out}/${path}`) });
+  const { agent, log } = await runConfig(config("%Y"));
+  await send(agent, ["a", "b"]);
+  await eventually(() => expect(log.join()).toContain("is set aside"));
+  await agent.stop();
+  const file = configFile(config("all"));
+  expect(await listed(file)).toMatchObject([{ body: "a" }, { body: "b" }]);
+  expect(await replay(file)).toMatchObject({ replayed: 2, problems: [] });
+  expect([linesIn(join(out, "all")), await listed(file)]).toEqual([["a", "b"], []]);
+});
+
+test.each(["", "/_set-aside/"])(
+  "the operator names a folder as OLD%s, and its output is left alone",
+  async (end) => {
+    const [old, out] = [tempDir(), tempDir()];
+    cpSync(join(OLD_FILES, "text"), old, { recursive: true });
+    plant(old, "FlumeData.1", "output\n");
+    const file = configFile(
+      flow({ source: avroSource, channel: fileChannelIn(tempDir()), sink: textSink(`file://${out}`) }),
+    );
+    expect(await replay(file, { folder: `file://${old}${end}` })).toMatchObject({
+      replayed: 4,
+      problems: [],
+    });
+    expect([linesIn(out).length, linesIn(old)]).toEqual([4, ["output"]]);
+    expect((await replay(file, { folder: `file://${old}/typo` })).problems).toEqual([
+      expect.stringContaining("There is no folder"),
+    ]);
+  },
+);
+
 test.each([
   ["rename", "before"],
   ["rename", "after"],

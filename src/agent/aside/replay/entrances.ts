@@ -1,8 +1,7 @@
 import { HowdahError } from "../../../rpc/errors.ts";
-import type { Channel } from "../../channels/channel.ts";
 import type { Part, Reporter } from "../../reporter.ts";
 import type { Selector } from "../../selectors/catalog.ts";
-import { type Route, SourceOutput } from "../../source-output.ts";
+import { type NamedChannel, type Route, SourceOutput } from "../../source-output.ts";
 import { Exit } from "../exit.ts";
 import type { Rejecter } from "../record.ts";
 import type { AsideStore } from "../store.ts";
@@ -11,7 +10,7 @@ import type { AsideStore } from "../store.ts";
 export interface Entrances {
   readonly store: AsideStore;
   source(name: string): Part<Route> | undefined;
-  channelOfSink(name: string): Part<Channel> | undefined;
+  channelOfSink(name: string): NamedChannel | undefined;
   /** Counts the events that pass no source. */
   readonly report: Reporter;
 }
@@ -27,12 +26,31 @@ export function entranceFor(flow: Entrances, component: Rejecter, through: strin
   const source =
     sourceName === undefined ? undefined : (flow.source(sourceName) ?? missing("source", sourceName));
   const report = source?.report ?? flow.report;
+  const channels = component.kind === "sink" ? undefined : component.channels;
   const onward =
     sink === undefined
-      ? (source?.part as Route)
+      ? narrowed(source?.part as Route, channels)
       : { selector: TO_ONE_CHANNEL, channels: [flow.channelOfSink(sink) ?? missing("sink", sink)] };
-  const route = { ...onward, interceptors: source?.part.interceptors ?? [], replay: { passed, sink } };
+  const route = {
+    ...onward,
+    interceptors: source?.part.interceptors ?? [],
+    replay: { passed, sink, channels },
+  };
   return new SourceOutput(route, report, new Exit(sourceName ?? component.name, flow.store, report));
+}
+
+function narrowed(route: Route, names: readonly string[] | undefined): Route {
+  const { selector, channels } = route;
+  // A selector that picks anew each time might pick a channel that is left out, and the event would be lost.
+  if (!names || !selector.isRepeatable) return route;
+  const places = names.map((name) => channels.findIndex((channel) => channel.name === name));
+  if (places.includes(-1)) missing("channel", `${names[places.indexOf(-1)]} on that source`);
+  const named = <T>(all: readonly T[]): T[] => all.filter((_, place) => places.includes(place));
+  return {
+    ...route,
+    channels: named(channels),
+    selector: { isRepeatable: true, share: (batch) => named(selector.share(batch)) },
+  };
 }
 
 function placeOf(

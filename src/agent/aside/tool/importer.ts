@@ -41,7 +41,7 @@ export class Importer {
         if (component.kind !== "sink" || !place.sinks.some((sink) => sink.name === component.name))
           throw new HowdahError(
             "ERR_REPLAY",
-            `It is from ${describeRejecter(component)}, which does not write there now.`,
+            `It is from ${describeRejecter(component)}, which is not known to write there. Give the sink that name again, and use --folder.`,
           );
         const line = encodeRecord(record, record.time);
         lines.push(line);

@@ -7,6 +7,7 @@ import type { PlannedSink } from "../../config/plan-sinks.ts";
 import { ConfigError } from "../../config/problem.ts";
 import type { Secrets } from "../../config/secrets.ts";
 import { namesIn } from "../folder.ts";
+import { folderNotesIn, readFolderNote } from "../known-folders.ts";
 import { type AsideRecord, type Entry, RECORDS_SUFFIX } from "../record.ts";
 import { readRecords } from "../record-file.ts";
 import type { AsideSettings } from "../settings.ts";
@@ -15,16 +16,21 @@ import type { SinkFolder } from "../sink-folder.ts";
 /** Starts the name of a sink's file from the moment that a replay has taken its events. */
 export const TAKEN_PREFIX = "_replayed-";
 
+/** Stands for a sink that has left the config. */
+const NO_SINK = { type: "", settings: {} };
+
 export interface AsideOptions extends PlanOptions {
   /** Only the `_set-aside/` of this sink. */
   sink?: string | undefined;
+  /** Only this `_set-aside/`, or the one in this folder. It is written as in `hdfs.path`, with no escapes. */
+  folder?: string | undefined;
   /** Hears of each file or folder that is passed over, and why. */
   onProblem(message: string): void;
 }
 
 export interface SinkPlace {
   readonly folder: SinkFolder;
-  /** Several sinks can share a folder. */
+  /** Those of the config that write there, or once did. */
   readonly sinks: PlannedSink[];
 }
 
@@ -33,6 +39,8 @@ export interface Places {
   readonly secrets: Secrets;
   /** The local store. */
   readonly store: AsideSettings;
+  /** Whether the options leave out the events of the local store. */
+  readonly isSinksOnly: boolean;
   readonly sinkPlaces: readonly SinkPlace[];
   close(): Promise<void>;
 }
@@ -48,19 +56,44 @@ export async function openPlaces(options: AsideOptions): Promise<Places> {
     throw new HowdahError("ERR_CONFIG", `The agent has no sink ${options.sink}.`);
   const { openSetAsideFolder } = await import("../../sinks/set-aside-folder.ts");
   const byUri = new Map<string, SinkPlace>();
-  for (const sink of sinks) {
-    const folder = await openSetAsideFolder(sink, options.hadoopConf ?? {}).catch((error: unknown) =>
-      options.onProblem(secrets.hide(`Cannot reach the files of sink ${sink.name}: ${messageOf(error)}`)),
-    );
-    if (!folder) continue;
-    if (byUri.has(folder.uri)) await folder.close();
-    else byUri.set(folder.uri, { folder, sinks: [] });
-    byUri.get(folder.uri)?.sinks.push(sink);
+  const store = plan.aside as AsideSettings;
+  const report = (what: string) => (error: unknown) =>
+    options.onProblem(secrets.hide(`${what}: ${messageOf(error)}`));
+  async function add(sink: PlannedSink | undefined, location?: string): Promise<void> {
+    const folder = await openSetAsideFolder(sink ?? NO_SINK, options.hadoopConf ?? {}, location);
+    if (!folder) return;
+    const place = byUri.get(folder.uri) ?? { folder, sinks: [] };
+    if (place.folder !== folder) await folder.close();
+    if (sink && !place.sinks.includes(sink)) place.sinks.push(sink);
+    byUri.set(folder.uri, place);
+  }
+  async function addNoted(note: string): Promise<void> {
+    const { sink: name, location } = await readFolderNote(note);
+    if (name === (options.sink ?? name))
+      await add(
+        sinks.find((sink) => sink.name === name),
+        location,
+      );
+  }
+  // The first sink of a place lends it its credentials.
+  for (const sink of sinks.toSorted((a, b) => Number(b.type === "hdfs") - Number(a.type === "hdfs")))
+    await add(sink, options.folder).catch(report(`Cannot reach the files of sink ${sink.name}`));
+  if (options.folder === undefined) {
+    for (const note of await folderNotesIn(store.folder))
+      await addNoted(note).catch(
+        report(`Cannot reach the folder named in ${note} (delete that file to forget it)`),
+      );
+  } else {
+    for (const { folder } of byUri.values()) {
+      // One that cannot be read is reported when it is listed.
+      if (!(await folder.exists().catch(() => true))) options.onProblem(`There is no folder ${folder.uri}.`);
+    }
   }
   const sinkPlaces = [...byUri.values()];
   const close = async (): Promise<void> =>
     void (await Promise.all(sinkPlaces.map(({ folder }) => folder.close())));
-  return { plan, secrets, store: plan.aside as AsideSettings, sinkPlaces, close };
+  const isSinksOnly = options.sink !== undefined || options.folder !== undefined;
+  return { plan, secrets, store, isSinksOnly, sinkPlaces, close };
 }
 
 /** The paths of a local folder's files of records. */
@@ -93,7 +126,7 @@ export async function* recordsOfSinkFile(
 ): AsyncGenerator<Entry & Partial<Pick<AsideRecord, "time">>> {
   if (name.includes(RECORDS_SUFFIX)) return yield* readRecords(name, folder.read(name));
   const { bareEvents, UNRECORDED } = await import("../bare-events.ts");
-  const component = { kind: "sink", name: (sinks[0] as PlannedSink).name } as const;
+  const component = { kind: "sink", name: sinks[0]?.name ?? "unknown" } as const;
   for await (const event of bareEvents(name, folder.read(name), folder.bareFormat))
     yield { event, reason: UNRECORDED, component };
 }

@@ -1,7 +1,8 @@
 import { codeOf, messageOf } from "../../../rpc/errors.ts";
 import { replayFolderIn } from "../folder.ts";
-import { type Entry, fieldsOf, type RecordFields } from "../record.ts";
+import { type AsideRecord, type Entry, fieldsOf, type RecordFields } from "../record.ts";
 import { readRecords } from "../record-file.ts";
+import { repeatDetector } from "../repeats.ts";
 import { type AsideOptions, filesOf, openPlaces, recordFilesIn, recordsOfSinkFile } from "./places.ts";
 
 export interface SetAsideEvent {
@@ -27,10 +28,15 @@ export async function* readSetAside(options: AsideOptions): AsyncGenerator<SetAs
     }
   }
 
-  const { store, sinkPlaces, close } = await openPlaces(options);
+  const isRepeat = repeatDetector();
+  async function* localRecords(file: string): AsyncGenerator<AsideRecord> {
+    for await (const record of readRecords(file)) if (!isRepeat(record)) yield record;
+  }
+
+  const { store, isSinksOnly, sinkPlaces, close } = await openPlaces(options);
   try {
-    for (const folder of options.sink === undefined ? [replayFolderIn(store.folder), store.folder] : []) {
-      for (const file of await recordFilesIn(folder)) yield* eventsOf(folder, file, readRecords(file));
+    for (const folder of isSinksOnly ? [] : [replayFolderIn(store.folder), store.folder]) {
+      for (const file of await recordFilesIn(folder)) yield* eventsOf(folder, file, localRecords(file));
     }
     for (const place of sinkPlaces) {
       const { uri } = place.folder;

@@ -109,7 +109,7 @@ class ReplayRun {
     let undelivered = 0;
     try {
       await this.#untilClosed();
-      if (this.#options.sink === undefined) await this.#queueLocal();
+      if (!this.#places.isSinksOnly) await this.#queueLocal();
       await this.#queueFromSinks(new Importer(imports, this.#queue, this.#options.through));
       await this.#untilReplayed();
       this.#standIn?.drain();

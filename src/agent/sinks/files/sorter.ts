@@ -14,6 +14,8 @@ import type { Bucket } from "./sink-file.ts";
 export interface Layout {
   /** For the events that can never be written. */
   readonly asideFolder: string;
+  /** What goes before a path to make it a URI. It is empty for Hadoop's default file system. */
+  readonly fileSystem: string;
   /** Gives each event's stem, or why it can have none. */
   route(batch: EventBatch, afterCommit: AfterCommit): [string | Reason, EventBatch][];
   nextName(stem: string): ReturnType<Bucket["nextName"]>;
@@ -46,7 +48,7 @@ export class Sorter {
   }
 
   into(format: Format): Sort {
-    return (batch, afterCommit) => this.#route(batch, afterCommit, format);
+    return (batch, afterCommit) => this.#remembered(this.#route(batch, afterCommit, format));
   }
 
   /** `wrap` can compress the serializer's output. */
@@ -64,11 +66,19 @@ export class Sorter {
       hdfs,
     });
     return async (batch, afterCommit) =>
-      (await schemas.sort(batch)).flatMap(([schema, events]) =>
-        "code" in schema
-          ? [this.#setAside(events, schema, afterCommit)]
-          : this.#route(events, afterCommit, wrap(schema.format), schema.text),
+      this.#remembered(
+        (await schemas.sort(batch)).flatMap(([schema, events]) =>
+          "code" in schema
+            ? [this.#setAside(events, schema, afterCommit)]
+            : this.#route(events, afterCommit, wrap(schema.format), schema.text),
+        ),
       );
+  }
+
+  #remembered(shares: Share[]): Share[] | Promise<Share[]> {
+    if (!shares.some(([bucket]) => bucket.isSetAside)) return shares;
+    const { fileSystem, asideFolder } = this.#layout;
+    return this.#context.exit.remember(fileSystem + asideFolder).then(() => shares);
   }
 
   #route(batch: EventBatch, afterCommit: AfterCommit, format: Format, schema?: string): Share[] {

@@ -15,6 +15,12 @@ export interface Location {
 }
 
 export function parseLocation(value: string): Location {
+  const location = splitLocation(value);
+  return { ...location, folder: parseTemplate(location.folder) };
+}
+
+/** The same for a path that has no escapes. */
+export function splitLocation(value: string): Location {
   const [, written, authority, folder = value] =
     /^([a-z][\w+.-]*):(?=\/)(?:\/\/([^/]*))?(.*)$/is.exec(value) ?? [];
   const scheme = written?.toLowerCase();
@@ -24,7 +30,7 @@ export function parseLocation(value: string): Location {
   if (scheme === "file" && authority)
     refuse("but a folder on this machine has three slashes: file:///folder");
   if (authority?.includes("%")) refuse("but the NameNode's address cannot hold an escape");
-  return { scheme, authority, folder: parseTemplate(folder || "/") };
+  return { scheme, authority, folder: folder || "/" };
 }
 
 export function parseTemplate(value: string): string {
