@@ -46,7 +46,8 @@ export async function startSink(
     ? memoryChannel.open({ capacity: 1000, transactionCapacity: 1000 }, { name: "c" })
     : await openChannel(disk, { maxFileSize: 100_000 });
   const settings = settingsOf({ "hdfs.fileType": "DataStream", ...NO_ROLLS, ...keys });
-  const context = { name, report, channel, channelName: "c", sinksOfChannel, hadoopConf };
+  const exit = { remember: async () => {} };
+  const context = { name, report, channel, channelName: "c", sinksOfChannel, hadoopConf, exit };
   const sink = await hdfsSink.open(settings, context);
   const life = new AbortController();
   let closed: Promise<void> | undefined;
