@@ -18,9 +18,9 @@ interface BodySearch<T> {
 export function searchingBodies<T>(options: BodySearch<T>): Interceptor {
   const { pattern, decode, search, keeps, apply } = options;
   return (batch, remove) => {
-    const texts: string[] = [];
+    const texts = new Array<string>(batch.length);
     for (let index = 0; index < batch.length; index++)
-      texts.push(decode ? decode(batch.body(index)) : batch.bodyText(index));
+      texts[index] = decode ? decode(batch.body(index)) : batch.bodyText(index);
     const finish = (results: (T | PatternTimeout)[]): EventBatch => {
       const isKept = (index: number): boolean => {
         const result = results[index] as T | PatternTimeout;
