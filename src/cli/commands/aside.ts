@@ -132,13 +132,18 @@ async function list(options: AsideOptions, { json }: Flags): Promise<void> {
     message: string;
   };
   const rows = new Map<string, Row>();
-  for await (const { folder, record } of readSetAside(options)) {
+  let isComplete = true;
+  const onProblem = (message: string): void => {
+    isComplete = false;
+    options.onProblem(message);
+  };
+  for await (const { folder, record } of readSetAside({ ...options, onProblem })) {
     const [component, { code, message }] = [describeRejecter(record.component), record.reason];
     const key = JSON.stringify([folder, component, code]);
     const count = (rows.get(key)?.count ?? 0) + 1;
     rows.set(key, { folder, component, code, count, latest: record.time, message });
   }
-  if (rows.size === 0 && !json) await print("Nothing is set aside.");
+  if (rows.size === 0 && isComplete && !json) await print("Nothing is set aside.");
   let folder: string | undefined;
   for (const row of rows.values()) {
     if (json) {
