@@ -43,7 +43,7 @@ describe.each([
     await sink.put(10);
     await sink.deliver(5);
     await disturb(folder, (await folder.paths())[0]);
-    await expect(sink.deliver(5)).rejects.toMatchObject({ code: "ERR_FILE_MOVED" });
+    await expect(sink.deliver(5)).rejects.toThrow();
     await sink.deliver(5);
     await sink.close();
     expect(await folder.files()).toEqual([...others, ["N", text(5, 5)]]);

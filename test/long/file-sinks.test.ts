@@ -110,7 +110,7 @@ describe("with three DataNodes", () => {
     await sink.deliver(5);
     sink.disk.beforeChange = async () => {
       sink.disk.beforeChange = () => {};
-      // The sink looks for the file while it records the batch.
+      // By then the sink has looked for the file, and the batch is about to be written.
       await setTimeout(2000);
       await fs.rename(dir, `${dir}-old`);
     };

@@ -14,7 +14,7 @@ export interface FileCursor {
   readonly id?: number;
   /** How much of it holds events that the channel has let go of. */
   readonly length: number;
-  /** Where each later batch ends, recorded before it is written. The first release did not record this. */
+  /** Where later batches end, recorded before it is written. The first release did not record this. */
   readonly pending?: readonly number[];
   /** Whether the file has the in-use bit until it is finished. */
   readonly hasInUseBit?: boolean;
@@ -32,6 +32,8 @@ export class FileCursors {
   readonly #prefix: string;
   readonly #counterName: string;
   #commits: number;
+  /** The cursor that was written last, which a busy file would otherwise parse again for each batch. */
+  #latest: { cursor: FileCursor; text: string } | undefined;
 
   constructor(channel: SinkContext["channel"], sink: string, mirror?: CursorMirror) {
     this.#channel = channel;
@@ -49,7 +51,8 @@ export class FileCursors {
 
   get(path: string, cursors: Cursors = this.#channel.cursors): FileCursor | undefined {
     const text = cursors.get(this.#prefix + path);
-    return text === undefined ? undefined : parseCursor(path, text);
+    if (text === undefined) return undefined;
+    return text === this.#latest?.text ? this.#latest.cursor : parseCursor(path, text);
   }
 
   async set(path: string, cursor: FileCursor | undefined): Promise<void> {
@@ -61,7 +64,9 @@ export class FileCursors {
   async announce(path: string, ends: readonly number[], facts: Partial<FileCursor>): Promise<void> {
     await this.#channel.setCursors((current) => {
       const cursor = this.#existing(path, current);
-      return [this.#entry(path, { ...cursor, ...facts, pending: [...(cursor.pending ?? []), ...ends] })];
+      // A durable channel has all these batches again after a crash, so only where the last ends matters.
+      const pending = [...(cursor.pending ?? []), ...ends].slice(this.#channel.isDurable ? -1 : 0);
+      return [this.#entry(path, { ...cursor, ...facts, pending })];
     });
     await this.mirror(path);
   }
@@ -70,7 +75,7 @@ export class FileCursors {
    * Commits a take with the new lengths of its files. If it `follows` a commit that may still be under way, it
    * fails unless that one succeeds: its lengths take in that one's bytes.
    */
-  async commit(take: Take, lengths: readonly [string, number][], follows: boolean): Promise<void> {
+  commit(take: Take, lengths: readonly [string, number][], follows: boolean): Promise<void> {
     const previous = String(this.#commits);
     const count = String(++this.#commits);
     const update: CursorUpdate = (current) => {
@@ -83,8 +88,8 @@ export class FileCursors {
       });
       return [[this.#counterName, count], ...files];
     };
-    await take.commit(update);
-    for (const [path] of lengths) void this.mirror(path);
+    // The mirror knows these lengths already, as ends of pending batches.
+    return take.commit(update);
   }
 
   /** The files of the sinks that have left the config. */
@@ -127,7 +132,8 @@ export class FileCursors {
   }
 
   #entry(path: string, cursor: FileCursor | undefined): [string, string | undefined] {
-    return [this.#prefix + path, cursor && JSON.stringify({ version: VERSION, ...cursor })];
+    this.#latest = cursor && { cursor, text: JSON.stringify({ version: VERSION, ...cursor }) };
+    return [this.#prefix + path, this.#latest?.text];
   }
 }
 

@@ -88,7 +88,7 @@ export class FileSink implements Sink {
     const around = { store, cursors, report, startSlots: new Semaphore(STARTING_FILES) };
     this.batchSize = batchSize;
     this.linger = options.isCompressed ? lingerOf(options) : undefined;
-    this.#mostInFlight = Math.min(32, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / batchSize)));
+    this.#mostInFlight = Math.min(64, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / batchSize)));
     this.#options = options;
     this.#report = report;
     report.count("EventSetAsideCount", 0);

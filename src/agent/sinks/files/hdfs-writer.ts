@@ -17,6 +17,7 @@ export class HdfsWriter implements StoreWriter {
   readonly #options: HdfsWriterOptions;
   readonly #unwatch: () => void;
   #wasMoved = false;
+  #seenAt = -Infinity;
 
   constructor(writer: FileWriter, options: HdfsWriterOptions) {
     this.id = writer.ino;
@@ -40,10 +41,11 @@ export class HdfsWriter implements StoreWriter {
   }
 
   /** DataNodes go on taking the bytes of a file that was moved, and for a while those of one that was deleted. */
-  async checkPlace(): Promise<void> {
-    if ((await this.#options.store.stat(this.#writer.path))?.ino === this.id) return;
-    this.#wasMoved = true;
-    throw fileMoved(this.#name);
+  async checkPlace(maxAgeMs = 0): Promise<void> {
+    if (performance.now() - this.#seenAt < maxAgeMs) return;
+    if ((await this.#options.store.stat(this.#writer.path))?.ino !== this.id) this.#wasMoved = true;
+    if (this.#wasMoved) throw fileMoved(this.#name);
+    this.#seenAt = performance.now();
   }
 
   async close(): Promise<void> {

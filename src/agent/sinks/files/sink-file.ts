@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { EventBatch } from "../../../flume/event-batch.ts";
 import { codeOf, HowdahError } from "../../../rpc/errors.ts";
 import type { Semaphore } from "../../../rpc/semaphore.ts";
@@ -38,13 +39,15 @@ interface Placed {
 }
 
 const MOST_NAMES = 100;
+const IDLE_MS = 100;
 
-/** Work that callers share: all who ask while one run is under way get the next. */
+/** Work that callers share: all who ask in one turn of the event loop, or during the run before, get one run. */
 function shared<T>(run: () => Promise<T>): () => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
   let next: Promise<T> | undefined;
   return () => {
-    next ??= last.then(() => {
+    next ??= last.then(async () => {
+      await setImmediate();
       next = undefined;
       return run();
     });
@@ -108,7 +111,8 @@ export class SinkFile {
   /** Resolves once the events are safe in a file that is still at its path, to that path and the length with them. */
   async append(events: EventBatch): Promise<[string, number]> {
     // A file that was moved while it was idle gets no byte that would have to be cut off again.
-    const checked = this.#appending++ === 0 && this.#length > 0 ? this.#writer?.checkPlace() : undefined;
+    const checked =
+      this.#appending++ === 0 && this.#length > 0 ? this.#writer?.checkPlace(IDLE_MS) : undefined;
     const placed = this.#place(this.#placed, events);
     const written = this.#write(Promise.all([this.#written, checked]), placed);
     [this.#placed, this.#written] = [placed, written];

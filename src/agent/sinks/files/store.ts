@@ -46,8 +46,8 @@ export interface StoreWriter {
   write(bytes: Buffer): Promise<void>;
   /** Makes what was written safe. Writes may go on meanwhile. */
   flush(): Promise<void>;
-  /** Fails with `ERR_FILE_MOVED` unless the file is still at its path. */
-  checkPlace(): Promise<void>;
+  /** Fails with `ERR_FILE_MOVED` unless the file is still at its path. A costly answer may be `maxAgeMs` old. */
+  checkPlace(maxAgeMs?: number): Promise<void>;
   /** As `flush` and `checkPlace`, for the last time. */
   close(): Promise<void>;
   /** Resolves once no more bytes can come from this writer. For a file that was moved, to a path that reaches it. */
