@@ -16,7 +16,6 @@ const ways = ["create", "copytruncate"].flatMap((how) =>
 
 test.each(ways)("logrotate with %j repeats and loses nothing, whether or not the agent runs", async (way) => {
   const [{ at, log, append, follow, drain }, channel] = [logs({}, "app[.]log"), await fileChannel(2000)];
-  fs.writeFileSync(at("rotate.conf"), `${log} {\nrotate 20\n${way}\n}\n`, { mode: 0o600 });
   let written = 0;
   let rotations = 0;
   async function writeAndRotate() {

@@ -11,7 +11,7 @@ import {
 import { type OpenLogFile, readAt } from "./open-file.ts";
 import type { OpenLogFiles } from "./open-files.ts";
 import { rotatedFrom } from "./rotated-names.ts";
-import { isGone } from "./watched-folder.ts";
+import { CALLS_AT_ONCE, isGone } from "./watched-folder.ts";
 
 /** From this length on, a gzip file's start and declared length are taken for proof, and it is not unpacked. */
 const LARGE_BYTES = 16 * 1024 * 1024;
@@ -25,11 +25,19 @@ export class Evidence {
   readonly moved = new Set<string>();
   /** The keys of the compressed files that have exactly what was read of their logs. */
   readonly unpacked = new Set<string>();
+  /** The keys of the files that were compared with a log, which takes a while. */
+  readonly compared = new Set<string>();
   readonly #open: OpenLogFiles;
   readonly #examined = new Set<OpenLogFile>();
 
   constructor(open: OpenLogFiles) {
     this.#open = open;
+  }
+
+  /** Opens files that will be asked about, several at a time. */
+  async prepare(files: readonly SeenFile[]): Promise<void> {
+    for (let at = 0; at < files.length && this.#open.room >= CALLS_AT_ONCE; at += CALLS_AT_ONCE)
+      await Promise.all(files.slice(at, at + CALLS_AT_ONCE).map((file) => this.about(file, async () => {})));
   }
 
   async settle<T>(inquiry: Generator<Question<FollowedLog>, T, Answer>): Promise<T> {
@@ -46,7 +54,7 @@ export class Evidence {
     try {
       const opened = await this.#open.use(file);
       if (opened) {
-        if (!this.#examined.has(opened)) await opened.examine(true);
+        if (!this.#examined.has(opened)) await opened.examine();
         this.#examined.add(opened);
         return await look(opened);
       }
@@ -59,6 +67,7 @@ export class Evidence {
 
   async #answer(question: Question<FollowedLog>, opened: OpenLogFile): Promise<Answer> {
     if (question.ask === "encoding") return opened.encoding;
+    this.compared.add(question.file.key);
     if (question.ask === "likeness") return this.#likeness(question.file, opened, question.log);
     const { file, log } = question;
     if (log?.copy === `${file.key} ${stampOf(file)}`) return "within";
@@ -79,9 +88,8 @@ export class Evidence {
     for (const claim of log.progress.claims) {
       if (claim.head === undefined) {
         // Flume's positions have no fingerprint, so only the name tells the file from another with its inode.
-        const isNamed =
-          file.name?.path === claim.path || (!isPacked && rotatedFrom(file.real).includes(claim.path));
-        if (isOwn && isNamed && (await confirm(opened, claim))) return whole;
+        const isNamed = file.name?.path === claim.path || rotatedFrom(file.real).includes(claim.path);
+        if (isOwn && isNamed && !isPacked && (await confirm(opened, claim))) return whole;
       } else if (isPacked && (await this.#isUnpacked(file, opened, log, claim))) return whole;
       else if (await confirm(opened, claim)) return whole;
     }

@@ -136,6 +136,8 @@ export class LogSet {
     for (const log of logs)
       if (!(await this.#isSettled(log, seen, isThorough))) await this.#locate(log, seen);
     const evidence = new Evidence(this.#state.open);
+    const taken = new Set(logs.map(({ file }) => file?.key));
+    await evidence.prepare([...seen.files.values()].filter(({ key, name }) => name && !taken.has(key)));
     const decisions = await evidence.settle(
       identify({ logs, files: [...seen.files.values()], now: Date.now() }),
     );
@@ -147,6 +149,8 @@ export class LogSet {
       if (started.has(log.name.path) || !seen.names.has(log.name.path)) log.hasName = false;
     this.#byReal = new Map(Array.from(this, (log) => [log.file && !log.isAway ? log.file.real : "", log]));
     await this.#state.open.closeAllBut(new Set(Array.from(this, ({ file }) => file?.key)));
+    // A file may have waited for just this.
+    if (hasChanged && this.#waiting.size > 0) this.ask("thorough");
     if (hasChanged) await this.saveNotes();
     if (isThorough) await this.giveUpMissing();
   }
@@ -250,14 +254,16 @@ export class LogSet {
         this.waitsUntil = Math.min(this.waitsUntil, decision.until ?? Infinity);
       else if (decision.act === "pass") passed.add(this.#pass(decision));
       else {
-        const log = await evidence.about(decision.file, (opened) =>
-          decision.act === "start"
-            ? this.#begin(decision, opened, skips?.(decision.name.path) ?? false)
-            : this.#resume(decision, opened, evidence.unpacked.has(decision.file.key)),
-        );
+        const { key } = decision.file;
+        const log = await evidence.about(decision.file, async (opened) => {
+          if (decision.act === "resume") return this.#resume(decision, opened, evidence.unpacked.has(key));
+          // It may have been cut in the middle of the comparisons.
+          if (evidence.compared.has(key)) await opened.examine();
+          return this.#begin(decision, opened, skips?.(decision.name.path) ?? false);
+        });
         if (log) placed.push(log);
         else if (decision.act === "resume") decision.log.isInDoubt = true;
-        if (!log && !evidence.errors.has(decision.file.key)) evidence.moved.add(decision.file.key);
+        if (!log && !evidence.errors.has(key)) evidence.moved.add(key);
       }
     }
     this.#passed = passed;
@@ -308,9 +314,6 @@ export class LogSet {
     skips: boolean,
   ): Promise<FollowedLog> {
     const { path } = name;
-    // It may have been cut since it was listed.
-    await opened.examine(true);
-    const size = opened.encoding === "text" ? await opened.length() : file.size;
     const from =
       skips && file.name ? await confirm(opened, { path, offset: await opened.length() }) : undefined;
     let id = idOf(file.inode, dirname(home));
@@ -320,7 +323,7 @@ export class LogSet {
     log.name = name;
     log.progress = this.#feed.progressOf(id);
     this.#state.logs.set(id, log);
-    this.#place(log, file, opened, size);
+    this.#place(log, file, opened, opened.size);
     await log.progress.resume(async () => undefined, from ?? startOf(path));
     if (!file.name) this.#report.info(`${file.real} is a rotation of ${path} that was not read yet.`);
     if (alike === 0) return log;

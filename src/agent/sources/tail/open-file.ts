@@ -1,6 +1,5 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { codeOf } from "../../../rpc/errors.ts";
-import { HEAD_BYTES } from "../../framing/decoding.ts";
 import { GzipContent } from "../files/gzip-content.ts";
 import { CHUNK_BYTES, type ReadableFile, SPAN } from "../files/position.ts";
 import type { Encoding, SeenFile } from "./identity.ts";
@@ -9,6 +8,11 @@ import { seenFile } from "./watched-folder.ts";
 const GZIP = /^1f8b08/;
 /** Zstandard, bzip2, xz, LZ4, zip and `compress`. */
 const FOREIGN = /^(28b52ffd|425a683.314159265359|fd377a585a00|04224d18|504b0304|1f9d90)/;
+
+function encodingOf(start: Buffer): Encoding {
+  const magic = start.toString("hex", 0, 10);
+  return GZIP.test(magic) ? "gzip" : FOREIGN.test(magic) ? "foreign" : "text";
+}
 
 export async function readAt(file: ReadableFile, position: number, length: number): Promise<Buffer> {
   const bytes = Buffer.allocUnsafe(length);
@@ -21,12 +25,15 @@ export class OpenLogFile implements ReadableFile {
   encoding: Encoding = "text";
   /** The log's first bytes, as of the last `examine`. */
   head: Buffer = Buffer.alloc(0);
+  /** The file's size at that time. */
+  size = 0;
   /** Whether its log's position has been compared with its content since it was opened. */
   isConfirmed = false;
   /** Whether it could not be opened again, as it has no name that the source can see. */
   isPinned = false;
   #gzip: { content: GzipContent; stamp: string } | undefined;
-  #isExamined = false;
+  /** As it was when it was opened, until it is first examined. */
+  #opening: SeenFile | undefined;
 
   private constructor(handle: FileHandle) {
     this.handle = handle;
@@ -35,11 +42,17 @@ export class OpenLogFile implements ReadableFile {
   static async open(path: string): Promise<{ opened: OpenLogFile; file: SeenFile }> {
     const opened = new OpenLogFile(await open(path));
     try {
-      return { opened, file: seenFile(path, await opened.handle.stat({ bigint: true })) };
+      const file = seenFile(path, await opened.handle.stat({ bigint: true }));
+      opened.#opening = file;
+      return { opened, file };
     } catch (error) {
       await opened.close();
       throw error;
     }
+  }
+
+  get isExamined(): boolean {
+    return this.#opening === undefined;
   }
 
   /** Why a compressed file's content ended early, once it has been read that far. */
@@ -48,23 +61,29 @@ export class OpenLogFile implements ReadableFile {
     return codeOf(fault) === "ERR_STRAY_BYTES" ? undefined : fault;
   }
 
-  /** Looks at the file's start, if it has not yet or the start may have changed. */
-  async examine(isAgain = false): Promise<void> {
-    if (this.#isExamined && !isAgain && this.encoding === "text") return;
+  /** Looks at the file's start and size. */
+  async examine(): Promise<void> {
     const start = await readAt(this.handle, 0, SPAN);
-    const magic = start.toString("hex", 0, 10);
-    this.encoding = GZIP.test(magic) ? "gzip" : FOREIGN.test(magic) ? "foreign" : "text";
-    this.#isExamined = start.length >= HEAD_BYTES && start[0] !== 0;
+    this.encoding = encodingOf(start);
+    const { size, modified } = this.#opening ?? seenFile("", await this.handle.stat({ bigint: true }));
+    this.#opening = undefined;
+    this.size = size;
     if (this.encoding !== "gzip") {
       this.head = start;
       return;
     }
-    const { size, mtimeMs } = await this.handle.stat();
-    const stamp = `${size}:${mtimeMs}`;
+    const stamp = `${size}:${modified}`;
     if (this.#gzip?.stamp === stamp) return;
     await this.#gzip?.content.close();
     this.#gzip = { content: new GzipContent(this.handle), stamp };
     this.head = await readAt(this, 0, SPAN);
+  }
+
+  /** Takes the log's start from a read that was made anyway. False if the file has to be examined again. */
+  takeHead(start: Buffer): boolean {
+    if (this.encoding !== "text") return true;
+    this.head = Buffer.from(start.subarray(0, SPAN));
+    return encodingOf(start) === "text";
   }
 
   read(into: Buffer, at: number, length: number, position: number): Promise<{ bytesRead: number }> {

@@ -13,7 +13,7 @@ function descriptorLimit(): number {
   return Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? Infinity);
 }
 
-/** Keeps files open, so that they can be read out after they are moved away or deleted. One call runs at a time. */
+/** Keeps files open, so that they can be read out after they are moved away or deleted. */
 export class OpenLogFiles {
   /** By key. The least recently used come first. */
   readonly #files = new Map<string, OpenLogFile>();
@@ -23,12 +23,17 @@ export class OpenLogFiles {
     return file && this.#files.get(file.key);
   }
 
+  /** How many more may be open. */
+  get room(): number {
+    return this.#limit - this.#files.size;
+  }
+
   add(file: SeenFile, opened: OpenLogFile): void {
     this.#files.delete(file.key);
     this.#files.set(file.key, opened);
   }
 
-  /** Gives nothing if the file is not where it was seen. It may close others, but not the one used before. */
+  /** Gives nothing if the file is not where it was seen. Once there is no room, it closes others but the last. */
   async use(file: SeenFile): Promise<OpenLogFile | undefined> {
     const opened = this.#files.get(file.key) ?? (await this.#open(file));
     if (!opened) return undefined;

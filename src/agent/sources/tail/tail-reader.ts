@@ -1,5 +1,5 @@
 import { EventBatch } from "../../../flume/event-batch.ts";
-import { charsetOf } from "../../framing/decoding.ts";
+import { charsetOf, HEAD_BYTES } from "../../framing/decoding.ts";
 import { Framer, type FramingInput, type FramingRules, reachOf, WINDOW_BYTES } from "../../framing/framer.ts";
 import { cutWarning } from "../../framing/multiline.ts";
 import type { Reporter } from "../../reporter.ts";
@@ -55,7 +55,7 @@ export class TailReader {
       const until = log.progress.nextJoin;
       const wanted = Math.min(length, until ? reachOf(until) - from.offset : Infinity);
       const chunk = file && (await this.#chunks.read(file, from, wanted));
-      if (!file || !chunk) return "doubt";
+      if (!file || !chunk || (from.offset === 0 && !file.takeHead(chunk.bytes))) return "doubt";
       if (from.offset < BANNER_BYTES) log.blindUntil = Date.now() + CLOCK_SLACK_MS;
       if (chunk.isAtEnd && until && from.offset + chunk.bytes.length < until.offset) return "doubt";
       const text = length < WINDOW_BYTES && !until ? await this.#textOf(log, file, chunk, from) : chunk;
@@ -81,7 +81,9 @@ export class TailReader {
 
   async #open(log: FollowedLog, from: Position): Promise<OpenLogFile | undefined> {
     const file = await this.#turns.open(log);
-    await file?.examine(from.offset === 0);
+    // A compressed file may have grown, and a byte order mark may have been unfinished.
+    const isHeadShort = from.offset > 0 && (file?.head.length ?? 0) < HEAD_BYTES;
+    if (file && (!file.isExamined || file.encoding !== "text" || isHeadShort)) await file.examine();
     if (!file || file.encoding === "foreign") return undefined;
     file.isConfirmed ||= (await confirm(file, from)) !== undefined;
     return file.isConfirmed ? file : undefined;
@@ -127,10 +129,22 @@ export class TailReader {
     const hasPlainNewlines = charsetOf(file.head, this.#rules).charset.newlineBytes === 1;
     let reached = progress.position as Position;
     let remembered = from.offset;
+    const trailBytes = this.#turns.trailBytes();
+    const chunkEnd = from.offset + chunk.bytes.length;
+    const isLastChunk = chunk.isAtEnd || log.isPadded;
+    const fileEnd = isLastChunk
+      ? from.offset + input.bytes.length
+      : log.last.size >= chunkEnd
+        ? log.last.size
+        : Infinity;
     const remember = (): void => {
       if (reached.offset === remembered || file.encoding !== "text") return;
-      const { bytes, leadIn } = chunk.withLeadIn(remembered - from.offset, reached.offset - from.offset);
-      log.trail.add(reached, hasPlainNewlines ? bytes : undefined, leadIn, this.#turns.trailBytes());
+      // Only the end of a file is at risk.
+      const isNearEnd = hasPlainNewlines && fileEnd - reached.offset < trailBytes;
+      const recent = isNearEnd
+        ? chunk.withLeadIn(remembered - from.offset, reached.offset - from.offset)
+        : undefined;
+      log.trail.add(reached, recent, trailBytes);
       remembered = reached.offset;
     };
     for await (const frame of this.#framer.frames(input)) {

@@ -17,7 +17,7 @@ const DELETED_MS = 2000;
 /** After this long, the system has written a file's end to disk, and a power cut cannot take it. */
 const SYNCED_MS = 120_000;
 /** A look at the folders is followed by a pause this many times as long, so that a burst of changes needs few. */
-const PAUSE = { factor: 4, maxMs: 500 };
+const PAUSE = { factor: 4, maxMs: 1000 };
 const TRAIL_BYTES = { all: 8 * 1024 * 1024, least: 2048, most: 256 * 1024 };
 
 export interface TailerOptions extends SurveyOptions {

@@ -42,11 +42,12 @@ export class Trail {
     return this.#encoded === undefined;
   }
 
-  /** Notes a read that reached `to`. `bytes` end there, and are left out where a newline is not one byte. */
-  add(to: Position, bytes: Buffer | undefined, leadIn: number, maxBytes: number): void {
+  /** Notes a read that reached `to`, with its bytes if their lines are to be told apart. */
+  add(to: Position, read: { bytes: Buffer; leadIn: number } | undefined, maxBytes: number): void {
     this.#encoded = undefined;
     if (this.#marks.push([to.offset, to.tail as number]) > 2 * MAX_LINE_MARKS) this.#thin(MAX_LINE_MARKS);
-    if (!bytes) return;
+    if (!read) return;
+    const { bytes, leadIn } = read;
     if (to.offset - bytes.length + leadIn !== this.#end || bytes.length > maxBytes) this.#dropRecent();
     const piece = Buffer.from(this.#recentBytes > 0 ? bytes.subarray(leadIn) : bytes.subarray(-maxBytes));
     this.#recent.push(piece);

@@ -5,7 +5,7 @@ import { codeOf } from "../../../rpc/errors.ts";
 import type { SeenFile } from "./identity.ts";
 
 /** Few enough that reads and syncs do not queue behind them. */
-const CALLS_AT_ONCE = 16;
+export const CALLS_AT_ONCE = 16;
 
 /** What a name in a folder leads to, as it was when it was last examined. */
 export type Entry =
