@@ -57,6 +57,8 @@ class History {
   readonly #banner: string[];
   readonly #isLinked: boolean;
   readonly #isDated: boolean;
+  /** Whether the agent closes each file as soon as it has read it. */
+  readonly #isIdling: boolean;
   readonly #padding: string;
   #draws = 0;
   #serial = 0;
@@ -70,6 +72,9 @@ class History {
       (_, at) => `banner ${at} ${"=".repeat(64)}`,
     );
     this.#padding = ".".repeat(this.#pick([0, 100, 900]));
+    this.#isIdling = this.#chance(0.25);
+    // A short timeout for multi-line events also makes the source look for idle files more often.
+    const idling = { idleTimeout: 0, "multiline.continuePattern": "^x", "multiline.timeout": 1 };
     const pattern = this.#pick(["app(-2)?[.]log", "app(-2)?[.]log", "app.*"]);
     const keys = {
       filegroups: "g",
@@ -77,8 +82,19 @@ class History {
       batchSize: this.#pick([3, 20]),
     };
     for (const folder of ["logs", "targets"]) fs.mkdirSync(this.#at(folder));
-    this.#agent = new ModelAgent(this.#stateDir, { ...keys, writePosInterval: 1e9 });
-    this.steps.push(JSON.stringify({ pattern, isLinked: this.#isLinked, banner: this.#banner.length }));
+    this.#agent = new ModelAgent(this.#stateDir, {
+      ...keys,
+      ...(this.#isIdling && idling),
+      writePosInterval: 1e9,
+    });
+    this.steps.push(
+      JSON.stringify({
+        pattern,
+        isLinked: this.#isLinked,
+        isIdling: this.#isIdling,
+        banner: this.#banner.length,
+      }),
+    );
     this.#programs = ["app.log", "app-2.log"].map((name) => {
       const path = this.#at(`${this.#isLinked ? "targets" : "logs"}/${name}`);
       if (this.#isLinked) fs.symlinkSync(path, this.#at(`logs/${name}`));
@@ -162,6 +178,7 @@ class History {
   }
 
   #halfLine(program) {
+    if (this.#isIdling) return;
     this.#endLine(program);
     const line = this.#lines(program.live, 1);
     fs.appendFileSync(program.path, line.slice(0, 3));
@@ -245,9 +262,9 @@ class History {
 
   /** A file that the running agent has read from is open, and must be read out. */
   #noteDeletion(generation, path) {
-    const isInFirstFile = !generation.hasMoved && !path.endsWith(".gz");
+    const staysOpen = !this.#isIdling && !generation.hasMoved && !path.endsWith(".gz");
     const isOpen =
-      this.#agent.isRunning && isInFirstFile && generation.lines.some((line) => this.#agent.read.has(line));
+      this.#agent.isRunning && staysOpen && generation.lines.some((line) => this.#agent.read.has(line));
     generation[isOpen ? "isHeld" : "mayBeLost"] = true;
   }
 

@@ -225,6 +225,14 @@ describe("a compressed file that the pattern matches", () => {
     expect(await takeBodies(channel)).toEqual(numbered(3000 + unread));
   });
 
+  test("is left out by skipToEnd, for good", async () => {
+    const [{ at, drain }, channel] = [logs({ skipToEnd: true }), memoryChannel()];
+    fs.writeFileSync(at("app.log.1.gz"), gzipSync("one\n"));
+    await drain(channel);
+    fs.renameSync(at("app.log.1.gz"), at("app.log.2.gz"));
+    expect([(await drain(channel)).troubles(), channel.size]).toEqual([[], 0]);
+  });
+
   test("is read whole if it is new, and as far as it goes if it is damaged", async () => {
     const [{ at, drain }, channel] = [logs(), memoryChannel()];
     fs.writeFileSync(at("app-a.gz"), gzipSync("one\ntwo"));

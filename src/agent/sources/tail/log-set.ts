@@ -160,13 +160,14 @@ export class LogSet {
     const forgotten: FollowedLog[] = [];
     const unlisted = [...this.#unlisted].map((folder) => join(folder, "/"));
     for (const log of this) {
-      if (log.missingSince === undefined) continue;
+      if (!log.missing) continue;
       if (unlisted.some((folder) => log.last.real.startsWith(folder) || log.name.path.startsWith(folder)))
         continue;
-      const missingMs = isFinal || log.stage === "safe" ? Infinity : Date.now() - log.missingSince;
-      if (missingMs >= MISSING_MS) forgotten.push(log);
+      const { since, looks } = log.missing;
+      const missingMs = isFinal && looks > 1 ? Infinity : Date.now() - since;
+      if (missingMs >= (log.isReadOut ? LOST_MS : MISSING_MS)) forgotten.push(log);
       if (log.unread === 0) continue;
-      if (missingMs < LOST_MS) this.waitsUntil = Math.min(this.waitsUntil, log.missingSince + LOST_MS);
+      if (missingMs < LOST_MS) this.waitsUntil = Math.min(this.waitsUntil, since + LOST_MS);
       else {
         reportLoss(this.#report, log, log.unread, "The file was deleted, cut or moved out of reach.");
         log.setSize(0);
@@ -226,7 +227,9 @@ export class LogSet {
       .stat()
       .catch((error: unknown) => (isGone(error) ? undefined : { nlink: 1, size: 0 }));
     const isGrown = opened?.encoding === "text" && !log.isPadded && (stats?.size ?? 0) > log.last.size;
-    if (!stats || !log.file || (log.stage === "safe" && !isGrown)) {
+    const isReadOut = log.isAway && log.stage === "safe" && !isGrown;
+    if (!stats || !log.file || isReadOut) {
+      log.isReadOut ||= isReadOut;
       await this.#state.vacate(log);
       log.isInDoubt = true;
       return;
@@ -295,10 +298,10 @@ export class LogSet {
       this.#report.info(`${log.file.real} was cut or replaced, and what it has now is a new log.`);
     // A file that is still listed stays open for the log that it has become.
     if (log.isAway) await this.#state.vacate(log);
-    else if (log.file) log.stage = "active";
     log.file = undefined;
     log.isInDoubt = true;
-    log.missingSince ??= Date.now();
+    log.missing ??= { since: Date.now(), looks: 0 };
+    log.missing.looks++;
   }
 
   #pass({ file, why }: Of<"pass">): string {
@@ -314,8 +317,9 @@ export class LogSet {
     skips: boolean,
   ): Promise<FollowedLog> {
     const { path } = name;
-    const from =
-      skips && file.name ? await confirm(opened, { path, offset: await opened.length() }) : undefined;
+    const isSkipped = skips && file.name !== undefined;
+    const isText = opened.encoding === "text";
+    const from = isSkipped && isText ? await confirm(opened, { path, offset: opened.size }) : undefined;
     let id = idOf(file.inode, dirname(home));
     for (let n = 2; this.#state.logs.has(id) || this.#feed.files.has(id); n++)
       id = `${idOf(file.inode, dirname(home))}#${n}`;
@@ -323,7 +327,9 @@ export class LogSet {
     log.name = name;
     log.progress = this.#feed.progressOf(id);
     this.#state.logs.set(id, log);
-    this.#place(log, file, opened, opened.size);
+    // A compressed file is skipped without finding out how long its content is.
+    if (isSkipped && !isText) log.stamp = stampOf(file);
+    this.#place(log, file, opened, log.stamp ? 0 : opened.size);
     await log.progress.resume(async () => undefined, from ?? startOf(path));
     if (!file.name) this.#report.info(`${file.real} is a rotation of ${path} that was not read yet.`);
     if (alike === 0) return log;
@@ -378,7 +384,7 @@ export class LogSet {
     else if (size > log.last.size) log.markActive();
     log.last = log.keptAt ? { ...log.last, size } : { inode, real, size, modified, born };
     if (name && !log.isAway) Object.assign(log, { name, home: real, hasName: true });
-    Object.assign(log, { file, isInDoubt: false, missingSince: undefined, stage: "active" });
+    Object.assign(log, { file, isInDoubt: false, missing: undefined, isReadOut: false, stage: "active" });
     opened.isConfirmed = true;
     // Zeros may yet be filled.
     const { head } = opened;

@@ -68,11 +68,13 @@ export async function openTail(options: TailOptions, context: SourceContext): Pr
       if (savedAt !== undefined)
         report.info(`Reads its files from their start, as reread is now ${options.reread}.`);
       state.reread = options.reread;
+      await state.save();
       since = Date.now();
     }
     state.since = new Map(groups.map(({ text }) => [text, state.since.get(text) ?? since]));
-    await state.save();
-    if (savedAt === undefined) await store.flush();
+    // A full disk must not keep the agent from emptying its channels. The saves that follow report it.
+    await state.save().catch(() => {});
+    if (savedAt === undefined) await store.flush().catch(() => {});
     unused = await start(options.skipToEnd);
   } catch (error) {
     await store.close().catch(() => {});

@@ -61,12 +61,12 @@ export class TailReader {
       const text = length < WINDOW_BYTES && !until ? await this.#textOf(log, file, chunk, from) : chunk;
       if (!text) return "more";
       const ending = text.isAtEnd ? this.#reachEnd(log, file, from.offset + text.bytes.length) : "open";
-      const isMet = until && from.offset + text.bytes.length >= reachOf(until);
       const { name } = log;
       const input = { bytes: text.bytes, from, head: file.head, ending, path: name.path };
       const isWhole = await this.#send(log, file, chunk, {
         ...input,
-        until: isMet || !chunk.isAtEnd ? until : undefined,
+        // A copy that ends short of it has no lines to hold back.
+        until: chunk.isAtEnd ? undefined : until,
         headers: this.#turns.headersOf(log),
       });
       if (!isWhole) return "more";
@@ -101,7 +101,8 @@ export class TailReader {
     if (unpadded === chunk.bytes.length) return chunk;
     const unit = charsetOf(file.head, this.#rules).charset.newlineBytes;
     const bytes = chunk.bytes.subarray(0, Math.ceil(unpadded / unit) * unit);
-    const next = await nextText(file, from.offset + bytes.length, this.#turns.endingOf(log) === "final");
+    const hasGoneIdle = log.lastEnding !== "final" && this.#turns.endingOf(log) === "final";
+    const next = await nextText(file, from.offset + bytes.length, hasGoneIdle);
     // A writer that fills zeros can overtake a read, which then has zeros where the file no longer has.
     const isDoubtful = bytes.length === 0 ? next !== undefined : bytes.includes(ZERO_RUN);
     const seen = bytes.length === 0 ? ZERO_RUN : bytes;
@@ -131,12 +132,7 @@ export class TailReader {
     let remembered = from.offset;
     const trailBytes = this.#turns.trailBytes();
     const chunkEnd = from.offset + chunk.bytes.length;
-    const isLastChunk = chunk.isAtEnd || log.isPadded;
-    const fileEnd = isLastChunk
-      ? from.offset + input.bytes.length
-      : log.last.size >= chunkEnd
-        ? log.last.size
-        : Infinity;
+    const fileEnd = chunk.isAtEnd || log.last.size >= chunkEnd || log.isPadded ? log.last.size : Infinity;
     const remember = (): void => {
       if (reached.offset === remembered || file.encoding !== "text") return;
       // Only the end of a file is at risk.

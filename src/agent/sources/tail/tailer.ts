@@ -47,6 +47,7 @@ export class Tailer {
   readonly #headers = new WeakMap<object, ReadonlyMap<string, string>>();
   /** When each chore is next due, and the earliest time for a look that a notice asks for. */
   readonly #next = { survey: 0, tidy: 0, notes: 0, look: 0 };
+  #alarm: { readonly at: number; readonly timer: NodeJS.Timeout } | undefined;
   #quietSurveys = 0;
   #wasTroubled = false;
 
@@ -87,6 +88,7 @@ export class Tailer {
   }
 
   close(): void {
+    clearTimeout(this.#alarm?.timer);
     this.#logs.close();
   }
 
@@ -154,9 +156,20 @@ export class Tailer {
       if (this.#hasChores) await this.#doChores();
       if (holds()) return;
       const choresAt = this.#choresAt;
-      const timeoutMs = Math.max(choresAt - performance.now(), 1);
-      await changed.until(() => holds() || this.#choresAt < choresAt, { signal, timeoutMs });
+      if (this.#alarm?.at !== choresAt) this.#setAlarm(choresAt);
+      const isOver = (): boolean => holds() || !this.#alarm || this.#choresAt < choresAt;
+      await changed.until(isOver, { signal, timeoutMs: Infinity });
     }
+  }
+
+  /** One timer serves all waits, of which there may be one for each batch. */
+  #setAlarm(at: number): void {
+    clearTimeout(this.#alarm?.timer);
+    const ring = (): void => {
+      this.#alarm = undefined;
+      this.#feed.changed.notify();
+    };
+    this.#alarm = { at, timer: setTimeout(ring, Math.ceil(at - performance.now())) };
   }
 
   async #doChores(): Promise<void> {
