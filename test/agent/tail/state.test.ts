@@ -72,6 +72,22 @@ describe("a renamed source", () => {
   );
 });
 
+test("sources that take turns with one position file keep each other's positions", async () => {
+  const { at, keys, append } = logs();
+  const bodies = [];
+  for (const name of ["a", "b", "a", "b"]) {
+    const channel = memoryChannel();
+    append([`${name} ${bodies.length}`], name);
+    const source = await runSource(taildir, { ...keys, "filegroups.g": at(name) }, [channel], {
+      drain: true,
+    });
+    await source.ended;
+    bodies.push(...(await takeBodies(channel)));
+    await source.stop();
+  }
+  expect(bodies).toEqual(["a 0", "b 1", "a 2", "b 3"]);
+});
+
 test("a new value of reread sends the files again, once", async () => {
   const [{ keys, append }, channel] = [logs(), await fileChannel()];
   append(["one"]);

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { HowdahError } from "../../../rpc/errors.ts";
@@ -102,7 +103,10 @@ export class LogSet {
       else log.name = { path: log.name.path, since: this.#options.sinceOf(group) };
       if (group && log.keptAt && !log.file) await openKept(this.#state, log, log.keptAt);
     }
-    await this.#forget(strays);
+    for (const log of strays.filter(({ keptAt, isDeleted, unread }) => (keptAt || isDeleted) && unread > 0))
+      reportLoss(this.#report, log, log.unread, "The file is deleted, and no group matches it any more.");
+    // Its position may be that of another source with the same position file, or its group may come back.
+    await this.#forget(strays, ({ name }) => existsSync(name.path));
     const recorded = new Set(Array.from(this, ({ name }) => name.path));
     await this.settle(true, (path) => skipToEnd && !recorded.has(path));
   }
@@ -410,7 +414,7 @@ export class LogSet {
   }
 
   /** The notes go before the cursors: a note alone would be taken for a log that was never read. */
-  async #forget(logs: FollowedLog[]): Promise<void> {
+  async #forget(logs: FollowedLog[], keepsPosition?: (log: FollowedLog) => boolean): Promise<void> {
     if (logs.length === 0) return;
     for (const log of logs) {
       await this.#state.vacate(log);
@@ -418,6 +422,6 @@ export class LogSet {
       this.due.delete(log);
     }
     await this.saveNotes();
-    for (const { id } of logs) this.#feed.forget(id);
+    for (const log of logs) if (!keepsPosition?.(log)) this.#feed.forget(log.id);
   }
 }

@@ -64,7 +64,7 @@ export async function openTail(options: TailOptions, context: SourceContext): Pr
     let since = (state.since.size === 0 && savedAt) || Date.now();
     if (savedAt === undefined && !predecessor) state.startOver();
     if (options.reread !== undefined && options.reread !== state.reread) {
-      await startOver(state, store, context);
+      await startOver(state, store, context, isOurs);
       if (savedAt !== undefined)
         report.info(`Reads its files from their start, as reread is now ${options.reread}.`);
       state.reread = options.reread;
@@ -104,9 +104,15 @@ export async function openTail(options: TailOptions, context: SourceContext): Pr
 }
 
 /** The caller notes last that this is done, so a crash on the way repeats it, before anything is read. */
-async function startOver(state: TailState, store: PositionStore, context: SourceContext): Promise<void> {
+async function startOver(
+  state: TailState,
+  store: PositionStore,
+  context: SourceContext,
+  isOurs: (path: string) => boolean,
+): Promise<void> {
   state.startOver();
   await dropCursors(context, (id) => state.logs.has(id));
-  for (const id of [...store.positions.keys()]) if (!state.logs.has(id)) store.delete(id);
+  for (const [id, { path }] of [...store.positions])
+    if (isOurs(path) && !state.logs.has(id)) store.delete(id);
   await store.flush();
 }
