@@ -7,6 +7,7 @@ import { dropCursors, takeOverCursors } from "../files/takeover.ts";
 import { isFileOf } from "./file-group.ts";
 import { keepUnread } from "./keeping.ts";
 import { flumePositionFile } from "./position-file.ts";
+import { PositionLock } from "./position-lock.ts";
 import { TailState } from "./tail-state.ts";
 import { Tailer, type TailerOptions } from "./tailer.ts";
 
@@ -23,9 +24,24 @@ const folderNameOf = (source: string): string => `source-${encodeURIComponent(so
 
 /** Opens a `taildir` source with what an earlier run has left: on disk, in the channels, or open in this process. */
 export async function openTail(options: TailOptions, context: SourceContext): Promise<Source> {
+  const root = `${options.positionFile}.howdah.d`;
+  const lock = await PositionLock.acquire(options.positionFile, root);
+  try {
+    return await openLocked(options, context, root, lock);
+  } catch (error) {
+    await lock.release();
+    throw error;
+  }
+}
+
+async function openLocked(
+  options: TailOptions,
+  context: SourceContext,
+  root: string,
+  lock: PositionLock,
+): Promise<Source> {
   const { positionFile, groups } = options;
   const { report } = context;
-  const root = `${positionFile}.howdah.d`;
   const folder = join(root, folderNameOf(context.name));
   const savedAt = (await stat(positionFile).catch(() => undefined))?.mtimeMs;
   report.info(whereStateIs("its positions", positionFile, savedAt === undefined));
@@ -82,20 +98,29 @@ export async function openTail(options: TailOptions, context: SourceContext): Pr
     throw error;
   }
   report.info(`Following ${groups.map(({ text }) => text).join(", ")}.`);
+  function markStopped(): void {
+    lock.hasStopped = true;
+  }
   const source: Source = {
     async run(signal): Promise<void> {
+      signal.addEventListener("abort", markStopped, { once: true });
       const tailer = unused ?? (await start(false));
       unused = undefined;
       await tailer.run(signal);
     },
     async close(): Promise<void> {
+      markStopped();
       unused?.close();
       await state.save().finally(() => store.close());
     },
     async release(): Promise<void> {
-      if (!held.delete(source)) return;
-      await keepUnread(state, store.positions, report);
-      await state.open.closeAllBut(new Set());
+      try {
+        if (!held.delete(source)) return;
+        await keepUnread(state, store.positions, report);
+        await state.open.closeAllBut(new Set());
+      } finally {
+        await lock.release();
+      }
     },
   };
   if (predecessor) held.delete(predecessor);
