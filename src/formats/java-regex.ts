@@ -32,12 +32,19 @@ export class JavaPattern {
   readonly #anywhere: RegExp;
   readonly #whole: RegExp;
   readonly #groupNames: ReadonlyMap<string, number>;
+  readonly #unsteadyGroups: ReadonlySet<number>;
   readonly #worstCase: (length: number) => number;
   /** The worst case for the texts of up to n² characters, by n. */
   readonly #steps: number[] = [];
 
   constructor(pattern: string, rewrite: (source: string) => string = (source) => source) {
-    const { source: translated, groupCount, groupNames, needsIgnoreCase } = new Translator(pattern);
+    const {
+      source: translated,
+      groupCount,
+      groupNames,
+      unsteadyGroups,
+      needsIgnoreCase,
+    } = new Translator(pattern);
     const source = rewrite(translated);
     if (source.split(COSTLY_PART).length > MAX_COSTLY_PARTS + 1) {
       const limit = "24,000 Unicode classes and lookarounds, or 2,000 word boundaries";
@@ -56,6 +63,7 @@ export class JavaPattern {
     this.text = pattern;
     this.groupCount = groupCount;
     this.#groupNames = groupNames;
+    this.#unsteadyGroups = unsteadyGroups;
     // The bound knows nothing of what the `i` flag adds to a set.
     this.#worstCase = needsIgnoreCase ? (): number => Infinity : worstCaseOf(source);
     if (source.length > SURE_TO_COMPILE) this.#requireCompiles();
@@ -87,6 +95,13 @@ export class JavaPattern {
   /** Whether it matches the whole text. */
   matches(text: string): boolean {
     return this.#needsBudget(text) ? this.#timed(text, () => this.matches(text)) : this.#whole.test(text);
+  }
+
+  /** Why these groups must not be used, if one could have another value than in Java. */
+  problemOfGroups(groups: readonly number[]): string | undefined {
+    const group = groups.find((each) => this.#unsteadyGroups.has(each));
+    if (group === undefined) return undefined;
+    return `group ${group} is in a repeat whose last round may skip it or be empty, which howdah does not support. Put the group around the repeat, or write it as (?:…)`;
   }
 
   /** The first match, and then its groups by Java's numbers. */
@@ -172,6 +187,8 @@ export class JavaPattern {
       let length = 1;
       while (length < digits.length && Number(digits.slice(0, length + 1)) <= this.groupCount) length++;
       const group = digits === "" ? this.#groupNames.get(name ?? "") : Number(digits.slice(0, length));
+      const unusable = this.problemOfGroups([group ?? 0]);
+      if (unusable) throw new HowdahError("ERR_PATTERN", `in which ${unusable}`);
       if (group !== undefined && group <= this.groupCount) return [group, digits.slice(length)];
       const problem = token.length === 1 ? "needs a backslash before it" : "is no group of the pattern";
       throw new HowdahError("ERR_PATTERN", `in which ${token} ${problem}`);

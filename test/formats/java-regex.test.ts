@@ -46,3 +46,27 @@ test("any text is a pattern or a clear error, and matches itself when quoted", (
     seeded,
   );
 });
+
+test.each(["(a)?\\1", "(?:(a)|b)\\1", "(a)|\\1", "(a\\1)", "(?!(a))\\1", "(a){0,2}\\1", "(a*)+\\1"])(
+  "refuses %s, whose reference would not fail where Java's does",
+  (pattern) => expect(() => new JavaPattern(pattern)).toThrow("a back reference to group 1"),
+);
+
+test.each(["(?:(a)|b)+", "(?:(a)?b){2}", "(a*)+b", "(a|)*b"])(
+  "%s matches, but its group is refused",
+  (text) => {
+    const pattern = new JavaPattern(text);
+    expect(pattern.test("abb")).toBe(true);
+    expect(() => pattern.replacer("$1")).toThrow("group 1 is in a repeat");
+  },
+);
+
+test.each([
+  ["(?:(a|b)c)+", "acbc", "b"],
+  ["(?:(a)\\1)*", "aa", "a"],
+  ["(?:([^,]*),){2}", "a,,", ""],
+  ["x(.*)?", "x", ""],
+])("the group of %s is Java's", (text, input, group) => {
+  const pattern = new JavaPattern(text);
+  expect([pattern.problemOfGroups([1]), pattern.find(input)[1]]).toEqual([undefined, group]);
+});

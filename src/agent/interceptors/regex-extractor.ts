@@ -19,7 +19,9 @@ export default defineInterceptor({
       `\`NAME.name\` is a serializer's header. With \`NAME.type\` set to \`${MILLIS}\`, the group is a date in the Joda pattern \`NAME.pattern\`, and the header gets its milliseconds.`,
     ),
   },
-  check({ serializers, "serializers.*": values }, section): void {
+  check({ regex, serializers, "serializers.*": values }, section): void {
+    const unusable = regex.problemOfGroups(serializers.map((_, index) => index + 1));
+    if (unusable) section.error("regex", `is a pattern in which ${unusable}.`);
     for (const name of serializers) {
       const error = (key: string, message: string): void =>
         section.error(`serializers.${name}.${key}`, message);

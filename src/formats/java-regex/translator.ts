@@ -12,6 +12,11 @@ const LINE_ENDS = "\\n\\r\\x85\\u2028\\u2029";
 export const BARRIER = "\\k<nothing>";
 const CHOICES_WITHOUT_BARRIER = 12;
 
+interface Checkpoint {
+  readonly groups: number;
+  readonly characters: number;
+}
+
 /**
  * Writes a Java pattern in the syntax of JavaScript's `v` flag. JavaScript's own flags are of no use, since
  * Java's can change in mid-pattern and differ in detail, so each construct is spelt out. Group n is named `gn`,
@@ -21,6 +26,12 @@ export class Translator {
   readonly source: string;
   readonly groupNames = new Map<string, number>();
   groupCount = 0;
+  /** Groups in a repeat whose last round may skip them, or be empty. Java and JavaScript give them other values. */
+  readonly unsteadyGroups = new Set<number>();
+  /** The groups that have matched on every path to this point. */
+  readonly #sureGroups: number[] = [];
+  /** Grows with each part that takes a character on every path. */
+  #sureCharacters = 0;
   readonly #scanner: Scanner;
   /** The letters of Java's flags that are on. */
   #flags = "";
@@ -46,25 +57,62 @@ export class Translator {
 
   #alternatives(): string {
     let source = "";
+    const start = this.#checkpoint();
+    let allTakeCharacters = true;
+    let hasBranches = false;
+    const endBranch = (): void => {
+      allTakeCharacters &&= this.#sureCharacters > start.characters;
+      this.#backTo(start);
+    };
     for (this.#skipComments(); !this.#scanner.sees(/\)|$/y); this.#skipComments()) {
       if (this.#scanner.take(/\|/y)) {
         this.#choices++;
         source += "|";
+        hasBranches = true;
+        endBranch();
         continue;
       }
       const before = this.#choices;
-      source += this.#quantified(this.#atom());
+      source += this.#quantified();
       if (this.#choices > Math.max(before, CHOICES_WITHOUT_BARRIER)) source += BARRIER;
     }
+    if (!hasBranches) return source;
+    endBranch();
+    if (allTakeCharacters) this.#sureCharacters++;
     return source;
   }
 
-  #quantified(atom: string): string {
+  #quantified(): string {
+    const start = this.#checkpoint();
+    const firstGroup = this.groupCount + 1;
+    const atom = this.#atom();
     this.#skipComments();
     const [, count, kind] = this.#scanner.take(/([*+?]|\{\d+(?:,\d*)?\})([?+]?)/y) ?? [];
     if (count === undefined) return atom;
     this.#choices++;
-    return kind === "+" ? this.#atomic(`(?:${atom})${count}`) : `(?:${atom})${count}${kind}`;
+    const canBeEmpty = this.#sureCharacters === start.characters;
+    const isOptional = /^(\?|\{0,1\})$/.test(count);
+    if (!isOptional && count !== "{1}") {
+      const mayEndEmpty = canBeEmpty && !/^\{\d+\}$/.test(count);
+      const sure = new Set(this.#sureGroups.slice(start.groups));
+      for (let group = firstGroup; group <= this.groupCount; group++)
+        if (mayEndEmpty || !sure.has(group)) this.unsteadyGroups.add(group);
+    }
+    if (/^([*?]|\{0+[,}])/.test(count)) this.#backTo(start);
+    let source = `(?:${atom})${count}${kind === "?" ? kind : ""}`;
+    // JavaScript's `?` passes over an empty match, which Java takes and captures.
+    if (isOptional && canBeEmpty) source = kind === "?" ? `(?:|${atom})` : `(?:${atom}|)`;
+    return kind === "+" ? this.#atomic(source) : source;
+  }
+
+  #checkpoint(): Checkpoint {
+    return { groups: this.#sureGroups.length, characters: this.#sureCharacters };
+  }
+
+  /** What came after the checkpoint may not match. */
+  #backTo({ groups, characters }: Checkpoint): void {
+    this.#sureGroups.length = groups;
+    this.#sureCharacters = characters;
   }
 
   /** A lookahead never gives back what it matched, and the reference then steps over that. */
@@ -77,13 +125,18 @@ export class Translator {
   #atom(): string {
     const scanner = this.#scanner;
     if (scanner.take(/\(/y)) return this.#nested(() => this.#group());
-    if (scanner.take(/\[/y)) return this.#nested(() => this.#class());
-    if (scanner.take(/\./y)) return this.#has("s") ? ANY : classOf(this.#lineEnds, true);
     if (scanner.sees(/[*+?{]/y)) throw invalid("a quantifier has nothing to repeat, or a { starts no count");
     const boundary = scanner.take(/[$^]|\\[AbBGRXzZ]/y);
     if (boundary?.[0].match(/[bBR]/)) this.#choices++;
     if (boundary) return this.#boundary(boundary[0]);
-    return this.#reference() ?? this.#namedSet() ?? this.#literal();
+    return this.#reference() ?? this.#character();
+  }
+
+  #character(): string {
+    this.#sureCharacters++;
+    if (this.#scanner.take(/\[/y)) return this.#nested(() => this.#class());
+    if (this.#scanner.take(/\./y)) return this.#has("s") ? ANY : classOf(this.#lineEnds, true);
+    return this.#namedSet() ?? this.#literal();
   }
 
   #nested(parse: () => string): string {
@@ -105,7 +158,11 @@ export class Translator {
     const opening = ending ? "?:" : (this.#scanner.take(/\?(<?[=!]|>)/y)?.[0] ?? this.#capture());
     const lookbehinds = /^\?<[=!]/.test(opening) ? 1 : 0;
     this.#lookbehinds += lookbehinds;
+    const [start, number] = [this.#checkpoint(), this.groupCount];
     const inside = this.#alternatives();
+    if (opening.endsWith("!")) this.#backTo(start);
+    else if (opening.endsWith("=")) this.#sureCharacters = start.characters;
+    else if (opening.startsWith("?<g")) this.#sureGroups.push(number);
     this.#lookbehinds -= lookbehinds;
     if (!this.#scanner.take(/\)/y)) throw invalid("a ( has no )");
     this.#flags = outerFlags;
@@ -133,6 +190,9 @@ export class Translator {
       group = group * 10 + Number(next[0]);
     }
     if (group > this.groupCount) throw unsupported(`a reference to a later group, \\${group}`);
+    // Java fails at a reference to a group that took no part, and JavaScript passes over it.
+    if (!this.#sureGroups.includes(group) || this.unsteadyGroups.has(group))
+      throw unsupported(`a back reference to group ${group}, which a match may skip (write (a?) for (a)?)`);
     this.#minded[this.#has("i") ? "caseOfReference" : "case"] = true;
     return `\\k<g${group}>`;
   }

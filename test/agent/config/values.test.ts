@@ -70,8 +70,8 @@ test("a number that Flume replaces by its default is replaced here too", async (
 });
 
 test.each([
-  { sink: { ...hdfsSink, "hdfs.path": "hdfs://nn/logs # by day" } },
-  { sink: { ...hdfsSink, "hdfs.path": "hdfs://nn/logs\t#note: by day" } },
+  { sink: { ...hdfsSink, "hdfs.path": "hdfs://127.0.0.1/logs # by day" } },
+  { sink: { ...hdfsSink, "hdfs.path": "hdfs://127.0.0.1/logs\t#note: by day" } },
   { sink: { ...hdfsSink, "hdfs.filePrefix": "app // the name" } },
   { sink: { ...hdfsSink, "hdfs.fileSuffix": "# none" } },
   { sink: { ...hdfsSink, "hdfs.rollSize": "0#never" } },
@@ -87,7 +87,7 @@ test.each([
 
 test("a # may belong to a value", async () => {
   for (const parts of [
-    { sink: { ...hdfsSink, "hdfs.path": "hdfs://nn/c#/room \\#1", "hdfs.inUsePrefix": "#" } },
+    { sink: { ...hdfsSink, "hdfs.path": "hdfs://127.0.0.1/c#/room \\#1", "hdfs.inUsePrefix": "#" } },
     intercepted({ type: "search_replace", searchPattern: "^(.*) # id (.*)$", replaceString: "card ####" }),
     intercepted({ type: "regex_filter", regex: "(?x) a # the letter" }),
   ])
@@ -135,4 +135,11 @@ test("of thousands of warnings, the first 1,000 are given, and they hide no erro
     `${flowWith()}${lines(3000, (at) => `a.sinks.k${at}.type = null`)}\na.sinks.k.port = x`,
   );
   expect([problems.length, problems.at(-1)]).toEqual([1001, expect.stringMatching(/^error/)]);
+});
+
+test.each([
+  intercepted({ type: "regex_extractor", regex: "(?:(a)|b)+", serializers: "s", "serializers.s.name": "h" }),
+  { source: { type: "syslogtcp", host: "127.0.0.1", port: 5140, "format.regex": "(?:(a)|b)+" } },
+])("a group that could have another value than in Java is not used: %#", async (parts) => {
+  expect(await problemsOf(parts)).toContainEqual(expect.stringMatching(/^error: .*group 1 is in a repeat/));
 });

@@ -74,6 +74,8 @@ export function checkFormat(settings: FormatSettings, section: Pick<Section, "er
   for (const key of ["format.search", "format.replace", "format.dateFormat"] as const) {
     if (settings[key] && !settings["format.regex"]) section.warn(key, "is ignored without format.regex.");
   }
+  const unusable = settings["format.regex"]?.problemOfGroups([1, 2, 3, 4, 5]);
+  if (unusable) section.error("format.regex", `is a pattern in which ${unusable}.`);
   try {
     ownFormat(settings);
   } catch (error) {
