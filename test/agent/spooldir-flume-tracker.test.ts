@@ -37,3 +37,17 @@ test.each([
   await drainSource(spooldir, { spoolDir }, [channel]);
   expect(await takeBodies(channel)).toEqual(bodies);
 });
+
+test.each([
+  ["the marker after a block", 0, ["\x06"]],
+  ["no marker", 1, ["\x02", "\x04", "\x06"]],
+])("in an Avro file, Flume's note names %s", async (_, shift, bodies) => {
+  const [spoolDir, channel] = [tempDir(), memoryChannel()];
+  const tracker = join(spoolDir, ".flumespool/.flumespool-main.meta");
+  mkdirSync(join(spoolDir, ".flumespool"));
+  writeFileSync(join(spoolDir, "log"), noteOf("", [1, 2, 3]));
+  writeFileSync(tracker, noteOf(join(spoolDir, "log"), [noteOf("", [1, 2]).length - 16 + shift]));
+  utimesSync(tracker, 0, Date.now() / 1000 + 60);
+  await drainSource(spooldir, { spoolDir, deserializer: "AVRO" }, [channel]);
+  expect(await takeBodies(channel)).toEqual(bodies);
+});

@@ -1,6 +1,7 @@
-import { readdirSync, utimesSync, writeFileSync } from "node:fs";
+import { copyFileSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { SentNote } from "../../src/cli/avro-client/sent-note.ts";
 import { createEventServer } from "../../src/flume/index.ts";
 import { freePort } from "../support/ports.ts";
 import { howdah } from "../support/process.ts";
@@ -113,4 +114,32 @@ test("-D names the truststore, as for Flume's own command", async () => {
     input: "line",
   });
   expect(bodies).toEqual(["line"]);
+});
+
+test("--dirname goes on after the last accepted line of a file", async () => {
+  const dir = tempDir();
+  const lines = Array.from({ length: 12 }, (_, line) => `${line} `.padEnd(9000, "x"));
+  writeFileSync(join(dir, "log"), lines.join("\n"));
+  const bodies = [];
+  let calls = 0;
+  const { port } = await receiver({
+    onBatch(batch) {
+      if (++calls === 2) throw new Error("full");
+      bodies.push(...[...batch].map(({ body }) => `${body}`));
+    },
+  });
+  const args = ["avro-client", "-H", "127.0.0.1", "-p", `${port}`, "--dirname", dir];
+  expect([(await howdah(args)).code, (await howdah(args)).code]).toEqual([1, 0]);
+  expect(bodies).toEqual(lines);
+  expect(readdirSync(dir)).toEqual(["log.COMPLETED"]);
+});
+
+test("a note of version 1 counts only for the file as it was", async () => {
+  const dir = tempDir();
+  copyFileSync(
+    new URL("../fixtures/agent/avro-client-v1", import.meta.url),
+    join(dir, ".howdah-avro-client"),
+  );
+  expect(await new SentNote(dir, "log", { size: 6, mtimeMs: 1000 }).read()).toBe(2);
+  expect(await new SentNote(dir, "log", { size: 6, mtimeMs: 2000 }).read()).toBe(0);
 });

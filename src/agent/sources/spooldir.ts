@@ -98,10 +98,8 @@ export default defineSource({
     const positionFile = join(trackerDir, trackerNameOf(name));
     report.info(whereStateIs("its positions", positionFile, !existsSync(positionFile)));
     const format = positionsIn(positionFile);
-    // In a container, Flume's offset is that of a block, and says nothing of the records in it.
-    const positions = await (settings.deserializer === "LINE"
-      ? loadWithFlumes(format, { spoolDir, trackerDir })
-      : format.load());
+    const isAvro = settings.deserializer === "AVRO";
+    const positions = await loadWithFlumes(format, { spoolDir, trackerDir, isAvro });
     const options = {
       folder,
       deserializer: await deserializerOf(settings, report),

@@ -12,6 +12,7 @@ import {
   readPropertiesFile,
 } from "../../flume/index.ts";
 import { applyJavaProperties, propertiesOf, repeated } from "../agent/java-properties.ts";
+import { SentNote } from "../avro-client/sent-note.ts";
 
 interface Flags {
   host?: string;
@@ -86,12 +87,28 @@ const LINE_RULES = {
   folder: { lineEnd: "lf", maxBytes: MAX_LINE_BYTES },
 } as const;
 
-/** The lines of a folder's files, oldest first. A file is marked when more is asked for, which is after it was sent. */
-async function* linesOfFolder(folder: string): AsyncGenerator<Buffer[]> {
+/** A file or a stream to send. */
+interface LineInput {
+  readonly lines: AsyncIterable<Buffer[]> | Iterable<Buffer[]>;
+  /** How many of them an earlier run has sent. */
+  readonly sentBefore?: number;
+  readonly note?: SentNote;
+}
+
+/** A folder's files: one that is partly sent, then the oldest. Each is marked when the next is asked for. */
+async function* filesOfFolder(folder: string): AsyncGenerator<LineInput> {
   const names = (await readdir(folder)).filter((name) => !name.startsWith(".") && !name.endsWith(COMPLETED));
-  const paths = names.sort().map((name) => join(folder, name));
-  const files = await Promise.all(paths.map(async (path) => ({ path, status: await stat(path) })));
-  for (const { path, status } of files.sort((left, right) => left.status.mtimeMs - right.status.mtimeMs)) {
+  const files = [];
+  for (const name of names.sort()) {
+    const path = join(folder, name);
+    const status = await stat(path);
+    const note = new SentNote(folder, name, status);
+    files.push({ path, status, note, sentBefore: await note.read() });
+  }
+  files.sort(
+    (left, right) => right.sentBefore - left.sentBefore || left.status.mtimeMs - right.status.mtimeMs,
+  );
+  for (const { path, status, note, sentBefore } of files) {
     if (!status.isFile()) continue;
     if (existsSync(path + COMPLETED)) {
       throw new HowdahError(
@@ -99,34 +116,50 @@ async function* linesOfFolder(folder: string): AsyncGenerator<Buffer[]> {
         `${path + COMPLETED} exists, so ${path} could not be marked as sent. Rename one of them.`,
       );
     }
-    yield* status.size === 0 ? [[Buffer.alloc(0)]] : linesOf(createReadStream(path), LINE_RULES.folder);
+    const lines =
+      status.size === 0 ? [[Buffer.alloc(0)]] : linesOf(createReadStream(path), LINE_RULES.folder);
+    yield { lines, sentBefore, note };
     await rename(path, path + COMPLETED);
+    await note.remove();
   }
 }
 
-function inputOf({ dirname, filename }: Flags): AsyncIterable<Buffer[]> {
-  if (dirname !== undefined) return linesOfFolder(dirname);
-  if (filename === undefined) return linesOf(process.stdin, LINE_RULES.file);
+function inputsOf({ dirname, filename }: Flags): AsyncIterable<LineInput> | LineInput[] {
+  if (dirname !== undefined) return filesOfFolder(dirname);
+  if (filename === undefined) return [{ lines: linesOf(process.stdin, LINE_RULES.file) }];
   if (statSync(filename, { throwIfNoEntry: false })?.isDirectory())
     throw new HowdahError("EISDIR", `${filename} is a folder. Send its files with --dirname.`);
-  return linesOf(createReadStream(filename), LINE_RULES.file);
+  return [{ lines: linesOf(createReadStream(filename), LINE_RULES.file) }];
 }
 
 async function sendLines(
   client: RpcClient,
-  input: AsyncIterable<Buffer[]>,
+  inputs: AsyncIterable<LineInput> | LineInput[],
   headers: Map<string, string>,
 ): Promise<void> {
   let sent = 0;
   try {
-    for await (const lines of input) {
-      await client.appendBatch(lines.map((body) => ({ headers, body })));
-      sent += lines.length;
+    for await (const { lines, sentBefore = 0, note } of inputs) {
+      let read = 0;
+      for await (const some of lines) {
+        const unsent = some.slice(Math.max(sentBefore - read, 0));
+        read += some.length;
+        let accepted = 0;
+        try {
+          await client.appendBatch(unsent.map((body) => ({ headers, body })));
+          accepted = unsent.length;
+        } catch (error) {
+          if (!(error instanceof PartialBatchError)) throw error;
+          accepted = error.accepted;
+          throw error.cause;
+        } finally {
+          sent += accepted;
+          if (accepted > 0) await note?.write(read - unsent.length + accepted);
+        }
+      }
     }
   } catch (error) {
-    const isPartial = error instanceof PartialBatchError;
-    const cause = (isPartial ? error.cause : error) as Error;
-    if (isPartial) sent += error.accepted;
+    const cause = error as Error;
     if (sent === 0) throw cause;
     throw new HowdahError("ERR_DELIVERY", `Stopped after ${sent} lines were accepted. ${cause.message}`, {
       cause,
@@ -139,7 +172,7 @@ export async function run(args: string[]): Promise<number> {
   const headers = flags.headerFile ? await readPropertiesFile(flags.headerFile) : new Map();
   const client = createRpcClient(await clientProperties(flags));
   try {
-    if (!flags.dryrun) await sendLines(client, inputOf(flags), headers);
+    if (!flags.dryrun) await sendLines(client, inputsOf(flags), headers);
     return 0;
   } finally {
     await client.close();

@@ -77,6 +77,32 @@ export class AvroDeserializer implements Deserializer {
   }
 }
 
+/**
+ * Flume notes the byte offset of the sync marker before the block that it is reading. This gives the same place as a
+ * count of records, or nothing if no marker is there.
+ */
+export async function placeOfMarker(
+  file: ReadableFile,
+  marker: number,
+): Promise<Pick<Position, "offset" | "head"> | undefined> {
+  let bytesRead = 0;
+  async function* counted(): AsyncGenerator<Buffer> {
+    for await (const chunk of chunksOf(file)) {
+      bytesRead += chunk.length;
+      yield chunk;
+    }
+  }
+  const input = new Input(counted());
+  const { sync, blocks } = await openAvroContainer(input);
+  let offset = 0;
+  for await (const { count } of blocks) {
+    offset += count;
+    const at = bytesRead - input.queue.length - sync.length;
+    if (at >= marker) return at === marker ? { offset, head: crc32(sync) } : undefined;
+  }
+  return undefined;
+}
+
 function originsFrom(file: string, first: number): (index: number) => Origin {
   return (index) => ({ file, offset: first + index });
 }

@@ -1,6 +1,7 @@
 /** Flume notes how far it has read its current file in an Avro container: the path in its metadata, then offsets. */
-import { rm, stat } from "node:fs/promises";
+import { open, rm, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
+import type { Position } from "../files/position.ts";
 import type { PositionFormat, Positions } from "../files/position-store.ts";
 import { spooledFile } from "./folder.ts";
 import { unlessMissing } from "./markers.ts";
@@ -11,7 +12,7 @@ import { unlessMissing } from "./markers.ts";
  */
 export async function loadWithFlumes(
   format: PositionFormat,
-  { spoolDir, trackerDir }: { spoolDir: string; trackerDir: string },
+  { spoolDir, trackerDir, isAvro }: { spoolDir: string; trackerDir: string; isAvro: boolean },
 ): Promise<Positions> {
   const own = await format.load();
   const tracker = join(trackerDir, ".flumespool-main.meta");
@@ -22,11 +23,19 @@ export async function loadWithFlumes(
   const stats = await stat(place.path, { bigint: true }).catch(unlessMissing);
   if (stats && stats.ctimeNs <= noted.mtimeNs && place.offset > 0) {
     const { id, stamp } = spooledFile(place.path, stats);
-    if (!own.some(([known]) => known === id)) own.push([id, { ...place, stamp }]);
+    const position = isAvro ? await inRecords(place).catch(() => undefined) : place;
+    if (position && !own.some(([known]) => known === id)) own.push([id, { ...position, stamp }]);
     await format.save(own);
   }
   await rm(tracker);
   return own;
+}
+
+async function inRecords({ path, offset }: Position): Promise<Position | undefined> {
+  const { placeOfMarker } = await import("./avro-deserializer.ts");
+  const file = await open(path);
+  const place = await placeOfMarker(file, offset).finally(() => file.close());
+  return place && { path, ...place };
 }
 
 async function readTracker(tracker: string): Promise<{ path: string; offset: number }> {
