@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { reportFailure } from "./failure.ts";
+import { hideSecretArguments } from "./process-title.ts";
 
 interface Command {
   summary: string;
@@ -55,6 +56,7 @@ function markUnfinished(): void {
   process.exitCode = 13;
 }
 
+hideSecretArguments(process.argv.slice(2));
 process.once("beforeExit", markUnfinished);
 main(process.argv.slice(2))
   .catch(reportFailure)

@@ -32,7 +32,7 @@ export function configCommand(name: string): Command {
         .conflicts("confFile"),
     )
     .option("--conf-user <user>", "the user for an http: URL")
-    .option("--conf-password <password>", "that user's password")
+    .option("--conf-password <password>", "that user's password (default: $HOWDAH_CONF_PASSWORD)")
     .option("-D <key=value>", "a value for ${sys:key}, or one of Flume's own properties", repeated)
     .option("--embedded-hdfs <dir>", "use the embedded HDFS in this folder as fs.defaultFS")
     .configureOutput({ outputError: (text, write) => write(withoutValue(text)) })
@@ -58,10 +58,11 @@ export function parseFlags<Flags extends ConfigFlags>(command: Command, args: st
 }
 
 export function configOptions(flags: ConfigFlags): CheckOptions & { properties: Record<string, string> } {
+  const password = flags.confPassword ?? (flags.confUser && process.env.HOWDAH_CONF_PASSWORD);
   return {
     name: flags.name,
     file: flags.confFile ?? flags.confUri ?? [],
-    http: { user: flags.confUser, password: flags.confPassword, backupDirectory: flags.backupDirectory },
+    http: { user: flags.confUser, password, backupDirectory: flags.backupDirectory },
     properties: propertiesOf(flags.D),
   };
 }
