@@ -5,6 +5,7 @@ import { unescape as percentDecoded } from "node:querystring";
 import { fileURLToPath } from "node:url";
 import { configText, readConfigFile } from "../../formats/config-file.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
+import { httpGet } from "../../rpc/http-get.ts";
 import { redact } from "../../rpc/redact.ts";
 
 export interface LocationOptions {
@@ -101,11 +102,12 @@ async function fetchConfig(
 ): Promise<string> {
   const login =
     user === undefined ? percentDecoded(`${url.username}:${url.password}`) : `${user}:${password}`;
-  const response = await fetch(url.origin + url.pathname + url.search, {
+  const response = await httpGet(new URL(url.origin + url.pathname + url.search), {
     headers: login === ":" ? {} : { authorization: `Basic ${Buffer.from(login).toString("base64")}` },
     signal: AbortSignal.any([AbortSignal.timeout(FETCH_TIMEOUT_MS), ...(signal ? [signal] : [])]),
   });
-  const text = response.body ? await configText(response.body) : "";
-  if (!response.ok) throw new Error(`the server answered ${response.status}. Check the URL, and the user.`);
+  const text = await configText(response);
+  if (response.statusCode >= 300)
+    throw new Error(`the server answered ${response.statusCode}. Check the URL, and the user.`);
   return text;
 }

@@ -52,11 +52,24 @@ export async function loadClientTls(options: ClientTlsOptions): Promise<Connecti
   const { trustAllCerts = false, verifyHostname = true } = options;
   if (options.privateKey && !options.keystore)
     throw badConfig("privateKey has no effect without keystore. Set both.");
+  const context = await currentContext(options);
   return {
-    ...(await currentContext(options)),
+    ...context,
+    ...(context.ca ? {} : await withExtraAuthorities(context)),
     rejectUnauthorized: !trustAllCerts,
     ...(verifyHostname ? {} : { checkServerIdentity: () => undefined }),
   };
+}
+
+/** Node reads NODE_EXTRA_CA_CERTS once, at its start. The `ca` option would replace the system's authorities. */
+async function withExtraAuthorities(context: SecureContextOptions): Promise<ConnectionOptions> {
+  const file = process.env.NODE_EXTRA_CA_CERTS;
+  // The file may be missing for a moment while it is replaced.
+  const extra = file && (await readFile(file).catch(() => undefined));
+  if (!extra) return {};
+  const secureContext = createSecureContext(context);
+  secureContext.context.addCACert(extra);
+  return { secureContext };
 }
 
 /** For each user of TLS, what it last loaded, and why what is in the files now cannot replace that. */

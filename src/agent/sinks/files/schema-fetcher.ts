@@ -3,6 +3,7 @@ import { createReadStream } from "node:fs";
 import { type ConnectOptions, connect, type FileSystem, HdfsError } from "../../../hdfs/index.ts";
 import { untilAborted } from "../../../rpc/deadline.ts";
 import { codeOf, HowdahError } from "../../../rpc/errors.ts";
+import { httpGet } from "../../../rpc/http-get.ts";
 
 /** How a sink reaches HDFS, as its own user. */
 export interface HdfsAccess {
@@ -22,8 +23,6 @@ const MAX_ADDRESS_LENGTH = 2048;
 export const HTTP_TIMEOUT_MS = 10_000;
 /** Long enough to fail over from a frozen NameNode, and to pass over a silent DataNode. */
 export const HDFS_TIMEOUT_MS = 90_000;
-const MOST_REDIRECTS = 5;
-const REDIRECTS = [301, 302, 303, 307, 308];
 const BUSY_STATUSES = [408, 429, 502, 503, 504];
 /** What a server may read as a way up and out of a folder, though the URL's own rules do not. */
 const HIDDEN_SEPARATOR = /%(2f|5c|25|00|3b)|[;\\]/i;
@@ -56,20 +55,20 @@ export class SchemaFetcher {
     return untilAborted(readText(createReadStream(decodedPath(url), { signal })), signal);
   }
 
-  async #download(first: URL, signal: AbortSignal): Promise<string> {
-    for (let url = first, redirects = 0; ; redirects++) {
-      const { ok, status, headers, body } = await fetch(url, { signal, redirect: "manual" });
-      if (ok && body) return readText(body);
-      await body?.cancel();
-      const location = REDIRECTS.includes(status) && redirects < MOST_REDIRECTS && headers.get("location");
-      if (!location) {
-        const code = BUSY_STATUSES.includes(status) ? "ERR_UNAVAILABLE" : "ERR_SCHEMA";
-        throw new HowdahError(code, `${url} answered with status ${status}.`);
-      }
-      const next = URL.parse(location, url.href);
-      if (!next?.protocol.startsWith("http")) throw notAllowed(location);
-      url = this.#allowed(next.href);
-    }
+  async #download(url: URL, signal: AbortSignal): Promise<string> {
+    const response = await httpGet(url, {
+      signal,
+      checkRedirect: (location, from) => {
+        const next = URL.parse(location, from.href);
+        if (!next?.protocol.startsWith("http")) throw notAllowed(location);
+        this.#allowed(next.href);
+      },
+    });
+    const { statusCode: status } = response;
+    if (status < 300) return readText(response);
+    response.destroy();
+    const code = BUSY_STATUSES.includes(status) ? "ERR_UNAVAILABLE" : "ERR_SCHEMA";
+    throw new HowdahError(code, `${url} answered with status ${status}.`);
   }
 
   #onOwnHdfs(address: string): FileSystem | undefined {
