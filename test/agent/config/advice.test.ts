@@ -51,7 +51,7 @@ test.each([
 
 test("a bare path is fine with an fs.defaultFS, and a memory channel behind a source of files", async () => {
   expect(await problemsOf(bare, { hadoopConf: { "fs.defaultFS": "file:///" } })).toEqual([]);
-  const site = "<configuration><property name='fs.defaultFS' value='hdfs://nn'/></configuration>";
+  const site = "<configuration><property name='fs.defaultFS' value='hdfs://127.0.0.1'/></configuration>";
   vi.stubEnv("HADOOP_CONF_DIR", tempDir());
   writeFileSync(join(process.env.HADOOP_CONF_DIR, "core-site.xml"), site);
   expect(await problemsOf(bare)).toEqual([]);

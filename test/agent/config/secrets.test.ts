@@ -40,13 +40,12 @@ test("no log line, error, page or route shows a secret, whichever key or address
 
   const tls = { ...avroSource, ssl: true, keystore: tlsFile("server.jks") };
   for (const parts of [
-    { sink: { ...hdfsSink, "hdfs.path": `s3a://KEY:${SECRET}@bucket/logs` } },
-    { sink: { ...hdfsSink, "hdfs.path": `s3a://KEY:12/${SECRET}+x@bucket/logs` } },
-    { sink: { ...hdfsSink, "hdfs.path": `ftp://me:two ${SECRET}@host/logs` } },
-    { sink: { ...hdfsSink, "hdfs.path": `swebhdfs://nn/logs?delegation=${SECRET}` } },
-    { sink: { ...hdfsSink, "hdfs.path": `gs://${SECRET}@bucket/logs` } },
-    { sink: { ...hdfsSink, "hdfs.path": `s3a://KEY:\${env:UNSET:-${SECRET}}@bucket # old` } },
-    { sink: { type: "avro", hosts: "h", "hosts.h": `avro://me:${SECRET}@host` } },
+    { sink: { ...hdfsSink, "hdfs.path": `s3a://127.0.0.1:${SECRET}@127.0.0.1/logs` } },
+    { sink: { ...hdfsSink, "hdfs.path": `s3a://127.0.0.1:12/${SECRET}+x@127.0.0.1/logs` } },
+    { sink: { ...hdfsSink, "hdfs.path": `ftp://127.0.0.1:two ${SECRET}@127.0.0.1/logs` } },
+    { sink: { ...hdfsSink, "hdfs.path": `swebhdfs://127.0.0.1/logs?delegation=${SECRET}` } },
+    { sink: { ...hdfsSink, "hdfs.path": `s3a://127.0.0.1:\${env:UNSET:-${SECRET}}@127.0.0.1 # old` } },
+    { sink: { type: "avro", hosts: "h", "hosts.h": `avro://127.0.0.1:${SECRET}@127.0.0.1` } },
     { sink: { ...avroSink(1), ssl: true, truststore: tlsFile("trust.jks"), "truststore-password": SECRET } },
     { source: { ...tls, "keystore-password": SECRET } },
     { source: { ...tls, "keystore-password": `${SECRET}\${env:UNSET}` } },
@@ -79,15 +78,18 @@ test("no log line, error, page or route shows a secret, whichever key or address
   await refusal(start({ file: configFile(asks + filtered(failing)) }), /sh ended with 3/);
 
   const host = await configServer((_, response) => response.writeHead(403).end(SECRET));
-  for (const file of [`http://me:${SECRET}@${host}/a`, `http://${host}/a?token=${SECRET}`])
+  for (const file of [`http://127.0.0.1:${SECRET}@${host}/a`, `http://${host}/a?token=${SECRET}`])
     await refusal(start({ file }), /answered 403/);
   await refusal(start({ file: `http://127.0.0.1:x#${SECRET}@${host}/a` }), /not a URL/);
   await refusal(start({ file: `http://${host}/a`, http: { user: "me", password: SECRET } }), /403/);
-  await refusal(start({ file: `ftp://me:${SECRET}@${host}/a` }), /Cannot read/);
-  await refusal(connect(`s3a://KEY:${SECRET}@bucket`), /s3a/);
-  await refusal(connect(undefined, { conf: { "fs.defaultFS": `s3a://KEY:x/${SECRET}@bucket` } }), /s3a/);
+  await refusal(start({ file: `ftp://127.0.0.1:${SECRET}@${host}/a` }), /Cannot read/);
+  await refusal(connect(`s3a://127.0.0.1:${SECRET}@127.0.0.1`), /s3a/);
+  await refusal(
+    connect(undefined, { conf: { "fs.defaultFS": `s3a://127.0.0.1:x/${SECRET}@127.0.0.1` } }),
+    /s3a/,
+  );
   hear((await howdah(["check", "-f", "x", `--conf-pasword=${SECRET}`])).stderr, /unknown option/);
-  hear((await howdah(["dfs", "-ls", `s3a://KEY:${SECRET}@bucket/`])).stderr, /s3a/);
+  hear((await howdah(["dfs", "-ls", `s3a://127.0.0.1:${SECRET}@127.0.0.1/`])).stderr, /s3a/);
 
   const loud = `export default ({ settings, log }) => {
     log(JSON.stringify(settings));
@@ -96,7 +98,7 @@ test("no log line, error, page or route shows a secret, whichever key or address
   const sink = {
     type: script("loud.mjs", loud),
     apiKey: `${SECRET}a`,
-    url: `https://me:${SECRET}b@host/?key=${SECRET}c`,
+    url: `https://127.0.0.1:${SECRET}b@127.0.0.1/?key=${SECRET}c`,
     fromFilter: "${f['k']}",
     fromEnv: "${env:DB_PASSWORD}",
     fromFlag: "${sys:auth.token}",
@@ -136,20 +138,21 @@ test("no log line, error, page or route shows a secret, whichever key or address
 });
 
 test.each([
-  "hdfs://alice@nn:8020/logs/a@b?",
-  "Writing to hdfs://nn:8020/mail/me@example.org.",
-  "abfs://container@account/logs",
+  "hdfs://127.0.0.2@127.0.0.1:8020/logs/a@b?",
+  "Writing to hdfs://127.0.0.1:8020/mail/me@example.org.",
+  "abfs://127.0.0.2@127.0.0.1/logs",
   "file:///home/me@work",
-  "http://host/schemas/a@1.avsc",
+  "http://127.0.0.1/schemas/a@1.avsc",
 ])("%s has no secret, and is shown", (text) => {
   expect(redact(text)).toBe(text);
 });
 
 test.each([
-  ["hdfs://nn/a,s3a://key:pass@bucket/b", "hdfs://nn/a,s3a://***@bucket/b"],
-  ['"https://me:pass@host/a?token=x", and', '"https://***@host/a?***", and'],
-  ["http://host/?next=http://other&token=x.", "http://host/?***://other&***."],
-  ["https://me:p?ss@host", "https://***"],
+  ["gs://127.0.0.2@127.0.0.1/logs", "gs://***@127.0.0.1/logs"],
+  ["hdfs://127.0.0.1/a,s3a://127.0.0.1:pass@127.0.0.1/b", "hdfs://127.0.0.1/a,s3a://***@127.0.0.1/b"],
+  ['"https://127.0.0.1:pass@127.0.0.1/a?token=x", and', '"https://***@127.0.0.1/a?***", and'],
+  ["http://127.0.0.1/?next=http://127.0.0.1&token=x.", "http://127.0.0.1/?***://127.0.0.1&***."],
+  ["https://127.0.0.1:p?ss@127.0.0.1", "https://***"],
 ])("%s is shown as %s", (text, shown) => {
   expect(redact(text)).toBe(shown);
 });
@@ -158,11 +161,16 @@ test("the copy of a fetched config is its owner's alone, also one that was reada
   const config = flow({ source: avroSource, sink: { type: "null" } });
   let isUp = true;
   const host = await configServer(({ headers }, response) => {
-    const isKnown = headers.authorization === `Basic ${btoa("me:p@ss")}`;
+    const isKnown = headers.authorization === `Basic ${btoa("127.0.0.1:p@ss")}`;
     response.writeHead(isUp && isKnown ? 200 : 503).end(config);
   });
   const backupDirectory = join(tempDir(), "copies");
-  const options = { name: "a", file: `http://me:p%40ss@${host}/a.conf`, http: { backupDirectory }, log() {} };
+  const options = {
+    name: "a",
+    file: `http://127.0.0.1:p%40ss@${host}/a.conf`,
+    http: { backupDirectory },
+    log() {},
+  };
   await (await startAgent(options)).stop();
   const [copy] = readdirSync(backupDirectory).map((name) => join(backupDirectory, name));
   const modeOf = (path) => statSync(path).mode & 0o777;

@@ -3,7 +3,7 @@ import { avroSink, configFile, flow } from "../support.ts";
 
 export const hdfsSink = {
   type: "hdfs",
-  "hdfs.path": "hdfs://nn/logs",
+  "hdfs.path": "hdfs://127.0.0.1/logs",
   "hdfs.rollCount": 0,
   "hdfs.rollSize": 0,
 };
