@@ -124,6 +124,22 @@ test("a replay that is cut short in mid-file goes on where the channel has got t
   expect(next.bodies()).toEqual(numbered(50));
 });
 
+test("a replay goes through when the channel is full, and its sink waits for room in the store", async () => {
+  const dir = tempDir();
+  plant(join(dir, "aside"), "1.aside.jsonl", recordsOf(["mended"], SOURCE));
+  const type = moduleFile(`export default () => ({
+    deliver(events, { reject }) { for (const event of events) if (String(event.body) === "bad") reject(event, "No."); },
+  });`);
+  const channel = { ...fileChannelIn(dir), capacity: 1, transactionCapacity: 1 };
+  const { agent, file, log } = await runConfig(
+    `${flow({ source: avroSource, channel, sink: { type, batchSize: 1 } })}\na.aside.maxBytes = 4096`,
+  );
+  await send(agent, ["bad"]);
+  await eventually(() => expect(log.join()).toContain("aside.maxBytes"));
+  expect(await replay(file)).toMatchObject({ replayed: 1, problems: [] });
+  expect(await listed(file)).toMatchObject([{ body: "bad" }]);
+});
+
 test("a file that is damaged, or names a component that is gone, stays whole and is reported", async () => {
   const [next, dir] = [await receiver(), tempDir()];
   const folder = join(dir, "aside");
