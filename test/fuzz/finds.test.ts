@@ -6,7 +6,9 @@ import { expect, test } from "vitest";
 import { decodeRecord, encodeRecord } from "../../src/agent/aside/record.ts";
 import { examine } from "../../src/agent/channels/file/repair.ts";
 import { positionsIn } from "../../src/agent/sources/files/position-store.ts";
+import { loadWithFlumes } from "../../src/agent/sources/spool/flume-tracker.ts";
 import { flumePositionFile } from "../../src/agent/sources/tail/position-file.ts";
+import { TailState } from "../../src/agent/sources/tail/tail-state.ts";
 import { IpFilter } from "../../src/avro/ip-filter.ts";
 import { parsePeerProtocol } from "../../src/avro/schemas.ts";
 import { parseModeChange } from "../../src/cli/dfs/mode-change.ts";
@@ -88,6 +90,18 @@ test.each([
   const file = join(tempDir(), "positions");
   writeFileSync(file, text);
   await expect(formatOf(file).load()).rejects.toThrow(problem);
+});
+
+test("taildir's notes say that they lack a part", async () => {
+  const folder = tempDir();
+  writeFileSync(join(folder, "logs.json"), '{"version":1}');
+  await expect(TailState.load(folder)).rejects.toThrow(/a part is missing/);
+});
+
+test("a tracker of Flume's that claims a vast header is passed over", async () => {
+  const dir = tempDir();
+  writeFileSync(join(dir, ".flumespool-main.meta"), Buffer.from("4f626a01feffffff0f0000", "hex"));
+  expect(await loadWithFlumes(positionsIn(join(dir, "own")), { spoolDir: dir, trackerDir: dir })).toEqual([]);
 });
 
 test.each([{ time: "never" }, { origin: 7 }])("a set-aside record with %j is damaged", (change) => {

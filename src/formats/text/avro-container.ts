@@ -25,13 +25,18 @@ export interface AvroContainer {
   readonly schema: AvroSchema;
   /** As the file has it. */
   readonly schemaText: string;
+  /** Only the entries that were asked for, beside the schema and the codec. */
+  readonly metadata: ReadonlyMap<string, string>;
   /** Random for each file. */
   readonly sync: Buffer;
   readonly blocks: AsyncIterable<{ count: number; records(): Promise<Buffer> }>;
 }
 
-export async function openAvroContainer(input: Input): Promise<AvroContainer> {
-  const metadata = await readMetadata(input);
+export async function openAvroContainer(
+  input: Input,
+  metadataKeys: readonly string[] = [],
+): Promise<AvroContainer> {
+  const metadata = await readMetadata(input, ["avro.codec", "avro.schema", ...metadataKeys]);
   const codec = metadata.get("avro.codec") ?? "null";
   const decompress = CODECS.get(codec);
   if (!decompress) throw unsupported(`The Avro codec ${JSON.stringify(codec.slice(0, 100))}`);
@@ -51,7 +56,7 @@ export async function openAvroContainer(input: Input): Promise<AvroContainer> {
     }
   }
   const schemaText = metadata.get("avro.schema") ?? "";
-  return { schema: parseAvroSchema(schemaText), schemaText, sync, blocks: blocks() };
+  return { schema: parseAvroSchema(schemaText), schemaText, metadata, sync, blocks: blocks() };
 }
 
 /** A line of Avro's JSON for each record. */
@@ -64,7 +69,7 @@ export async function* avroContainerText(input: Input): AsyncGenerator<string> {
   }
 }
 
-async function readMetadata(input: Input): Promise<Map<string, string>> {
+async function readMetadata(input: Input, keys: readonly string[]): Promise<Map<string, string>> {
   if ((await input.take(4))[3] !== 1) throw unsupported("This version of Avro's container");
   const metadata = new Map<string, string>();
   let entries = 0;
@@ -73,7 +78,7 @@ async function readMetadata(input: Input): Promise<Map<string, string>> {
     for (let left = Math.abs(count); left > 0; left--) {
       if (++entries > MAX_METADATA_ENTRIES) throw overLimit("metadata", "65,536 entries");
       const key = await textOf(input);
-      if (key === "avro.codec" || key === "avro.schema") metadata.set(key, await textOf(input));
+      if (keys.includes(key)) metadata.set(key, await textOf(input));
       else await input.skip(await input.varying(zigzag));
     }
   }

@@ -98,7 +98,9 @@ async function skipWhile(input: Input, isSkipped: (byte: number) => boolean): Pr
 }
 
 export async function* xz(input: Input): Chunks {
-  const { XzReadableStream } = (await import("xz-decompress")).default;
+  const library = await import("xz-decompress");
+  // It is CommonJS, which only some loaders give a default export.
+  const { XzReadableStream } = library.default ?? library;
   try {
     for await (const chunk of new XzReadableStream(ReadableStream.from(input.rest()))) {
       yield Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);

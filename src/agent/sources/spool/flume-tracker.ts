@@ -1,6 +1,8 @@
 /** Flume notes how far it has read its current file in an Avro container: the path in its metadata, then offsets. */
-import { open, rm, stat } from "node:fs/promises";
+import { open, readFile, rm, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
+import { zigzag } from "../../../formats/text/avro-block.ts";
+import { Cursor, Input } from "../../../formats/text/input.ts";
 import type { Position } from "../files/position.ts";
 import type { PositionFormat, Positions } from "../files/position-store.ts";
 import { spooledFile } from "./folder.ts";
@@ -39,10 +41,13 @@ async function inRecords({ path, offset }: Position): Promise<Position | undefin
 }
 
 async function readTracker(tracker: string): Promise<{ path: string; offset: number }> {
-  const { default: avsc } = await import("avsc");
-  const path = resolve(String(avsc.extractFileHeader(tracker, { decode: false }).meta.file));
+  const { openAvroContainer } = await import("../../../formats/text/avro-container.ts");
+  const { metadata, blocks } = await openAvroContainer(new Input(await readFile(tracker)), ["file"]);
   let offset = 0;
-  for await (const record of avsc.createFileDecoder(tracker))
-    offset = (record as unknown as { offset: number }).offset;
-  return { path, offset };
+  for await (const block of blocks) {
+    const records = new Cursor(await block.records());
+    // A record has one field, a long.
+    for (let left = block.count; left > 0; left--) offset = Number(zigzag(records));
+  }
+  return { path: resolve(metadata.get("file") ?? ""), offset };
 }

@@ -56,7 +56,9 @@ export class TailState {
       }
     } catch (cause) {
       if (codeOf(cause) === "ERR_FORMAT_VERSION") throw cause;
-      const message = `Cannot read ${file} (${messageOf(cause)}). Mend it, or delete it and accept that rotated files may be missed.`;
+      const problem =
+        cause instanceof TypeError ? "a part is missing, or of the wrong kind" : messageOf(cause);
+      const message = `Cannot read ${file} (${problem}). Mend it, or delete it and accept that rotated files may be missed.`;
       if (codeOf(cause) !== "ENOENT") throw new HowdahError("ERR_POSITION_FILE", message, { cause });
     }
     return state;
