@@ -5,7 +5,8 @@
  * Both are read from the bytes, since a string and a parse for each line would take several times as long as all
  * else that is done with it. A Docker record in any other layout goes to JSON.parse.
  */
-import { hasAt, TimeReader } from "./container-time.ts";
+import { TimeReader } from "./container-time.ts";
+import { Literal } from "./literal.ts";
 import { type Piece, STREAMS } from "./piece.ts";
 
 const byteOf = (character: string): number => character.charCodeAt(0);
@@ -13,6 +14,8 @@ const LF = byteOf("\n");
 const CR = byteOf("\r");
 const SPACE = byteOf(" ");
 const QUOTE = byteOf('"');
+const OPENING_BRACE = byteOf("{");
+const CLOSING_BRACE = byteOf("}");
 const COLON = byteOf(":");
 const BACKSLASH = byteOf("\\");
 const FULL = byteOf("F");
@@ -20,10 +23,9 @@ const PARTIAL = byteOf("P");
 const N = byteOf("n");
 const U = byteOf("u");
 
-const CRI_STREAMS = STREAMS.map((name) => Buffer.from(` ${name} `));
-const DOCKER_START = Buffer.from('{"log":"');
-const DOCKER_STREAMS = STREAMS.map((name) => Buffer.from(`","stream":"${name}","time":"`));
-const DOCKER_END = Buffer.from('"}');
+const CRI_STREAMS = STREAMS.map((name) => new Literal(` ${name} `));
+const DOCKER_START = new Literal('{"log":"');
+const DOCKER_STREAMS = STREAMS.map((name) => new Literal(`","stream":"${name}","time":"`));
 /** The byte that each letter after a backslash stands for, or 0. */
 const ESCAPES = new Uint8Array(256);
 for (const letter of '"\\/bfnrt') ESCAPES[byteOf(letter)] = byteOf(JSON.parse(`"\\${letter}"`));
@@ -38,10 +40,13 @@ export class ContainerRecords {
   /** Where lines are unescaped to. */
   #scratch = Buffer.alloc(0);
   #used = 0;
+  /** The next backslash in a buffer. It is kept so that lines with none do not search the same bytes again. */
+  #searched: Buffer | undefined;
+  #backslash = 0;
 
   /** Puts what a record holds in place of the record. Gives false, and changes nothing, if the line is no record. */
   unwrap(piece: Piece): boolean {
-    const isJson = piece.bytes[piece.from] === DOCKER_START[0];
+    const isJson = piece.bytes[piece.from] === OPENING_BRACE;
     if (!(isJson ? this.#readDocker(piece) || this.#readJson(piece) : this.#readCri(piece))) return false;
     piece.time = this.#times.time;
     if (!piece.isPartial && piece.to > piece.from && piece.bytes[piece.to - 1] === CR) piece.to--;
@@ -53,7 +58,7 @@ export class ContainerRecords {
     const timeEnd = this.#times.read(bytes, piece.from);
     const stream = timeEnd < 0 ? -1 : streamAt(bytes, timeEnd, CRI_STREAMS);
     if (stream < 0) return false;
-    let at = timeEnd + (CRI_STREAMS[stream] as Buffer).length;
+    let at = timeEnd + (CRI_STREAMS[stream] as Literal).length;
     const tag = bytes[at++];
     // The format allows more tags, after colons.
     if (bytes[at] === COLON) while (at < to && bytes[at] !== SPACE) at++;
@@ -67,18 +72,20 @@ export class ContainerRecords {
 
   #readDocker(piece: Piece): boolean {
     const { bytes, from, to } = piece;
-    if (!hasAt(bytes, from, DOCKER_START)) return false;
+    if (!DOCKER_START.isAt(bytes, from)) return false;
     const start = from + DOCKER_START.length;
-    const quote = bytes.indexOf(QUOTE, start);
+    if (bytes !== this.#searched || this.#backslash < start) {
+      const at = bytes.indexOf(BACKSLASH, start);
+      this.#searched = bytes;
+      this.#backslash = at < 0 ? bytes.length : at;
+    }
     // Most lines have one escape, for their line feed, and can stay where they are.
-    const isBare =
-      bytes[quote - 1] === N &&
-      bytes[quote - 2] === BACKSLASH &&
-      bytes.indexOf(BACKSLASH, start) === quote - 2;
-    if (!isBare) return this.#readEscaped(piece, start);
-    if (!this.#readDockerEnd(piece, quote, to)) return false;
+    const end = this.#backslash;
+    if (end >= to || bytes[end + 1] !== N || !this.#readDockerEnd(piece, end + 2, to)) {
+      return this.#readEscaped(piece, start);
+    }
     piece.from = start;
-    piece.to = quote - 2;
+    piece.to = end;
     return true;
   }
 
@@ -108,8 +115,8 @@ export class ContainerRecords {
   #readDockerEnd(piece: Piece, quote: number, to: number): boolean {
     const stream = streamAt(piece.bytes, quote, DOCKER_STREAMS);
     if (stream < 0) return false;
-    const end = this.#times.read(piece.bytes, quote + (DOCKER_STREAMS[stream] as Buffer).length);
-    if (end + DOCKER_END.length !== to || !hasAt(piece.bytes, end, DOCKER_END)) return false;
+    const end = this.#times.read(piece.bytes, quote + (DOCKER_STREAMS[stream] as Literal).length);
+    if (end !== to - 2 || piece.bytes[end] !== QUOTE || piece.bytes[end + 1] !== CLOSING_BRACE) return false;
     piece.stream = stream;
     return true;
   }
@@ -134,9 +141,9 @@ function setLine(piece: Piece, bytes: Buffer, from: number, to: number): void {
   piece.to = piece.isPartial ? to : to - 1;
 }
 
-function streamAt(bytes: Buffer, at: number, streams: Buffer[]): number {
-  if (hasAt(bytes, at, streams[0] as Buffer)) return 0;
-  return hasAt(bytes, at, streams[1] as Buffer) ? 1 : -1;
+function streamAt(bytes: Buffer, at: number, streams: Literal[]): number {
+  if (streams[0]?.isAt(bytes, at)) return 0;
+  return streams[1]?.isAt(bytes, at) ? 1 : -1;
 }
 
 /** The character that four hex digits stand for, or 0 if it is not ASCII. */
