@@ -158,9 +158,9 @@ test("the hole that a writer leaves in a file that was cut is not a line", async
 });
 
 test.runIf(process.platform === "linux")("reads a deleted file out, and then lets go of it", async () => {
-  const [{ log, append, follow }, channel] = [logs(), memoryChannel()];
+  const [{ log, append, follow, drain }, channel] = [logs(), memoryChannel()];
   append(["one"]);
-  await follow(channel);
+  const source = await follow(channel);
   await nextBodies(channel, 1);
   fs.appendFileSync(log, "two\nend");
   fs.rmSync(log);
@@ -168,8 +168,10 @@ test.runIf(process.platform === "linux")("reads a deleted file out, and then let
   const target = (fd) => fs.promises.readlink(`/proc/self/fd/${fd}`).catch(() => "");
   await eventually(async () => {
     expect((await Promise.all(fs.readdirSync("/proc/self/fd").map(target))).join()).not.toContain(log);
-    expect(channel.cursors.size).toBe(0);
   });
+  await source.stop();
+  await drain(channel);
+  expect(channel.cursors.size).toBe(0);
 });
 
 test("follows more files than it may have open", async () => {

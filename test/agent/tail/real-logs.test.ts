@@ -47,6 +47,23 @@ describe("with a pattern that names only the live file", () => {
     expect((await nextBodies(channel, 70_000)).join()).toBe(numbered(70_000).join());
   });
 
+  test("a missed rotation is read while a deleted file is still being read out", async () => {
+    const [{ at, log, append, follow }, channel] = [logs({}, LIVE), memoryChannel()];
+    append(["one"]);
+    const writer = fs.openSync(log, "a");
+    const writing = setInterval(() => fs.writeSync(writer, "."), 50);
+    onTestFinished(() => {
+      clearInterval(writing);
+      fs.closeSync(writer);
+    });
+    await follow(channel);
+    await nextBodies(channel, 1);
+    fs.rmSync(log);
+    fs.writeFileSync(at("app.log.1.gz"), gzipSync("two\n"));
+    fs.utimesSync(at("app.log.1.gz"), Date.now() / 1000 + 1, Date.now() / 1000 + 1);
+    expect(await nextBodies(channel, 1)).toEqual(["two"]);
+  });
+
   test("rotations from before the first start, and other logs, are left alone", async () => {
     const [{ at, log, append, drain }, channel] = [logs({}, LIVE), memoryChannel()];
     append(["one", "old"], "app.log.1");

@@ -133,6 +133,8 @@ async function overlap(
   const common = Math.min(opened.head.length, own.head.length);
   if (opened.encoding === "foreign" || opened.head.compare(own.head, 0, common, 0, common) !== 0)
     return "apart";
+  // That only makes it wait until the deleted file is read out, and spares unpacking it at each look until then.
+  if (opened.encoding === "gzip" && log?.isDeleted) return "within";
   const ownLength = await own.length();
   const length = await opened.length(ownLength + 1);
   const end = await confirm(opened, { path: file.real, offset: Math.min(length, ownLength) });

@@ -47,10 +47,8 @@ export class FollowedLog implements KnownLog {
   keptAt: string | undefined;
   /** The key and stamp of a gzip file that was found to be a copy of it, which is costly to find. */
   copy: string | undefined;
-  /** Since when no file has had it, and in how many looks. */
+  /** Since when no file has had it, and in how many looks at which no file was moving. */
   missing: { readonly since: number; looks: number } | undefined;
-  /** Whether its file was deleted or moved away, and was read to its end before it was let go. */
-  isReadOut = false;
   /** Logs are read in this order, so that a rotated one comes before the one that took its name. */
   rank: number | undefined;
   /** When it last grew, or left its folder. */

@@ -181,8 +181,8 @@ class Inquiry<Log extends KnownLog> {
       const mayBeCopy = log.isDeleted || (!isInPlace && namedAfter(file.real).includes(own.real));
       const isGzip = (yield* this.#encoding(file)) === "gzip";
       if (!mayBeCopy && !(isGzip && file.modified >= own.modified)) continue;
-      // Comparing with a gzip file is costly, and can wait until a deleted file is read out.
-      if (log.isDeleted && (isGzip || !isOwnText)) this.#copies.set(file, log);
+      // Comparing two gzip files is costly, and can wait until the deleted one is read out.
+      if (log.isDeleted && !isOwnText && isGzip) this.#copies.set(file, log);
       if (this.#copies.has(file) || !isOwnText || this.#isBeingCompressed(file)) continue;
       const overlap = (yield { ask: "overlap", file, log, own }) as Overlap | undefined;
       const hasAll = overlap === "beyond" || (overlap === "within" && file.size === own.size);

@@ -44,6 +44,8 @@ export class LogSet {
   need: "none" | "notices" | "thorough" = "none";
   /** When a decision that was put off is due. */
   waitsUntil = Infinity;
+  /** How many files the last look saw. */
+  fileCount = 0;
   readonly #state: TailState;
   readonly #options: SurveyOptions;
   readonly #feed: FileFeed;
@@ -137,6 +139,7 @@ export class LogSet {
       places.has(name?.path ?? real),
     );
     this.#unlisted = seen.unlisted;
+    this.fileCount = seen.files.size;
     for (const log of logs)
       if (!(await this.#isSettled(log, seen, isThorough))) await this.#locate(log, seen);
     const evidence = new Evidence(this.#state.open);
@@ -169,7 +172,7 @@ export class LogSet {
         continue;
       const { since, looks } = log.missing;
       const missingMs = isFinal && looks > 1 ? Infinity : Date.now() - since;
-      if (missingMs >= (log.isReadOut ? LOST_MS : MISSING_MS)) forgotten.push(log);
+      if (missingMs >= MISSING_MS && looks > 1) forgotten.push(log);
       if (log.unread === 0) continue;
       if (missingMs < LOST_MS) this.waitsUntil = Math.min(this.waitsUntil, since + LOST_MS);
       else {
@@ -233,7 +236,6 @@ export class LogSet {
     const isGrown = opened?.encoding === "text" && !log.isPadded && (stats?.size ?? 0) > log.last.size;
     const isReadOut = log.isAway && log.stage === "safe" && !isGrown;
     if (!stats || !log.file || isReadOut) {
-      log.isReadOut ||= isReadOut;
       await this.#state.vacate(log);
       log.isInDoubt = true;
       return;
@@ -256,7 +258,7 @@ export class LogSet {
     this.#waiting = new Set();
     this.waitsUntil = Infinity;
     for (const decision of decisions) {
-      if (decision.act === "miss") await this.#miss(decision.log);
+      if (decision.act === "miss") await this.#miss(decision.log, evidence.moved.size === 0);
       else if (decision.act === "wait")
         this.waitsUntil = Math.min(this.waitsUntil, decision.until ?? Infinity);
       else if (decision.act === "pass") passed.add(this.#pass(decision));
@@ -297,7 +299,7 @@ export class LogSet {
     return placed.length > 0;
   }
 
-  async #miss(log: FollowedLog): Promise<void> {
+  async #miss(log: FollowedLog, isQuiet: boolean): Promise<void> {
     if (log.file && !log.isAway)
       this.#report.info(`${log.file.real} was cut or replaced, and what it has now is a new log.`);
     // A file that is still listed stays open for the log that it has become.
@@ -305,7 +307,7 @@ export class LogSet {
     log.file = undefined;
     log.isInDoubt = true;
     log.missing ??= { since: Date.now(), looks: 0 };
-    log.missing.looks++;
+    if (isQuiet) log.missing.looks++;
   }
 
   #pass({ file, why }: Of<"pass">): string {
@@ -388,7 +390,7 @@ export class LogSet {
     else if (size > log.last.size) log.markActive();
     log.last = log.keptAt ? { ...log.last, size } : { inode, real, size, modified, born };
     if (name && !log.isAway) Object.assign(log, { name, home: real, hasName: true });
-    Object.assign(log, { file, isInDoubt: false, missing: undefined, isReadOut: false, stage: "active" });
+    Object.assign(log, { file, isInDoubt: false, missing: undefined, stage: "active" });
     opened.isConfirmed = true;
     // Zeros may yet be filled.
     const { head } = opened;

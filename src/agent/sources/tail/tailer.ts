@@ -16,8 +16,8 @@ const TIDY_MS = 500;
 const DELETED_MS = 2000;
 /** After this long, the system has written a file's end to disk, and a power cut cannot take it. */
 const SYNCED_MS = 120_000;
-/** A look at the folders is followed by a pause this many times as long, so that a burst of changes needs few. */
-const PAUSE = { factor: 4, maxMs: 1000 };
+/** A look at the folders is followed by a pause of several times its cost, so that a burst of changes needs few. */
+const PAUSE_MS = { least: 5, perFile: 0.5, most: 1000 };
 const TRAIL_BYTES = { all: 8 * 1024 * 1024, least: 2048, most: 256 * 1024 };
 
 export interface TailerOptions extends SurveyOptions {
@@ -180,8 +180,8 @@ export class Tailer {
     const isSurvey = next.survey <= startedAt;
     if (isSurvey || (logs.need !== "none" && next.look <= startedAt)) {
       await logs.settle(isSurvey || logs.need === "thorough");
-      const now = performance.now();
-      next.look = now + Math.min((now - startedAt) * PAUSE.factor, PAUSE.maxMs);
+      const { least, perFile, most } = PAUSE_MS;
+      next.look = performance.now() + Math.min(least + logs.fileCount * perFile, most);
       if (isSurvey) this.#planSurvey();
       this.#noteHealth();
     }
