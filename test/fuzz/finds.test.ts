@@ -15,6 +15,8 @@ import { parseModeChange } from "../../src/cli/dfs/mode-change.ts";
 import { dateParser } from "../../src/formats/java-dates/parse.ts";
 import { JavaPattern } from "../../src/formats/java-regex.ts";
 import { readSecrets } from "../../src/formats/jceks.ts";
+import { xz } from "../../src/formats/text/decompress.ts";
+import { expand } from "../../src/formats/text/input.ts";
 import { compileName, expandBraces } from "../../src/hdfs/namespace/glob-pattern.ts";
 import { replaceFile } from "../../src/journal/files.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
@@ -69,6 +71,10 @@ test("a glob is refused at its first open bracket, or before it swells", () => {
 
 test("a mode with a long run of blanks is refused, and does not hang", () => {
   expect(() => parseModeChange(`u${" ".repeat(1e6)}+x`)).toThrow(/does not match/);
+});
+
+test("empty xz data is refused in plain words", async () => {
+  await expect(expand(Buffer.alloc(0), xz)).rejects.toThrow(/xz data is empty/);
 });
 
 test("a credential store whose entry lacks a field is refused", () => {

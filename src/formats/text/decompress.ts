@@ -98,6 +98,7 @@ async function skipWhile(input: Input, isSkipped: (byte: number) => boolean): Pr
 }
 
 export async function* xz(input: Input): Chunks {
+  if (!(await input.has(1))) throw damaged("its xz data is empty");
   const library = await import("xz-decompress");
   // It is CommonJS, which only some loaders give a default export.
   const { XzReadableStream } = library.default ?? library;
