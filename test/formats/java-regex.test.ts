@@ -70,3 +70,10 @@ test.each([
   const pattern = new JavaPattern(text);
   expect([pattern.problemOfGroups([1]), pattern.find(input)[1]]).toEqual([undefined, group]);
 });
+
+test.each(["(?:a*?)+", "(|a)*", "(a??b?){1,3}"])(
+  "refuses %s, which Java ends at an empty round",
+  (pattern) => {
+    expect(() => new JavaPattern(pattern)).toThrow("tries an empty match first");
+  },
+);

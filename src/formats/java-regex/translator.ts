@@ -32,6 +32,8 @@ export class Translator {
   readonly #sureGroups: number[] = [];
   /** Grows with each part that takes a character on every path. */
   #sureCharacters = 0;
+  /** Grows with each part that may try an empty match before a longer one. */
+  #earlyEmpties = 0;
   readonly #scanner: Scanner;
   /** The letters of Java's flags that are on. */
   #flags = "";
@@ -69,6 +71,7 @@ export class Translator {
         this.#choices++;
         source += "|";
         hasBranches = true;
+        if (this.#sureCharacters === start.characters) this.#earlyEmpties++;
         endBranch();
         continue;
       }
@@ -84,7 +87,7 @@ export class Translator {
 
   #quantified(): string {
     const start = this.#checkpoint();
-    const firstGroup = this.groupCount + 1;
+    const [firstGroup, earlyEmpties] = [this.groupCount + 1, this.#earlyEmpties];
     const atom = this.#atom();
     this.#skipComments();
     const [, count, kind] = this.#scanner.take(/([*+?]|\{\d+(?:,\d*)?\})([?+]?)/y) ?? [];
@@ -94,11 +97,17 @@ export class Translator {
     const isOptional = /^(\?|\{0,1\})$/.test(count);
     if (!isOptional && count !== "{1}") {
       const mayEndEmpty = canBeEmpty && !/^\{\d+\}$/.test(count);
+      // An empty round ends Java's repeat, where JavaScript looks on for a longer one.
+      if (canBeEmpty && this.#earlyEmpties > earlyEmpties)
+        throw unsupported("a repeat of a part that tries an empty match first (write .*? for (.*?)*)");
       const sure = new Set(this.#sureGroups.slice(start.groups));
       for (let group = firstGroup; group <= this.groupCount; group++)
         if (mayEndEmpty || !sure.has(group)) this.unsteadyGroups.add(group);
     }
-    if (/^([*?]|\{0+[,}])/.test(count)) this.#backTo(start);
+    if (/^([*?]|\{0+[,}])/.test(count)) {
+      this.#backTo(start);
+      if (kind === "?") this.#earlyEmpties++;
+    }
     let source = `(?:${atom})${count}${kind === "?" ? kind : ""}`;
     // JavaScript's `?` passes over an empty match, which Java takes and captures.
     if (isOptional && canBeEmpty) source = kind === "?" ? `(?:|${atom})` : `(?:${atom}|)`;
