@@ -6,6 +6,7 @@ import { formatAddress, toAddress } from "../../rpc/address.ts";
 import type { Delivery } from "../aside/exit.ts";
 import type { Sink, SinkContext } from "../component.ts";
 import { sentence } from "../reporter.ts";
+import { SuspectError } from "./oversized.ts";
 import { type Attempt, type HopOptions, Receiver } from "./receiver.ts";
 
 const CONNECTION_COUNTERS = {
@@ -74,11 +75,18 @@ export class AvroSink implements Sink {
     await Promise.all(Array.from(this.#receivers.values(), (receiver) => receiver.close()));
   }
 
-  #route(router: HostRouter, take: Delivery, signal: AbortSignal): Promise<void> {
+  async #route(router: HostRouter, take: Delivery, signal: AbortSignal): Promise<void> {
     let attempt: Attempt;
+    let suspicion: SuspectError | undefined;
     const deliverTo = (host: string): Promise<void> => {
       attempt = { take, chain: undefined, signal };
-      return this.#receiver(host).deliver(attempt);
+      return this.#receiver(host)
+        .deliver(attempt)
+        .catch((error: unknown) => {
+          if (!(error instanceof SuspectError && attempt.isWithheld)) throw error;
+          // The host is not to blame, and must get the later events that show whether this one is too large.
+          suspicion = error;
+        });
     };
     const onFailover = (error: unknown, host: string): void => {
       // This ends the delivery, and the rollback leaves the withheld events with their receiver.
@@ -87,7 +95,8 @@ export class AvroSink implements Sink {
       this.#quietUntil.set(host, performance.now() + FAILOVER_WARNING_MS);
       this.#context.report.warn(`${sentence(error)} Trying the next host.`);
     };
-    return router.send(deliverTo, { signal, onFailover });
+    await router.send(deliverTo, { signal, onFailover });
+    if (suspicion) throw suspicion;
   }
 
   #receiver(host: string): Receiver {

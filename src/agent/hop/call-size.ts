@@ -28,6 +28,10 @@ export class CallSize {
   #growsFrom = 0;
   /** What the link is trusted to carry within one timeout. */
   #timelyBytes: number;
+  /** What the speed of small calls suggests that it carries. It only keeps a fast link's timeouts short. */
+  #likelyBytes = 0;
+  #isSlow = false;
+  #timedOutAt = -Infinity;
 
   constructor(timeoutMs: number) {
     this.#timeoutMs = timeoutMs;
@@ -49,7 +53,8 @@ export class CallSize {
 
   /** What a call needs beyond the timeout, when its one event is too large to travel within it. */
   extraTimeFor({ bytes }: EventBatch): number {
-    return Math.max(0, Math.ceil(this.#timeoutMs * (bytes.length / this.#timelyBytes - 1)));
+    const inOneTimeout = Math.max(this.#timelyBytes, this.#isSlow ? 0 : this.#likelyBytes);
+    return Math.max(0, Math.ceil(this.#timeoutMs * (bytes.length / inOneTimeout - 1)));
   }
 
   isLargerThanAnyAccepted({ bytes }: EventBatch): boolean {
@@ -64,9 +69,11 @@ export class CallSize {
       if (grows) this.#limit[measure] = Math.max(this.#limit[measure], 2 * size[measure]);
     }
     if (MEASURES.every((measure) => size[measure] >= this.#refused[measure])) this.#plateaus = 0;
-    // The speed of a small call says little, since links let short bursts through.
-    const shown = size.bytes * Math.min(2, this.#timeoutMs / (2 * tookMs));
-    this.#timelyBytes = Math.max(this.#timelyBytes, shown);
+    const inHalfATimeout = (size.bytes * this.#timeoutMs) / (2 * tookMs);
+    this.#likelyBytes = Math.max(this.#likelyBytes, inHalfATimeout);
+    if (size.bytes > this.#timelyBytes) this.#isSlow = tookMs > this.#timeoutMs / 2;
+    // The speed of a small call proves little, since links let short bursts through.
+    this.#timelyBytes = Math.max(this.#timelyBytes, Math.min(2 * size.bytes, inHalfATimeout));
   }
 
   refused(call: EventBatch): void {
@@ -81,11 +88,12 @@ export class CallSize {
   }
 
   timedOut({ bytes }: EventBatch): void {
-    const halved = Math.min(this.#timelyBytes, bytes.length) / 2;
-    const first = RATES.first * this.#timeoutMs;
-    // A call that small was not too large for the link, and its receiver is to blame.
-    if (bytes.length > RATES.lowest * this.#timeoutMs)
-      this.#timelyBytes = Math.max(RATES.lowest * this.#timeoutMs, Math.min(first, halved));
+    const [lowest, first] = [RATES.lowest * this.#timeoutMs, RATES.first * this.#timeoutMs];
+    // Calls that time out together count once, and a small one was not too large for the link.
+    if (bytes.length <= lowest || performance.now() < this.#timedOutAt + this.#timeoutMs) return;
+    this.#timedOutAt = performance.now();
+    this.#isSlow ||= bytes.length > this.#timelyBytes;
+    this.#timelyBytes = Math.max(lowest, Math.min(first, Math.min(this.#timelyBytes, bytes.length) / 2));
   }
 
   /** The receiver may have restarted with other limits. */

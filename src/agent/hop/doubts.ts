@@ -84,6 +84,11 @@ export class Doubts {
     return this.#hosts > 1 || this.#hasOtherSinks;
   }
 
+  /** Whether the channel has sinks of other kinds, whose deliveries are not seen here. */
+  get hasOtherSinks(): boolean {
+    return this.#hasOtherSinks;
+  }
+
   /** Keeps events for this host alone. */
   add(host: string, span: Span): void {
     const part = { span, withheld: this.#channel.withhold(span) };

@@ -5,7 +5,7 @@
  * So a large event that is refused on its own is withheld, and the events behind it go ahead. If those are refused
  * too, the receiver is full, and it gets its place back. If they are taken and it still is not, it is set aside.
  */
-import { StatusError } from "../../flume/errors.ts";
+import { mayHaveRun, StatusError } from "../../flume/errors.ts";
 import { Condition } from "../../rpc/condition.ts";
 import { sleep } from "../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
@@ -43,27 +43,45 @@ export class SuspectError extends HowdahError {
   }
 }
 
-/** Delivers a withheld event, or with a reason, sets it aside. */
-type Settle = (withheld: Withheld, signal: AbortSignal, reason?: Reason) => Promise<void>;
+/** The receiver that refused the events. */
+export interface Refuser {
+  readonly context: SinkContext;
+  /** Gives a way to ask later whether the channel's events have gone elsewhere since. */
+  watchAlternatives(): () => boolean;
+  /** Delivers withheld events, or with a reason, sets them aside. */
+  settle(withheld: Withheld, signal: AbortSignal, reason?: Reason): Promise<void>;
+  /** Keeps events that it may have stored from going elsewhere. */
+  keepInDoubt(span: Span): boolean;
+}
+
+interface Suspect {
+  readonly span: Span;
+  readonly withheld: Withheld;
+  refusals: number;
+  isInDoubt: boolean;
+}
 
 export class OversizedEvents {
-  readonly #channel: SinkContext["channel"];
-  readonly #settle: Settle;
-  readonly #suspects = new Set<{ withheld: Withheld; refusals: number }>();
+  readonly #receiver: Refuser;
+  readonly #suspects = new Set<Suspect>();
   readonly #changed = new Condition();
   #trials: { ended: AbortController; done: Promise<void> } | undefined;
   /** Whether the receiver has taken other events since the last suspect came. */
   #takesOthers = false;
 
-  constructor(channel: SinkContext["channel"], settle: Settle) {
-    this.#channel = channel;
-    this.#settle = settle;
+  constructor(receiver: Refuser) {
+    this.#receiver = receiver;
   }
 
   /** Says whether it took the event on. */
-  add({ span }: SuspectError): boolean {
+  add({ span, mayHaveRun: isInDoubt }: SuspectError): boolean {
     if (this.#suspects.size >= MAX_SUSPECTS) return false;
-    this.#suspects.add({ withheld: this.#channel.withhold(span), refusals: 0 });
+    this.#suspects.add({
+      span,
+      withheld: this.#receiver.context.channel.withhold(span),
+      refusals: 0,
+      isInDoubt,
+    });
     this.#takesOthers = false;
     if (this.#trials) return true;
     const ended = new AbortController();
@@ -82,7 +100,10 @@ export class OversizedEvents {
     const trials = this.#trials;
     this.#trials = undefined;
     trials?.ended.abort();
-    for (const { withheld } of this.#suspects) withheld.release();
+    for (const { span, withheld, isInDoubt } of this.#suspects) {
+      if (isInDoubt) this.#receiver.keepInDoubt(span);
+      withheld.release();
+    }
     this.#suspects.clear();
     await trials?.done;
   }
@@ -91,8 +112,13 @@ export class OversizedEvents {
     let hasEvidence = true;
     while (this.#suspects.size > 0) {
       await sleep(PAUSE_MS, { signal });
-      if (!hasEvidence)
-        await this.#changed.until(() => this.#takesOthers, { signal, timeoutMs: IDLE_RETRY_MS });
+      const goElsewhere = this.#receiver.watchAlternatives();
+      hasEvidence ||= await this.#changed.until(() => this.#takesOthers, {
+        signal,
+        timeoutMs: IDLE_RETRY_MS,
+      });
+      // A standby may never get other events to compare with.
+      if (!hasEvidence && goElsewhere()) return void this.release();
       hasEvidence = false;
       for (const suspect of [...this.#suspects])
         hasEvidence = (await this.#try(suspect, signal)) || hasEvidence;
@@ -101,21 +127,23 @@ export class OversizedEvents {
   }
 
   /** Says whether the attempt showed anything about the event. */
-  async #try(suspect: { withheld: Withheld; refusals: number }, signal: AbortSignal): Promise<boolean> {
+  async #try(suspect: Suspect, signal: AbortSignal): Promise<boolean> {
     const { withheld } = suspect;
     const takesOthers = this.#takesOthers;
     try {
-      await this.#settle(withheld, signal);
+      await this.#receiver.settle(withheld, signal);
     } catch (error) {
       signal.throwIfAborted();
+      suspect.isInDoubt ||= mayHaveRun(error);
       // A full channel answers. A receiver that hangs up on this event, just after a ping, needs no other proof.
       if (!(error instanceof SuspectError && (takesOthers || error.mayHaveRun))) {
         suspect.refusals = 0;
+        if (!(error instanceof SuspectError)) this.#takesOthers = false;
         return false;
       }
       if (++suspect.refusals < REFUSALS) return true;
       const problem = `its receiver keeps refusing it. Give the receiver more memory, or a larger byteCapacity. ${messageOf(error.cause)}`;
-      const isAside = await this.#settle(withheld, signal, tooLarge(error.bytes, problem)).then(
+      const isAside = await this.#receiver.settle(withheld, signal, tooLarge(error.bytes, problem)).then(
         () => true,
         () => false,
       );

@@ -15,7 +15,7 @@ import { CallSize } from "./call-size.ts";
 import { type Addressee, Doubts } from "./doubts.ts";
 import { encodeIdentities, isFromAgent } from "./identities.ts";
 import { Link } from "./link.ts";
-import { MIN_OVERSIZED_BYTES, OversizedEvents, SuspectError, tooLarge } from "./oversized.ts";
+import { MIN_OVERSIZED_BYTES, OversizedEvents, type Refuser, SuspectError, tooLarge } from "./oversized.ts";
 import { recordSent } from "./sent-record.ts";
 
 export interface HopOptions extends RpcClientOptions {
@@ -42,7 +42,7 @@ const REFUSALS = ["ERR_FLUME_FAILED", "ERR_AVRO_REMOTE", "ERR_CONNECTION_LOST"];
 const runOf = ({ first, batch }: Take): Run => ({ ...first, batch });
 
 /** One of a sink's receivers: the calls that go to it, and what becomes of those that fail. */
-export class Receiver implements Addressee {
+export class Receiver implements Addressee, Refuser {
   readonly host: string;
   readonly context: SinkContext;
   readonly inDoubtTimeoutMs: number;
@@ -69,7 +69,7 @@ export class Receiver implements Addressee {
     this.#link = new Link(host, { ...options, onConnection }, options.resetMs);
     this.#sideLink = new Link(host, options, options.resetMs);
     this.#size = new CallSize(Math.min(requestTimeoutMs, connectTimeoutMs));
-    this.#oversized = new OversizedEvents(context.channel, (...args) => this.#sendWithheld(...args));
+    this.#oversized = new OversizedEvents(this);
     this.#doubts = Doubts.join(this);
   }
 
@@ -106,23 +106,13 @@ export class Receiver implements Addressee {
   }
 
   async resend(withheld: Withheld, signal: AbortSignal): Promise<void> {
-    await this.#sendWithheld(withheld, signal).catch((error: unknown) => {
+    await this.settle(withheld, signal).catch((error: unknown) => {
       if (error instanceof SuspectError && this.#isRefusedAgain(error)) this.#oversized.add(error);
       throw error;
     });
   }
 
-  async close(): Promise<void> {
-    await Promise.all([this.#doubts.leave(this), this.#oversized.release()]);
-    await Promise.all([this.#link.close(), this.#sideLink.close()]);
-  }
-
-  /** Flume stores whatever it is sent, so it is no better a place for a repeat than any other. */
-  get #mayDeduplicate(): boolean {
-    return this.#lastReply?.has(KEEPS_ORDER) ?? true;
-  }
-
-  async #sendWithheld(withheld: Withheld, signal: AbortSignal, reason?: Reason): Promise<void> {
+  async settle(withheld: Withheld, signal: AbortSignal, reason?: Reason): Promise<void> {
     const deliver = async (take: Delivery): Promise<void> => {
       if (reason) take.reject(0, reason);
       else await this.#send(this.#sideLink, { take, chain: undefined, signal });
@@ -131,6 +121,27 @@ export class Receiver implements Addressee {
     for (let take = await withheld.take({ signal }); take; take = await withheld.take({ signal })) {
       await this.context.deliverWithheld(take, deliver, signal).finally(take.rollback);
     }
+  }
+
+  watchAlternatives(): () => boolean {
+    const { count } = this.#doubts.accepted;
+    return () => this.#doubts.hasOtherSinks || this.#doubts.accepted.count > count;
+  }
+
+  keepInDoubt(span: Span): boolean {
+    const isKept = this.hasAlternatives && this.#mayDeduplicate;
+    if (isKept) this.#doubts.add(this.host, span);
+    return isKept;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#oversized.release(), this.#doubts.leave(this)]);
+    await Promise.all([this.#link.close(), this.#sideLink.close()]);
+  }
+
+  /** Flume stores whatever it is sent, so it is no better a place for a repeat than any other. */
+  get #mayDeduplicate(): boolean {
+    return this.#lastReply?.has(KEEPS_ORDER) ?? true;
   }
 
   #send(link: Link, attempt: Attempt): Promise<void> {
@@ -221,12 +232,12 @@ export class Receiver implements Addressee {
     attempt.chain?.break();
     if (this.hasAlternatives) {
       const rest = this.#doubts.accepted.missingFrom(span);
-      const isKept = attempt.isInDoubt && this.#mayDeduplicate;
+      const isKept = attempt.isInDoubt && this.keepInDoubt(span);
       if (attempt.isInDoubt && !isKept) report.count("PossibleDuplicateCount", countOf(rest));
       // What was accepted is kept too, from sinks of other kinds, until it is committed.
-      const kept = isKept ? [span] : new SpanSet(rest).missingFrom(span);
-      for (const part of kept) this.#doubts.add(this.host, part);
-      attempt.isWithheld = kept.length > 0;
+      const accepted = isKept ? [] : new SpanSet(rest).missingFrom(span);
+      for (const part of accepted) this.#doubts.add(this.host, part);
+      attempt.isWithheld = isKept || accepted.length > 0;
       // If this fails, a restart asks the receiver needlessly.
       if (!isKept && attempt.isRecorded) channel.setCursors(recordSent(rest)).catch(() => {});
     }
