@@ -4,6 +4,9 @@
  * A timeout cannot do that. A silent pipeline does not show which of its nodes has stopped, and their own timeouts,
  * which do, take over a minute. A short timeout would also take a slow link for a dead one. So a silence only starts
  * a probe of each node, and a node is blamed only if it gives no sign of life while another does.
+ *
+ * If all answer and the silence lasts, the connection may be dead or a disk may hang. The transfer is then ended as
+ * stalled, with no node blamed. Its second try may take as long as it needs, which lets a slow link show itself.
  */
 import { setTimeout } from "node:timers/promises";
 import { withDeadline } from "../rpc/deadline.ts";
@@ -73,8 +76,7 @@ export class DatanodeHealth {
       signal,
       onStop,
     });
-    // With one node there is nothing to choose, and the socket timeout decides.
-    if (block.locs.length > 1) this.#watched.add(watch);
+    this.#watched.add(watch);
     this.#sweeper ??= setInterval(() => this.#sweep(), this.#stepMs).unref();
     return watch;
   }
@@ -95,6 +97,15 @@ export class DatanodeHealth {
     this.#avoided.set(nameOf(node), avoidance);
     // It fails only when the client closes.
     this.#untilBack(avoidance, delayMs).catch(() => {});
+  }
+
+  /** Avoids a node, and ends each transfer with it that has another node to go on with. */
+  drop(node: DatanodeInfo, block: LocatedBlock, delayMs = 0): void {
+    this.avoid(node, block, delayMs);
+    for (const watched of this.#watched) {
+      const same = watched.nodes.find((each) => nameOf(each) === nameOf(node));
+      if (same && watched.block.locs.length > 1) watched.fail(new SilentDatanodeError(same));
+    }
   }
 
   close(): void {
@@ -134,6 +145,7 @@ export class DatanodeHealth {
   #sweep(): void {
     const now = performance.now();
     for (const watched of this.#watched) {
+      watched.noticeBytes();
       if (watched.probeAt > now) continue;
       watched.probeAt = now + this.#options.probeMs;
       void this.#examine(watched);
@@ -143,19 +155,16 @@ export class DatanodeHealth {
     this.#sweeper = undefined;
   }
 
-  async #examine({ block, nodes }: TransferWatch): Promise<void> {
+  async #examine(watch: TransferWatch): Promise<void> {
+    const { block, nodes } = watch;
+    const sentAt = performance.now();
     const answers = await Promise.all(block.locs.map((node) => this.answers(node, block)));
+    const mute = nodes.filter((node) => !answers[block.locs.indexOf(node)]);
+    if (this.#watched.has(watch)) watch.probed(mute.length === 0, sentAt);
     // If none answers, the fault may well be on this side.
     if (!answers.includes(true)) return;
     const lately = performance.now() - this.#options.probeMs;
-    for (const node of nodes) {
-      if (answers[block.locs.indexOf(node)] || this.#standingOf(node).heardAt > lately) continue;
-      this.avoid(node, block);
-      for (const other of this.#watched) {
-        const same = other.nodes.find((each) => nameOf(each) === nameOf(node));
-        if (same) other.fail(new SilentDatanodeError(same));
-      }
-    }
+    for (const node of mute) if (this.#standingOf(node).heardAt <= lately) this.drop(node, block);
   }
 
   #standingOf(node: DatanodeInfo): Standing {

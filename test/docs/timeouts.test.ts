@@ -11,6 +11,7 @@ import { readSettings } from "../../src/hdfs/conf/settings.ts";
 import { stallMs } from "../../src/hdfs/ha/stalls.ts";
 import { RENEWAL_INTERVAL_MS } from "../../src/hdfs/lease.ts";
 import { ackTimeoutMs } from "../../src/hdfs/transfer/connection.ts";
+import { STALL_PROBES } from "../../src/hdfs/transfer/watch.ts";
 import { clientSettings } from "../../src/ipc/client/options.ts";
 import { KDC_PATIENCE_MS } from "../../src/ipc/client/policies.ts";
 import { page } from "./manual.ts";
@@ -32,6 +33,9 @@ function timeouts(conf = {}, callTimeout = defaultOf(hdfsSink.keys, "hdfs.callTi
     "hdfs.callTimeout": callTimeout,
     // The silence, the probe, and the pause between two looks for a silence. Likewise for the NameNode.
     "Silent DataNode": 2.1 * client.probeMs,
+    "Stalled transfer": (STALL_PROBES + 0.1) * client.probeMs,
+    // Then a setup, which is noticed in the same way, and one of each node alone.
+    "Hung disk": (STALL_PROBES + 0.1) * client.probeMs + 2.1 * client.probeMs,
     "Stalled NameNode": 3.2 * stallMs(client.ipc, callTimeout),
     "dfs.client.datanode-restart.timeout": client.datanodeRestartMs,
     "dfs.client.socket-timeout": client.socketTimeoutMs,
@@ -68,13 +72,18 @@ test.each([5000, 10_000, 30_000, 60_000, 600_000])(
   "a peer that stops is found in time when a key is %i",
   (value) => {
     const underSink = timeouts({}, value);
-    for (const name of ["Silent DataNode", "Stalled NameNode", "dfs.client.datanode-restart.timeout"])
+    for (const name of [
+      "Silent DataNode",
+      "Stalled transfer",
+      "Stalled NameNode",
+      "dfs.client.datanode-restart.timeout",
+    ])
       expect(underSink[name], name).toBeLessThan(value);
     const underClient = timeouts({
       "dfs.client.socket-timeout": `${value}`,
       "ipc.client.rpc-timeout.ms": `${value}`,
     });
-    for (const name of ["Silent DataNode", "Stalled NameNode"])
+    for (const name of ["Silent DataNode", "Hung disk", "Stalled NameNode"])
       expect(underClient[name], name).toBeLessThan(value);
   },
 );

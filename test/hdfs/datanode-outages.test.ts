@@ -1,9 +1,10 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { DatanodeHealth } from "../../src/hdfs/datanode-health.ts";
 import { connect } from "../../src/hdfs/index.ts";
+import { StalledTransferError } from "../../src/hdfs/transfer/watch.ts";
 import { patiently, startParts } from "../cluster/parts.ts";
 import { proxyHdfs } from "../interop/support/hdfs-proxy.ts";
-import { flushLine, silence } from "./links.ts";
+import { flushLine, hangWrites, loseFirstToCarry, silence } from "./links.ts";
 
 /** A probe is sent after half a second. An ack is waited for 18 s, and then the first node would be blamed. */
 const conf = { "dfs.client.socket-timeout": 3000, "dfs.replication": 3 };
@@ -36,6 +37,44 @@ test("a silent DataNode is dropped from every open file, read around, avoided by
   await expect.poll(() => files.map(({ replicas }) => replicas), patiently).toEqual([3, 3, 3]);
   for (const file of files) await file.close();
   await Promise.all([0, 2].map((index) => parts.datanodes[index].stop()));
+  for (const { path } of files) expect(await fs.readFile(path, "utf8")).toBe("one\ntwo\n");
+});
+
+/** A transfer that is left to its timeout outlasts the test. */
+async function connectThroughProxies({ datanodes, addresses }) {
+  const dataNodePorts = datanodes.map(({ ports }) => ports.xferPort);
+  const { uri, dataNodes } = await proxyHdfs({ nameNodePorts: [addresses[0].port], dataNodePorts });
+  const options = { conf: { "dfs.client.socket-timeout": 600_000 }, callerTimeoutMs: 1500 };
+  return { fs: await connect(uri, options), dataNodes };
+}
+
+test.each([1, 3])("a connection that drops its bytes is replaced, and %i nodes stay", async (datanodes) => {
+  await using parts = await startParts({ datanodes });
+  const { fs, dataNodes } = await connectThroughProxies(parts);
+  await using _ = fs;
+  await fs.writeFile("/read", "text");
+  const file = await fs.open("/f", "wx");
+  await flushLine(file, "one");
+  for (const text of ["two", "text"]) loseFirstToCarry(dataNodes, text);
+  const [text] = await Promise.all([fs.readFile("/read", "utf8"), flushLine(file, "two")]);
+  expect([text, file.replicas]).toEqual(["text", datanodes]);
+  await file.close();
+  expect(await parts.fs.readFile("/f", "utf8")).toBe("one\ntwo\n");
+});
+
+test("a DataNode that answers probes and stores nothing is dropped, wherever it is in a pipeline", async () => {
+  await using parts = await startParts({ datanodes: 3 });
+  const { fs, dataNodes } = await connectThroughProxies(parts);
+  await using _ = fs;
+  const files = await Promise.all(["/a", "/b", "/c"].map((path) => fs.open(path, "wx")));
+  for (const file of files) await flushLine(file, "one");
+  hangWrites(dataNodes[1]);
+  await Promise.all(files.map((file) => flushLine(file, "two")));
+  await fs.writeFile("/later", "text");
+  const others = [dataNodes[0].port, dataNodes[2].port].sort();
+  for (const { path } of [...files, { path: "/later" }])
+    expect((await portsOf(fs, path)).sort()).toEqual(others);
+  for (const file of files) await file.close();
   for (const { path } of files) expect(await fs.readFile(path, "utf8")).toBe("one\ntwo\n");
 });
 
@@ -114,11 +153,38 @@ function fakeHealth(mute: number[]) {
   return { watch, avoided: () => locs.filter((node) => health.isAvoided(node)).map(({ id }) => id.xferPort) };
 }
 
-test.each([
-  ["all answer, as over a slow link", []],
-  ["none answers, as when this machine is cut off", [0, 1, 2]],
-])("no node is blamed for a silence if %s", async (_, mute) => {
-  const { watch, avoided } = fakeHealth(mute);
+test("a slow link costs one new connection, and no node is blamed", async () => {
+  const { watch, avoided } = fakeHealth([]);
+  const first = watch();
+  await vi.advanceTimersByTimeAsync(27_000);
+  expect(first.verdict).toBeInstanceOf(StalledTransferError);
+  first.stop();
+  const second = watch();
+  second.patienceMs = Infinity;
+  for (let acks = 0; acks < 5; acks++) {
+    await vi.advanceTimersByTimeAsync(50_000);
+    second.heard();
+    second.expect();
+  }
+  expect([second.verdict, avoided()]).toEqual([undefined, []]);
+});
+
+test.each([[[]], [[0]]])(
+  "a read that gets parts of a packet goes on, with probes of %j stuck",
+  async (mute) => {
+    const { watch, avoided } = fakeHealth(mute);
+    const read = watch();
+    read.connection = { bytesReceived: 0, destroy() {} };
+    for (let second = 0; second < 50; second++) {
+      await vi.advanceTimersByTimeAsync(1000);
+      read.connection.bytesReceived += 1200;
+    }
+    expect([read.verdict, avoided()]).toEqual([undefined, []]);
+  },
+);
+
+test("no node is blamed if none answers, as when this machine is cut off", async () => {
+  const { watch, avoided } = fakeHealth([0, 1, 2]);
   const { signal } = watch();
   await vi.advanceTimersByTimeAsync(70_000);
   expect([signal.aborted, avoided()]).toEqual([false, []]);

@@ -10,6 +10,30 @@ export function silence(proxy) {
   };
 }
 
+/** As when a disk hangs: the DataNode serves reads and probes, and gets no byte of a write. */
+export function hangWrites(proxy) {
+  const READ_BLOCK = Buffer.of(0, 28, 81);
+  const readers = new WeakSet();
+  proxy.toServer = (chunk, link) => {
+    if (chunk.indexOf(READ_BLOCK) === 0) readers.add(link);
+    return readers.has(link) ? chunk : undefined;
+  };
+}
+
+/** The first connection that carries `text` drops that and all later bytes in that direction. Others are sound. */
+export function loseFirstToCarry(proxies, text: string) {
+  let lost: unknown;
+  for (const proxy of proxies) {
+    for (const direction of ["toServer", "toClient"]) {
+      const before = proxy[direction];
+      proxy[direction] = (chunk, link) => {
+        if (chunk.includes(text)) lost ??= link;
+        return link === lost ? undefined : before(chunk, link);
+      };
+    }
+  }
+}
+
 /** Passes on `bytes` each `everyMs` in one direction, which the connections that `applies` picks have to share. */
 export function throttle(
   proxy,

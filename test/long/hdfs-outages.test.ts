@@ -7,7 +7,7 @@ import { createRpcClient } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
 import { IpcClient } from "../../src/ipc/index.ts";
-import { flushLine, throttle, trickle } from "../hdfs/links.ts";
+import { flushLine, hangWrites, loseFirstToCarry, throttle, trickle } from "../hdfs/links.ts";
 import { type HaCluster, startHaCluster } from "../interop/support/ha-cluster.ts";
 import { proxyHdfs } from "../interop/support/hdfs-proxy.ts";
 import { type JavaHdfs, startJavaHdfs } from "../interop/support/java-hdfs.ts";
@@ -166,6 +166,23 @@ describe("in one process", () => {
     expect(first.connections, "it was probed").toBeGreaterThan(1);
     expect(calls.map(({ method }) => method)).not.toContain("updateBlockForPipeline");
     expect((await fs.readFile("/slow")).subarray(1).equals(bytes)).toBe(true);
+  });
+
+  test.each([
+    ["a DataNode answers probes and stores nothing", (nodes) => hangWrites(nodes[1]), 2],
+    ["a connection drops its bytes", (nodes) => loseFirstToCarry(nodes, "two"), 3],
+  ])("a flush takes less than 60 s when %s", async (_, inject, replicas) => {
+    const { uri, dataNodes } = await proxyHdfs(hdfs);
+    await using fs = await connect(uri);
+    const file = await fs.open(`/stalled-${replicas}`, "wx");
+    await flushLine(file, "one");
+    inject(dataNodes);
+    const seconds = await secondsFor(flushLine(file, "two"));
+    console.log(`Flushed after ${seconds.toFixed(1)} s`);
+    expect(seconds).toBeLessThan(60);
+    expect(file.replicas).toBe(replicas);
+    await file.close();
+    expect(await fs.readFile(file.path, "utf8")).toBe("one\ntwo\n");
   });
 
   test("after a restart, an empty last block with no location is skipped, and a flushed one is kept", async () => {

@@ -3,6 +3,7 @@ import type { Abortable } from "../../rpc/deadline.ts";
 import type { Client } from "../client.ts";
 import { HdfsError, type Operation } from "../errors.ts";
 import type { LocatedBlock } from "../proto/hdfs.gen.ts";
+import { StalledTransferError } from "../transfer/watch.ts";
 import { type BlockMap, endOf } from "./block-map.ts";
 import { type Range, readReplica } from "./replica.ts";
 import { ReplicaChoice } from "./replica-choice.ts";
@@ -153,11 +154,13 @@ export class FileReader {
   async *#readBlock(block: LocatedBlock, range: Range): AsyncGenerator<Buffer[]> {
     const { start, end, signal } = range;
     const choice = new ReplicaChoice(this.#client, this.#blocks, block, this.#operation);
+    let hasStalled = false;
     try {
       for (let position = start; position < end; ) {
         const node = await choice.next({ signal });
         const rest = { ...range, start: position };
         const watch = this.#client.datanodes.health.watch(choice.block, [node], signal);
+        if (hasStalled) watch.patienceMs = Infinity;
         try {
           for await (const pieces of readReplica(this.#client, choice.block, node, rest, watch)) {
             for (const piece of pieces) position += piece.length;
@@ -165,6 +168,7 @@ export class FileReader {
           }
         } catch (error) {
           signal?.throwIfAborted();
+          hasStalled ||= watch.verdict instanceof StalledTransferError;
           choice.failed(node, watch.verdict ?? error, position > rest.start);
         } finally {
           watch.stop();

@@ -72,6 +72,10 @@ export class TransferConnection {
     return this.#cipher?.keepsChunks ?? true;
   }
 
+  get bytesReceived(): number {
+    return this.#socket.bytesRead;
+  }
+
   /** From now on, all bytes pass through `cipher`. So do any that have arrived and are still unread. */
   protect(cipher: StreamCipher): void {
     this.#cipher = cipher;

@@ -59,7 +59,7 @@ export class FileBlocks {
     const failures: PipelineError[] = [];
     for (let avoids = true; ; ) {
       const avoided = avoids ? await health.avoided() : [];
-      const failed = failures.map(({ node }) => node);
+      const failed = failures.filter(({ kind }) => kind !== "stalled").map(({ node }) => node);
       let block: LocatedBlock;
       try {
         block = await this.#addBlock([...failed, ...avoided]);
@@ -72,10 +72,12 @@ export class FileBlocks {
         continue;
       }
       try {
-        return await Pipeline.open(this.#client, this.#file, block, NEW_BLOCK, signal);
+        const hasStalled = failures.at(-1)?.kind === "stalled";
+        return await Pipeline.open(this.#client, this.#file, block, NEW_BLOCK, { signal, hasStalled });
       } catch (error) {
         if (!(error instanceof PipelineError)) throw error;
-        health.avoid(error.node, block, error.delayMs);
+        if (error.kind !== "stalled" || block.locs.length === 1)
+          health.avoid(error.node, block, error.delayMs);
         const request = { src, fileId, b: block.b, holder: this.#file.holder };
         await this.#client.namenode.abandonBlock(request, { signal });
         if (failures.push(error) > this.#client.settings.setupRetries) throw error;

@@ -1,4 +1,4 @@
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
+import { codeOf, HowdahError, messageOf } from "../../rpc/errors.ts";
 import type { Client } from "../client.ts";
 import { describeRefusal } from "../datanodes.ts";
 import {
@@ -11,14 +11,17 @@ import type { DatanodeInfo, LocatedBlock, StorageType } from "../proto/hdfs.gen.
 import { ackTimeoutMs, type TransferConnection } from "../transfer/connection.ts";
 import { encodeOp } from "../transfer/ops.ts";
 import { HEARTBEAT, OUT_OF_BAND_SEQNO, type Packet } from "../transfer/packet.ts";
-import { nameOf, SilentDatanodeError, type TransferWatch } from "../transfer/watch.ts";
+import { nameOf, SilentDatanodeError, StalledTransferError, type TransferWatch } from "../transfer/watch.ts";
 
 /** Half of the time for which a DataNode, by default, bears a silent writer. */
 const LONGEST_SILENCE_MS = 30_000;
 
 interface PipelineErrorOptions extends ErrorOptions {
-  /** `restarting` is a node's own word that it will be back. A `short` pipeline was ended to add a node to it. */
-  kind?: "failed" | "restarting" | "short";
+  /**
+   * `restarting` is a node's own word that it will be back. A `short` pipeline was ended to add a node to it, and a
+   * `stalled` one to connect again. Neither is the fault of the node named.
+   */
+  kind?: "failed" | "restarting" | "short" | "stalled";
   /** How long the writer waited for this. */
   delayMs?: number;
 }
@@ -51,18 +54,24 @@ export class Pipeline {
   #isEnding = false;
   #isShort = false;
 
-  /** `signal` ends the setup, and every later wait. */
+  /** `signal` ends the setup, and every later wait. `hasStalled` says that the setup before did, so this one has time. */
   static async open(
     client: Client,
     { holder, blockSize }: { holder: string; blockSize: number },
     block: LocatedBlock,
     stage: Stage,
-    signal: AbortSignal,
+    { signal, hasStalled }: { signal: AbortSignal; hasStalled: boolean },
   ): Promise<Pipeline> {
     const first = block.locs[0] as DatanodeInfo;
-    const { socketTimeoutMs, checksum } = client.settings;
+    const { socketTimeoutMs, checksum, probeMs } = client.settings;
     const timeoutMs = ackTimeoutMs(socketTimeoutMs, block.locs.length);
     const watch = client.datanodes.health.watch(block, block.locs, signal);
+    // A setup is a few bytes, which no link is too slow for.
+    watch.patienceMs = hasStalled ? Infinity : probeMs;
+    watch.isMovable = !hasStalled && block.locs.length === 1 && stage.stage === "PIPELINE_SETUP_CREATE";
+    // The length tells the DataNodes how much room to set aside.
+    const requestFor = (chain: LocatedBlock): Buffer =>
+      writeRequest(holder, { ...chain, b: { ...chain.b, numBytes: blockSize } }, stage, checksum);
     let connection: TransferConnection | undefined;
     try {
       watch.expect();
@@ -71,10 +80,7 @@ export class Pipeline {
         token: block.blockToken,
         signal: watch.signal,
       });
-      // The length tells the DataNodes how much room to set aside.
-      connection.send(
-        writeRequest(holder, { ...block, b: { ...block.b, numBytes: blockSize } }, stage, checksum),
-      );
+      connection.send(requestFor(block));
       const response = await connection.receiveMessage(BlockOpResponse, watch);
       if (response.status !== "SUCCESS") {
         throw refusal(
@@ -95,7 +101,13 @@ export class Pipeline {
       watch.stop();
       connection?.destroy();
       signal.throwIfAborted();
-      throw blame(first, error, watch);
+      const failure = blame(first, error, watch);
+      if (failure.kind !== "stalled" || block.locs.length === 1) throw failure;
+      const hung = await findHungNode(client, block, requestFor, signal);
+      if (!hung) throw failure;
+      client.datanodes.health.drop(hung, block, watch.silentMs);
+      const message = `The DataNode at ${nameOf(hung)} answers, but takes no block. Check its disks.`;
+      throw new PipelineError(hung, message, { delayMs: watch.silentMs });
     }
   }
 
@@ -146,6 +158,11 @@ export class Pipeline {
     }
   }
 
+  /** Leaves the next ack to the socket's timeout. The link may just be slow. */
+  bePatient(): void {
+    this.#watch.patienceMs = Infinity;
+  }
+
   /** Makes way for a pipeline with more nodes, unless the block is about to end. */
   endAsShort(): void {
     if (this.#isEnding) return;
@@ -162,6 +179,49 @@ export class Pipeline {
 
 export function storageTypesOf({ locs, storageTypes }: LocatedBlock): StorageType[] {
   return locs.map((_, index) => storageTypes[index] ?? "DISK");
+}
+
+export function keepingNodes(block: LocatedBlock, keeps: (node: DatanodeInfo) => boolean): LocatedBlock {
+  const isKept = (_: unknown, index: number): boolean => keeps(block.locs[index] as DatanodeInfo);
+  return {
+    ...block,
+    locs: block.locs.filter(isKept),
+    storageIDs: block.storageIDs.filter(isKept),
+    storageTypes: block.storageTypes.filter(isKept),
+  };
+}
+
+/**
+ * Sends a setup that has stalled to each node alone. Unlike a probe, that needs the node's disk. A refusal is an
+ * answer too. To the replicas this is one more setup that failed half way, which the next generation stamp overrides.
+ */
+async function findHungNode(
+  { datanodes, settings }: Client,
+  block: LocatedBlock,
+  requestFor: (chain: LocatedBlock) => Buffer,
+  signal: AbortSignal,
+): Promise<DatanodeInfo | undefined> {
+  const answers = await Promise.all(
+    block.locs.map(async (node) => {
+      let connection: TransferConnection | undefined;
+      try {
+        connection = await datanodes.connect(node, {
+          timeoutMs: settings.probeMs,
+          token: block.blockToken,
+          signal,
+        });
+        connection.send(requestFor(keepingNodes(block, (each) => each === node)));
+        await connection.receiveMessage(BlockOpResponse, { signal });
+        return true;
+      } catch (error) {
+        return codeOf(error) !== "ERR_TIMEOUT";
+      } finally {
+        connection?.destroy();
+      }
+    }),
+  );
+  signal.throwIfAborted();
+  return answers.includes(true) ? block.locs[answers.indexOf(false)] : undefined;
 }
 
 function writeRequest(clientName: string, block: LocatedBlock, stage: Stage, checksum: Checksum): Buffer {
@@ -188,5 +248,6 @@ function refusal(node: DatanodeInfo, response: BlockOpResponse, { silentMs }: Tr
 function blame(first: DatanodeInfo, cause: unknown, { silentMs }: TransferWatch): PipelineError {
   if (cause instanceof PipelineError) return cause;
   if (cause instanceof SilentDatanodeError) return new PipelineError(cause.node, cause.message, { cause });
-  return new PipelineError(first, messageOf(cause), { cause, delayMs: silentMs });
+  const kind = cause instanceof StalledTransferError ? "stalled" : "failed";
+  return new PipelineError(first, messageOf(cause), { cause, kind, delayMs: silentMs });
 }

@@ -7,7 +7,7 @@ import { HdfsError } from "../errors.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 import { nameOf } from "../transfer/watch.ts";
 import type { OpenedFile } from "./file-blocks.ts";
-import { Pipeline, PipelineError, type Stage } from "./pipeline.ts";
+import { keepingNodes, Pipeline, PipelineError, type Stage } from "./pipeline.ts";
 import { Replacement } from "./replacement.ts";
 
 /** How far a block has got. Each replica holds at least what was acknowledged, and at most what was sent. */
@@ -18,6 +18,7 @@ export interface Progress {
 }
 
 const MOST_DROPS = 20;
+const MOST_STALLS = 5;
 const RESTART_BACKOFF = { baseMs: 100, maxMs: 2000 };
 
 /**
@@ -45,9 +46,14 @@ export class Recovery {
     isRepeated: boolean,
   ): Promise<Pipeline> {
     // The link to the first node also fails when a later node does, or this process stalls. A new setup shows who is gone.
-    const isUnproven = failure.kind === "short" || (!isRepeated && failure.cause instanceof TransportError);
+    const isUnproven =
+      failure.kind === "short" ||
+      failure.kind === "stalled" ||
+      (!isRepeated && failure.cause instanceof TransportError);
     try {
-      return await this.reopen(block, progress, isUnproven ? undefined : failure);
+      const pipeline = await this.reopen(block, progress, isUnproven ? undefined : failure);
+      if (failure.kind === "stalled") pipeline.bePatient();
+      return pipeline;
     } catch (error) {
       if (error instanceof PipelineError || error instanceof RemoteError) throw error;
       const message = `${failure.message} Recovery failed: ${messageOf(error)}`;
@@ -70,7 +76,8 @@ export class Recovery {
     /** Until when each node that is given time has. */
     const deadlines = new Map<string, number>();
     let { stage } = progress;
-    for (let failure = earlier, waits = 0; ; ) {
+    let hasStalled = false;
+    for (let failure = earlier, waits = 0, stalls = 0; ; ) {
       const name = failure ? nameOf(failure.node) : "";
       const isAlone = block.locs.length === 1;
       if (failure && (isAlone || failure.kind === "restarting") && !deadlines.has(name))
@@ -81,22 +88,29 @@ export class Recovery {
       } else if (failure) {
         datanodes.health.avoid(failure.node, block, failure.delayMs);
         if (isAlone || dropped.push(failure.node) > MOST_DROPS) throw failure;
-        block = without(block, failure.node);
+        const { node } = failure;
+        block = keepingNodes(block, (each) => each !== node);
       }
       // Once a block is whole, the NameNode sees to its replicas.
       if (stage !== "PIPELINE_CLOSE_RECOVERY" && !isAwaited)
         block = await this.replacement.replenish(block, dropped);
       try {
-        return await this.#setUp(block, { ...progress, stage });
+        return await this.#setUp(block, { ...progress, stage }, hasStalled);
       } catch (error) {
         if (!(error instanceof PipelineError)) throw error;
-        failure = error;
+        hasStalled = error.kind === "stalled";
+        if (hasStalled && ++stalls > MOST_STALLS) throw error;
+        failure = hasStalled ? undefined : error;
         if (stage === "PIPELINE_SETUP_APPEND") stage = "PIPELINE_SETUP_APPEND_RECOVERY";
       }
     }
   }
 
-  async #setUp(block: LocatedBlock, { stage, acknowledged, sent }: Progress): Promise<Pipeline> {
+  async #setUp(
+    block: LocatedBlock,
+    { stage, acknowledged, sent }: Progress,
+    hasStalled: boolean,
+  ): Promise<Pipeline> {
     const { namenode } = this.#client;
     const clientName = this.#file.holder;
     const signal = this.#signal;
@@ -107,7 +121,7 @@ export class Recovery {
       this.#file,
       { ...block, blockToken: renewed.blockToken },
       { stage, minBytesRcvd: acknowledged, maxBytesRcvd: sent, latestGenerationStamp },
-      signal,
+      { signal, hasStalled },
     );
     const update = {
       clientName,
@@ -122,14 +136,4 @@ export class Recovery {
     });
     return pipeline;
   }
-}
-
-function without(block: LocatedBlock, node: DatanodeInfo): LocatedBlock {
-  const isKept = (_: unknown, index: number): boolean => block.locs[index] !== node;
-  return {
-    ...block,
-    locs: block.locs.filter(isKept),
-    storageIDs: block.storageIDs.filter(isKept),
-    storageTypes: block.storageTypes.filter(isKept),
-  };
 }

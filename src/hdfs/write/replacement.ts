@@ -7,13 +7,15 @@ import { BlockOpResponse } from "../proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 import type { TransferConnection } from "../transfer/connection.ts";
 import { encodeOp } from "../transfer/ops.ts";
-import { nameOf } from "../transfer/watch.ts";
+import { nameOf, SilentDatanodeError } from "../transfer/watch.ts";
 import type { OpenedFile } from "./file-blocks.ts";
 import { PipelineError, storageTypesOf } from "./pipeline.ts";
 
 const MOST_SPARES_TRIED = 3;
 /** The time allowed for copying a replica assumes no more than this rate. */
 const SLOWEST_COPY_BYTES_PER_MS = 2500;
+/** A copy shows no progress, so it counts as stalled only once a link of this rate would have carried it. */
+const SLOW_LINK_BYTES_PER_MS = 50;
 
 /** Brings a pipeline that is short of DataNodes back to the file's replication, where the policy asks for that. */
 export class Replacement {
@@ -140,6 +142,7 @@ export class Replacement {
     const timeoutMs =
       settings.socketTimeoutMs + Math.ceil((block.b.numBytes ?? 0) / SLOWEST_COPY_BYTES_PER_MS);
     const watch = datanodes.health.watch(block, [source, target], this.#signal);
+    watch.patienceMs += (block.b.numBytes ?? 0) / SLOW_LINK_BYTES_PER_MS;
     const { signal } = watch;
     let connection: TransferConnection | undefined;
     try {
@@ -155,6 +158,11 @@ export class Replacement {
       );
       const response = await connection.receiveMessage(BlockOpResponse, { signal });
       if (response.status !== "SUCCESS") throw new PipelineError(source, describeRefusal(source, response));
+    } catch (error) {
+      // A spare whose disk hangs answers probes, and would hold the writer up again at the next search.
+      if (watch.silentMs > settings.probeMs && !(error instanceof SilentDatanodeError))
+        datanodes.health.avoid(target, block, watch.silentMs);
+      throw error;
     } finally {
       watch.stop();
       connection?.destroy();
