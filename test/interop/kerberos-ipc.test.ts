@@ -108,6 +108,21 @@ test("a call waits for a KDC that is away", async () => {
   expect(await call).toMatchObject({ user: "patient" });
 });
 
+test("a frozen KDC holds up only the calls that need a new ticket, and those go on when it wakes", async () => {
+  const known = await pairOf({ security: { kerberos: await kdc.addPrincipal("known") } });
+  const fresh = await pairOf({ security: { kerberos: await kdc.addPrincipal("fresh") } });
+  await known.whoAmI();
+  const { child } = kdc.server;
+  child.kill("SIGSTOP");
+  onTestFinished(() => void child.kill("SIGCONT"));
+  const call = fresh.whoAmI();
+  await expect.poll(() => fresh.proxy.connections, { timeout: 10_000 }).toBe(1);
+  known.proxy.cut();
+  expect(await known.whoAmI()).toMatchObject({ user: "known" });
+  child.kill("SIGCONT");
+  expect(await call).toMatchObject({ user: "fresh" });
+});
+
 test("_HOST in a client's principal is this machine", async () => {
   const { principal, keytab } = await kdc.addPrincipal(
     `flume/${(await canonicalName(hostname())).toLowerCase()}`,

@@ -168,6 +168,23 @@ describe("in one process", () => {
     expect((await fs.readFile("/slow")).subarray(1).equals(bytes)).toBe(true);
   });
 
+  test("with acks so far apart that the link counts as stalled, it is replaced once and keeps its nodes", async () => {
+    const { uri, dataNodes } = await proxyHdfs(hdfs);
+    await using fs = await connect(uri, { callerTimeoutMs: 4500 });
+    const bytes = seededBytes(1 << 20);
+    const file = await fs.open("/slower", "wx");
+    await flushLine(file, "");
+    const calls = published("call");
+    const first = dataNodes[(await hdfs.pipelineOf("/slower"))[0]];
+    using _ = throttle(first, "toServer", { bytes: 5000, everyMs: 100 });
+    await file.write(bytes);
+    await file.hflush();
+    expect(calls.filter(({ method }) => method === "updateBlockForPipeline")).toHaveLength(1);
+    expect(file.replicas).toBe(3);
+    await file.close();
+    expect((await fs.readFile("/slower")).subarray(1).equals(bytes)).toBe(true);
+  });
+
   test.each([
     ["a DataNode answers probes and stores nothing", (nodes) => hangWrites(nodes[1]), 2],
     ["a connection drops its bytes", (nodes) => loseFirstToCarry(nodes, "two"), 3],
