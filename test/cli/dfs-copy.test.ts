@@ -19,6 +19,20 @@ const env = { HADOOP_CONF_DIR: cluster.confDir };
 const dfs = (cwd, ...args) => howdah(["dfs", ...args], { env, cwd });
 const patiently = { timeout: 30_000 };
 
+test("the password in a URI is printed neither in a listing nor in an error", async () => {
+  await fs.mkdir("/with-password");
+  await fs.writeFile("/with-password/f", "text");
+  const operands = ["hdfs:", ""].flatMap((scheme) =>
+    ["", "/f", "/*", "/none", "/none*"].map(
+      (rest) => `${fs.uri.replace("hdfs://", `${scheme}//carol:hunter2@`)}/with-password${rest}`,
+    ),
+  );
+  const { stdout, stderr } = await dfs(undefined, "-ls", ...operands);
+  expect(stdout).toContain(`${fs.uri.replace("//", "//carol@")}/with-password/f`);
+  expect(stderr).toContain("No such file");
+  expect(stdout + stderr).not.toContain("hunter2");
+});
+
 test.each(["..", "../escaped"])(
   "a NameNode that lists %j cannot lead -get out of its folder",
   async (name) => {

@@ -35,6 +35,11 @@ export class PathError extends HowdahError {
 
 export const URI_START = /^[a-z][\w+.-]*:(?=\/)(?:\/\/[^/]*)?|^\/\/[^/]*:[^/]*/i;
 
+/** HDFS has no use for a URI's password, and it must not be printed. */
+export function withoutPassword(operand: string): string {
+  return operand.replace(URI_START, (start) => start.replace(/^(?:.*?:)??\/\/([^:]*):.*@/s, "hdfs://$1@"));
+}
+
 export function existing(item: Item): ExistingItem {
   if (!item.stats) throw new PathError("ENOENT", item.shown);
   return item as ExistingItem;
@@ -50,12 +55,14 @@ export function looksLikeFolder({ shown }: { shown: string }): boolean {
 }
 
 /** The item for a path in which no character is a wildcard. */
-export async function lookUp(fs: FileSystem, shown: string): Promise<Item> {
+export async function lookUp(fs: FileSystem, operand: string): Promise<Item> {
+  const shown = withoutPassword(operand);
   return { fs, path: fs.resolve(shown), shown, stats: await statIfExists(fs, shown) };
 }
 
 /** A pattern's matches, in order. A plain path gives one item, whether or not it exists. */
-export async function expand(fs: FileSystem, pattern: string): Promise<Item[]> {
+export async function expand(fs: FileSystem, operand: string): Promise<Item[]> {
+  const pattern = withoutPassword(operand);
   if (pattern.replace(URI_START, "").includes(":")) {
     throw new UsageError(`${pattern} is not a path: a name in HDFS cannot hold a colon`);
   }

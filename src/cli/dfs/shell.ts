@@ -7,7 +7,16 @@ import {
   RetriesExhaustedError,
   TransportError,
 } from "../../hdfs/index.ts";
-import { childrenOf, type ExistingItem, existing, expand, type Item, PathError, URI_START } from "./item.ts";
+import {
+  childrenOf,
+  type ExistingItem,
+  existing,
+  expand,
+  type Item,
+  PathError,
+  URI_START,
+  withoutPassword,
+} from "./item.ts";
 
 /** Lines are joined up to this size: one system call for each is most of the cost of a long listing. */
 const OUTPUT_BATCH_LENGTH = 16_384;
@@ -71,7 +80,7 @@ export class Shell {
   /** The one item, existing or not, that an operand must stand for. */
   async only(operand: string): Promise<Item> {
     const [match, another] = await expand(await this.fileSystemOf(operand), operand);
-    if (!match || another) throw new PathError(another ? "EMANY" : "ENOENT", operand);
+    if (!match || another) throw new PathError(another ? "EMANY" : "ENOENT", withoutPassword(operand));
     return match;
   }
 
@@ -81,7 +90,7 @@ export class Shell {
     for (const operand of operands) await this.fileSystemOf(operand);
     await this.each(operands, async (operand) => {
       const items = await expand(await this.fileSystemOf(operand), operand);
-      if (items.length === 0 && !quiet) throw new PathError("ENOENT", operand);
+      if (items.length === 0 && !quiet) throw new PathError("ENOENT", withoutPassword(operand));
       groups.push(items);
     });
     return groups.flat();
