@@ -91,7 +91,10 @@ export class FrameDecoder {
     }
     if (this.#input.length < 4 + length) return false;
     this.#input.skip(4);
-    if (length > 0) this.#buffers.push(this.#input.take(length));
+    // The buffers of a frame that has several are copied once, when they are joined.
+    const isOnlyBuffer = this.#buffersLeft === 1 && this.#size === 0;
+    if (isOnlyBuffer) this.#buffers.push(this.#input.take(length));
+    else this.#input.takeInto(this.#buffers, length);
     this.#size += length;
     this.#buffersLeft--;
     return true;

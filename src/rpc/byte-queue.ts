@@ -54,6 +54,15 @@ export class ByteQueue {
     return bytes;
   }
 
+  /** Moves the first `count` bytes to `pieces`, and never copies. */
+  takeInto(pieces: Buffer[], count: number): void {
+    for (let left = count; left > 0; ) {
+      const length = Math.min(left, (this.#chunks.at(0) as Buffer).length - this.#offset);
+      pieces.push(this.take(length));
+      left -= length;
+    }
+  }
+
   skip(count: number): void {
     this.#length -= count;
     this.#offset += count;
