@@ -3,10 +3,11 @@ import { readdirSync } from "node:fs";
 import * as local from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCluster } from "../../src/cluster/index.ts";
+import { EventBatch } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { tempDir } from "../support/temp.ts";
 import { crashWithTail, folderOn, restart, startSink, text } from "./sink-support.ts";
-import { eventually } from "./support.ts";
+import { eventually, numbered } from "./support.ts";
 
 let cluster: Awaited<ReturnType<typeof startCluster>>;
 let hdfs: Awaited<ReturnType<typeof connect>>;
@@ -65,6 +66,20 @@ describe.each([
     await sink.close();
     expect(await folderOn(fs, "", `${dir}-old`).files()).toEqual([["N.tmp", ""]]);
     expect(await files()).toEqual([["N", text(10)]]);
+  });
+
+  test("no file of a folder that is moved keeps events that are stored again", async () => {
+    const { fs, dir, keys, files } = newFolder();
+    const sink = await startSink({ ...keys, "hdfs.filePrefix": "%{app}" });
+    const events = numbered(40).map((body, at) => ({ headers: { app: `${at % 20}-` }, body }));
+    await sink.channel.put(EventBatch.from(events));
+    await sink.deliver(20);
+    await fs.rename(dir, `${dir}-old`);
+    await eventually(() => sink.deliver(20));
+    await sink.close();
+    const linesOf = (found) => found.flatMap(([, lines]) => lines.trim().split("\n")).sort();
+    expect(linesOf(await folderOn(fs, "", `${dir}-old`).files())).toEqual(numbered(20).sort());
+    expect(linesOf(await files())).toEqual(numbered(20, 20));
   });
 
   test.each([

@@ -38,7 +38,7 @@ function configOf({ dir, ports }) {
   const names = CASES.map(({ name }) => name).join(" ");
   const parts = CASES.map(({ name, keys, channel, batch }) => {
     const folders = { dataDirs: `${dir}/data-${name}`, checkpointDir: `${dir}/checkpoint-${name}` };
-    const sizes = { capacity: batch === 100 ? 100 : 10_000, transactionCapacity: batch };
+    const sizes = { capacity: batch === 100 ? 100 : 10_000, transactionCapacity: batch, "keep-alive": 10 };
     const given = Object.entries({ "hdfs.fileType": "DataStream", ...NO_ROLLS, ...keys });
     return (
       keysOf(`channels.${name}`, { type: channel, ...sizes, ...(channel === "file" && folders) }) +
@@ -57,12 +57,12 @@ test("at 20 lines a second, each type of compressed file is within 1.1 times the
   onTestFinished(() => both.stop());
   const { java, howdah } = await both.run({
     config: configOf,
-    async feed({ ports }) {
+    async feed({ name, ports }) {
       await using client = createRpcClient({ hosts: "h", "hosts.h": `127.0.0.1:${ports[0]}` });
       for (let sent = 0, start = Date.now(); sent < LINES; await setTimeout(50)) {
         const due = Math.min(LINES, Math.ceil((Date.now() - start) / 50) + 1, sent + 20);
         const lines = Array.from({ length: due - sent }, (_, at) => ({ body: accessLine(sent + at) }));
-        if (lines.length > 0) await client.appendBatch(lines);
+        if (lines.length > 0) await expect(client.appendBatch(lines), name).resolves.toBeUndefined();
         sent = due;
       }
       // Flume does not empty its channels when it stops.

@@ -156,7 +156,7 @@ export class FileSink implements Sink {
     this.#open.limit.noteFailure(result.reason);
     for (const { file } of work.appends) {
       this.#open.forget(file);
-      this.#track(this.#retire(file));
+      this.#track(this.#retire(file, result.reason));
     }
     throw result.reason;
   }
@@ -174,11 +174,11 @@ export class FileSink implements Sink {
     this.#track(Promise.allSettled([file.close(), this.#latest?.ended]).then(() => this.#retire(file)));
   }
 
-  async #retire(file: SinkFile): Promise<void> {
+  async #retire(file: SinkFile, failure?: unknown): Promise<void> {
     if (this.#retired.has(file)) return;
     this.#retired.add(file);
     this.#replicas.forget(file);
-    const ending = await file.stop();
+    const ending = await file.stop(failure);
     if (file.path !== undefined) await this.#finish(file.path, ending);
   }
 

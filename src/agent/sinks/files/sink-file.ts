@@ -130,13 +130,17 @@ export class SinkFile {
     return this.#closed;
   }
 
-  /** Ends all work on the file, and says what is left to finish. */
-  async stop(): Promise<Ending> {
+  /** Ends all work on the file, and says what is left to finish. `failure` is that of a batch with events in it. */
+  async stop(failure?: unknown): Promise<Ending> {
     if (!this.#isComplete) this.#stopped.abort(new HowdahError("ERR_CLOSED", "The file was abandoned."));
     await this.#created.catch(() => {});
-    const movedTo = this.#isComplete ? undefined : await this.#writer?.abandon().catch(() => undefined);
+    // What moved another file of the batch may have moved this one, with bytes in it that must be cut off.
+    const mayBeMoved = codeOf(failure) === "ERR_FILE_MOVED";
+    if (mayBeMoved) await this.#writer?.checkPlace().catch(() => {});
+    const isOpen = !this.#isComplete;
+    const movedTo = isOpen || mayBeMoved ? await this.#writer?.abandon().catch(() => undefined) : undefined;
     for (const slots of this.#slots) this.#release(slots);
-    if (this.#isComplete) return { closedAt: this.#length };
+    if (!isOpen) return { closedAt: this.#length, movedTo };
     if (this.#path !== undefined) this.#around.report.count("ConnectionFailedCount");
     return { movedTo };
   }
