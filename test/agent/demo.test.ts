@@ -15,7 +15,7 @@ test("npm start ships the sample, then a user's awkward logs, which it leaves un
   const [home, demoDir] = [tempDir(), tempDir()];
   const sample = await npmStart(home, demoDir);
   expect(sample).toMatchObject({ code: 0, stderr: "" });
-  expect(sample.stdout).toMatch(/sample.log: 50,000 lines -> \/logs\/\S+ \(read back: identical\)/);
+  expect(sample.stdout).toMatch(/sample.log: 50,000 lines ->( \/logs\/\S+)+ \(read back: identical\)/);
 
   mkdirSync(join(home, "old"));
   const logs = {
