@@ -50,6 +50,23 @@ describe("Avro containers", () => {
     }
   });
 
+  test("read runs in bzip2, and refuse a bzip2 or xz block that is too long before it is written out", async () => {
+    const readBlock = (codec, block) => read("f", avroFile('"string"', block, { codec }));
+    const runs = hex(
+      "425a6839314159265359c373dcf5000001e3004000000840003c002000223466908601963402b53f177245385090c373dcf5",
+    );
+    expect(await readBlock("bzip2", runs)).toEqual({ text: `"aaaabcccc${"d".repeat(31)}"\n` });
+    // 45,000,000 zeros with wrong checksums, and two bytes with an index that claims 2 ** 28 + 1.
+    const zeros = hex(
+      "425a6839314159265359000000000158ab4020c00010000008200030cc0529a65248526c5492149e2ee48a70a12000000000",
+    );
+    const claim = hex(
+      "fd377a585a000004e6d6b4460200210116000000742fe5a301000102780000008129630f38f179fe00011a8180808001dc2ea57e1fb6f37d020000000004595a",
+    );
+    expect((await readBlock("bzip2", Buffer.concat(Array(6).fill(zeros)))).code).toBe("ERR_TOO_LARGE");
+    expect((await readBlock("xz", claim)).code).toBe("ERR_TOO_LARGE");
+  });
+
   const nulls = Buffer.concat([zigzag(3_000_000), zigzag(0)]);
   const longName = { type: "record", name: "R", fields: [{ name: "n".repeat(1 << 20), type: "null" }] };
   const list = '{"type":"record","name":"L","fields":[{"name":"next","type":"L"}]}';

@@ -1,4 +1,5 @@
 /** Just past each limit of docs/limits.md, a real process refuses within a second and in under 300 MB. */
+import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -262,15 +263,11 @@ describe("files", () => {
     return joined(writer.header, await writer.block(records, 1));
   }
   const list = { type: "record", name: "L", fields: [{ name: "next", type: ["null", "L"] }] };
-  function packedBlock() {
-    const { header } = new AvroContainerWriter('"bytes"', "deflate");
-    return joined(
-      header,
-      encodeInt(1),
-      encodeBytes(deflateRawSync(filled(256 * MIB + 1, 0))),
-      header.subarray(-16),
-    );
-  }
+  const packedBlock = (codec, pack) => () => {
+    const { header } = new AvroContainerWriter('"bytes"', codec);
+    return joined(header, encodeInt(1), encodeBytes(pack(filled(256 * MIB + 1, 0))), header.subarray(-16));
+  };
+  const packedBy = (tool, level) => packedBlock(tool, (input) => execFileSync(tool, [level], { input }));
 
   test.each([
     [
@@ -279,7 +276,9 @@ describe("files", () => {
       () => joined(new AvroContainerWriter('"int"', "null").header, encodeInt(1), encodeInt(256 * MIB + 1)),
       /256 MiB/,
     ],
-    ["a packed block", text, packedBlock, /256 MiB/],
+    ["a packed block", text, packedBlock("deflate", deflateRawSync), /256 MiB/],
+    ["a bzip2 block", text, packedBy("bzip2", "-9"), /256 MiB/],
+    ["an xz block", text, packedBy("xz", "-0"), /256 MiB/],
     ["a schema", text, () => container({ type: "int", doc: "x".repeat(4 * MIB) }, ZERO), /4 MiB/],
     [
       "metadata",

@@ -2,9 +2,10 @@ import { CRC_BYTES, crc } from "../crc.ts";
 import { AvroBlock, zigzag } from "./avro-block.ts";
 import { avroJson } from "./avro-json.ts";
 import { type AvroSchema, MAX_SCHEMA_BYTES, parseAvroSchema } from "./avro-schema.ts";
-import { bzip2 } from "./bzip2.ts";
-import { rawDeflate, rawSnappy, xz } from "./decompress.ts";
+import { bzip2Blocks } from "./bzip2.ts";
+import { rawDeflate, rawSnappy } from "./decompress.ts";
 import { Cursor, damaged, expand, type Input, overLimit, unsupported } from "./input.ts";
+import { expandXz } from "./xz.ts";
 import { zstd } from "./zstd.ts";
 
 const SYNC_BYTES = 16;
@@ -15,9 +16,9 @@ const MAX_EMPTY_RECORDS = 1_000_000;
 const CODECS = new Map<string, (block: Buffer) => Promise<Buffer>>([
   ["null", async (block) => block],
   ["deflate", (block) => expand(block, rawDeflate)],
-  ["bzip2", (block) => expand(block, bzip2)],
+  ["bzip2", (block) => expand(block, bzip2Blocks)],
   ["zstandard", (block) => expand(block, zstd)],
-  ["xz", (block) => expand(block, xz)],
+  ["xz", expandXz],
   ["snappy", checkedSnappy],
 ]);
 

@@ -2,9 +2,11 @@
  *     | "BZh" and a digit | blocks | end mark | CRC of the blocks' CRCs | bits to fill the byte |
  *
  * A block starts at any bit, with a mark and its CRC. The library decodes a whole file or one block, and only the
- * second bounds memory, so the walk from block to block is made here.
+ * second bounds memory, so the walk from block to block is made here. A block's last step, which writes out runs of
+ * one byte, can make it fifty times as long. Its length is counted before that step, so that it can be refused cheaply.
  */
-import { type Chunks, damaged, type Input, orDamaged } from "./input.ts";
+import type { SortedBlock } from "seek-bzip";
+import { type Chunks, damaged, type Input, orDamaged, type Packed } from "./input.ts";
 
 const HEADER_BYTES = 4;
 const MARK_BITS = 48;
@@ -17,6 +19,13 @@ const MOST_BLOCK_BYTES = 2 * 1024 * 1024;
 const PIECE_BYTES = 64 * 1024;
 
 export async function* bzip2(input: Input): Chunks {
+  for await (const block of bzip2Blocks(input)) {
+    const plain = block.unpack();
+    for (let at = 0; at < plain.length; at += PIECE_BYTES) yield plain.subarray(at, at + PIECE_BYTES);
+  }
+}
+
+export async function* bzip2Blocks(input: Input): AsyncIterable<Packed> {
   let window: Buffer = Buffer.alloc(0);
   let bit = 0;
   async function refill(): Promise<boolean> {
@@ -36,8 +45,8 @@ export async function* bzip2(input: Input): Chunks {
     let crc = 0;
     while (bitsAt(window, bit, MARK_BITS) !== END_MARK) {
       crc = ((crc << 1) | (crc >>> 31)) ^ bitsAt(window, bit + MARK_BITS, CRC_BITS);
-      const { pieces, end } = await decodeBlock(header, window, bit);
-      yield* pieces;
+      const { block, end } = await decodeBlock(header, window, bit);
+      yield block;
       bit = nextMark(window, end);
       await refill();
     }
@@ -51,7 +60,7 @@ async function decodeBlock(
   header: Buffer,
   window: Buffer,
   bit: number,
-): Promise<{ pieces: Buffer[]; end: number }> {
+): Promise<{ block: Packed; end: number }> {
   const { default: Bunzip } = await import("seek-bzip");
   // The library reads the header, and then seeks to the block.
   let [bytes, position] = [header, 0];
@@ -64,19 +73,37 @@ async function decodeBlock(
       [bytes, position] = [window, to];
     },
   });
-  const pieces: Buffer[] = [];
-  let [plain, length] = [Buffer.allocUnsafe(PIECE_BYTES), 0];
-  const sink = {
-    writeByte(byte: number): void {
-      if (length === PIECE_BYTES) {
-        pieces.push(plain);
-        [plain, length] = [Buffer.allocUnsafe(PIECE_BYTES), 0];
-      }
-      plain[length++] = byte;
-    },
-  };
-  orDamaged(() => Bunzip.decodeBlock(source, bit, sink));
-  return { pieces: [...pieces, plain.subarray(0, length)], end: position };
+  const decoder = orDamaged(() => new Bunzip(source));
+  decoder.reader.seek(bit);
+  orDamaged(() => decoder._init_block());
+  const length = plainLength(decoder);
+  function unpack(): Buffer {
+    const plain = Buffer.allocUnsafe(length);
+    let filled = 0;
+    decoder.outputStream = {
+      writeByte(byte: number): void {
+        plain[filled++] = byte;
+      },
+    };
+    orDamaged(() => decoder._read_bunzip());
+    return plain;
+  }
+  return { block: { length, unpack }, end: position };
+}
+
+/** Each entry has a byte, and above it the index of the next. After four equal bytes comes a count of more. */
+function plainLength({ dbuf, writePos, writeCurrent, writeCount, writeRun }: SortedBlock): number {
+  let [next, byte, run, length] = [writePos, writeCurrent, writeRun, 0];
+  for (let left = writeCount; left > 0; left--) {
+    const previous = byte;
+    const entry = dbuf[next] as number;
+    const isCount = run++ === 3;
+    next = entry >> 8;
+    byte = isCount ? -1 : entry & 0xff;
+    length += isCount ? entry & 0xff : 1;
+    if (byte !== previous) run = 0;
+  }
+  return length;
 }
 
 /** No mark overlaps itself or the other when shifted by less than a byte, so at most one place fits. */

@@ -1,5 +1,4 @@
 /** Readers for Hadoop's codecs. Each takes any number of streams, back to back, as one. */
-import { ReadableStream } from "node:stream/web";
 import { constants, crc32, createInflate, createInflateRaw, type Inflate } from "node:zlib";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import { ZLIB_OPTIONS } from "../compression.ts";
@@ -94,20 +93,6 @@ async function skipWhile(input: Input, isSkipped: (byte: number) => boolean): Pr
     const end = bytes.findIndex((byte) => !isSkipped(byte));
     input.queue.skip(end < 0 ? bytes.length : end);
     if (end >= 0) return;
-  }
-}
-
-export async function* xz(input: Input): Chunks {
-  if (!(await input.has(1))) throw damaged("its xz data is empty");
-  const library = await import("xz-decompress");
-  // It is CommonJS, which only some loaders give a default export.
-  const { XzReadableStream } = library.default ?? library;
-  try {
-    for await (const chunk of new XzReadableStream(ReadableStream.from(input.rest()))) {
-      yield Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
-    }
-  } catch (error) {
-    throw damaged(`it is not in the xz format (${messageOf(error)})`);
   }
 }
 

@@ -132,17 +132,28 @@ export type Decompressor = (input: Input) => Chunks;
 /** Above this, a block is measured before it is kept. */
 const SMALL_BLOCK_BYTES = 16 * 1024 * 1024;
 
+/** Bytes whose count is known before the work of making them is done. */
+export interface Packed {
+  readonly length: number;
+  unpack(): Buffer;
+}
+
+const bytesOf = (part: Buffer | Packed): Buffer => (Buffer.isBuffer(part) ? part : part.unpack());
+
 /** Decompresses a block. One that is over the limit is refused in little memory, however it swells. */
-export async function expand(block: Buffer, decompress: Decompressor): Promise<Buffer> {
+export async function expand(
+  block: Buffer,
+  decompress: (input: Input) => AsyncIterable<Buffer | Packed>,
+): Promise<Buffer> {
   const parts: Buffer[] = [];
   let length = 0;
-  for await (const chunk of decompress(new Input(block))) {
-    length = checkLength(length + chunk.length);
-    if (length <= SMALL_BLOCK_BYTES) parts.push(chunk);
+  for await (const part of decompress(new Input(block))) {
+    length = checkLength(length + part.length);
+    if (length <= SMALL_BLOCK_BYTES) parts.push(bytesOf(part));
   }
   if (length <= SMALL_BLOCK_BYTES) return Buffer.concat(parts, length);
   const plain = Buffer.allocUnsafe(length);
   let filled = 0;
-  for await (const chunk of decompress(new Input(block))) filled += chunk.copy(plain, filled);
+  for await (const part of decompress(new Input(block))) filled += bytesOf(part).copy(plain, filled);
   return plain;
 }
