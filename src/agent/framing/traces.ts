@@ -50,19 +50,48 @@ function java(): Continues {
 }
 
 const PYTHON_CHAIN = /^(?:During handling of the above exception|The above exception was the direct cause)/;
+/** SQLAlchemy's messages have lines in brackets, which are no records. */
+const PYTHON_RECORD =
+  /^(?:\d\d|[{<]|\[(?!SQL: |parameters: )|[A-Z][a-z]{2} +\d|.{0,80}\b(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)\b)/;
 
-/** A log record with the traceback that follows it, up to the exception's own line, and any chained to it. */
+/** Whether a line starts with a time, a bracket or a level. */
+function startsAsRecord(line: TraceLine): boolean {
+  const { first } = line;
+  return "0123456789[{<".includes(first) || ("DIWEC".includes(first) && PYTHON_RECORD.test(line.text()));
+}
+
+/**
+ * A log record with the traceback that follows it, the exception's message, and any traceback chained to it.
+ * Nothing marks the end of a message, so it has more than one line only in a log whose records can be told from it.
+ */
 function python(): Continues {
-  let state: "record" | "frames" | "ended" = "record";
+  let state: "record" | "frames" | "message" = "record";
+  let areRecordsMarked = true;
+  let messageLinesLeft = 0;
   return (line) => {
     const before = state;
     if (line.first === "" || isIndented(line)) return true;
     if (line.first === "T" && line.text() === "Traceback (most recent call last):") {
       state = "frames";
-      return before !== "ended";
+      areRecordsMarked ||= before === "message";
+      return before !== "message";
     }
-    state = before === "frames" ? "ended" : "record";
-    return before === "frames" || (before === "ended" && PYTHON_CHAIN.test(line.text()));
+    if (before === "frames") {
+      state = "message";
+      messageLinesLeft = areRecordsMarked ? MAX_MESSAGE_LINES : 0;
+      return true;
+    }
+    state = "record";
+    if (before === "message") {
+      const text = line.text();
+      if (PYTHON_CHAIN.test(text)) return true;
+      if (messageLinesLeft-- > 0 && !PYTHON_RECORD.test(text)) {
+        state = "message";
+        return true;
+      }
+    }
+    areRecordsMarked = startsAsRecord(line);
+    return false;
   };
 }
 

@@ -155,6 +155,10 @@ describe("multi-line events", async () => {
       'ERROR:root:failed\nTraceback (most recent call last):\n  File "a.py", line 1, in <module>\n    f()\nKeyError: 1\n\nDuring handling of the above exception, another exception occurred:\n\nTraceback (most recent call last):\n  File "a.py", line 3, in <module>\napp.Odd',
       'Traceback (most recent call last):\n  File "b.py", line 1, in <module>\nValueError: x',
       "INFO:root:done",
+      '2024-01-01 failed\nTraceback (most recent call last):\n  File "c.py", line 1\nsqlalchemy.exc.IntegrityError: duplicate key\nDETAIL:  Key (id)=(1) exists.\n\n[SQL: INSERT INTO t]\n(Background on this error)\n\nThe above exception was the direct cause of the following exception:\n\nTraceback (most recent call last):\n  File "c.py", line 2\nValidationError: 1 validation error\nname\n  Field required',
+      "app - INFO - next",
+      'a bare message\nTraceback (most recent call last):\n  File "d.py", line 1\nKeyError: 1',
+      "another bare message",
     ],
     go: [
       "2024/01/01 started",
@@ -206,7 +210,9 @@ describe("container logs", async () => {
   });
 
   test("have the text and time that JSON.parse and Date.parse find", () => {
-    const text = fc.string({ unit: fc.constantFrom("a", "n", "\\", '"', "<", "\t", "\0", "é", "\u2028") });
+    const text = fc.string({
+      unit: fc.constantFrom("a", "n", "\\", '"', "<", "\t", "\0", "é", "\u2028", "#]", "word"),
+    });
     const record = fc.tuple(
       text,
       fc.integer({ min: 0, max: 2e12 }),
