@@ -5,6 +5,8 @@ const SECOND = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d$/;
 const ZONE = /^[+-]\d\d:\d\d$/;
 const [DOT, ZERO, Z] = [0x2e, 0x30, 0x5a];
 
+const isDigit = (byte: number): boolean => byte >= ZERO && byte <= ZERO + 9;
+
 /** Reads RFC 3339 times from bytes. Most lines of a log are of the same second as the last, which it remembers. */
 export class TimeReader {
   /** The last time that was read, in milliseconds. */
@@ -26,11 +28,10 @@ export class TimeReader {
     let at = start + SECOND_BYTES;
     let milliseconds = 0;
     if (bytes[at] === DOT) {
-      for (let worth = 100; ; worth = (worth / 10) | 0) {
-        const digit = (bytes[++at] ?? 0) - ZERO;
-        if (digit < 0 || digit > 9) break;
-        milliseconds += digit * worth;
-      }
+      const first = ++at;
+      while (isDigit(bytes[at] ?? 0)) at++;
+      for (let digit = first; digit < first + 3; digit++)
+        milliseconds = 10 * milliseconds + (digit < at ? (bytes[digit] as number) - ZERO : 0);
     }
     this.time = this.#secondMs + milliseconds;
     if (bytes[at] === Z) return at + 1;

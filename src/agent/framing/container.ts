@@ -6,6 +6,7 @@
  * else that is done with it. A Docker record in any other layout goes to JSON.parse.
  */
 import { TimeReader } from "./container-time.ts";
+import { JsonStrings } from "./json-strings.ts";
 import { Literal } from "./literal.ts";
 import { type Piece, STREAMS } from "./piece.ts";
 
@@ -17,32 +18,26 @@ const QUOTE = byteOf('"');
 const OPENING_BRACE = byteOf("{");
 const CLOSING_BRACE = byteOf("}");
 const COLON = byteOf(":");
-const BACKSLASH = byteOf("\\");
 const FULL = byteOf("F");
 const PARTIAL = byteOf("P");
 const N = byteOf("n");
-const U = byteOf("u");
 
 const CRI_STREAMS = STREAMS.map((name) => new Literal(` ${name} `));
 const DOCKER_START = new Literal('{"log":"');
 const DOCKER_STREAMS = STREAMS.map((name) => new Literal(`","stream":"${name}","time":"`));
-/** The byte that each letter after a backslash stands for, or 0. */
-const ESCAPES = new Uint8Array(256);
-for (const letter of '"\\/bfnrt') ESCAPES[byteOf(letter)] = byteOf(JSON.parse(`"\\${letter}"`));
 
 /** Docker cuts its lines at 16 KiB, so its records are far shorter. */
 const MAX_JSON_RECORD_BYTES = 1024 * 1024;
-const SCRATCH_BYTES = 64 * 1024;
 
 /** Reads the records of a container runtime's log: CRI's, and those of Docker's json-file driver. */
 export class ContainerRecords {
   readonly #times = new TimeReader();
-  /** Where lines are unescaped to. */
-  #scratch = Buffer.alloc(0);
-  #used = 0;
-  /** The next backslash in a buffer. It is kept so that lines with none do not search the same bytes again. */
-  #searched: Buffer | undefined;
-  #backslash = 0;
+  readonly #strings = new JsonStrings();
+
+  /** Starts on the records in `input`. The pieces of any earlier input are no longer good. */
+  open(input: Buffer): void {
+    this.#strings.open(input);
+  }
 
   /** Puts what a record holds in place of the record. Gives false, and changes nothing, if the line is no record. */
   unwrap(piece: Piece): boolean {
@@ -72,43 +67,20 @@ export class ContainerRecords {
 
   #readDocker(piece: Piece): boolean {
     const { bytes, from, to } = piece;
-    if (!DOCKER_START.isAt(bytes, from)) return false;
+    const strings = this.#strings;
+    if (bytes !== strings.input || !DOCKER_START.isAt(bytes, from)) return false;
     const start = from + DOCKER_START.length;
-    if (bytes !== this.#searched || this.#backslash < start) {
-      const at = bytes.indexOf(BACKSLASH, start);
-      this.#searched = bytes;
-      this.#backslash = at < 0 ? bytes.length : at;
+    // Most lines have one escape, for their line feed, and can stay as they are.
+    const first = Math.min(strings.nextEscape(start), to);
+    if (first < to && bytes[first + 1] === N && this.#readDockerEnd(piece, first + 2, to)) {
+      piece.bytes = strings.texts;
+      piece.from = start;
+      piece.to = first;
+      return true;
     }
-    // Most lines have one escape, for their line feed, and can stay where they are.
-    const end = this.#backslash;
-    if (end >= to || bytes[end + 1] !== N || !this.#readDockerEnd(piece, end + 2, to)) {
-      return this.#readEscaped(piece, start);
-    }
-    piece.from = start;
-    piece.to = end;
-    return true;
-  }
-
-  #readEscaped(piece: Piece, start: number): boolean {
-    const { bytes, to } = piece;
-    if (this.#scratch.length - this.#used < to - start) {
-      [this.#scratch, this.#used] = [Buffer.allocUnsafe(Math.max(SCRATCH_BYTES, to - start)), 0];
-    }
-    const scratch = this.#scratch;
-    let end = this.#used;
-    let at = start;
-    for (let byte = bytes[at] as number; at < to && byte !== QUOTE; byte = bytes[++at] as number) {
-      if (byte === BACKSLASH) {
-        const letter = bytes[++at] as number;
-        byte = letter === U ? asciiAt(bytes, at + 1) : (ESCAPES[letter] ?? 0);
-        if (byte === 0) return false;
-        if (letter === U) at += 4;
-      }
-      scratch[end++] = byte;
-    }
-    if (!this.#readDockerEnd(piece, at, to)) return false;
-    setLine(piece, scratch, this.#used, end);
-    this.#used = end;
+    const quote = strings.unescape(first < to ? first : start, to);
+    if (quote < 0 || !this.#readDockerEnd(piece, quote, to)) return false;
+    setLine(piece, strings.texts, start, strings.textEnd);
     return true;
   }
 
@@ -144,12 +116,6 @@ function setLine(piece: Piece, bytes: Buffer, from: number, to: number): void {
 function streamAt(bytes: Buffer, at: number, streams: Literal[]): number {
   if (streams[0]?.isAt(bytes, at)) return 0;
   return streams[1]?.isAt(bytes, at) ? 1 : -1;
-}
-
-/** The character that four hex digits stand for, or 0 if it is not ASCII. */
-function asciiAt(bytes: Buffer, at: number): number {
-  const digits = bytes.toString("latin1", at, at + 4);
-  return /^00[0-7][0-9a-f]$/i.test(digits) ? Number.parseInt(digits, 16) : 0;
 }
 
 function parseObject(text: string): Record<string, unknown> {

@@ -8,6 +8,7 @@
 import { BatchBuilder } from "../../flume/event-batch.ts";
 import type { Rejection } from "../aside/record.ts";
 import type { Charset } from "../config/charset.ts";
+import { ContainerRecords } from "./container.ts";
 import { charsetOf, convertLine, notDecodable, passes } from "./decoding.ts";
 import { EventHeaders } from "./event-headers.ts";
 import { type Frame, FrameBuilder, originsIn } from "./frame-builder.ts";
@@ -65,8 +66,8 @@ export class Framer {
   readonly #output: Charset;
   readonly #isContainer: boolean;
   readonly #builder = new BatchBuilder();
-  /** A joined frame is built across waits, so its builder is taken away meanwhile. */
-  #spareBuilder: BatchBuilder | undefined;
+  /** A joined frame is built across waits, so the buffers that it uses are taken away meanwhile. */
+  #spare: { batch: BatchBuilder; records: ContainerRecords | undefined } | undefined;
 
   constructor(rules: FramingRules) {
     this.#rules = rules;
@@ -128,11 +129,15 @@ export class Framer {
   async *#joinedFrames(scan: Scan): AsyncGenerator<Frame> {
     const { scanner, charset, bytes, from, ending, until } = scan;
     const { multiline, batchSize } = this.#rules;
-    const reader = new PieceReader(this.#rules, charset);
+    const { batch, records } = this.#spare ?? {
+      batch: new BatchBuilder(),
+      records: this.#isContainer ? new ContainerRecords() : undefined,
+    };
+    this.#spare = undefined;
+    records?.open(bytes);
+    const reader = new PieceReader(this.#rules, charset, records);
     const joiner = new Joiner(from, multiline);
-    const batch = this.#spareBuilder ?? new BatchBuilder();
     const frame = new FrameBuilder(batch, scan.eventHeaders, this.#output, scan.path);
-    this.#spareBuilder = undefined;
     let hasEvents = false;
     /** Gives whether the frame is full. The last before `until` takes all that is left. */
     function fill(): boolean {
@@ -163,7 +168,7 @@ export class Framer {
       }
       if (frame.length > 0) yield build();
     } finally {
-      if (batch.length === 0) this.#spareBuilder = batch;
+      if (batch.length === 0) this.#spare = { batch, records };
     }
   }
 }

@@ -1,7 +1,7 @@
 import { isAscii } from "node:buffer";
 import type { Reason } from "../aside/record.ts";
 import type { Charset } from "../config/charset.ts";
-import { ContainerRecords } from "./container.ts";
+import type { ContainerRecords } from "./container.ts";
 import { type CharsetRules, convertLine, notDecodable, passes } from "./decoding.ts";
 import { type Lines, UTF8 } from "./lines.ts";
 import type { JoinRule, MultilineRules } from "./multiline.ts";
@@ -35,11 +35,12 @@ export class PieceReader {
   /** The last that were read. They are used again, since a new object for each line doubles the collector's work. */
   readonly #pieces: Piece[] = [];
 
-  constructor(rules: PieceRules, charset: Charset) {
-    const { format, multiline } = rules;
+  /** `records` is given for a container's log, and only then. */
+  constructor(rules: PieceRules, charset: Charset, records: ContainerRecords | undefined) {
+    const { multiline } = rules;
     this.#rules = rules;
     this.#charset = charset;
-    this.#records = format === "container" ? new ContainerRecords() : undefined;
+    this.#records = records;
     const rule = multiline?.rule;
     this.#streams = rule
       ? STREAMS.map(() => ({ isInTrace: "trace" in rule ? rule.trace() : undefined, partial: "" }))
