@@ -24,4 +24,11 @@ test("among 20,000 finished files under tracker_dir, a new one is read at once",
   }
   spoolFile(spoolDir, "77.log", "a name used again");
   expect(await nextBodies(channel, 1)).toEqual(["a name used again"]);
+  // Writing in place leaves the folder's own time as it was.
+  for (const name of ["5.log", "10000.log", "19999.log"]) {
+    const started = performance.now();
+    writeFileSync(join(spoolDir, name), `${name} anew\n`, { flag: "r+" });
+    expect(await nextBodies(channel, 1)).toEqual([`${name} anew`]);
+    expect(performance.now() - started).toBeLessThan(3000);
+  }
 });

@@ -5,6 +5,7 @@ import { type JavaPattern, PatternTimeout } from "../../../formats/java-regex.ts
 import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
 import { Markers, unlessMissing } from "./markers.ts";
 import { NameFilter } from "./name-filter.ts";
+import { TouchedFiles } from "./touched-files.ts";
 
 const LOOKS_AT_ONCE = 32;
 
@@ -65,6 +66,7 @@ export class SpoolFolder {
   readonly #markers: Markers | undefined;
   readonly #included: NameFilter;
   readonly #ignored: NameFilter;
+  readonly #touched = new TouchedFiles();
   #last: { times: string; count: number } | undefined;
 
   constructor(rules: SpoolRules) {
@@ -143,11 +145,19 @@ export class SpoolFolder {
     return dirname(path);
   }
 
+  close(): void {
+    this.#touched.close();
+  }
+
   async #collect(folder: string, listing: Listing): Promise<void> {
     const { fileSuffix, recursiveDirectorySearch, trackerDir } = this.#rules;
     const pathOf = (name: string): string => (folder.endsWith(sep) ? folder : folder + sep) + name;
     const passOver = (name: string, error: unknown): void => listing.onPassedOver(pathOf(name), error);
-    if (this.#markers) listing.times += `${(await stat(folder)).mtimeMs} `;
+    if (this.#markers) {
+      const { mtimeMs, ino } = await stat(folder);
+      listing.times += `${mtimeMs} `;
+      this.#touched.watch(folder, ino);
+    }
     const candidates = (await readdir(folder, { withFileTypes: true })).filter(
       (entry) =>
         !entry.name.startsWith(".") &&
@@ -172,7 +182,8 @@ export class SpoolFolder {
     const count = marked.size + unmarked.length;
     if (times !== this.#last?.times && count === this.#last?.count) this.#markers.doubt();
     this.#last = { times, count };
-    return [...[...inProgress].filter((path) => marked.has(path)), ...this.#markers.takeTurns(marked)];
+    const urgent = [...inProgress, ...this.#touched.take()].filter((path) => marked.has(path));
+    return [...urgent, ...this.#markers.takeTurns(marked)];
   }
 
   async #waitingAt(path: string, listing: Listing): Promise<SpooledFile | undefined> {

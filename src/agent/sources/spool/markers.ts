@@ -3,7 +3,8 @@
  *
  * A name with no marker is new, which two listings show. A name that has one may have been used again, which
  * takes a look at the file. With many thousands of finished files, doing that at each poll would keep new files
- * waiting. So they take turns: a few at each poll, and all in quick succession when there is cause for doubt.
+ * waiting. So those that the system has not announced take turns: a few at each poll, and all in quick succession
+ * when there is cause for doubt.
  */
 import { readdir, readFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";

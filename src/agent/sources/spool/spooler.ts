@@ -49,7 +49,7 @@ export class Spooler {
   }
 
   run(signal: AbortSignal): Promise<void> {
-    return this.#feed.run(signal, () => this.#keepReading());
+    return this.#feed.run(signal, () => this.#keepReading()).finally(() => this.#options.folder.close());
   }
 
   /** A file whose events become safe after this is marked by the next run. */
