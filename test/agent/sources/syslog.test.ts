@@ -147,9 +147,17 @@ describe("a stream", () => {
     fc.assert(property, seeded);
   });
 
+  test("of messages that end in NUL is split as they come, and a NUL inside a line stays", () => {
+    const splitter = new SyslogSplitter(100);
+    const push = (text) => splitter.push(Buffer.from(text), false).map(({ message }) => String(message));
+    expect(push("<14>a\0<14>b\0\0<11>c\0")).toEqual(["<14>a", "<14>b", "<11>c"]);
+    expect(push("<14>d\0e\0<x>\n9 <1>f\0<1>g<14>h")).toEqual(["<14>d\0e\0<x>", "<1>f\0<1>g"]);
+    expect(push("\0")).toEqual(["<14>h"]);
+  });
+
   test("of any bytes is cut the same however it arrives", () => {
     const text = fc.string({
-      unit: fc.constantFrom("a", "3", " ", "<1>", "\n", "\r", "\0", "é"),
+      unit: fc.constantFrom("a", "3", " ", "<1>", "\n", "\r", "\0<1>", "\0\n", "é"),
       size: "+1",
     });
     const property = fc.property(text, sizes, (stream, pieces) => {

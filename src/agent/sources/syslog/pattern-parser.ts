@@ -94,12 +94,13 @@ export function patternParser(settings: FormatSettings & { keepFields: KeptField
   const own = ownFormat(settings);
 
   function parse(message: Buffer, ownGroups: Groups | undefined): SyslogEvent {
-    const digits = /^<(\d{1,3})>/.exec(message.toString("latin1", 0, 5))?.[1];
+    const lineEnd = endOfFirstLine(message);
+    const line = message.toString(BUILT_IN.encoding, 0, lineEnd);
+    const digits = /^<(\d{1,3})>/.exec(line)?.[1];
     const headers = priorityHeaders(Number(digits ?? 0));
     if (digits === undefined) return { headers: headers.set(STATUS, "Invalid"), body: message };
-    const lineEnd = endOfFirstLine(message);
     const { encoding, timeOf } = ownGroups ? own : BUILT_IN;
-    const groups = ownGroups ?? matchBuiltIn(message.toString(encoding, 0, lineEnd)) ?? [];
+    const groups = ownGroups ?? matchBuiltIn(line) ?? [];
     const [, priority, version, timestamp, hostname, text = ""] = groups;
     const time = timestamp === undefined ? undefined : timeOf(timestamp);
     if (priority) headers.set("priority", priority);

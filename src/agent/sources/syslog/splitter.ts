@@ -2,6 +2,9 @@
  * RFC 6587 gives two ways to delimit messages over TCP: a line feed after each, or a length and a blank before
  * each ("octet counting"). Each message may use either. A digit at the start does not show which, since a line
  * with no priority is an event too, so a count needs a priority after it or a counted message before it.
+ *
+ * Some senders, such as Python's SysLogHandler, end a message with a NUL alone. Others have NULs inside their
+ * lines. So a NUL ends a message only before a priority or a line feed, or as the last byte that has come.
  */
 import type { Charset } from "../../config/charset.ts";
 import { LineScanner, UTF8 } from "../../framing/lines.ts";
@@ -11,9 +14,27 @@ import { endOfText, type SyslogFrame, startOfText } from "./message.ts";
 const COUNT = /^[1-9]\d{0,7} /;
 const COUNT_AND_PRIORITY = /^[1-9]\d{0,7} (?=<\d{1,3}>)/;
 const UNFINISHED_COUNT = /^[1-9]\d{0,7}( (<\d{0,3})?)?$/;
+const LF = 0x0a;
 const OPENING_BRACKET = 0x3c;
 const NO_BYTES = Buffer.alloc(0);
 const LONGEST_START = "99999999 <191>".length;
+
+function indexOrEnd(bytes: Buffer, byte: number, from: number): number {
+  const at = bytes.indexOf(byte, from);
+  return at < 0 ? bytes.length : at;
+}
+
+function endingNul(bytes: Buffer, from: number): number {
+  let at = indexOrEnd(bytes, 0, from);
+  while (at < bytes.length && !mayFollowMessage(bytes, at + 1)) at = indexOrEnd(bytes, 0, at + 1);
+  return at;
+}
+
+function mayFollowMessage(bytes: Buffer, at: number): boolean {
+  if (bytes[at] === LF) return true;
+  const digit = bytes[at + 1] ?? 0x30;
+  return (bytes[at] ?? OPENING_BRACKET) === OPENING_BRACKET && digit >= 0x30 && digit <= 0x39;
+}
 
 export class SyslogSplitter {
   readonly #rules: { lineEnd: "crlf"; maxBytes: number; charset: Charset };
@@ -21,6 +42,9 @@ export class SyslogSplitter {
   /** While bytes are being split: the unused ones, and how many of those are used by now. */
   #bytes: Buffer = NO_BYTES;
   #at = 0;
+  /** The next line feed and the next NUL that ends a message, or the end of the bytes. None is searched twice. */
+  #feed = -1;
+  #nul = -1;
   /** How many bytes the counted message in hand has left. */
   #counted = 0;
   #wasCounted = false;
@@ -38,9 +62,12 @@ export class SyslogSplitter {
 
   /** After the last bytes, only a message that is shorter than its count stays unfinished. */
   push(bytes: Buffer, isLast: boolean): SyslogFrame[] {
-    const mayHaveLine = this.#unused.add(bytes) || isLast;
+    const hasNewLine = this.#unused.add(bytes);
     const frames: SyslogFrame[] = [];
     this.#bytes = this.unfinished;
+    this.#feed = -1;
+    this.#nul = endingNul(this.#bytes, this.#bytes.length - bytes.length);
+    const mayHaveLine = hasNewLine || isLast || this.#nul < this.#bytes.length;
     while (this.#findStart(isLast)) {
       const frame = this.#counted > 0 ? this.#takeCounted() : mayHaveLine && this.#takeLine(isLast);
       if (!frame) break;
@@ -83,9 +110,16 @@ export class SyslogSplitter {
   }
 
   #takeLine(isLast: boolean): SyslogFrame | undefined {
-    const { ranges, cuts, next } = new LineScanner(this.#bytes, this.#rules, { from: this.#at, isLast }).take(
-      1,
-    );
+    const bytes = this.#bytes;
+    const from = this.#at;
+    if (this.#nul < from) this.#nul = endingNul(bytes, from);
+    if (this.#feed < from) this.#feed = indexOrEnd(bytes, LF, from);
+    const end = Math.min(this.#feed, this.#nul);
+    if (end < bytes.length && end - from <= this.#rules.maxBytes) return this.#take(end, end + 1, false);
+    const { ranges, cuts, next } = new LineScanner(bytes.subarray(0, end + 1), this.#rules, {
+      from,
+      isLast,
+    }).take(1);
     return ranges[1] === undefined ? undefined : this.#take(ranges[1], next, cuts.length > 0);
   }
 

@@ -17,8 +17,17 @@ export function isoTime(text: string, zone: DefaultZone): number | undefined {
   return Number.isNaN(time) ? undefined : time;
 }
 
+/** Messages in a row mostly have the same time, and working it out is the dearest part of parsing one. */
+let latest: { text: string; zone: DefaultZone; now: number; time: number | undefined } | undefined;
+
 /** For a text that matches `YEARLESS_TIME`. It is taken to lie between 11 months ago and a month from now. */
 export function yearlessTime(text: string, zone: DefaultZone, now: number = Date.now()): number | undefined {
+  if (latest?.text !== text || latest.zone !== zone || latest.now !== now)
+    latest = { text, zone, now, time: nearestTime(text, zone, now) };
+  return latest.time;
+}
+
+function nearestTime(text: string, zone: DefaultZone, now: number): number | undefined {
   const [name = "", ...numbers] = text.toLowerCase().split(/[\s:.]+/);
   const month = MONTHS.findIndex((full) => full.startsWith(name));
   if (month < 0) return undefined;
