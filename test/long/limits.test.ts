@@ -102,7 +102,7 @@ describe("http", () => {
         ),
       /413.*transactionCapacity/s,
     ],
-    ["64 MiB of lines", () => post(times(32 * MIB, "1\n"), lines), /413.*transactionCapacity/s],
+    ["64 MiB of lines", () => post(times(32 * MIB, "1\n"), lines), /413.*1000000 events/s],
     ["a stated length", () => post(filled(64 * MIB + 1)), /413.*64 MiB/s],
     [
       "a body in chunks",

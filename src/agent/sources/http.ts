@@ -63,6 +63,7 @@ export default defineSource({
     context.report.gauge("OpenConnectionCount", () => sockets.size);
     context.report.info(`Listening on ${formatAddress(address)}.`);
     async function close(): Promise<void> {
+      receiver.close();
       for (const socket of sockets) socket.destroy();
     }
     async function stop(): Promise<void> {

@@ -6,7 +6,7 @@ import { blobHandler, jsonHandler } from "../../../src/agent/sources/http/handle
 import http from "../../../src/agent/sources/http.ts";
 import { MAX_EVENT_BYTES, MAX_HEADERS } from "../../../src/flume/event.ts";
 import { seeded } from "../../support/seeded.ts";
-import { memoryChannel, runSource, takeBodies } from "../source-rig.ts";
+import { memoryChannel, nextBodies, runSource, takeBodies } from "../source-rig.ts";
 
 const NDJSON = "application/x-ndjson";
 
@@ -76,14 +76,17 @@ describe("an array of events", () => {
     );
   });
 
-  test("a wrong shape gets 400 and stores nothing; other members beside a body are logged once", async () => {
+  test("a wrong shape gets 400 and stores nothing; other members beside a body are kept, and logged once", async () => {
     const { post, channel, troubles, setAside } = await start();
     expect(await post('[{"level":"info","msg":"x"}]')).toMatch(
       /^400 Event 0 has no body, and its "level" would be lost/,
     );
     expect(await post('[{"body":"a","charset":"UTF-8"},{"body":"b","x":[1]}]')).toBe("200");
     expect([await takeBodies(channel), setAside()]).toEqual([["a", "b"], []]);
-    expect(troubles()).toEqual([expect.stringContaining('"charset"')]);
+    expect(troubles()).toEqual([expect.stringContaining('"json.charset"')]);
+    expect(eventsOf('[{"level":"in\\u0066o","body":"x","at": {"a": [1]},"headers":{"level":"h"}}]')).toEqual([
+      { headers: { level: "h", "json.level": "info", "json.at": '{"a": [1]}' }, body: "x" },
+    ]);
   });
 });
 
@@ -129,6 +132,24 @@ describe("an event to a line", () => {
     expect(bodiesOf("[]\n", "text/plain")).toEqual([]);
   });
 
+  test("text that only starts like an array is lines, but a broken array is refused", () => {
+    for (const lines of [['[{"id":1}] started'], ['[{"body":"a"}]', "next"], ["[{id:1}]", "[{id:2}]"]])
+      expect(bodiesOf(lines.join("\n"), "text/plain")).toEqual(lines);
+    expect(bodiesOf("[{id:1,body:a}]", "text/plain")).toEqual(["a"]);
+    for (const text of ['[{"body":"a"},\n{"bo', '[{"msg":"x"}]\n'])
+      expect(() => eventsOf(text, "text/plain")).toThrow(failure("ERR_BAD_REQUEST"));
+  });
+
+  test("more lines than the channel holds are stored in order, as it gets room", async () => {
+    const { post, channel } = await start();
+    const lines = Array.from({ length: 1050 }, (_, at) => `{"n":${at}}`);
+    expect(await post(`${lines.join("\n")}\n{`, { "content-type": NDJSON })).toMatch(/^400 Line 1051/);
+    const answer = post(lines.join("\n"), { "content-type": NDJSON });
+    const stored = [];
+    while (stored.length < lines.length) stored.push(...(await nextBodies(channel, 1)));
+    expect([await answer, stored]).toEqual(["200", lines]);
+  });
+
   test.each(["UTF-16", "UTF-32BE", "GB18030"])("text in %s becomes UTF-8", (charset) => {
     const lines = ["中", `x${"😀".repeat(40_000)}`];
     expect(bodiesOf(iconv.encode(lines.join("\n"), charset), `text/plain; charset=${charset}`)).toEqual(
@@ -152,8 +173,7 @@ test("a packed body is unpacked, and one that cannot be is refused", async () =>
 describe("limits", () => {
   test("counting stops at the first event too many", async () => {
     expect(() => eventsOf(`[${"{},".repeat(101)} and no more JSON`)).toThrow(failure("ERR_BATCH_TOO_LARGE"));
-    expect(() => eventsOf(`${"1\n".repeat(101)}{`, NDJSON)).toThrow(failure("ERR_BATCH_TOO_LARGE"));
-    expect(bodiesOf("\n".repeat(100), "text/plain")).toHaveLength(100);
+    expect(() => eventsOf(`${"1\n".repeat(1_000_001)}{`, NDJSON)).toThrow(failure("ERR_TOO_LARGE", "events"));
     const { post } = await start();
     expect(await post(`[${"{},".repeat(2 ** 21)}{}]`)).toMatch(/^413 .*transactionCapacity \(100\)/);
   });
@@ -163,6 +183,9 @@ describe("limits", () => {
     const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
     expect(Object.keys(eventsOf(withHeaders(MAX_HEADERS))[0].headers)).toHaveLength(MAX_HEADERS);
     expect(() => eventsOf(withHeaders(MAX_HEADERS + 1))).toThrow(failure("ERR_TOO_LARGE", "headers"));
+    expect(() => eventsOf(withHeaders(MAX_HEADERS).replace("{", "{body:a,b:c,"))).toThrow(
+      failure("ERR_TOO_LARGE", "headers"),
+    );
     expect(bodiesOf(nested(1000), NDJSON)).toHaveLength(1);
     expect(() => eventsOf(nested(1001), NDJSON)).toThrow(failure("ERR_TOO_LARGE", "nested"));
   });

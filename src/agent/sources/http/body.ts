@@ -14,7 +14,7 @@ const PIECE_BYTES = 64 * 1024;
 export class Lease {
   readonly #budget: FrameBudget;
   readonly #evicted = new AbortController();
-  /** Aborts when the memory is needed for smaller requests. */
+  /** Aborts when the memory is needed for smaller requests, or the source closes. */
   readonly signal: AbortSignal = this.#evicted.signal;
 
   constructor(budget: FrameBudget) {
@@ -25,8 +25,8 @@ export class Lease {
     this.#budget.set(this, bytes);
   }
 
-  evict(): void {
-    this.#evicted.abort(new HowdahError("ERR_BUSY", "Too much is being sent at once. Try again."));
+  evict(reason: Error = new HowdahError("ERR_BUSY", "Too much is being sent at once. Try again.")): void {
+    this.#evicted.abort(reason);
   }
 }
 

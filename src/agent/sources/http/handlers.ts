@@ -1,14 +1,15 @@
 import { isUtf8 } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/event-batch.ts";
+import { codeOf } from "../../../rpc/errors.ts";
 import { Charset } from "../../config/charset.ts";
 import type { Reporter } from "../../reporter.ts";
 import { toUtf8 } from "./body.ts";
-import { readJsonEvents } from "./json-events.ts";
+import { goesOnAfterValue, MEMBER_PREFIX, readJsonEvents } from "./json-events.ts";
 import { jsonLines, textLines } from "./lines.ts";
 import { badRequest, requireEventSize } from "./refusals.ts";
 
-/** Turns a request into at most `maxEvents` events. Any error is the sender's. */
+/** Turns a request into events, of which an array may have `maxEvents`. Any error is the sender's. */
 export type Handler = (
   request: Pick<IncomingMessage, "url" | "headers">,
   body: Buffer,
@@ -18,7 +19,7 @@ export type Handler = (
 const JSON_LINES = /^\s*application\/(x-)?(ndjson|jsonl|json-?lines)\s*(;|$)/i;
 const PLAIN_TEXT = /^\s*text\/plain\s*(;|$)/i;
 /** `fetch` labels any string as plain text, and Flume ignores the label. A log line may start with `[` too. */
-const EVENT_ARRAY = /^\s*\[\s*(\]\s*$|\{\s*(["'}]|(headers|body)\s*:|$))/;
+const EVENT_ARRAY = /^\s*\[\s*(\]\s*$|\{\s*(["'}]|[\w.-]+\s*:|$))/;
 const SNIFFED_BYTES = 1024;
 
 /** The body is one event, and the query's parameters are its headers. */
@@ -43,12 +44,12 @@ export function jsonHandler(report: Pick<Reporter, "warn">): Handler {
     if (charset && !/^utf-?(8|16|32)$/i.test(charset.name))
       throw badRequest("Send JSON as UTF-8, UTF-16 or UTF-32.");
     const events = new BatchBuilder();
-    readJsonEvents(text, maxEvents, ({ headers, body, ignored }) => {
+    readJsonEvents(text, maxEvents, ({ headers, body, extra }) => {
       append(events, headers, !charset || charset.isUtf8 ? body : charset.encode(body.toString()));
-      if (ignored === undefined || hasWarned) return;
+      if (extra === undefined || hasWarned) return;
       hasWarned = true;
       report.warn(
-        `Only the headers and the body of an event are stored, and a sender also gives ${JSON.stringify(ignored)}. With Content-Type: application/x-ndjson, each JSON value is stored whole.`,
+        `A sender's events have members beside headers and body, which become headers such as ${JSON.stringify(MEMBER_PREFIX + extra)}. With Content-Type: application/x-ndjson, each JSON value is stored whole as a body.`,
       );
     });
     return events.build();
@@ -58,11 +59,16 @@ export function jsonHandler(report: Pick<Reporter, "warn">): Handler {
     const charset = charsetIn(type);
     const text = toUtf8(bytes, charset ?? new Charset("UTF-8"));
     if (text.length === 0) throw badRequest("The request has no body.");
-    if (JSON_LINES.test(type)) return jsonLines(text, maxEvents);
-    if (PLAIN_TEXT.test(type) && !EVENT_ARRAY.test(text.toString("latin1", 0, SNIFFED_BYTES)))
-      return textLines(text, maxEvents);
+    if (JSON_LINES.test(type)) return jsonLines(text);
+    const isText = PLAIN_TEXT.test(type);
+    if (isText && !EVENT_ARRAY.test(text.toString("latin1", 0, SNIFFED_BYTES))) return textLines(text);
     const isLatin1 = !charset && !isUtf8(text);
-    return eventArray(isLatin1 ? toUtf8(text, new Charset("ISO-8859-1")) : text, charset, maxEvents);
+    try {
+      return eventArray(isLatin1 ? toUtf8(text, new Charset("ISO-8859-1")) : text, charset, maxEvents);
+    } catch (error) {
+      if (isText && codeOf(error) === "ERR_BAD_REQUEST" && goesOnAfterValue(text)) return textLines(text);
+      throw error;
+    }
   };
 }
 

@@ -1,10 +1,11 @@
 /** Flume's JSON: an array of `{ headers, body }`. */
-import { MAX_HEADERS } from "../../../flume/event.ts";
-import { HowdahError } from "../../../rpc/errors.ts";
+import type { HowdahError } from "../../../rpc/errors.ts";
 import { JsonScanner, type Scalar } from "./json-scanner.ts";
-import { badRequest, requireEventCount, requireEventSize } from "./refusals.ts";
+import { badRequest, requireEventCount, requireEventSize, requireHeaderCount } from "./refusals.ts";
 
 const NO_BYTES = Buffer.alloc(0);
+/** It keeps a member such as `timestamp` from changing where its event is routed or filed. */
+export const MEMBER_PREFIX = "json.";
 const SHAPE =
   'Send an array such as [{"headers": {"name": "value"}, "body": "text"}], or one JSON value to a line with Content-Type: application/x-ndjson.';
 
@@ -12,15 +13,16 @@ export interface JsonEvent {
   readonly headers: Map<string, string>;
   /** In UTF-8. */
   readonly body: Buffer;
-  /** The name of a member that is neither of those, and is left out as in Flume. */
-  readonly ignored: string | undefined;
+  /** The name of a member that is neither of those. Flume drops such members, and here they join the headers. */
+  readonly extra: string | undefined;
 }
 
 /** An event whose texts are not decoded yet. */
 interface Outline {
   headers: [name: Scalar, value: Scalar][];
+  members: [name: Scalar, value: Scalar][];
   body?: Scalar;
-  ignored?: string;
+  extra?: string;
 }
 
 /** The whole text is checked before `visit` hears of any event, so a refusal takes no memory. */
@@ -28,13 +30,23 @@ export function readJsonEvents(text: Buffer, maxEvents: number, visit: (event: J
   const json = new JsonScanner(text, { isLenient: true });
   scanEvents(json, maxEvents, () => {});
   const again = new JsonScanner(text, { isLenient: true });
-  scanEvents(again, maxEvents, ({ headers, body, ignored }) =>
-    visit({
-      headers: new Map(headers.map(([name, value]) => [json.textOf(name), json.textOf(value)])),
-      body: body ? json.bytesOf(body) : NO_BYTES,
-      ignored,
-    }),
-  );
+  scanEvents(again, maxEvents, ({ headers, members, body, extra }) => {
+    const all = new Map<string, string>();
+    for (const [name, value] of members) all.set(MEMBER_PREFIX + json.textOf(name), json.textOf(value));
+    for (const [name, value] of headers) all.set(json.textOf(name), json.textOf(value));
+    visit({ headers: all, body: body ? json.bytesOf(body) : NO_BYTES, extra });
+  });
+}
+
+/** Whether more text follows a first JSON value, so that the whole cannot be an array. */
+export function goesOnAfterValue(text: Buffer): boolean {
+  const json = new JsonScanner(text, { isLenient: true });
+  try {
+    json.skip();
+  } catch {
+    return false;
+  }
+  return json.peek() !== "end";
 }
 
 function scanEvents(json: JsonScanner, maxEvents: number, visit: (event: Outline) => void): void {
@@ -53,7 +65,7 @@ type Wrong = (problem: string) => HowdahError;
 
 function scanEvent(json: JsonScanner, wrong: Wrong): Outline {
   if (json.peek() !== "object") throw wrong("is not an object");
-  const event: Outline = { headers: [] };
+  const event: Outline = { headers: [], members: [] };
   json.object((written) => {
     const name = json.textOf(written);
     const kind = json.peek();
@@ -66,13 +78,15 @@ function scanEvent(json: JsonScanner, wrong: Wrong): Outline {
       if (kind !== "scalar") throw wrong("has a body that is not text");
       event.body = json.scalar();
     } else {
-      event.ignored ??= name.slice(0, 100);
-      json.skip();
+      event.extra ??= name.slice(0, 100);
+      requireHeaderCount(event.members.length + 1);
+      event.members.push([written, kind === "scalar" ? json.scalar() : json.verbatim()]);
     }
   });
+  requireHeaderCount(event.headers.length + event.members.length);
   const isEmpty = event.body === undefined || event.body.start === event.body.end;
-  if (isEmpty && event.ignored !== undefined) {
-    throw wrong(`has no body, and its ${JSON.stringify(event.ignored)} would be lost`);
+  if (isEmpty && event.extra !== undefined) {
+    throw wrong(`has no body, and its ${JSON.stringify(event.extra)} would be lost`);
   }
   return event;
 }
@@ -80,9 +94,7 @@ function scanEvent(json: JsonScanner, wrong: Wrong): Outline {
 function scanHeaders(json: JsonScanner, wrong: Wrong): Outline["headers"] {
   const headers: Outline["headers"] = [];
   json.object((name, index) => {
-    if (index === MAX_HEADERS) {
-      throw new HowdahError("ERR_TOO_LARGE", `An event may have ${MAX_HEADERS} headers at most.`);
-    }
+    requireHeaderCount(index + 1);
     const kind = json.peek();
     if (kind === "array" || kind === "object") throw wrong("has a header whose value is not text");
     const value = json.scalar();

@@ -100,6 +100,13 @@ export class JsonScanner {
     else this.scalar();
   }
 
+  /** Passes over the value that `peek` has found, and gives it as it was written. */
+  verbatim(): Scalar {
+    const start = this.#position;
+    this.skip();
+    return { start, end: this.#position, hasEscapes: false };
+  }
+
   /** Refuses anything but blanks. */
   finish(): void {
     if (this.peek() !== "end") throw this.#expected("the end");

@@ -7,14 +7,14 @@ import { requireEventCount, requireEventSize } from "./refusals.ts";
 const NO_HEADERS = encodeHeaders();
 const LINES_AT_ONCE = 1024;
 
-export function textLines(text: Buffer, maxEvents: number): EventBatch {
-  return linesOf(text, maxEvents, () => true);
+export function textLines(text: Buffer): EventBatch {
+  return linesOf(text, () => true);
 }
 
 /** Each line must be one JSON value. Blank ones are passed over. */
-export function jsonLines(text: Buffer, maxEvents: number): EventBatch {
+export function jsonLines(text: Buffer): EventBatch {
   const json = new JsonScanner(text, { isLenient: false });
-  return linesOf(text, maxEvents, (start, end) => {
+  return linesOf(text, (start, end) => {
     json.select(start, end);
     if (json.peek() === "end") return false;
     json.skip();
@@ -23,11 +23,7 @@ export function jsonLines(text: Buffer, maxEvents: number): EventBatch {
   });
 }
 
-function linesOf(
-  text: Buffer,
-  maxEvents: number,
-  isEvent: (start: number, end: number) => boolean,
-): EventBatch {
+function linesOf(text: Buffer, isEvent: (start: number, end: number) => boolean): EventBatch {
   const ranges: number[] = [];
   const scanner = new LineScanner(text, { lineEnd: "crlf", maxBytes: Infinity }, { isLast: true });
   for (
@@ -39,7 +35,7 @@ function linesOf(
       const start = lines.ranges[at] as number;
       const end = lines.ranges[at + 1] as number;
       if (!isEvent(start, end)) continue;
-      requireEventCount(ranges.push(start, end) / 2, maxEvents);
+      requireEventCount(ranges.push(start, end) / 2);
       requireEventSize(NO_HEADERS, end - start);
     }
   }

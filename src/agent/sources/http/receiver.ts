@@ -10,6 +10,8 @@ import { Lease, MAX_BODY_BYTES, readBody } from "./body.ts";
 import type { Handler } from "./handlers.ts";
 
 const MAX_HELD_BYTES = 2 * MAX_BODY_BYTES;
+/** Once some of a request is stored, a refusal makes its sender repeat that. So the rest waits longer for room. */
+const REST_TIMEOUT_MS = 60_000;
 
 const STATUSES: Record<string, number> = {
   ERR_BAD_REQUEST: 400,
@@ -26,6 +28,8 @@ const STATUSES: Record<string, number> = {
   ERR_CLOSED: 503,
 };
 
+const stopping = (): HowdahError => new HowdahError("ERR_CLOSED", "The agent is stopping.");
+
 /** Answers requests, with 200 only once their events are in the channels. */
 export class Receiver {
   readonly #handler: Handler;
@@ -33,6 +37,7 @@ export class Receiver {
   /** The answers to requests whose events may be stored. */
   readonly #owed = new Set<Promise<unknown>>();
   readonly #budget = new FrameBudget(MAX_HELD_BYTES);
+  readonly #storing = new Set<Lease>();
   #isStopping = false;
 
   constructor(handler: Handler, context: SourceContext) {
@@ -49,6 +54,7 @@ export class Receiver {
         report.count("EventReadFail");
         throw error;
       });
+      this.#storing.add(lease);
       await this.#store(batch, response, { signal: lease.signal, origin });
       response.end();
     } catch (error) {
@@ -62,6 +68,7 @@ export class Receiver {
       response.end(`${messageOf(error)}\n`);
       request.resume();
     } finally {
+      this.#storing.delete(lease);
       lease.hold(0);
     }
   }
@@ -72,25 +79,37 @@ export class Receiver {
     await Promise.all(this.#owed);
   }
 
+  /** Waits for room no longer. */
+  close(): void {
+    for (const lease of this.#storing) lease.evict(stopping());
+  }
+
   async #eventsOf(request: IncomingMessage, lease: Lease): Promise<EventBatch> {
     if (request.method !== "POST" && request.method !== "GET")
       throw new HowdahError("ERR_METHOD", "Use POST.");
     return this.#handler(request, await readBody(request, lease), this.#context.output.maxBatchSize);
   }
 
-  async #store(
-    batch: EventBatch,
-    response: ServerResponse,
-    { signal, origin }: OutputOptions,
-  ): Promise<void> {
-    const { output, report } = this.#context;
-    if (this.#isStopping) throw new HowdahError("ERR_CLOSED", "The agent is stopping.");
-    const settle = (): boolean => this.#owed.delete(answered);
-    const answered: Promise<unknown> = finished(response).then(settle, settle);
-    this.#owed.add(answered);
+  async #store(batch: EventBatch, response: ServerResponse, options: OutputOptions): Promise<void> {
+    const { report } = this.#context;
+    if (this.#isStopping) throw stopping();
     report.count("AppendBatchReceivedCount");
-    await output.put(batch, { signal, origin });
+    const stored = this.#put(batch, options);
+    const answered: Promise<unknown> = Promise.allSettled([stored, finished(response)]).then(() =>
+      this.#owed.delete(answered),
+    );
+    this.#owed.add(answered);
+    await stored;
     report.count("AppendBatchAcceptedCount");
     report.working("Accepting events again.");
+  }
+
+  /** Lines may be more than a transaction takes, or than a channel holds. */
+  async #put(batch: EventBatch, options: OutputOptions): Promise<void> {
+    const { output } = this.#context;
+    const size = output.maxBatchSize;
+    await output.put(batch.length > size ? batch.slice(0, size) : batch, options);
+    for (let at = size; at < batch.length; at += size)
+      await output.put(batch.slice(at, at + size), { ...options, timeoutMs: REST_TIMEOUT_MS });
   }
 }
