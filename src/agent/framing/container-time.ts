@@ -2,8 +2,7 @@ import { Literal } from "./literal.ts";
 
 const SECOND_BYTES = "2006-01-02T15:04:05".length;
 const SECOND = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d$/;
-const ZONE = /^[+-]\d\d:\d\d$/;
-const [DOT, ZERO, Z] = [0x2e, 0x30, 0x5a];
+const [PLUS, MINUS, DOT, ZERO, COLON, Z] = [0x2b, 0x2d, 0x2e, 0x30, 0x3a, 0x5a];
 
 const isDigit = (byte: number): boolean => byte >= ZERO && byte <= ZERO + 9;
 
@@ -13,8 +12,6 @@ export class TimeReader {
   time = 0;
   #second = new Literal("1970-01-01T00:00:00");
   #secondMs = 0;
-  #zone = new Literal("+00:00");
-  #zoneMs = 0;
 
   /** Gives the end of the time that starts at `start`, or -1 if there is none. */
   read(bytes: Buffer, start: number): number {
@@ -35,14 +32,22 @@ export class TimeReader {
     }
     this.time = this.#secondMs + milliseconds;
     if (bytes[at] === Z) return at + 1;
-    if (!this.#zone.isAt(bytes, at)) {
-      const zone = bytes.toString("latin1", at, at + this.#zone.length);
-      const zoneMs = ZONE.test(zone) ? Date.parse(`1970-01-01T00:00:00${zone}`) : Number.NaN;
-      if (Number.isNaN(zoneMs)) return -1;
-      this.#zone = new Literal(zone);
-      this.#zoneMs = zoneMs;
-    }
-    this.time += this.#zoneMs;
-    return at + this.#zone.length;
+    const zoneMs = zoneAt(bytes, at);
+    this.time -= zoneMs;
+    return Number.isNaN(zoneMs) ? -1 : at + "+00:00".length;
   }
+}
+
+/** How far a zone such as `+05:30` is ahead of UTC, or NaN if there is none. */
+function zoneAt(bytes: Buffer, at: number): number {
+  const sign = bytes[at] === PLUS ? 1 : bytes[at] === MINUS ? -1 : Number.NaN;
+  const [hours, minutes] = [twoDigitsAt(bytes, at + 1), twoDigitsAt(bytes, at + 4)];
+  return bytes[at + 3] === COLON && hours < 24 && minutes < 60
+    ? sign * (60 * hours + minutes) * 60_000
+    : Number.NaN;
+}
+
+function twoDigitsAt(bytes: Buffer, at: number): number {
+  const [tens, ones] = [bytes[at] ?? 0, bytes[at + 1] ?? 0];
+  return isDigit(tens) && isDigit(ones) ? 10 * (tens - ZERO) + ones - ZERO : Number.NaN;
 }

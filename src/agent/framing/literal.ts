@@ -1,24 +1,31 @@
-/** An ASCII text of four bytes or more, to be compared with bytes. `Buffer.compare` costs more to call than to run. */
+/**
+ * An ASCII text of 8 to 32 bytes, to be compared with bytes. `Buffer.compare` costs more to call than to run.
+ * Eight printable characters make a double that is neither zero nor NaN, and so equals only the same eight bytes.
+ */
 export class Literal {
   readonly length: number;
-  /** Four bytes each. The last overlaps the one before, unless the length is a multiple of four. */
-  readonly #words: number[] = [];
+  /** At 0, 8 and 16 as far as they fit, and at the end, where they may overlap. */
+  readonly #words: Float64Array;
 
   constructor(text: string) {
     const bytes = Buffer.from(text, "latin1");
     this.length = bytes.length;
-    for (let at = 0; at < bytes.length; at += 4)
-      this.#words.push(bytes.readInt32LE(Math.min(at, bytes.length - 4)));
+    this.#words = Float64Array.from([0, 8, 16, 24], (at) =>
+      bytes.readDoubleLE(Math.min(at, bytes.length - 8)),
+    );
   }
 
   isAt(bytes: Buffer, start: number): boolean {
-    const last = start + this.length - 4;
-    if (last + 4 > bytes.length) return false;
+    const { length } = this;
+    if (start + length > bytes.length) return false;
     const view = viewOf(bytes);
-    for (let index = 0; index < this.#words.length; index++) {
-      if (view.getInt32(Math.min(start + 4 * index, last), true) !== this.#words[index]) return false;
-    }
-    return true;
+    const words = this.#words;
+    return (
+      view.getFloat64(start, true) === words[0] &&
+      (length <= 16 || view.getFloat64(start + 8, true) === words[1]) &&
+      (length <= 24 || view.getFloat64(start + 16, true) === words[2]) &&
+      view.getFloat64(start + length - 8, true) === words[3]
+    );
   }
 }
 
