@@ -5,7 +5,12 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { decodeRecord, encodeRecord } from "../../src/agent/aside/record.ts";
 import { examine } from "../../src/agent/channels/file/repair.ts";
+import { spansIn } from "../../src/agent/hop/receipts.ts";
+import { sentIn } from "../../src/agent/hop/sent-record.ts";
+import { parseLog } from "../../src/agent/sinks/files/cursor-mirror.ts";
+import { parseCursor } from "../../src/agent/sinks/files/file-cursors.ts";
 import { positionsIn } from "../../src/agent/sources/files/position-store.ts";
+import { decodeCursor } from "../../src/agent/sources/files/progress.ts";
 import { loadWithFlumes } from "../../src/agent/sources/spool/flume-tracker.ts";
 import { flumePositionFile } from "../../src/agent/sources/tail/position-file.ts";
 import { TailState } from "../../src/agent/sources/tail/tail-state.ts";
@@ -15,8 +20,7 @@ import { parseModeChange } from "../../src/cli/dfs/mode-change.ts";
 import { dateParser } from "../../src/formats/java-dates/parse.ts";
 import { JavaPattern } from "../../src/formats/java-regex.ts";
 import { readSecrets } from "../../src/formats/jceks.ts";
-import { xz } from "../../src/formats/text/decompress.ts";
-import { expand } from "../../src/formats/text/input.ts";
+import { expandXz } from "../../src/formats/text/xz.ts";
 import { compileName, expandBraces } from "../../src/hdfs/namespace/glob-pattern.ts";
 import { replaceFile } from "../../src/journal/files.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
@@ -74,7 +78,7 @@ test("a mode with a long run of blanks is refused, and does not hang", () => {
 });
 
 test("empty xz data is refused in plain words", async () => {
-  await expect(expand(Buffer.alloc(0), xz)).rejects.toThrow(/xz data is empty/);
+  await expect(expandXz(Buffer.alloc(0))).rejects.toThrow(/xz data is empty/);
 });
 
 test("a credential store whose entry lacks a field is refused", () => {
@@ -118,4 +122,20 @@ test.each([{ time: "never" }, { origin: 7 }])("a set-aside record with %j is dam
   };
   const line = JSON.stringify({ ...JSON.parse(encodeRecord(entry)), ...change });
   expect(() => decodeRecord(line, "line 1")).toThrow(/line 1 is not a record/);
+});
+
+test.each([
+  "{",
+  "null",
+  '{"version":1}',
+  '{"version":1,"store":"s","target":"t","length":-1,"path":"p","offset":"1","sent":[null]}',
+])("the cursor %s is damaged, and nothing is cut or skipped by it", (text) => {
+  expect(() => parseCursor("/a", text)).toThrow(/is damaged/);
+  expect(() => decodeCursor("a", text)).toThrow(/is damaged/);
+  expect(() => sentIn(new Map([["avro sent", text]]))).toThrow(/is damaged/);
+  expect(() => parseLog(`["/a",null]\n${text}\n`)).toThrow(/Line 2 of its log is damaged/);
+});
+
+test("a receipt's damaged span makes no event a duplicate", () => {
+  expect(spansIn("1700000000000 0-5 6-7x").missingFrom({ start: 0, end: 9 })).toEqual([{ start: 5, end: 9 }]);
 });

@@ -13,13 +13,16 @@ export const MAX_SPANS = 256;
 
 export const receiptName = (source: string, epoch: string): string => `${PREFIX}${source} ${epoch}`;
 
+/** A span that cannot be read is forgotten. */
 export function spansIn(receipt: string | undefined): SpanSet {
   const spans = receipt?.split(" ").slice(1) ?? [];
   return new SpanSet(
-    spans.map((text) => ({
-      start: Number.parseInt(text, 10),
-      end: Number(text.slice(text.indexOf("-") + 1)),
-    })),
+    spans
+      .map((text) => ({
+        start: Number.parseInt(text, 10),
+        end: Number(text.slice(text.indexOf("-") + 1)),
+      }))
+      .filter(({ start, end }) => start < end),
   );
 }
 

@@ -1,6 +1,7 @@
 /** The cursor that says which receiver each uncommitted event was sent to. */
-import { requireVersion } from "../../journal/format.ts";
+
 import type { Cursors, CursorUpdate } from "../channels/channel.ts";
+import { isCount, parseJsonCursor } from "../channels/cursor-json.ts";
 import { type Span, SpanSet } from "../channels/span-set.ts";
 
 const NAME = "avro sent";
@@ -14,9 +15,14 @@ export interface Sent extends Span {
 export function sentIn(cursors: Cursors): Sent[] {
   const text = cursors.get(NAME);
   if (text === undefined) return [];
-  const { version, sent } = JSON.parse(text) as { version: number; sent: Sent[] };
-  requireVersion(`The cursor "${NAME}"`, version, VERSION);
-  return sent;
+  const isSent = (entry: Sent | null): boolean =>
+    typeof entry?.to === "string" && isCount(entry.start) && isCount(entry.end);
+  return parseJsonCursor<{ sent: Sent[] }>(
+    `The cursor "${NAME}"`,
+    text,
+    VERSION,
+    ({ sent }) => Array.isArray(sent) && sent.every(isSent),
+  ).sent;
 }
 
 /** Records that these events go to `to`, or with no `to`, that no receiver need be asked about them. */

@@ -7,6 +7,8 @@ import { parseLocation } from "../../../src/agent/sinks/hdfs/location.ts";
 import { PathTemplate } from "../../../src/agent/sinks/hdfs/path-template.ts";
 import { IpFilter } from "../../../src/avro/ip-filter.ts";
 import { UsageError } from "../../../src/cli/dfs/command.ts";
+import { setfacl } from "../../../src/cli/dfs/commands/acl.ts";
+import { setfattr } from "../../../src/cli/dfs/commands/xattrs.ts";
 import { parseModeChange } from "../../../src/cli/dfs/mode-change.ts";
 import { readClientProperties, readPropertiesFile } from "../../../src/flume/client-properties.ts";
 import { dateParser } from "../../../src/formats/java-dates/parse.ts";
@@ -19,6 +21,7 @@ import { readSettings } from "../../../src/hdfs/conf/settings.ts";
 import { compileName, expandBraces } from "../../../src/hdfs/namespace/glob-pattern.ts";
 import { authToLocal } from "../../../src/hdfs/security/auth-to-local.ts";
 import { readTokenFile } from "../../../src/hdfs/security/token-file.ts";
+import { parsePrincipal, withHost } from "../../../src/ipc/sasl/principal.ts";
 import { parseAddress } from "../../../src/rpc/address.ts";
 import { HowdahError } from "../../../src/rpc/errors.ts";
 import { redact } from "../../../src/rpc/redact.ts";
@@ -63,6 +66,9 @@ ${property("dfs.ha.namenodes.c1", "a")}${property("dfs.namenode.rpc-address.c1.a
 ${property("dfs.client.failover.proxy.provider.c1", "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider")}
 ${property("dfs.blocksize", "<![CDATA[128m]]>")}<property name="dfs.replication" value="3" final="true"/></configuration>`;
 
+/** Compiling the largest pattern that is allowed takes seconds. */
+const COMPILE_MS = 15_000;
+
 const KEY_STORE = fixture("agent/credentials.jceks").subarray(0, -20);
 
 function saved(input: Buffer, folder: string): string {
@@ -74,6 +80,18 @@ function saved(input: Buffer, folder: string): string {
 const text = (samples: Target["samples"], run: (text: string) => unknown): Target => ({
   samples,
   run: (input) => run(input.toString()),
+});
+
+/** A shell command's arguments, with no path to apply them to. */
+const argumentsOf = (command, samples: string[], parts): Target => ({
+  ...text(samples, (written) => {
+    const { flags, operands = [] } = parts(written);
+    return command.run(
+      { visit() {} },
+      { flags: new Map(Object.entries(flags)), operands: [...operands, "/"] },
+    );
+  }),
+  explains: (error) => error instanceof UsageError,
 });
 
 export const configs: Targets = {
@@ -101,8 +119,7 @@ export const configs: Targets = {
     },
   },
   "java-regex": {
-    // Compiling the most word boundaries that a pattern may have takes seconds.
-    maxCpuMs: 15_000,
+    maxCpuMs: COMPILE_MS,
     samples: regexCases.map(([pattern]) => pattern),
     run: (input) => new JavaPattern(input.toString()).replacer("<$0>")("aAb é\r\n12"),
   },
@@ -124,9 +141,36 @@ export const configs: Targets = {
       .map(compileName))
       if (typeof name !== "string") name("x?.log");
   }),
-  "auth-to-local": text(["RULE:[2:$1@$0](nn@.*)s/(.*)@.*/$1/g/L\nDEFAULT"], (rules) =>
-    authToLocal(new Configuration([["hadoop.security.auth_to_local", rules]], {}))("nn/host@REALM"),
+  "auth-to-local": {
+    maxCpuMs: COMPILE_MS,
+    ...text(["RULE:[2:$1@$0](nn@.*)s/(.*)@.*/$1/g/L\nDEFAULT"], (rules) =>
+      authToLocal(new Configuration([["hadoop.security.auth_to_local", rules]], {}))("nn/host@REALM"),
+    ),
+  },
+  principal: {
+    samples: ["nn/_HOST@EXAMPLE.COM", "user"],
+    run: neverFails((input) => parsePrincipal(withHost(input.toString(), "Host"))),
+  },
+  "auth-to-local-principal": text(["nn/host@REALM", "user@REALM"], (principal) =>
+    authToLocal(
+      new Configuration(
+        [["hadoop.security.auth_to_local", "RULE:[2:$1@$0](.*@REALM)s/@.*//\nRULE:[1:$1]/L"]],
+        {},
+      ),
+    )(principal),
   ),
+  "acl-entries": argumentsOf(setfacl, ["user::rwx,default:group:staff:r-x,mask::r--"], (list) => ({
+    flags: { m: "" },
+    operands: [list],
+  })),
+  "acl-removal": argumentsOf(setfacl, ["user:web,default:mask::"], (list) => ({
+    flags: { x: "" },
+    operands: [list],
+  })),
+  xattr: argumentsOf(setfattr, ['user.a="text"', "trusted.b=0x00ff", "raw.c=0sAAE="], (pair) => {
+    const [n, v] = pair.split(/=(.*)/s);
+    return { flags: { n, v } };
+  }),
   "ip-filter": text(["allow:ip:10.1.*, allow:name:web?.example, deny:ip:*"], (rules) => new IpFilter(rules)),
   address: text(["host.example:8020", "[::1]:41414"], (written) => parseAddress(written)),
   redaction: {

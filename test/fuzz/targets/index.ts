@@ -1,9 +1,18 @@
 import type { Targets } from "../target.ts";
 import { avro } from "./avro.ts";
 import { configs } from "./configs.ts";
+import { cursors } from "./cursors.ts";
 import { files } from "./files.ts";
 import { hadoop } from "./hadoop.ts";
 import { sources } from "./sources.ts";
 import { state } from "./state.ts";
 
-export const targets: Targets = { ...sources, ...avro, ...hadoop, ...files, ...configs, ...state };
+export const targets: Targets = {
+  ...sources,
+  ...avro,
+  ...hadoop,
+  ...files,
+  ...configs,
+  ...state,
+  ...cursors,
+};

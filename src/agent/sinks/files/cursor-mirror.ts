@@ -7,7 +7,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { type FileHandle, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { FolderLock } from "../../../journal/folder-lock.ts";
-import { codeOf } from "../../../rpc/errors.ts";
+import { codeOf, HowdahError } from "../../../rpc/errors.ts";
 import { type Reporter, sentence } from "../../reporter.ts";
 import { OWNER_ONLY } from "./store.ts";
 
@@ -114,12 +114,23 @@ export class CursorMirror {
 }
 
 /** Each line is a path and its cursor, or null once it is finished. The last may be torn. */
-function parseLog(text: string): Map<string, string> {
+export function parseLog(text: string): Map<string, string> {
   const cursors = new Map<string, string>();
-  for (const line of text.split("\n").slice(0, -1)) {
-    const [path, cursor] = JSON.parse(line) as [string, string | null];
+  for (const [index, line] of text.split("\n").slice(0, -1).entries()) {
+    const [path, cursor] = parseLine(line, index + 1);
     if (cursor === null) cursors.delete(path);
     else cursors.set(path, cursor);
   }
   return cursors;
+}
+
+function parseLine(line: string, number: number): [string, string | null] {
+  try {
+    const [path, cursor] = JSON.parse(line);
+    if (typeof path === "string" && (cursor === null || typeof cursor === "string")) return [path, cursor];
+  } catch {}
+  throw new HowdahError(
+    "ERR_DAMAGED",
+    `Line ${number} of its log is damaged. Rename those files by hand, and delete the folder.`,
+  );
 }

@@ -1,6 +1,6 @@
-import { requireVersion } from "../../../journal/format.ts";
 import { HowdahError } from "../../../rpc/errors.ts";
 import type { Cursors, CursorUpdate, Take } from "../../channels/channel.ts";
+import { isCount, parseJsonCursor } from "../../channels/cursor-json.ts";
 import type { SinkContext } from "../../component.ts";
 import type { CursorMirror } from "./cursor-mirror.ts";
 
@@ -138,7 +138,14 @@ export class FileCursors {
 }
 
 export function parseCursor(path: string, text: string): FileCursor {
-  const { version, ...cursor } = JSON.parse(text) as FileCursor & { version: number };
-  requireVersion(`The cursor of ${path}`, version, VERSION);
-  return cursor;
+  return parseJsonCursor<FileCursor>(
+    `The cursor of ${path}`,
+    text,
+    VERSION,
+    ({ store, target, length, pending = [] }) =>
+      typeof store === "string" &&
+      typeof target === "string" &&
+      Array.isArray(pending) &&
+      [length, ...pending].every(isCount),
+  );
 }

@@ -1,7 +1,7 @@
 import { EventBatch } from "../../../flume/event-batch.ts";
-import { requireVersion } from "../../../journal/format.ts";
 import { HowdahError } from "../../../rpc/errors.ts";
 import type { CursorUpdate } from "../../channels/channel.ts";
+import { isCount, parseJsonCursor } from "../../channels/cursor-json.ts";
 import type { OutputOptions } from "../../source-output.ts";
 import type { Position } from "./position.ts";
 
@@ -130,7 +130,10 @@ function encode(position: Position | undefined): string | undefined {
 
 export function decodeCursor(name: string, cursor: string | undefined): Position | undefined {
   if (cursor === undefined) return undefined;
-  const { version, ...position } = JSON.parse(cursor);
-  requireVersion(`The cursor ${name}`, version, VERSION);
-  return position;
+  return parseJsonCursor<Position>(
+    `The cursor ${name}`,
+    cursor,
+    VERSION,
+    ({ path, offset }) => typeof path === "string" && isCount(offset),
+  );
 }
