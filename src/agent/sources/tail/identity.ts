@@ -90,8 +90,8 @@ export type Answer = Encoding | Likeness | Overlap | undefined;
 export type Decision<Log> =
   /** The log goes on in this file, which has it up to `shared`. */
   | { readonly act: "resume"; readonly log: Log; readonly file: SeenFile; readonly shared: number }
-  /** No file has the log. */
-  | { readonly act: "miss"; readonly log: Log }
+  /** No file has the log. That is not sure while one that might is undecided. */
+  | { readonly act: "miss"; readonly log: Log; readonly isSure: boolean }
   /** The file is a new log. Its first `alike` bytes are those of another, so they may be a repeat. */
   | {
       readonly act: "start";
@@ -126,6 +126,10 @@ class Inquiry<Log extends KnownLog> {
   /** Copies of a file that still has what they do. */
   readonly #copies = new Map<SeenFile, Pick<KnownLog, "isDeleted">>();
   readonly #unreadable = new Set<SeenFile>();
+  /** The files that may have a log whose own file cannot be read now. */
+  readonly #deferred = new Set<SeenFile>();
+  /** The files that start as a log does and then go on otherwise, as when a cut left the same banner. */
+  readonly #missed = new Set<SeenFile>();
   readonly #alike = new Map<SeenFile, number>();
   #byReal: Map<string, SeenFile> | undefined;
 
@@ -155,24 +159,31 @@ class Inquiry<Log extends KnownLog> {
       if (own && !likeness) {
         this.#free.delete(own.key);
         decisions.push({ act: "wait", file: own });
+        for (const file of this.#relativesOf(log))
+          if (isRotationOf(file, log) || tookPlaceOf(file, log)) this.#deferred.add(file);
         continue;
       }
       owns.set(log, own);
       if (own && likeness?.holdsAll) this.#give(log, own, log.offset);
       else if (own && !log.isInDoubt && !log.isDeleted) this.#free.set(own.key, own);
     }
+    for (const [log, own] of owns) if (own && this.#holders.has(log)) yield* this.#weighCopies(log, own);
     for (const [log, own] of owns) {
-      if (own && this.#holders.has(log)) yield* this.#weighCopies(log, own);
       if (!this.#holders.has(log)) yield* this.#findHeir(log, own);
       const holder = this.#holders.get(log);
-      if (!holder) decisions.push({ act: "miss", log });
+      if (!holder)
+        decisions.push({
+          act: "miss",
+          log,
+          isSure: !this.#relativesOf(log).some((file) => this.#isPending(file)),
+        });
       else if (log.isInDoubt || holder.file !== own || holder.shared < log.offset)
         decisions.push({ act: "resume", log, ...holder });
     }
     return [...decisions, ...(yield* this.#decideOnRest())];
   }
 
-  /** For a log that its own file holds. A relative is a copy of it, a new log, or has taken it over after all. */
+  /** For a log that its own file holds. A relative is a copy of it, another log, or the file that replaces it. */
   *#weighCopies(log: Log, own: SeenFile): Asking<Log, void> {
     let isCopied = false;
     for (const file of this.#relativesOf(log).filter((other) => !isOld(other, log))) {
@@ -186,23 +197,23 @@ class Inquiry<Log extends KnownLog> {
       if (this.#copies.has(file) || !isOwnText || this.#isBeingCompressed(file)) continue;
       const overlap = (yield { ask: "overlap", file, log, own }) as Overlap | undefined;
       const hasAll = overlap === "beyond" || (overlap === "within" && file.size === own.size);
+      // Where a whole folder is synced, the longer copy may arrive before the file that replaces the original.
+      const isAhead = !isGzip && file.modified > own.modified && this.#isFresh(file);
       if (overlap === undefined) this.#unreadable.add(file);
       else if (isInPlace) {
         if (hasAll && !isCopied && own.size > 0) return this.#give(log, file, log.offset);
-      } else if (overlap === "within" || (hasAll && (log.isDeleted || file.modified > own.modified))) {
+      } else if (overlap === "within" || (hasAll && (log.isDeleted || isAhead))) {
         this.#copies.set(file, log);
         isCopied ||= hasAll && isRotationOf(file, log);
-      } else if (!log.isDeleted) {
-        // The cut of a `copytruncate` may have come just now, or have left the same banner.
-        const isRotated =
-          log.offset > 0 && isRotationOf(file, log) && (yield* this.#likeness(file, log))?.holdsAll;
-        if (!isRotated && (yield* this.#likeness(own, log))?.holdsAll !== false) continue;
+      } else if (log.isDeleted) continue;
+      else if ((yield* this.#likeness(own, log))?.holdsAll === false) {
+        // The cut of a `copytruncate` has come just now.
         this.#holders.delete(log);
         this.#alike.delete(own);
         this.#free.set(own.key, own);
-        if (isRotated) this.#give(log, file, log.offset);
+        for (const [copy, original] of this.#copies) if (original === log) this.#copies.delete(copy);
         return;
-      }
+      } else if (log.offset > 0 && (yield* this.#likeness(file, log))?.holdsAll) this.#missed.add(file);
     }
   }
 
@@ -211,7 +222,7 @@ class Inquiry<Log extends KnownLog> {
     // An old rotation may start with the same banner, but with no more than that.
     const mayHold = (file: SeenFile): boolean => log.offset >= BANNER_BYTES || !isOld(file, log);
     const relatives = this.#relativesOf(log).filter(
-      (file) => file !== own && mayHold(file) && !this.#isBeingCompressed(file),
+      (file) => file !== own && mayHold(file) && !this.#copies.has(file) && !this.#isPending(file),
     );
     if (log.offset === 0) {
       // Nothing is skipped here. This only tells that the log is not lost.
@@ -248,7 +259,10 @@ class Inquiry<Log extends KnownLog> {
       const home = file.name ? file.real : rotatedFrom(file.real).find((other) => families.has(other));
       const family = families.get(home ?? "");
       const name = file.name ?? family?.name;
-      const isMissed = family && file.modified > family.name.since && file.modified <= family.until;
+      const isMissed =
+        family &&
+        file.modified > family.name.since &&
+        (file.modified <= family.until || this.#missed.has(file));
       if (home === undefined || !name || !(file.name || isMissed)) continue;
       const decision = yield* this.#objectionTo(file);
       const alike = this.#copies.has(file) ? file.size : (this.#alike.get(file) ?? 0);
@@ -262,7 +276,7 @@ class Inquiry<Log extends KnownLog> {
     const graceEnd = { act: "wait", file, until: file.changed + COPY_GRACE_MS } as const;
     if (this.#isBeingCompressed(file)) return graceEnd;
     const encoding = yield* this.#encoding(file);
-    if (!encoding || this.#unreadable.has(file)) return { act: "wait", file };
+    if (!encoding || this.#unreadable.has(file) || this.#deferred.has(file)) return { act: "wait", file };
     if (encoding === "foreign") {
       const hasVanished = (log: Log): boolean =>
         log.isInDoubt && !this.#holders.has(log) && log.hasName && isRotationOf(file, log);
@@ -274,8 +288,8 @@ class Inquiry<Log extends KnownLog> {
     const original = this.#copies.get(file);
     if (file.size === 0 && (original || !file.name)) return { act: "wait", file };
     if (!original) return undefined;
+    if (!original.isDeleted && this.#isFresh(file)) return graceEnd;
     if (original.isDeleted || !file.name) return { act: "wait", file };
-    if (this.#isFresh(file)) return graceEnd;
     return encoding === "gzip" ? { act: "pass", file, why: "duplicate" } : undefined;
   }
 
@@ -320,6 +334,13 @@ class Inquiry<Log extends KnownLog> {
   #give(log: Log, file: SeenFile, shared: number): void {
     this.#holders.set(log, { file, shared });
     this.#free.delete(file.key);
+  }
+
+  /** Whether another look will tell more of a file. */
+  #isPending(file: SeenFile): boolean {
+    const original = this.#copies.get(file);
+    if (original) return original.isDeleted || this.#isFresh(file);
+    return this.#deferred.has(file) || this.#isBeingCompressed(file);
   }
 
   #isFresh({ changed }: SeenFile): boolean {

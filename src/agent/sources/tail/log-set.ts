@@ -258,7 +258,7 @@ export class LogSet {
     this.#waiting = new Set();
     this.waitsUntil = Infinity;
     for (const decision of decisions) {
-      if (decision.act === "miss") await this.#miss(decision.log, evidence.moved.size === 0);
+      if (decision.act === "miss") await this.#miss(decision, evidence.moved.size === 0);
       else if (decision.act === "wait")
         this.waitsUntil = Math.min(this.waitsUntil, decision.until ?? Infinity);
       else if (decision.act === "pass") passed.add(this.#pass(decision));
@@ -299,7 +299,7 @@ export class LogSet {
     return placed.length > 0;
   }
 
-  async #miss(log: FollowedLog, isQuiet: boolean): Promise<void> {
+  async #miss({ log, isSure }: Of<"miss">, isQuiet: boolean): Promise<void> {
     if (log.file && !log.isAway)
       this.#report.info(`${log.file.real} was cut or replaced, and what it has now is a new log.`);
     // A file that is still listed stays open for the log that it has become.
@@ -307,7 +307,8 @@ export class LogSet {
     log.file = undefined;
     log.isInDoubt = true;
     log.missing ??= { since: Date.now(), looks: 0 };
-    if (isQuiet) log.missing.looks++;
+    if (!isSure) log.missing = undefined;
+    else if (isQuiet) log.missing.looks++;
   }
 
   #pass({ file, why }: Of<"pass">): string {
@@ -372,7 +373,7 @@ export class LogSet {
     const length = isText ? await opened.length() : isUnpacked ? offset : last.size;
     const lost = last.size - Math.max(length, offset);
     // While no more than a banner is read, the size may be that of what was written after the cut.
-    if (lost > 0 && isText && (offset >= BANNER_BYTES || file.inode === last.inode))
+    if (lost > 0 && isText && offset >= BANNER_BYTES)
       reportLoss(this.#report, log, lost, "The file was cut before they were copied or synced.");
     if (shared < offset && file.inode === last.inode)
       this.#report.warn(`${path} has lost its end, as after a power cut. It is read on from byte ${shared}.`);
