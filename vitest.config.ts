@@ -11,7 +11,7 @@ function project(name: string, include: string[], timeout: number, more = {}) {
 export default defineConfig({
   oxc: { target: "node20" },
   test: {
-    globalSetup: "test/support/build-once.ts",
+    globalSetup: ["test/support/build-once.ts", "test/support/temp-home.ts"],
     maxWorkers: 2,
     projects: [
       project("unit", ["test/**/*.test.ts"], 1 * minutes, { exclude: ["test/interop/**", "test/long/**"] }),

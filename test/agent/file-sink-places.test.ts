@@ -1,10 +1,12 @@
 /** Files that are moved from under a sink, and files whose sink or channel is not the one that wrote them. */
 import { readdirSync } from "node:fs";
 import * as local from "node:fs/promises";
+import { homedir } from "node:os";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCluster } from "../../src/cluster/index.ts";
 import { EventBatch } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
+import { freePort } from "../support/ports.ts";
 import { tempDir } from "../support/temp.ts";
 import { crashWithTail, folderOn, restart, startSink, text } from "./sink-support.ts";
 import { eventually, numbered } from "./support.ts";
@@ -113,6 +115,41 @@ describe.each([
     expect(await files()).toEqual([["N", text(15)]]);
   });
 
+  test.each([
+    [
+      "keeps what it cuts from a file in use",
+      ".tmp",
+      [
+        ["N", text(4)],
+        ["N.tmp.cut", text(6, 4)],
+      ],
+    ],
+    ["cuts no file that may be finished", "", [["N", text(10)]]],
+  ])("a cursor of release 0.1.0 %s", async (_, suffix, expected) => {
+    const { fs, dir, keys, files } = newFolder();
+    const target = `${dir}/FlumeData.1700000000000`;
+    await fs.mkdir(dir);
+    await fs.writeFile(target + suffix, text(10));
+    const { ino: id } = await fs.stat(target + suffix);
+    const store = keys["hdfs.path"].slice(0, -dir.length);
+    const cursor = JSON.stringify({ version: 1, store, target, length: text(4).length, id });
+    const { channel, disk, close } = await startSink(keys);
+    await channel.setCursors(() => [[`sink k file ${target}${suffix}`, cursor]]);
+    await close();
+    expect((await restart(keys, disk)).troubles()).toEqual([expect.stringMatching(/^warn/)]);
+    expect(await files()).toEqual(expected);
+  });
+
+  test("a start makes the files that were set aside private, and no others", async () => {
+    const { fs, dir, keys } = newFolder();
+    const paths = [`${dir}/FlumeData.1`, `${dir}/_set-aside/FlumeData.1`, `${dir}/_set-aside/FlumeData.2`];
+    await fs.mkdir(`${dir}/_set-aside`, { recursive: true });
+    for (const path of paths) await fs.writeFile(path, "x").then(() => fs.chmod(path, 0o644));
+    await startSink(keys);
+    const modes = () => Promise.all(paths.map(async (path) => (await fs.stat(path)).mode & 0o777));
+    await expect.poll(modes, { timeout: 30_000 }).toEqual([0o644, 0o600, 0o600]);
+  });
+
   test("a file with no in-use name is still cut back after a crash", async () => {
     const { keys, files } = newFolder();
     await restart(keys, await crashWithTail({ ...keys, ...NO_IN_USE_NAME }));
@@ -208,4 +245,17 @@ test("a recoveryDir that cannot be made is reported once, and events are stored"
     [["N", text(4)]],
     [expect.stringMatching(/recoveryDir/)],
   ]);
+});
+
+test("a stop with the NameNode down reports no file that was never written", async () => {
+  const sink = await startSink({ "hdfs.path": `hdfs://127.0.0.1:${await freePort()}/logs` });
+  await sink.put(1);
+  const failed = expect(sink.deliver(1)).rejects.toThrow();
+  await expect.poll(sink.unfinished, { timeout: 30_000, interval: 5 }).toHaveLength(1);
+  await Promise.all([sink.kill(), failed]);
+  expect(sink.troubles()).toEqual([]);
+});
+
+test("the default recoveryDir is in the test run's own home", () => {
+  expect(homedir()).toMatch(/howdah-home-/);
 });

@@ -141,7 +141,10 @@ test("a cursor of version 1 is read, and one of a later version is refused", asy
   }
   await expect(restart(keys, await diskWith(2))).rejects.toThrow(/has format version 2/);
   await restart(keys, await diskWith(1));
-  expect(await files()).toEqual([["N", "kept\n"]]);
+  expect(await files()).toEqual([
+    ["N", "kept\n"],
+    ["N.tmp.cut", "cut"],
+  ]);
 });
 
 test("a leftover on a file system that the sink no longer uses is named, with what to do", async () => {

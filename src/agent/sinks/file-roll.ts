@@ -59,6 +59,7 @@ export default defineSink({
       sort: await new Sorter(layout, context).serialized(serializer, {
         connectOptions: { conf: context.hadoopConf },
       }),
+      asideFolder: layout.asideFolder,
       isCompressed: compresses(serializer),
       batchSize: settings["sink.batchSize"],
       maxEvents: Infinity,

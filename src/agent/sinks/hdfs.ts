@@ -195,6 +195,7 @@ export default defineSink({
       calls,
       sort: await sortOf(new Sorter(layout, context), settings, hdfs),
       mirror: new CursorMirror(recoveryDir, store.uri + layout.asideFolder, context.report),
+      asideFolder: layout.asideFolder,
       isCompressed: codecOf(settings) !== undefined || (isStream && compresses(settings)),
       batchSize: settings["hdfs.batchSize"],
       maxEvents: settings["hdfs.rollCount"] || Infinity,

@@ -10,6 +10,7 @@ import { FileCursors } from "./file-cursors.ts";
 import { type Ending, Finisher } from "./finisher.ts";
 import { adoptLeftovers } from "./leftovers.ts";
 import { type Append, OpenFiles, type OpenFilesOptions } from "./open-files.ts";
+import { makeFilesPrivate } from "./private-folder.ts";
 import { ReplicaWatch } from "./replica-watch.ts";
 import type { Bucket, SinkFile } from "./sink-file.ts";
 import type { Store } from "./store.ts";
@@ -24,6 +25,8 @@ export interface FileSinkOptions extends OpenFilesOptions {
   readonly calls: Calls;
   readonly batchSize: number;
   readonly isCompressed: boolean;
+  /** Release 0.1.0 left the files in it readable by all. */
+  readonly asideFolder: string;
   /** Where the cursors of a memory channel outlive the process. */
   readonly mirror?: CursorMirror;
   /** Shares a batch out among buckets, keeping the order within each. */
@@ -76,6 +79,7 @@ export class FileSink implements Sink {
   /** The work on each file that takes no more events, and the files that the finisher has or has had. */
   readonly #retiring = new Set<Promise<void>>();
   readonly #retired = new WeakSet<SinkFile>();
+  readonly #closing = new AbortController();
   #unfinished = 0;
   /** Of the latest batch, while any is under way. */
   #latest: Progress | undefined;
@@ -96,6 +100,7 @@ export class FileSink implements Sink {
     this.#finisher = new Finisher(store, cursors, report);
     this.#open = new OpenFiles(around, options, (file) => this.#roll(file));
     this.#replicas = new ReplicaWatch(store, report, (file) => this.#open.roll(file));
+    void makeFilesPrivate(store, options.asideFolder, report, this.#closing.signal);
     this.#track(this.#finishLeftovers(leftovers));
     this.#track(
       adoptLeftovers(context, store.uri, cursors, mirror).then((paths) => this.#finishLeftovers(paths)),
@@ -116,6 +121,7 @@ export class FileSink implements Sink {
   }
 
   async close(signal: AbortSignal): Promise<void> {
+    this.#closing.abort();
     this.#finisher.giveUpSoon();
     this.#open.rollAll();
     await this.#unlessInterrupted(Promise.all([...this.#retiring, this.#replicas.close()]), signal);

@@ -51,8 +51,11 @@ export class Finisher {
         if (failures >= FAILURES_TO_WARN) this.#hasWarned = false;
         return;
       } catch (error) {
-        if (isLastTry) return this.#report.gaveUp(`${path} is left unfinished. ${sentence(error)}`);
-        if (failures >= FAILURES_TO_WARN) this.#warn(path, error);
+        // Such a file may never have been made. If it was, it is empty, and the next start deletes it.
+        const isUnwritten = this.#cursors.get(path)?.id === undefined;
+        if (isLastTry && !isUnwritten) this.#report.gaveUp(`${path} is left unfinished. ${sentence(error)}`);
+        if (isLastTry) return;
+        if (failures >= FAILURES_TO_WARN && !isUnwritten) this.#warn(path, error);
         await sleep(backoffMs(RETRY_BACKOFF, failures), { signal }).catch(() => {});
       }
     }
@@ -97,25 +100,36 @@ export class Finisher {
       );
       return false;
     }
-    const ends = [cursor.length, ...(cursor.pending ?? [Infinity])];
+    // Release 0.1.0 recorded no batches, so only an in-use name shows that its file was never finished.
+    const isUnproven = !cursor.pending && path !== cursor.target;
+    const ends = [cursor.length, ...(cursor.pending ?? []), ...(isUnproven ? [size] : [])];
     if (size > Math.max(...ends)) {
       this.#report.warn(
-        `${path} has ${size} bytes, more than this channel wrote to it, as after a restore from a copy. It is not cut, so it may repeat events or end inside one.`,
+        `${path} has ${size} bytes, more than this channel has a record of, as after a restore from a copy. It is not cut, so it may repeat events or end inside one.`,
       );
       return true;
     }
     const length = cursor.isChannelLost ? Math.max(...ends.filter((end) => end <= size)) : cursor.length;
-    if (length < size && cursor.isChannelLost) await this.#saveTornBatch(path, length);
+    if (length < size && cursor.isChannelLost) {
+      await this.#saveTail(path, length, "torn", "ended inside a batch from a memory channel");
+    } else if (length < size && isUnproven) {
+      await this.#saveTail(
+        path,
+        length,
+        "cut",
+        "has an uncommitted end from release 0.1.0, which repeats events unless the channel was restored from a copy",
+      );
+    }
     if (length === 0 && at === path) await store.remove(at);
     else if (length < size) await store.truncate(at, length);
     return length > 0;
   }
 
-  /** Half a batch would make the file unreadable, but it is the only copy of its events. */
-  async #saveTornBatch(path: string, start: number): Promise<void> {
-    const copy = posix.join(posix.dirname(path), `_${posix.basename(path)}.torn`);
+  /** Keeps bytes that must leave the file, but may be the only copy of their events. */
+  async #saveTail(path: string, start: number, extension: string, why: string): Promise<void> {
+    const copy = posix.join(posix.dirname(path), `_${posix.basename(path)}.${extension}`);
     await this.#store.copyTail(path, start, copy);
-    this.#report.warn(`${path} ended inside a batch from a memory channel. That part is moved to ${copy}.`);
+    this.#report.warn(`${path} ${why}. That part is moved to ${copy}.`);
   }
 
   async #recoverMissing(path: string, cursor: FileCursor, movedTo: string | undefined): Promise<void> {

@@ -56,6 +56,13 @@ export class HdfsStore implements Store {
     }
   }
 
+  async filesIn(folder: string): ReturnType<Store["filesIn"]> {
+    const entries = await this.#call("list", folder, ({ signal }) =>
+      this.fs.readdir(folder, { withFileTypes: true, signal }),
+    );
+    return entries.filter((entry) => entry.isFile());
+  }
+
   async isEmpty(path: string): Promise<boolean> {
     if (!(await this.#isLastBlockLocated(path))) return false;
     // Only the DataNodes know the length of a file that is open, and a reader asks them.

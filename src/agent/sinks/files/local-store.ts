@@ -1,6 +1,16 @@
 import { createReadStream } from "node:fs";
-import { chmod, type FileHandle, open, readlink, rename, rm, stat, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import {
+  chmod,
+  type FileHandle,
+  open,
+  readdir,
+  readlink,
+  rename,
+  rm,
+  stat,
+  writeFile,
+} from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { diskFiles } from "../../../journal/files.ts";
 import { codeOf, HowdahError } from "../../../rpc/errors.ts";
 import { Semaphore } from "../../../rpc/semaphore.ts";
@@ -56,6 +66,16 @@ export class LocalStore implements Store {
       if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
       return undefined;
     }
+  }
+
+  async filesIn(folder: string): ReturnType<Store["filesIn"]> {
+    const files = [];
+    for (const entry of await this.#calls.wait(`list ${folder}`, readdir(folder, { withFileTypes: true }))) {
+      const path = join(folder, entry.name);
+      const found = entry.isFile() && (await this.stat(path));
+      if (found) files.push({ path, mode: found.mode });
+    }
+    return files;
   }
 
   async isEmpty(path: string): Promise<boolean> {

@@ -12,6 +12,8 @@ export interface Store {
   isRefusal(error: unknown): boolean;
   /** Gives nothing if there is no such file. */
   stat(path: string): Promise<StoredFile | undefined>;
+  /** The plain files in a folder. */
+  filesIn(folder: string): Promise<{ path: string; mode: number }[]>;
   /** Also right for a file that is being written. */
   isEmpty(path: string): Promise<boolean>;
   /** Closes a file whose writer is gone, and gives its length. It fails rather than risk the first `committed` bytes. */
