@@ -55,7 +55,7 @@ export function chain({ rotations, ...mix }: { rotations: Rotation[] } & Partial
 export function drawTopology({ pick, chance, shuffle }: Dice): Topology {
   const times = <T>(count: number, draw: (index: number) => T) =>
     Array.from({ length: count }, (_, index) => draw(index));
-  const collectors = times(pick([1, 2, 2]), () =>
+  const collectors = times(pick([2, 2, 2, 2, 1]), () =>
     times(pick([1, 1, 2]), (index): CollectorChannel => {
       const sinks = pick([1, 2]);
       return {
@@ -68,7 +68,7 @@ export function drawTopology({ pick, chance, shuffle }: Dice): Topology {
     }),
   );
   const senders = times(
-    pick([1, 2, 2, 3]),
+    pick([2, 2, 2, 3]),
     (): Sender => ({
       rotations: shuffle(ROTATIONS).slice(0, 3),
       multiline: pick(["java", "startPattern"]),
