@@ -1,11 +1,11 @@
 import { expect, test, vi } from "vitest";
-import { alone, runSender } from "../agent/hop/support.ts";
+import { alone, ballast, runSender } from "../agent/hop/support.ts";
 import { avroSink, avroSource, flow, numbered, receiver, send } from "../agent/support.ts";
 import { freePort } from "../support/ports.ts";
 import { startJavaAgent } from "./support/java-flume.ts";
 
 test.each([
-  { limit: "byteCapacity", bytes: 500_000, channel: { byteCapacity: 100_000 }, jvmFlags: [] },
+  { limit: "byteCapacity", bytes: 150_000, channel: { byteCapacity: 100_000 }, jvmFlags: [] },
   { limit: "heap", bytes: 30_000_000, channel: {}, jvmFlags: ["-Xms20m", "-Xmx20m"] },
 ])(
   "batches are split for Flume, and an event above its $limit is set aside",
@@ -19,9 +19,13 @@ test.each([
     await using _flume = await startJavaAgent({ config, name: "a", ports: [port], jvmFlags });
     const sender = await runSender(alone(port));
     await send(sender.agent, [...numbered(150), "x".repeat(bytes), ...numbered(150, 150)]);
-    await vi.waitFor(() => {
-      expect([end.events.length, sender.setAside()]).toEqual([300, [[bytes, "ERR_TOO_LARGE"]]]);
-    }, 120_000);
+    await vi.waitFor(() => expect(end.events.length).toBe(300), 120_000);
     expect(end.bodies()).toEqual(numbered(300));
+    // One batch at a time, so that Flume is never full.
+    for (let count = 300; sender.setAside().length === 0; count += ballast.length) {
+      await send(sender.agent, ballast);
+      await vi.waitFor(() => expect(end.events.length).toBe(count + ballast.length), 120_000);
+    }
+    expect(sender.setAside()).toEqual([[bytes, "ERR_TOO_LARGE"]]);
   },
 );

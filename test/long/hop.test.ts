@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { MAX_EVENT_BYTES } from "../../src/flume/event.ts";
-import { alone, collector, fileChannel, layouts, limited, runSender } from "../agent/hop/support.ts";
+import { alone, ballast, collector, fileChannel, layouts, limited, runSender } from "../agent/hop/support.ts";
 import {
   avroSink,
   avroSource,
@@ -68,6 +68,22 @@ test("a backlog uses 90% of a slow link, whatever the size of its events and bat
   const shares = await Promise.all(cases.map(shareOfLink));
   console.log(`Shares of the link: ${shares.map((share) => share.toFixed(3)).join(" ")}`);
   expect(Math.min(...shares)).toBeGreaterThan(0.9);
+});
+
+test("a slow receiver beside a fast one fails no call and doubles nothing, in every layout", async () => {
+  async function check(layout) {
+    const [slow, fast] = [await collector(), await collector()];
+    const timeouts = { "request-timeout": 5000, "connect-timeout": 5000 };
+    const sender = await runSender(
+      layout(await slowLink(slow.port, 50_000), fast.port, timeouts, fileChannel()),
+    );
+    const bodies = numbered(600).map((line) => line.padEnd(1000));
+    await send(sender.agent, bodies);
+    await sender.committed(bodies.length);
+    const arrived = [...(await slow.bodies()), ...(await fast.bodies())];
+    expect([arrived.sort().join() === bodies.sort().join(), sender.troubles()]).toEqual([true, []]);
+  }
+  await Promise.all(Object.values(layouts).map(check));
 });
 
 test("with default timeouts, a frozen receiver stops no layout for longer than one of them", async () => {
@@ -170,18 +186,19 @@ test.each([
   ["answers FAILED", { refuses: (batch) => batch.bodyBytes > 20_000 }],
   ["hangs up", { maxFrameBytes: 20_000 }],
 ])("events in a row at which receivers %s are set aside, in every layout", async (_, limit) => {
-  for (const layout of [(port) => alone(port), ...Object.values(layouts)]) {
+  async function check(layout) {
     const ends = [await limited(limit), await limited(limit)];
     const sender = await runSender(layout(ends[0].port, ends[1].port, {}, fileChannel()));
     await send(sender.agent, [...numbered(3), large("a"), large("b"), ...numbered(3, 3)]);
     const arrived = () => ends.flatMap(({ bodies }) => bodies).sort();
     await patiently(() => expect(arrived()).toEqual(numbered(6)));
     await patiently(async () => {
-      await send(sender.agent, ["more"]);
+      await send(sender.agent, ballast);
       expect(sender.setAside()).toEqual([tooLarge, tooLarge]);
     });
-    expect(arrived().filter((body) => body !== "more")).toEqual(numbered(6));
+    expect(arrived().filter((body) => body !== ballast[0])).toEqual(numbered(6));
   }
+  await Promise.all([(port) => alone(port), ...Object.values(layouts)].map(check));
 });
 
 test("a receiver that is only full gets the large event in the end", async () => {
@@ -189,6 +206,17 @@ test("a receiver that is only full gets the large event in the end", async () =>
   const sender = await runSender(alone(end.port));
   await send(sender.agent, [large("a"), ...numbered(3)]);
   await sender.committed(4);
+  expect([end.bodies.length, sender.setAside()]).toEqual([4, []]);
+});
+
+test("a large event waits out an outage in which small ones still fit", async () => {
+  // Two refusals withhold it, and three more would set it aside.
+  const isStalled = ({ bodies, refusals }) => bodies.length < 3 || refusals < 6;
+  const end = await limited({ refuses: (batch, state) => batch.bodyBytes > 1000 && isStalled(state) });
+  const sender = await runSender(alone(end.port));
+  await send(sender.agent, ["x".repeat(50_000)]);
+  await send(sender.agent, numbered(3));
+  await patiently(() => expect(end.bodies.length + sender.setAside().length).toBe(4));
   expect([end.bodies.length, sender.setAside()]).toEqual([4, []]);
 });
 

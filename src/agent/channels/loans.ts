@@ -6,7 +6,8 @@ import { overlap, type Span, SpanSet } from "./span-set.ts";
 
 /** What the loans ask of their channel. */
 export interface Lender {
-  readonly isDurable: boolean;
+  /** Whether the channel is about to close, and would lose its events. */
+  isAboutToLose?(): boolean;
   /** Carries out a commit. If it fails, the events are offered again. */
   remove(run: Run, cursors: CursorUpdate | undefined): Promise<void>;
   /** The share of the channel's room that is used or asked for. */
@@ -94,7 +95,7 @@ export class Loans {
     const hold = { ...span, queue: new RunQueue() };
     this.#holds.unshift(hold);
     this.#restore(runs);
-    const isUrgent = (): boolean => this.#hurries > 0 && !this.#lender.isDurable;
+    const isUrgent = (): boolean => this.#lender.isAboutToLose?.() ?? false;
     return {
       get isUrgent(): boolean {
         return isUrgent();

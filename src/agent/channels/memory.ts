@@ -40,7 +40,7 @@ class MemoryChannel implements Channel {
   #settings: Settings<typeof keys>;
   readonly #epoch = newEpoch();
   readonly #loans: Loans = new Loans({
-    isDurable: false,
+    isAboutToLose: () => this.#emptyings > 0,
     remove: async (run, cursors) => this.#remove(run, cursors),
     fill: () => Math.max(this.#size / this.capacity, this.#bytes / (this.#settings.byteCapacity || Infinity)),
     madeRoom: () => this.#hasRoom.notify(),
@@ -52,6 +52,8 @@ class MemoryChannel implements Channel {
   #nextSequence = 0;
   #size = 0;
   #bytes = 0;
+  /** How many stops are waiting for it to empty. */
+  #emptyings = 0;
 
   constructor(name: string, settings: Settings<typeof keys>) {
     this.#name = name;
@@ -125,9 +127,10 @@ class MemoryChannel implements Channel {
   }
 
   async emptied({ signal }: Abortable): Promise<void> {
-    await this.#loans.hurryUntil(
-      this.#hasRoom.until(() => this.#size === 0, { signal, timeoutMs: Infinity }),
-    );
+    this.#emptyings++;
+    await this.#loans
+      .hurryUntil(this.#hasRoom.until(() => this.#size === 0, { signal, timeoutMs: Infinity }))
+      .finally(() => this.#emptyings--);
   }
 
   async close(): Promise<void> {}

@@ -3,9 +3,12 @@
  * refuses any event while its channel is full, and an outage must not empty a channel into the dead letters.
  *
  * So a large event that is refused on its own is withheld, and the events behind it go ahead. If those are refused
- * too, the receiver is full, and it gets its place back. If they are taken and it still is not, it is set aside.
+ * too, the receiver is full, and it gets its place back. That a few are taken proves nothing, as they may fit in
+ * the last of the room. A refusal counts only once the receiver has taken more bytes than it had no room for,
+ * which shows that it is draining. After three such refusals, the event is set aside.
  */
 import { mayHaveRun, StatusError } from "../../flume/errors.ts";
+import type { EventBatch } from "../../flume/event-batch.ts";
 import { Condition } from "../../rpc/condition.ts";
 import { sleep } from "../../rpc/deadline.ts";
 import { HowdahError, messageOf } from "../../rpc/errors.ts";
@@ -21,6 +24,8 @@ const MAX_SUSPECTS = 100;
 const REFUSALS = 3;
 const PAUSE_MS = 250;
 const IDLE_RETRY_MS = 5000;
+/** A quiet flow may never bring enough bytes. After this long, any later event that was taken is evidence. */
+const PATIENCE_MS = 3_600_000;
 
 export function tooLarge(bytes: number, problem: string): Reason {
   return new HowdahError("ERR_TOO_LARGE", `The event has ${bytes} bytes, and ${problem}`);
@@ -57,6 +62,12 @@ export interface Refuser {
 interface Suspect {
   readonly span: Span;
   readonly withheld: Withheld;
+  readonly bytes: number;
+  readonly withheldAt: number;
+  /** What the receiver had accepted when the event was withheld. */
+  readonly acceptedBefore: number;
+  /** A refusal counts once the receiver has accepted this much. */
+  countsFrom: number;
   refusals: number;
   isInDoubt: boolean;
 }
@@ -68,17 +79,23 @@ export class OversizedEvents {
   #trials: { ended: AbortController; done: Promise<void> } | undefined;
   /** Whether the receiver has taken other events since the last suspect came. */
   #takesOthers = false;
+  /** Of bodies alone, as Flume counts them. */
+  #acceptedBytes = 0;
 
   constructor(receiver: Refuser) {
     this.#receiver = receiver;
   }
 
   /** Says whether it took the event on. */
-  add({ span, mayHaveRun: isInDoubt }: SuspectError): boolean {
+  add({ span, bytes, mayHaveRun: isInDoubt }: SuspectError): boolean {
     if (this.#suspects.size >= MAX_SUSPECTS) return false;
     this.#suspects.add({
       span,
       withheld: this.#receiver.context.channel.withhold(span),
+      bytes,
+      withheldAt: performance.now(),
+      acceptedBefore: this.#acceptedBytes,
+      countsFrom: this.#acceptedBytes + bytes,
       refusals: 0,
       isInDoubt,
     });
@@ -89,8 +106,9 @@ export class OversizedEvents {
     return true;
   }
 
-  otherAccepted(): void {
-    if (this.#takesOthers) return;
+  otherAccepted(batch: EventBatch): void {
+    if (this.#suspects.size === 0) return;
+    this.#acceptedBytes += batch.bodyBytes;
     this.#takesOthers = true;
     this.#changed.notify();
   }
@@ -113,12 +131,12 @@ export class OversizedEvents {
     while (this.#suspects.size > 0) {
       await sleep(PAUSE_MS, { signal });
       const goElsewhere = this.#receiver.watchAlternatives();
-      hasEvidence ||= await this.#changed.until(() => this.#takesOthers, {
-        signal,
-        timeoutMs: IDLE_RETRY_MS,
-      });
+      hasEvidence ||= await this.#changed.until(
+        () => [...this.#suspects].some((suspect) => this.#wouldRefusalCount(suspect)),
+        { signal, timeoutMs: IDLE_RETRY_MS },
+      );
       // A standby may never get other events to compare with.
-      if (!hasEvidence && goElsewhere()) return void this.release();
+      if (!hasEvidence && !this.#takesOthers && goElsewhere()) return void this.release();
       hasEvidence = false;
       for (const suspect of [...this.#suspects])
         hasEvidence = (await this.#try(suspect, signal)) || hasEvidence;
@@ -126,22 +144,31 @@ export class OversizedEvents {
     this.#trials = undefined;
   }
 
+  #wouldRefusalCount({ withheld, withheldAt, acceptedBefore, countsFrom }: Suspect): boolean {
+    // A memory channel that is stopping would lose the event.
+    const cannotWait = withheld.isUrgent || performance.now() - withheldAt >= PATIENCE_MS;
+    return cannotWait ? this.#acceptedBytes > acceptedBefore : this.#acceptedBytes >= countsFrom;
+  }
+
   /** Says whether the attempt showed anything about the event. */
   async #try(suspect: Suspect, signal: AbortSignal): Promise<boolean> {
     const { withheld } = suspect;
-    const takesOthers = this.#takesOthers;
+    const counts = this.#wouldRefusalCount(suspect);
     try {
       await this.#receiver.settle(withheld, signal);
     } catch (error) {
       signal.throwIfAborted();
       suspect.isInDoubt ||= mayHaveRun(error);
-      // A full channel answers. A receiver that hangs up on this event, just after a ping, needs no other proof.
-      if (!(error instanceof SuspectError && (takesOthers || error.mayHaveRun))) {
+      if (!(error instanceof SuspectError)) {
         suspect.refusals = 0;
-        if (!(error instanceof SuspectError)) this.#takesOthers = false;
+        suspect.countsFrom = this.#acceptedBytes + suspect.bytes;
+        this.#takesOthers = false;
         return false;
       }
-      if (++suspect.refusals < REFUSALS) return true;
+      // A full channel answers. A receiver that hangs up on this event, just after a ping, needs no other proof.
+      if (!counts && !error.mayHaveRun) return false;
+      suspect.countsFrom = this.#acceptedBytes + suspect.bytes;
+      if (++suspect.refusals < REFUSALS) return error.mayHaveRun;
       const problem = `its receiver keeps refusing it. Give the receiver more memory, or a larger byteCapacity. ${messageOf(error.cause)}`;
       const isAside = await this.#receiver.settle(withheld, signal, tooLarge(error.bytes, problem)).then(
         () => true,

@@ -201,7 +201,7 @@ export class Receiver implements Addressee, Refuser {
     this.#size.accepted(batch, performance.now() - startedAt);
     this.#doubts.accepted.add(spanOf(call));
     this.#doubts.accepted.add({ start: 0, end: lowest });
-    this.#oversized.otherAccepted();
+    this.#oversized.otherAccepted(batch);
   }
 
   readonly #onReply = (metadata: Metadata): void => {

@@ -53,6 +53,20 @@ test.each([
   expect(await drain(channel)).toEqual(numbered(20));
 });
 
+test("withheld events are urgent when a memory channel stops, and not when it is only full", async () => {
+  const channel = inMemory(10);
+  await channel.put(batchOf(10));
+  const withheld = channel.withhold({ start: 0, end: 1 });
+  const waiting = channel.put(batchOf(10, 10), forever);
+  expect(withheld.isUrgent).toBe(false);
+  const emptied = channel.emptied({});
+  expect(withheld.isUrgent).toBe(true);
+  withheld.release();
+  await Promise.all([commitAll(() => channel.take(10, { timeoutMs: 0 })), waiting]);
+  await drain(channel);
+  await emptied;
+});
+
 test("after a restart they are found behind more than a file channel reads ahead, unless they are gone", async () => {
   const settings = { folder: tempDir(), maxFileSize: 2 ** 25 };
   const before = await openChannel(diskFiles, settings);

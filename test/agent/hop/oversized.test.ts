@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { numbered, send } from "../support.ts";
-import { alone, limited, runSender } from "./support.ts";
+import { eventually, numbered, send } from "../support.ts";
+import { alone, ballast, limited, runSender } from "./support.ts";
 
 test.each([
   ["events", (batch) => batch.length > 60],
@@ -17,6 +17,9 @@ test("an event that its receiver never takes is set aside, and the others arrive
   const end = await limited({ refuses: (batch) => batch.bodyBytes > 20_000 });
   const sender = await runSender(alone(end.port));
   await send(sender.agent, [...numbered(3), "x".repeat(50_000), ...numbered(3, 3)]);
-  await sender.committed(7);
-  expect([end.bodies, sender.setAside()]).toEqual([numbered(6), [[50_000, "ERR_TOO_LARGE"]]]);
+  await eventually(() => expect(end.bodies).toEqual(numbered(6)));
+  await eventually(async () => {
+    await send(sender.agent, ballast);
+    expect(sender.setAside()).toEqual([[50_000, "ERR_TOO_LARGE"]]);
+  });
 });

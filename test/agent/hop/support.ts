@@ -105,3 +105,6 @@ export async function limited({ refuses = () => false, ...options }) {
   onTestFinished(() => server.close());
   return Object.assign(state, { port: server.address.port });
 }
+
+/** Small events with enough bytes to show that a receiver which takes them is draining. */
+export const ballast = Array(15).fill("b".repeat(4000));

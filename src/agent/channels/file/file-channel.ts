@@ -26,7 +26,6 @@ export class FileChannel implements Channel {
   readonly #committer: Committer;
   readonly #backlog: Backlog;
   readonly #loans: Loans = new Loans({
-    isDurable: true,
     remove: (run, cursors) => this.#commit(cursors, spanOf(run)),
     fill: () => (this.#obstacle === undefined ? (this.size + this.#incoming) / this.capacity : 1),
     madeRoom: () => this.#committer.capacityChanged(),
