@@ -340,6 +340,22 @@ test("a file whose handle has gone stale is let go", async () => {
   expect([source.report.isFailing, source.troubles()]).toEqual([false, []]);
 });
 
+test("a copy that lacks the last lines is not sent again if its new cursor was not stored", async () => {
+  const [{ log, append, follow, drain }, channel] = [logs({}, LIVE), await fileChannel(2)];
+  append(["one", "between"]);
+  const source = await follow(channel);
+  await eventually(() => expect(channel.size).toBe(2));
+  const before = [...channel.cursors];
+  append(["one"], "app.log.1");
+  fs.truncateSync(log);
+  await eventually(() => expect(channel.cursors.size).toBe(2));
+  await source.stop();
+  await channel.setCursors(() => before);
+  await takeBodies(channel);
+  expect((await drain(channel)).troubles()).toEqual([]);
+  expect(await takeBodies(channel)).toEqual([]);
+});
+
 test("a full channel does not hide a cut's copy", async () => {
   const [{ at, log, keys, append }, channel] = [logs({ batchSize: 5 }, LIVE), memoryChannel(5)];
   append(numbered(1000));

@@ -248,8 +248,10 @@ class Inquiry<Log extends KnownLog> {
       if (signs.filter(Boolean).length >= 2) best = { file, shared };
     }
     if (best) this.#give(log, best.file, best.shared);
-    // A power cut takes a file's end.
-    else if (own && this.#free.has(own.key) && isMostOf(log, left) && !isBanner) this.#give(log, own, left);
+    if (best || !own || !this.#free.has(own.key)) return;
+    // A power cut takes a file's end. Or the log had gone on in a shorter copy, and its cursor was not stored yet.
+    if ((isMostOf(log, left) && !isBanner) || (left > 0 && left === log.last.size))
+      this.#give(log, own, left);
   }
 
   *#decideOnRest(): Asking<Log, Decision<Log>[]> {

@@ -375,7 +375,7 @@ export class LogSet {
     // While no more than a banner is read, the size may be that of what was written after the cut.
     if (lost > 0 && isText && offset >= BANNER_BYTES)
       reportLoss(this.#report, log, lost, "The file was cut before they were copied or synced.");
-    if (shared < offset && file.inode === last.inode)
+    if (shared < offset && shared < last.size && file.inode === last.inode)
       this.#report.warn(`${path} has lost its end, as after a power cut. It is read on from byte ${shared}.`);
     if (shared < offset) log.trail.cut(shared);
     if (log.isAway && log.file?.key !== file.key) await this.#state.vacate(log);
