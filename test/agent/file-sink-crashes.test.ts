@@ -51,6 +51,7 @@ function storeOf(world: World, step) {
     uri: "model://",
     create: call(create),
     isRefusal: () => false,
+    filesIn: async () => [],
     stat: call((path) => files.get(path) && { ino: files.get(path).id }),
     isEmpty: call((path) => files.get(path).text === ""),
     recover: call((path) => Object.assign(files.get(path), { isOpen: false }).text.length),
@@ -101,6 +102,7 @@ async function run(world: World, fault = "none", faultAt = -1) {
     {
       store: storeOf(world, step),
       calls: new Calls(Infinity),
+      asideFolder: "_set-aside",
       sort: (batch) =>
         shareOut(batch, (at) => bucketOf(`${batch.body(at)}`)).map(([key, part]) => [bucket(key), part]),
       ...{ batchSize: 3, maxOpenFiles: 2, maxEvents: 4, maxBytes: Infinity },

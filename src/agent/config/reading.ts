@@ -8,6 +8,9 @@ import { type Key, refuse } from "./keys.ts";
 import type { Problem } from "./problem.ts";
 import type { Expansion } from "./substitute.ts";
 
+/** Curly quotes are escaped: one such character would have V8 keep the bundle's whole source at two bytes each. */
+const QUOTED = /^["'\u201c\u2018][^"'\u201c\u201d\u2018\u2019]*["'\u201d\u2019]$/;
+
 export interface Finding {
   readonly severity: Problem["severity"];
   /** The entry that is at fault, which may be one that the key refers to. */
@@ -66,7 +69,7 @@ function slipsIn(entry: Entry, { escapes, freeText }: Spec, isSecret: boolean): 
     return [{ severity, entry, message: `is ${show(entry, isSecret)}, ${COMMENT_ADVICE}${literal}.` }];
   }
   const lost = escapes && lostBackslash(entry.written, escapes);
-  if (!lost && /^(["'“‘])[^"'“”‘’]*["'”’]$/.test(entry.written.trim())) {
+  if (!lost && QUOTED.test(entry.written.trim())) {
     const advice = "Remove them, or put a backslash before the first if they are meant";
     const message = `is in quotes, and a properties file takes those as part of the value. ${advice}.`;
     return [{ severity: freeText || isSecret ? "warning" : "error", entry, message }];
