@@ -77,9 +77,7 @@ export class OversizedEvents {
   readonly #suspects = new Set<Suspect>();
   readonly #changed = new Condition();
   #trials: { ended: AbortController; done: Promise<void> } | undefined;
-  /** Whether the receiver has taken other events since the last suspect came. */
-  #takesOthers = false;
-  /** Of bodies alone, as Flume counts them. */
+  /** What the receiver has accepted while there were suspects: bodies alone, as Flume counts them. */
   #acceptedBytes = 0;
 
   constructor(receiver: Refuser) {
@@ -99,7 +97,6 @@ export class OversizedEvents {
       refusals: 0,
       isInDoubt,
     });
-    this.#takesOthers = false;
     if (this.#trials) return true;
     const ended = new AbortController();
     this.#trials = { ended, done: this.#keepTrying(ended.signal).catch(() => {}) };
@@ -109,7 +106,6 @@ export class OversizedEvents {
   otherAccepted(batch: EventBatch): void {
     if (this.#suspects.size === 0) return;
     this.#acceptedBytes += batch.bodyBytes;
-    this.#takesOthers = true;
     this.#changed.notify();
   }
 
@@ -129,6 +125,7 @@ export class OversizedEvents {
   async #keepTrying(signal: AbortSignal): Promise<void> {
     let hasEvidence = true;
     while (this.#suspects.size > 0) {
+      const acceptedBytes = this.#acceptedBytes;
       await sleep(PAUSE_MS, { signal });
       const goElsewhere = this.#receiver.watchAlternatives();
       hasEvidence ||= await this.#changed.until(
@@ -136,7 +133,7 @@ export class OversizedEvents {
         { signal, timeoutMs: IDLE_RETRY_MS },
       );
       // A standby may never get other events to compare with.
-      if (!hasEvidence && !this.#takesOthers && goElsewhere()) return void this.release();
+      if (!hasEvidence && this.#acceptedBytes === acceptedBytes && goElsewhere()) return void this.release();
       hasEvidence = false;
       for (const suspect of [...this.#suspects])
         hasEvidence = (await this.#try(suspect, signal)) || hasEvidence;
@@ -162,7 +159,6 @@ export class OversizedEvents {
       if (!(error instanceof SuspectError)) {
         suspect.refusals = 0;
         suspect.countsFrom = this.#acceptedBytes + suspect.bytes;
-        this.#takesOthers = false;
         return false;
       }
       // A full channel answers. A receiver that hangs up on this event, just after a ping, needs no other proof.
