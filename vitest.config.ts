@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 const minutes = 60_000;
-const withJava = { globalSetup: "test/interop/support/shared-hdfs-setup.ts" };
+const withJava = { globalSetup: "harness/peers/shared-hdfs-setup.ts" };
 
 /** A project's time limits only end a hung test; no test asserts on speed. */
 function project(name: string, include: string[], timeout: number, more = {}) {

@@ -1,9 +1,9 @@
 /** What the rows about agents share. */
 import { setTimeout } from "node:timers/promises";
-import { startJavaAgent } from "../test/interop/support/java-flume.ts";
-import { type AgentLaunch, startOurAgent } from "../test/interop/support/main-job.ts";
-import { untilListening } from "../test/support/listening.ts";
-import { freePort } from "../test/support/ports.ts";
+import { untilListening } from "../harness/listening.ts";
+import { startJavaAgent } from "../harness/peers/java-flume.ts";
+import { type AgentLaunch, startOurAgent } from "../harness/peers/main-job.ts";
+import { freePort } from "../harness/ports.ts";
 
 /** Both compilers, and the collector that is built for throughput. */
 export const tuning = ["-Xmx512m", "-XX:+UseParallelGC"];

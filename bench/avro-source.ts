@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { startJava } from "../test/interop/support/java.ts";
-import { avroSource, type ChannelType, flow } from "../test/interop/support/main-job.ts";
-import { freePort } from "../test/support/ports.ts";
+import { startJava } from "../harness/peers/java.ts";
+import { avroSource, type ChannelType, flow } from "../harness/peers/main-job.ts";
+import { freePort } from "../harness/ports.ts";
 import { makes, monitoredAgent, timed, tuning } from "./agents.ts";
 import type { Contender, Stage } from "./row.ts";
 

@@ -1,5 +1,5 @@
-import { startJavaHdfs } from "../test/interop/support/java-hdfs.ts";
-import { type Process, startHowdah } from "../test/support/process.ts";
+import { startJavaHdfs } from "../harness/peers/java-hdfs.ts";
+import { type Process, startHowdah } from "../harness/process.ts";
 
 export interface RunningCluster extends AsyncDisposable {
   uri: string;

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { connect } from "howdah/hdfs";
-import { startJavaHdfs } from "../test/interop/support/java-hdfs.ts";
-import { type ChannelType, startMainJob } from "../test/interop/support/main-job.ts";
-import { generatedLog, LINE_BYTES } from "../test/support/generated-log.ts";
+import { generatedLog, LINE_BYTES } from "../harness/generated-log.ts";
+import { startJavaHdfs } from "../harness/peers/java-hdfs.ts";
+import { type ChannelType, startMainJob } from "../harness/peers/main-job.ts";
 import { agents, timed, tuning } from "./agents.ts";
 import type { Contender, Stage } from "./row.ts";
 

@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Process } from "../test/support/process.ts";
-import { usageOf } from "../test/support/usage.ts";
+import type { Process } from "../harness/process.ts";
+import { usageOf } from "../harness/usage.ts";
 import type { Contender, Row, Work } from "./row.ts";
 
 export interface Plan {

@@ -1,7 +1,7 @@
 import { IpcClient, type Stub } from "howdah/ipc";
+import { type Process, startHowdah } from "../harness/process.ts";
 import type { ExtendedBlock } from "../src/hdfs/proto/hdfs.gen.ts";
 import { ClientProtocol } from "../src/hdfs/protocols.ts";
-import { type Process, startHowdah } from "../test/support/process.ts";
 
 export type Calls = Stub<typeof ClientProtocol>;
 

@@ -1,4 +1,4 @@
-import type { Process } from "../test/support/process.ts";
+import type { Process } from "../harness/process.ts";
 
 /** What each file in `rows/` exports by default. The file's name is the row's. */
 export interface Row {

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { program } from "commander";
 import { connect } from "howdah/hdfs";
-import { startJavaHdfs } from "../test/interop/support/java-hdfs.ts";
+import { generatedLog, writeGeneratedLog } from "../harness/generated-log.ts";
+import { startJavaHdfs } from "../harness/peers/java-hdfs.ts";
 import {
   avroSink,
   avroSource,
@@ -13,10 +14,9 @@ import {
   hdfsSink,
   spoolSource,
   startOurAgent,
-} from "../test/interop/support/main-job.ts";
-import { generatedLog, writeGeneratedLog } from "../test/support/generated-log.ts";
-import { freePort } from "../test/support/ports.ts";
-import type { Process } from "../test/support/process.ts";
+} from "../harness/peers/main-job.ts";
+import { freePort } from "../harness/ports.ts";
+import type { Process } from "../harness/process.ts";
 import { tuning } from "./agents.ts";
 
 const LINES_PER_FILE = 100_000;

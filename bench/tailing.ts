@@ -3,8 +3,8 @@ import { createWriteStream } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { BATCH_SIZE, flow } from "../test/interop/support/main-job.ts";
-import { generatedLog } from "../test/support/generated-log.ts";
+import { generatedLog } from "../harness/generated-log.ts";
+import { BATCH_SIZE, flow } from "../harness/peers/main-job.ts";
 import { monitoredAgent, timed } from "./agents.ts";
 import type { Contender, Row, Stage } from "./row.ts";
 

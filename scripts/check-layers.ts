@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 
-const shared = ["rpc", "journal", "formats"];
+const shared = ["base", "net", "journal", "formats"];
 
 const mayImport: Record<string, string[]> = {
   agent: ["flume", "hdfs", ...shared],
@@ -11,9 +11,10 @@ const mayImport: Record<string, string[]> = {
   hdfs: ["ipc", ...shared],
   avro: shared,
   ipc: shared,
-  journal: ["formats", "rpc"],
-  formats: ["rpc"],
-  rpc: [],
+  journal: ["formats", "net", "base"],
+  formats: ["base"],
+  net: ["base"],
+  base: [],
 };
 
 function isAllowed(from: string, target: string): boolean {

@@ -1,15 +1,15 @@
 /** The page of every config key, as the components declare them. `npm test -- key-reference -u` writes it. */
 
 import { asideKeys } from "../src/agent/aside/settings.ts";
-import { type Catalog, channelTypes, sinkTypes, sourceTypes } from "../src/agent/catalog.ts";
+import { type Catalog, channelTypes, sinkTypes, sourceTypes } from "../src/agent/config/catalog.ts";
+import { filterTypes } from "../src/agent/config/filters/catalog.ts";
 import type { Key, Keys } from "../src/agent/config/keys.ts";
 import { agentKeys, filterListKeys } from "../src/agent/config/plan.ts";
 import { commonSinkKeys, groupKeys } from "../src/agent/config/plan-sinks.ts";
 import { commonSourceKeys } from "../src/agent/config/plan-source.ts";
-import { filterTypes } from "../src/agent/filters/catalog.ts";
 import { interceptorTypes } from "../src/agent/interceptors/catalog.ts";
 import { selectorTypes } from "../src/agent/selectors/catalog.ts";
-import { processorTypes } from "../src/agent/sink-groups.ts";
+import { processorTypes } from "../src/agent/sink-groups/processors.ts";
 
 const INTRODUCTION = `# Config keys
 

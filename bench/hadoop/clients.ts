@@ -16,9 +16,9 @@ import { copyFile, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { cachedFolder, cacheRoot } from "../../test/interop/support/cache.ts";
-import { type JavaOptions, startJava } from "../../test/interop/support/java.ts";
-import { Process, run } from "../../test/support/process.ts";
+import { cachedFolder, cacheRoot } from "../../harness/peers/cache.ts";
+import { type JavaOptions, startJava } from "../../harness/peers/java.ts";
+import { Process, run } from "../../harness/process.ts";
 import { tuning } from "../agents.ts";
 
 export interface Job {

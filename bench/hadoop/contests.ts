@@ -2,11 +2,11 @@
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { connect } from "howdah/hdfs";
-import type { JavaOptions } from "../../test/interop/support/java.ts";
-import { startJavaHdfs } from "../../test/interop/support/java-hdfs.ts";
-import { startKdc } from "../../test/interop/support/kdc.ts";
-import { AES, protectedBy, startSecureHdfs } from "../../test/interop/support/secure-hdfs.ts";
-import { type Process, startHowdah } from "../../test/support/process.ts";
+import type { JavaOptions } from "../../harness/peers/java.ts";
+import { startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
+import { startKdc } from "../../harness/peers/kdc.ts";
+import { AES, protectedBy, startSecureHdfs } from "../../harness/peers/secure-hdfs.ts";
+import { type Process, startHowdah } from "../../harness/process.ts";
 import { tuning } from "../agents.ts";
 import type { Contender, Row, Stage } from "../row.ts";
 import { clients, jobsOf } from "./clients.ts";

@@ -1,6 +1,6 @@
-import { startJava } from "../../test/interop/support/java.ts";
-import { freePort } from "../../test/support/ports.ts";
-import { Process } from "../../test/support/process.ts";
+import { startJava } from "../../harness/peers/java.ts";
+import { freePort } from "../../harness/ports.ts";
+import { Process } from "../../harness/process.ts";
 import { tuning } from "../agents.ts";
 import type { Contender, Row, Stage } from "../row.ts";
 import { here, jobsOf } from "./clients.ts";

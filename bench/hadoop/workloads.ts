@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readdir } from "node:fs/promises";
 import { setTimeout } from "node:timers/promises";
 import type { FileSystem } from "howdah/hdfs";
-import { seededBytes } from "../../test/support/seeded.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { forEachNumber } from "../namespace.ts";
 import { type RunJob, STRIDE } from "./clients.ts";
 

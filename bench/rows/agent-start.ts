@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { createRpcClient } from "howdah/flume";
-import { startJavaAgent } from "../../test/interop/support/java-flume.ts";
-import { avroSource, flow, startOurAgent } from "../../test/interop/support/main-job.ts";
-import { untilListening } from "../../test/support/listening.ts";
-import { freePort } from "../../test/support/ports.ts";
+import { untilListening } from "../../harness/listening.ts";
+import { startJavaAgent } from "../../harness/peers/java-flume.ts";
+import { avroSource, flow, startOurAgent } from "../../harness/peers/main-job.ts";
+import { freePort } from "../../harness/ports.ts";
 import { timed } from "../agents.ts";
 import { withStart } from "../measure.ts";
 import type { Row } from "../row.ts";

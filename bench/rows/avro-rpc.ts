@@ -1,6 +1,6 @@
 import { once } from "node:events";
+import { Process } from "../../harness/process.ts";
 import { flumeProtocol } from "../../src/flume/protocol.ts";
-import { Process } from "../../test/support/process.ts";
 import { timed } from "../agents.ts";
 import type { Contender, Row, Stage } from "../row.ts";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { startJava } from "../../test/interop/support/java.ts";
-import { writeSiteFiles } from "../../test/interop/support/java-hdfs.ts";
-import { type Process, startHowdah } from "../../test/support/process.ts";
-import { cpuSecondsOfEndedChildren } from "../../test/support/usage.ts";
+import { startJava } from "../../harness/peers/java.ts";
+import { writeSiteFiles } from "../../harness/peers/java-hdfs.ts";
+import { type Process, startHowdah } from "../../harness/process.ts";
+import { cpuSecondsOfEndedChildren } from "../../harness/usage.ts";
 import { javaCluster } from "../hadoop/contests.ts";
 import type { Contender, Row } from "../row.ts";
 

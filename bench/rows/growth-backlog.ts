@@ -1,7 +1,7 @@
 import { createEventServer, createRpcClient, EventBatch } from "howdah/flume";
-import { avroSink, avroSource, BATCH_SIZE, flow } from "../../test/interop/support/main-job.ts";
-import { freePort } from "../../test/support/ports.ts";
-import { usageOf } from "../../test/support/usage.ts";
+import { avroSink, avroSource, BATCH_SIZE, flow } from "../../harness/peers/main-job.ts";
+import { freePort } from "../../harness/ports.ts";
+import { usageOf } from "../../harness/usage.ts";
 import { monitoredAgent, timed } from "../agents.ts";
 import { growthRow } from "../growth.ts";
 

@@ -1,8 +1,8 @@
 import { startCluster } from "howdah/cluster";
 import { createRpcClient, EventBatch } from "howdah/flume";
 import { connect } from "howdah/hdfs";
-import { avroSource, BATCH_SIZE, flow, hdfsSink } from "../../test/interop/support/main-job.ts";
-import { freePort } from "../../test/support/ports.ts";
+import { avroSource, BATCH_SIZE, flow, hdfsSink } from "../../harness/peers/main-job.ts";
+import { freePort } from "../../harness/ports.ts";
 import { monitoredAgent, timed } from "../agents.ts";
 import { growthRow } from "../growth.ts";
 

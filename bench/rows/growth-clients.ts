@@ -1,6 +1,6 @@
 import { createRpcClient, EventBatch } from "howdah/flume";
-import { avroSource, flow } from "../../test/interop/support/main-job.ts";
-import { freePort } from "../../test/support/ports.ts";
+import { avroSource, flow } from "../../harness/peers/main-job.ts";
+import { freePort } from "../../harness/ports.ts";
 import { monitoredAgent, timed } from "../agents.ts";
 import { growthRow } from "../growth.ts";
 

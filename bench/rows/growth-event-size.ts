@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { createEventServer, createRpcClient, EventBatch } from "howdah/flume";
-import { avroSink, avroSource, flow } from "../../test/interop/support/main-job.ts";
-import { freePort } from "../../test/support/ports.ts";
-import { seededBytes } from "../../test/support/seeded.ts";
+import { avroSink, avroSource, flow } from "../../harness/peers/main-job.ts";
+import { freePort } from "../../harness/ports.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { monitoredAgent, timed } from "../agents.ts";
 import { growthRow } from "../growth.ts";
 

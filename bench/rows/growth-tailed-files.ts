@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { BATCH_SIZE, flow } from "../../test/interop/support/main-job.ts";
-import { generatedLog } from "../../test/support/generated-log.ts";
+import { generatedLog } from "../../harness/generated-log.ts";
+import { BATCH_SIZE, flow } from "../../harness/peers/main-job.ts";
 import { monitoredAgent, timed } from "../agents.ts";
 import { growthRow } from "../growth.ts";
 

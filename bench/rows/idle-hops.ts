@@ -2,8 +2,8 @@ import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { createEventServer, createRpcClient } from "howdah/flume";
-import { avroSource, flow } from "../../test/interop/support/main-job.ts";
-import { freePort } from "../../test/support/ports.ts";
+import { avroSource, flow } from "../../harness/peers/main-job.ts";
+import { freePort } from "../../harness/ports.ts";
 import { agents, type Make, makes, timed } from "../agents.ts";
 import type { Contender, Row, Stage } from "../row.ts";
 

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { linkSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { connect } from "howdah/hdfs";
+import { seededBytes } from "../../harness/seeded.ts";
+import { usageOf } from "../../harness/usage.ts";
 import { dataPathOf, folderOf, sumsPathOf } from "../../src/cluster/datanode/replica.ts";
-import { seededBytes } from "../../test/support/seeded.ts";
-import { usageOf } from "../../test/support/usage.ts";
 import { addFile, FILE_BYTES, forEachNumber, startClusterProcess } from "../namespace.ts";
 import type { Row } from "../row.ts";
 

@@ -1,5 +1,5 @@
 /// <reference types="node" preserve="true" />
-export { type Agent, type AgentOptions, type AgentOutcome, startAgent } from "./agent.ts";
+
 export { describeOrigin, describeRejecter } from "./aside/record.ts";
 export type { AsideOptions } from "./aside/tool/places.ts";
 export { readSetAside, type SetAsideEvent } from "./aside/tool/read.ts";
@@ -7,6 +7,7 @@ export { type ReplayOptions, type ReplayOutcome, replaySetAside } from "./aside/
 export { type ChannelReport, inspectChannel, repairChannel } from "./channels/file/repair.ts";
 export { type CheckOptions, checkConfig } from "./config/plan.ts";
 export { ConfigError, type Problem } from "./config/problem.ts";
+export { formatLogEntry, type LogEntry } from "./contracts/reporter.ts";
 export { linesOf } from "./framing/streams.ts";
 export type { InterceptorModule, ModuleContext, ModuleSink, SinkModule, SourceModule } from "./modules.ts";
-export { formatLogEntry, type LogEntry } from "./reporter.ts";
+export { type Agent, type AgentOptions, type AgentOutcome, startAgent } from "./runtime/agent.ts";

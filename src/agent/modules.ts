@@ -1,20 +1,20 @@
 /** A user's own source, sink or interceptor: an ES module whose default export is one of the functions below. */
 import { pathToFileURL } from "node:url";
 import { format } from "node:util";
-import { bodyOf } from "../flume/event.ts";
+import { untilAborted } from "../base/deadline.ts";
+import { HowdahError, messageOf } from "../base/errors.ts";
 import {
   BatchBuilder,
   EventBatch,
   type EventInput,
   encodeHeaders,
   type FlumeEvent,
-} from "../flume/event-batch.ts";
-import { untilAborted } from "../rpc/deadline.ts";
-import { HowdahError, messageOf } from "../rpc/errors.ts";
+} from "../flume/events/batch.ts";
+import { bodyOf } from "../flume/events/event.ts";
 import { MODULE_FAILED, moduleStalled } from "./aside/exit.ts";
 import type { Reason } from "./aside/record.ts";
-import { type Context, defineInterceptor, defineSink, defineSource } from "./component.ts";
 import { freeText, integer } from "./config/keys.ts";
+import { type Context, defineInterceptor, defineSink, defineSource } from "./contracts/component.ts";
 
 export interface ModuleContext {
   /** The component's name in the config. */

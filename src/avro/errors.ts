@@ -1,4 +1,4 @@
-import { HowdahError } from "../rpc/errors.ts";
+import { HowdahError } from "../base/errors.ts";
 
 /** An error that the protocol declares. A handler throws it, and the caller catches it. */
 export class DeclaredError extends HowdahError {

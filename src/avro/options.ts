@@ -1,4 +1,4 @@
-import { HowdahError, messageOf } from "../rpc/errors.ts";
+import { HowdahError, messageOf } from "../base/errors.ts";
 
 export interface CloseOptions {
   /** How long calls in progress may take to finish. Default: 5,000. */

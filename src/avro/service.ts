@@ -1,4 +1,4 @@
-import type { AvroReader } from "./binary.ts";
+import type { AvroReader } from "./wire/binary.ts";
 
 /** Writes a message by our schemas, and reads what one peer wrote by its own. */
 export interface MessageCodec {

@@ -1,4 +1,4 @@
-import type { Abortable } from "../rpc/deadline.ts";
+import type { Abortable } from "../base/deadline.ts";
 
 /** Faults for tests. Nodes are numbered from 0, and keep their ports and files. Calls run in the order made. */
 export interface ClusterControls {

@@ -1,13 +1,13 @@
 import { join } from "node:path";
+import { HowdahError } from "../base/errors.ts";
 import { IpcClient } from "../ipc/client/client.ts";
 import type { Files } from "../journal/files.ts";
-import type { Address } from "../rpc/address.ts";
-import { HowdahError } from "../rpc/errors.ts";
+import type { Address } from "../net/address.ts";
 import { blocksIn, type DataNode, type DataNodePorts, startDataNode } from "./datanode/datanode.ts";
 import { Inventory } from "./datanode/inventory.ts";
+import { SharedJournal } from "./namenode/edits/shared-journal.ts";
 import { NameNode } from "./namenode/namenode.ts";
 import type { Settings } from "./namenode/settings.ts";
-import { SharedJournal } from "./namenode/shared-journal.ts";
 import type { NamespaceInfo } from "./proto/server.gen.ts";
 import { DatanodeProtocol } from "./protocols.ts";
 import type { ClusterSecurity } from "./security/cluster-security.ts";

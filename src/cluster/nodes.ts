@@ -1,9 +1,9 @@
 import { hostname as machineName, userInfo } from "node:os";
 import { join } from "node:path";
+import { HowdahError } from "../base/errors.ts";
 import type { Files } from "../journal/files.ts";
-import { formatAddress } from "../rpc/address.ts";
-import { HowdahError } from "../rpc/errors.ts";
-import { isWildcard, LOOPBACK } from "../rpc/listen.ts";
+import { formatAddress } from "../net/address.ts";
+import { isWildcard, LOOPBACK } from "../net/listen.ts";
 import { clientSettings, writeSiteFiles } from "./client-settings.ts";
 import { SUPERGROUP } from "./namenode/settings.ts";
 import { NodeSet, type NodeSetOptions } from "./node-set.ts";

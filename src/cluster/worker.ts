@@ -1,10 +1,10 @@
 /** The thread that a cluster runs on. It answers with the cluster's address, and then takes requests in turn. */
 import { on } from "node:events";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import { codeOf, HowdahError } from "../base/errors.ts";
 import { diskFiles } from "../journal/files.ts";
 import { FolderLock } from "../journal/folder-lock.ts";
 import { writeFailure } from "../journal/journal.ts";
-import { codeOf, HowdahError } from "../rpc/errors.ts";
 import type { ControlName } from "./controls.ts";
 import type { NodeSet } from "./node-set.ts";
 import { startNodes } from "./nodes.ts";

@@ -1,4 +1,4 @@
-import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
+import { codeOf, HowdahError, messageOf } from "../base/errors.ts";
 import type { Status } from "./protocol.ts";
 
 /** The receiver answered, with a status other than OK. */

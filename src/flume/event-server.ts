@@ -1,12 +1,12 @@
 import { invalidOption, limitsOf } from "../avro/options.ts";
-import { type ListenOptions, type Server, serve } from "../avro/responder.ts";
-import type { CallContext } from "../avro/server-connection.ts";
+import type { CallContext } from "../avro/server/connection.ts";
+import { type ListenOptions, type Server, serve } from "../avro/server/responder.ts";
 import { PartlyStoredError } from "./errors.ts";
-import type { EventBatch } from "./event-batch.ts";
+import type { EventBatch } from "./events/batch.ts";
 import { flumeService, type Status } from "./protocol.ts";
 
 export { type ChainLink, SkippedError } from "../avro/call-chain.ts";
-export { IpFilter } from "../avro/ip-filter.ts";
+export { IpFilter } from "../avro/server/ip-filter.ts";
 
 export type BatchContext = CallContext;
 export type EventServer = Server;

@@ -1,9 +1,9 @@
-import { type AvroReader, encodeInt, ZERO } from "../avro/binary.ts";
-import type { Protocol } from "../avro/protocol.ts";
+import type { Protocol } from "../avro/schema/protocol.ts";
 import type { MessageCodec, PeerMessages, Service } from "../avro/service.ts";
-import { HowdahError } from "../rpc/errors.ts";
-import type { EventInput } from "./event.ts";
-import { EventBatch, MIN_EVENT_BYTES, readEvents } from "./event-batch.ts";
+import { type AvroReader, encodeInt, ZERO } from "../avro/wire/binary.ts";
+import { HowdahError } from "../base/errors.ts";
+import { EventBatch, MIN_EVENT_BYTES, readEvents } from "./events/batch.ts";
+import type { EventInput } from "./events/event.ts";
 
 const STATUSES = ["OK", "FAILED", "UNKNOWN"] as const;
 export type Status = (typeof STATUSES)[number];
@@ -86,7 +86,7 @@ export const flumeService: Service = {
 
 /** Only a peer with another hash makes us load the schema library, which is slow to load. */
 async function resolveOtherProtocol(peerText: string): Promise<PeerMessages> {
-  const { SchemaService } = await import("../avro/schema-service.ts");
+  const { SchemaService } = await import("../avro/schema/schema-service.ts");
   const messages = new Map<string, MessageCodec | Error>();
   for (const [name, resolved] of await new SchemaService(flumeProtocol).resolve(peerText)) {
     if (resolved instanceof Error) {

@@ -9,8 +9,8 @@
  * stalled, with no node blamed. Its second try may take as long as it needs, which lets a slow link show itself.
  */
 import { setTimeout } from "node:timers/promises";
-import { withDeadline } from "../rpc/deadline.ts";
-import { backoffMs } from "../rpc/retry.ts";
+import { withDeadline } from "../base/deadline.ts";
+import { backoffMs } from "../net/retry.ts";
 import type { DatanodeInfo, LocatedBlock } from "./proto/hdfs.gen.ts";
 import { nameOf, SilentDatanodeError, type Standing, TransferWatch } from "./transfer/watch.ts";
 

@@ -1,11 +1,11 @@
 import type { Socket } from "node:net";
+import type { Abortable } from "../base/deadline.ts";
+import { HowdahError } from "../base/errors.ts";
 import type { IpcClient } from "../ipc/client/client.ts";
 import { AuthenticationError } from "../ipc/errors.ts";
 import type { Stub } from "../ipc/service.ts";
-import { formatAddress } from "../rpc/address.ts";
-import type { Abortable } from "../rpc/deadline.ts";
-import { dial } from "../rpc/dial.ts";
-import { HowdahError } from "../rpc/errors.ts";
+import { formatAddress } from "../net/address.ts";
+import { dial } from "../net/dial.ts";
 import { DatanodeHealth, type HealthOptions } from "./datanode-health.ts";
 import { during, type Operation } from "./errors.ts";
 import { BlockOpResponse } from "./proto/data-transfer.gen.ts";

@@ -1,5 +1,5 @@
+import { HowdahError } from "../base/errors.ts";
 import { AuthenticationError, RemoteError } from "../ipc/errors.ts";
-import { HowdahError } from "../rpc/errors.ts";
 
 const DESCRIPTIONS = {
   EACCES: "Permission denied",

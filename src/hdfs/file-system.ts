@@ -1,5 +1,5 @@
 import type { Readable, Writable } from "node:stream";
-import { type Abortable, untilAborted } from "../rpc/deadline.ts";
+import { type Abortable, untilAborted } from "../base/deadline.ts";
 import { Client } from "./client.ts";
 import { type ConfigurationOptions, loadConfiguration } from "./conf/load.ts";
 import { readSettings } from "./conf/settings.ts";

@@ -1,8 +1,9 @@
 /// <reference types="node" preserve="true" />
+
+export { HowdahError, TransportError } from "../base/errors.ts";
 export { AuthenticationError } from "../ipc/errors.ts";
 export type { KerberosOptions } from "../ipc/security.ts";
-export { HowdahError, TransportError } from "../rpc/errors.ts";
-export { RetriesExhaustedError } from "../rpc/failover.ts";
+export { RetriesExhaustedError } from "../net/failover.ts";
 export { HdfsError, type HdfsErrorCode } from "./errors.ts";
 export { type ConnectOptions, connect, type FileSystem } from "./file-system.ts";
 export { connectHaAdmin, type HaAdmin, type HaAdminOptions, type TransitionOptions } from "./ha/admin.ts";

@@ -1,4 +1,4 @@
-import { HowdahError } from "../rpc/errors.ts";
+import { HowdahError } from "../base/errors.ts";
 
 /** Why a server refused a call, by the name that the wire gives it. */
 export type ErrorDetail =

@@ -1,8 +1,9 @@
 /// <reference types="node" preserve="true" />
-export type { Address } from "../rpc/address.ts";
-export { HowdahError, TransportError } from "../rpc/errors.ts";
-export { RetriesExhaustedError } from "../rpc/failover.ts";
-export type { Failure, RetryDecision, RetryPolicy } from "../rpc/retry.ts";
+
+export { HowdahError, TransportError } from "../base/errors.ts";
+export type { Address } from "../net/address.ts";
+export { RetriesExhaustedError } from "../net/failover.ts";
+export type { Failure, RetryDecision, RetryPolicy } from "../net/retry.ts";
 export { IpcClient, type StubOptions } from "./client/client.ts";
 export type { IpcClientOptions } from "./client/options.ts";
 export { type FailoverPolicyOptions, failoverPolicy, noRetry, reconnectOnce } from "./client/policies.ts";

@@ -9,7 +9,7 @@ import {
   type MessageShape,
   toBinary,
 } from "@bufbuild/protobuf";
-import { HowdahError } from "../rpc/errors.ts";
+import { HowdahError } from "../base/errors.ts";
 import { javaClassOf } from "./java-classes.ts";
 import type { Codec } from "./service.ts";
 

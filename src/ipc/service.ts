@@ -1,6 +1,6 @@
-import type { Address } from "../rpc/address.ts";
-import type { Abortable } from "../rpc/deadline.ts";
-import { HowdahError } from "../rpc/errors.ts";
+import type { Abortable } from "../base/deadline.ts";
+import { HowdahError } from "../base/errors.ts";
+import type { Address } from "../net/address.ts";
 
 /** Turns one protobuf message into bytes and back. `Init` is what may be given where `Value` comes out. */
 export interface Codec<Value, Init = Value> {

@@ -7,10 +7,11 @@
  *
  * A request with a negative call id is about the connection, and has a body of its own or none.
  */
+
+import { ByteQueue } from "../base/byte-queue.ts";
+import { HowdahError } from "../base/errors.ts";
 import type { Message } from "../formats/protobuf/message.ts";
 import { Writer } from "../formats/protobuf/writer.ts";
-import { ByteQueue } from "../rpc/byte-queue.ts";
-import { HowdahError } from "../rpc/errors.ts";
 import { RpcRequestHeader, RpcResponseHeader } from "./proto/headers.gen.ts";
 
 export const MAGIC = "hrpc";

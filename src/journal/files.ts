@@ -1,7 +1,7 @@
 import { constants } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, rename, rm, stat, statfs } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { byteLengthOf } from "../rpc/byte-queue.ts";
+import { byteLengthOf } from "../base/byte-queue.ts";
 
 export interface OpenFile {
   /** Gives fewer bytes than asked for only at the end of the file. It may use `into` to spare a new buffer. */

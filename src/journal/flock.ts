@@ -10,7 +10,7 @@ import { constants } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
+import { codeOf, HowdahError, messageOf } from "../base/errors.ts";
 
 /** NFS, SMB2, CIFS and FUSE, which tell their server of a lock on a file, but not of one on a folder. */
 const REMOTE_FILE_SYSTEMS = [0x6969, 0xfe534d42, 0xff534d42, 0x65735546];

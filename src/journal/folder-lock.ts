@@ -9,8 +9,8 @@ import { once } from "node:events";
 import { opendir, rm, stat } from "node:fs/promises";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
-import { type Abortable, withDeadline } from "../rpc/deadline.ts";
-import { codeOf, HowdahError } from "../rpc/errors.ts";
+import { type Abortable, withDeadline } from "../base/deadline.ts";
+import { codeOf, HowdahError } from "../base/errors.ts";
 import { flockFolder } from "./flock.ts";
 
 /** Linux's abstract names and Windows' pipes vanish with their process. Elsewhere a socket file stays. */

@@ -8,9 +8,9 @@
  * can pose as one. A group is what one sync made durable. A record with no payload is a seal.
  */
 import { randomInt } from "node:crypto";
-import { crc } from "../formats/crc.ts";
-import { byteLengthOf } from "../rpc/byte-queue.ts";
-import { HowdahError } from "../rpc/errors.ts";
+import { byteLengthOf } from "../base/byte-queue.ts";
+import { HowdahError } from "../base/errors.ts";
+import { crc } from "../formats/crc/crc.ts";
 
 const MAGIC = "HWDJ";
 const VERSION = 1;

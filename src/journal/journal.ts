@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { byteLengthOf } from "../rpc/byte-queue.ts";
-import { codeOf, HowdahError, messageOf } from "../rpc/errors.ts";
+import { byteLengthOf } from "../base/byte-queue.ts";
+import { codeOf, HowdahError, messageOf } from "../base/errors.ts";
 import { diskFiles, type Files } from "./files.ts";
 import { RECORD_HEADER_BYTES } from "./format.ts";
 import { type Extent, type JournalRecord, READ_BYTES, Segment } from "./segment.ts";

@@ -1,4 +1,4 @@
-import { byteLengthOf } from "../rpc/byte-queue.ts";
+import { byteLengthOf } from "../base/byte-queue.ts";
 import { type Files, type OpenFile, replaceFile } from "./files.ts";
 import {
   claimedSize,

@@ -1,5 +1,5 @@
 /** A snapshot is state as of some position in a journal, in a file of its own laid out as a sealed segment. */
-import { codeOf } from "../rpc/errors.ts";
+import { codeOf } from "../base/errors.ts";
 import { type Files, replaceFile } from "./files.ts";
 import { encodeGroup, encodeSegmentHeader, newSegmentHeader } from "./format.ts";
 import { type JournalRecord, READ_BYTES, Segment } from "./segment.ts";

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { AvroReader } from "../../src/avro/binary.ts";
-import { ClientHandshake, ServerHandshake } from "../../src/avro/handshake.ts";
+import { host, tcpProxy, tcpServer } from "../../harness/servers.ts";
 import { createClient, createServer, DeclaredError } from "../../src/avro/index.ts";
-import { SchemaService } from "../../src/avro/schema-service.ts";
-import { host, tcpProxy, tcpServer } from "../support/servers.ts";
+import { SchemaService } from "../../src/avro/schema/schema-service.ts";
+import { AvroReader } from "../../src/avro/wire/binary.ts";
+import { ClientHandshake, ServerHandshake } from "../../src/avro/wire/handshake.ts";
 
 const value = (type) => [{ name: "value", type }];
 const protocol = {

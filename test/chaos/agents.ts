@@ -1,9 +1,9 @@
 import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { startJava } from "../interop/support/java.ts";
-import { freePort } from "../support/ports.ts";
-import { howdah, type Process, startHowdah } from "../support/process.ts";
+import { startJava } from "../../harness/peers/java.ts";
+import { freePort } from "../../harness/ports.ts";
+import { howdah, type Process, startHowdah } from "../../harness/process.ts";
 import type { During } from "./link.ts";
 import type { Keys } from "./topology.ts";
 

@@ -1,7 +1,7 @@
 import * as local from "node:fs/promises";
 import { join } from "node:path";
+import { freePort } from "../../harness/ports.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { freePort } from "../support/ports.ts";
 import { type ChaosAgent, chaosAgent, type Make, until } from "./agents.ts";
 import { Checker, type Verdict } from "./checker.ts";
 import type { ChaosCluster } from "./clusters.ts";

@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { constants, gunzipSync } from "node:zlib";
-import { asText } from "../../src/formats/text/as-text.ts";
+import { asText } from "../../src/formats/containers/as-text.ts";
 import { type Mix, storedAs } from "./events.ts";
 
 export interface Verdict {

@@ -1,8 +1,8 @@
+import { startHaCluster } from "../../harness/peers/ha-cluster.ts";
+import type { HdfsNode } from "../../harness/peers/ha-nodes.ts";
+import { isFree } from "../../harness/ports.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { startHaCluster } from "../interop/support/ha-cluster.ts";
-import type { HdfsNode } from "../interop/support/ha-nodes.ts";
-import { isFree } from "../support/ports.ts";
 import type { During } from "./link.ts";
 
 export interface ChaosNode {

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { seededBytes } from "../support/seeded.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 
 export type Dice = ReturnType<typeof diceOf>;
 

@@ -1,6 +1,6 @@
-import { swapPorts } from "../interop/support/hdfs-proxy.ts";
-import { clientConfigOf, writeSiteFiles } from "../interop/support/java-hdfs.ts";
-import { freePort } from "../support/ports.ts";
+import { swapPorts } from "../../harness/peers/hdfs-proxy.ts";
+import { clientConfigOf, writeSiteFiles } from "../../harness/peers/java-hdfs.ts";
+import { freePort } from "../../harness/ports.ts";
 import type { ChaosCluster } from "./clusters.ts";
 import { startLink } from "./link.ts";
 

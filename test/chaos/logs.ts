@@ -11,7 +11,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { run } from "../support/process.ts";
+import { run } from "../../harness/process.ts";
 import { flawOf, linesOf, type Mix } from "./events.ts";
 
 const LOGROTATE = {

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
+import { howdah, run, startHowdah } from "../../harness/process.ts";
 import { Progress } from "../../src/cli/dfs/copy/progress.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
 import { createIpcServer, implement } from "../../src/ipc/index.ts";
-import { howdah, run, startHowdah } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
 
 const cluster = await startCluster();

@@ -4,9 +4,9 @@ import { mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSy
 import { userInfo } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { deflateSync, gzipSync } from "node:zlib";
+import { howdah, type Outcome } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { howdah, type Outcome } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { linesOf, type Section } from "./dfs-table.ts";
 
 /** Runs `dfs` with these arguments, in the working folder that it was made for. */

@@ -2,13 +2,13 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
+import { freePort } from "../../harness/ports.ts";
+import { howdah, howdahScript, run, startHowdah } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { host, httpServer } from "../../harness/servers.ts";
 import { formatMode, formatSize } from "../../src/cli/dfs/format.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { freePort } from "../support/ports.ts";
-import { howdah, howdahScript, run, startHowdah } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { host, httpServer } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
 
 const env = { HADOOP_CONF_DIR: undefined, HADOOP_HOME: undefined };

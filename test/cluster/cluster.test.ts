@@ -3,12 +3,12 @@ import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { howdah, projectRoot, startHowdah } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { tcpServer } from "../../harness/servers.ts";
 import { openCluster, startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { FolderLock } from "../../src/journal/folder-lock.ts";
-import { howdah, projectRoot, startHowdah } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { tcpServer } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
 
 test("files of several blocks on three DataNodes outlast a restart", async () => {

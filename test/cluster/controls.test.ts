@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer } from "node:net";
 import { expect, test } from "vitest";
+import { freePort } from "../../harness/ports.ts";
+import { howdah, startHowdah } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { openCluster, startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { freePort } from "../support/ports.ts";
-import { howdah, startHowdah } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
 
 const patiently = { timeout: 30_000 };

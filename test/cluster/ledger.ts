@@ -1,8 +1,8 @@
 /** Work for a cluster that is about to crash, and a check that nothing it acknowledged was lost. */
 import { setTimeout } from "node:timers/promises";
 import { expect } from "vitest";
+import { seededBytes } from "../../harness/seeded.ts";
 import type { FileSystem } from "../../src/hdfs/index.ts";
-import { seededBytes } from "../support/seeded.ts";
 
 const BYTES = seededBytes(3000);
 const OPTIONS = { blockSize: 1024, syncBlocks: true };

@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { startDataNode } from "../../src/cluster/datanode/datanode.ts";
+import { SharedJournal } from "../../src/cluster/namenode/edits/shared-journal.ts";
 import { NameNode } from "../../src/cluster/namenode/namenode.ts";
-import { SharedJournal } from "../../src/cluster/namenode/shared-journal.ts";
 import { DatanodeProtocol } from "../../src/cluster/protocols.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { seededBytes } from "../../harness/seeded.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { audit, type Ledger, work } from "./ledger.ts";
 import { startParts } from "./parts.ts";
 

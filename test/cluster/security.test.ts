@@ -1,5 +1,8 @@
 import { cpSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { howdah, projectRoot } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { host } from "../../harness/servers.ts";
 import { clientSettings } from "../../src/cluster/client-settings.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { NodeSet } from "../../src/cluster/node-set.ts";
@@ -15,9 +18,6 @@ import { diskFiles } from "../../src/journal/files.ts";
 import { mixReads } from "../hdfs/mixed-reads.ts";
 import { newClient } from "../ipc/echo.ts";
 import { send } from "../ipc/raw.ts";
-import { howdah, projectRoot } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { host } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
 import { patiently } from "./parts.ts";
 

@@ -1,7 +1,7 @@
 /** Reads the README and the pages under docs/. */
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { projectRoot } from "../support/process.ts";
+import { projectRoot } from "../../harness/process.ts";
 
 export interface Block {
   /** The page, the heading above it and its language, as in `dfs.md#copies sh`. A second of those adds ` 2`. */

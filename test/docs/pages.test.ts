@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join, posix } from "node:path";
 import { expect, test } from "vitest";
-import { projectRoot } from "../support/process.ts";
+import { projectRoot } from "../../harness/process.ts";
 import { page, pages } from "./manual.ts";
 
 function resolves(from: string, link: string) {

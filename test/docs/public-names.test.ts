@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { howdah, projectRoot } from "../../harness/process.ts";
 import manifest from "../../package.json" with { type: "json" };
-import { howdah, projectRoot } from "../support/process.ts";
 import { pages } from "./manual.ts";
 
 /** Each import's values and types, and each command's flags. */

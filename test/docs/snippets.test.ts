@@ -3,10 +3,10 @@ import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync } fr
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { projectRoot } from "../../harness/process.ts";
 import { checkConfig } from "../../src/agent/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { eventually, flow } from "../agent/support.ts";
-import { projectRoot } from "../support/process.ts";
 import { blocks, textOf } from "./manual.ts";
 import { fileNameOf, type Stage, stageFor } from "./stage.ts";
 import { compile, install } from "./user-project.ts";

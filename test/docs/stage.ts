@@ -2,11 +2,11 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { freePort } from "../../harness/ports.ts";
+import { Process, run } from "../../harness/process.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { createEventServer } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { freePort } from "../support/ports.ts";
-import { Process, run } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
 import type { Block } from "./manual.ts";
 

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { sizeKeys } from "../../src/agent/channels/rules.ts";
 import avroSink from "../../src/agent/sinks/avro.ts";
-import { HDFS_TIMEOUT_MS, HTTP_TIMEOUT_MS } from "../../src/agent/sinks/files/schema-fetcher.ts";
+import { HDFS_TIMEOUT_MS, HTTP_TIMEOUT_MS } from "../../src/agent/sinks/files/formats/schema-fetcher.ts";
 import hdfsSink from "../../src/agent/sinks/hdfs.ts";
-import { FRAME_TIMEOUT_MS } from "../../src/avro/responder.ts";
+import { FRAME_TIMEOUT_MS } from "../../src/avro/server/responder.ts";
 import { HADOOP_TIMING } from "../../src/cluster/namenode/settings.ts";
-import { BUDGET_MS } from "../../src/formats/java-regex/budget.ts";
+import { BUDGET_MS } from "../../src/formats/java/regex/budget.ts";
 import { Configuration } from "../../src/hdfs/conf/configuration.ts";
 import { readSettings } from "../../src/hdfs/conf/settings.ts";
 import { stallMs } from "../../src/hdfs/ha/stalls.ts";

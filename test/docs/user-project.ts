@@ -2,7 +2,7 @@
 import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect } from "vitest";
-import { howdahScript, projectRoot, run } from "../support/process.ts";
+import { howdahScript, projectRoot, run } from "../../harness/process.ts";
 
 const tools = join(projectRoot, "node_modules/.bin");
 

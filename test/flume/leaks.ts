@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { freePort } from "../support/ports.ts";
-import { projectRoot, run } from "../support/process.ts";
+import { freePort } from "../../harness/ports.ts";
+import { projectRoot, run } from "../../harness/process.ts";
 
 /** Makes three rounds of `count` passes, each of six connections. One that stayed would hold kilobytes. */
 export async function expectNoLeak(count, { server = {}, client = {} } = {}) {

@@ -1,10 +1,10 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { freePort } from "../../harness/ports.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { tcpProxy } from "../../harness/servers.ts";
 import { createClient, createServer } from "../../src/avro/index.ts";
 import { createEventServer, createRpcClient } from "../../src/flume/index.ts";
 import { flumeProtocol } from "../../src/flume/protocol.ts";
-import { freePort } from "../support/ports.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { tcpProxy } from "../support/servers.ts";
 import { clientOf, receiver } from "./support.ts";
 
 const numbered = (count, from = 0) =>

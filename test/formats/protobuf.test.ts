@@ -2,11 +2,11 @@ import { fileURLToPath } from "node:url";
 import { create, toBinary } from "@bufbuild/protobuf";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { seeded } from "../../harness/seeded.ts";
 import { generateProtobuf } from "../../scripts/generate-protobuf.ts";
 import { compileProtos } from "../../scripts/proto-registry.ts";
 import { MAX_ITEMS, Reader } from "../../src/formats/protobuf/reader.ts";
 import { Writer } from "../../src/formats/protobuf/writer.ts";
-import { seeded } from "../support/seeded.ts";
 
 const root = fileURLToPath(new URL("proto", import.meta.url));
 generateProtobuf(root);

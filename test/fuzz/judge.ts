@@ -1,4 +1,4 @@
-import { HowdahError } from "../../src/rpc/errors.ts";
+import { HowdahError } from "../../src/base/errors.ts";
 import type { Target } from "./target.ts";
 
 /** The words of JavaScript's own errors, which tell a user nothing even behind a code of ours. */

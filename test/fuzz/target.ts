@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { inPieces } from "../support/seeded.ts";
+import { inPieces } from "../../harness/seeded.ts";
 
 /** One parser, with valid inputs to start from. */
 export interface Target {

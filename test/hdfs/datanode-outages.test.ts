@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { proxyHdfs } from "../../harness/peers/hdfs-proxy.ts";
 import { DatanodeHealth } from "../../src/hdfs/datanode-health.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { StalledTransferError } from "../../src/hdfs/transfer/watch.ts";
 import { patiently, startParts } from "../cluster/parts.ts";
-import { proxyHdfs } from "../interop/support/hdfs-proxy.ts";
 import { flushLine, hangWrites, loseFirstToCarry, silence } from "./links.ts";
 
 /** A probe is sent after half a second. An ack is waited for 18 s, and then the first node would be blamed. */

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
+import { host, tcpServer } from "../../harness/servers.ts";
 import { Client } from "../../src/hdfs/client.ts";
 import { Configuration } from "../../src/hdfs/conf/configuration.ts";
 import { readSettings } from "../../src/hdfs/conf/settings.ts";
 import { Namenodes } from "../../src/hdfs/ha/namenodes.ts";
-import { host, tcpServer } from "../support/servers.ts";
 
 /** The same address, spelled so that a message shows which of the two was dialled. */
 const hostName = "127.1";

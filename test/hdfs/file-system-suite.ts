@@ -4,8 +4,8 @@ import { buffer } from "node:stream/consumers";
 import { finished, pipeline } from "node:stream/promises";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { seededBytes } from "../../harness/seeded.ts";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { mixReads } from "./mixed-reads.ts";
 
 /** What the client must do on any HDFS. `cluster` gives a `confDir`; small blocks must be allowed there. */

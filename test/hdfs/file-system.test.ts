@@ -1,10 +1,10 @@
 import { posix } from "node:path";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
+import { run } from "../../harness/process.ts";
+import { seeded } from "../../harness/seeded.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { run } from "../support/process.ts";
-import { seeded } from "../support/seeded.ts";
 import { fileSystemSuite } from "./file-system-suite.ts";
 import { namespaceSuite } from "./namespace-suite.ts";
 

@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { expect } from "vitest";
-import { seededBytes } from "../support/seeded.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 
 /** Reads a new file over one connection, in turn keeping the pieces and letting their buffers be used again. */
 export async function mixReads(fs, path) {

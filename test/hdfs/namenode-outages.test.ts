@@ -1,11 +1,11 @@
 import { EventEmitter, once } from "node:events";
 import { expect, test } from "vitest";
+import { tcpProxy } from "../../harness/servers.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
 import { createIpcServer, implement } from "../../src/ipc/index.ts";
 import { patiently } from "../cluster/parts.ts";
 import { published } from "../support/published.ts";
-import { tcpProxy } from "../support/servers.ts";
 import { silence, trickle } from "./links.ts";
 import { nameservice, roleOnly } from "./nameservice.ts";
 

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { mail } from "../../examples/mail/protocol.ts";
 import { startMailServer } from "../../examples/mail/server.ts";
+import { type JavaProcess, startJava } from "../../harness/peers/java.ts";
+import { projectRoot, run } from "../../harness/process.ts";
+import { tcpProxy } from "../../harness/servers.ts";
 import { createClient, createServer } from "../../src/avro/index.ts";
-import { projectRoot, run } from "../support/process.ts";
-import { tcpProxy } from "../support/servers.ts";
-import { type JavaProcess, startJava } from "./support/java.ts";
 
 let java: JavaProcess;
 beforeAll(async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { runJava } from "../../harness/peers/java.ts";
 import { startCluster } from "../../src/cluster/index.ts";
-import { runJava } from "./support/java.ts";
 
 test("Hadoop's file-system contract suites pass on our cluster, with blocks of 1 kB", async () => {
   await using cluster = await startCluster({ datanodes: 2 });

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "vitest";
+import { runJava, startJava } from "../../harness/peers/java.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { patiently, startParts } from "../cluster/parts.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { runJava, startJava } from "./support/java.ts";
 
 const java = await startJava({ peer: "hadoop", main: "HdfsClient" });
 afterAll(() => java.stop("SIGKILL"));

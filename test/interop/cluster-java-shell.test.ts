@@ -1,12 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { startJava } from "../../harness/peers/java.ts";
+import { startJavaShell } from "../../harness/peers/java-shell.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
-import { startJava } from "./support/java.ts";
-import { startJavaShell } from "./support/java-shell.ts";
 
 let shell: Awaited<ReturnType<typeof startJavaShell>>;
 beforeAll(async () => {

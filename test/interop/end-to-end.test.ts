@@ -2,16 +2,23 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import avro from "avsc";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { generatedLog } from "../support/generated-log.ts";
-import { freePort } from "../support/ports.ts";
-import { howdah, startHowdah } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
+import { generatedLog } from "../../harness/generated-log.ts";
+import { type JavaFlumeSdk, startJavaAgent, startJavaFlumeSdk } from "../../harness/peers/java-flume.ts";
+import { writeSiteFiles } from "../../harness/peers/java-hdfs.ts";
+import { type JavaShell, startJavaShell } from "../../harness/peers/java-shell.ts";
+import {
+  avroSink,
+  avroSource,
+  flow,
+  hdfsSink,
+  spoolSource,
+  startOurAgent,
+} from "../../harness/peers/main-job.ts";
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
+import { freePort } from "../../harness/ports.ts";
+import { howdah, startHowdah } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { tempDir } from "../support/temp.ts";
-import { type JavaFlumeSdk, startJavaAgent, startJavaFlumeSdk } from "./support/java-flume.ts";
-import { writeSiteFiles } from "./support/java-hdfs.ts";
-import { type JavaShell, startJavaShell } from "./support/java-shell.ts";
-import { avroSink, avroSource, flow, hdfsSink, spoolSource, startOurAgent } from "./support/main-job.ts";
-import { sharedHdfs } from "./support/shared-hdfs.ts";
 
 let shell: JavaShell;
 let sdk: JavaFlumeSdk;

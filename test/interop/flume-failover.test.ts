@@ -1,9 +1,9 @@
 import { expect, test, vi } from "vitest";
+import { startJavaAgent } from "../../harness/peers/java-flume.ts";
+import { freePort } from "../../harness/ports.ts";
 import { createRpcClient } from "../../src/flume/index.ts";
 import { receiver } from "../flume/support.ts";
-import { freePort } from "../support/ports.ts";
 import { tempDir } from "../support/temp.ts";
-import { startJavaAgent } from "./support/java-flume.ts";
 
 const TYPES = ["default_failover", "default_loadbalance"];
 const BATCH = 20;

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
+import { startJavaAgent } from "../../harness/peers/java-flume.ts";
+import { freePort } from "../../harness/ports.ts";
 import { alone, ballast, runSender } from "../agent/hop/support.ts";
 import { avroSink, avroSource, flow, numbered, receiver, send } from "../agent/support.ts";
-import { freePort } from "../support/ports.ts";
-import { startJavaAgent } from "./support/java-flume.ts";
 
 test.each([
   { limit: "byteCapacity", bytes: 150_000, channel: { byteCapacity: 100_000 }, jvmFlags: [] },

@@ -1,10 +1,10 @@
 import { expect, test, vi } from "vitest";
+import { startJavaAgent, startJavaFlumeSdk } from "../../harness/peers/java-flume.ts";
+import { freePort } from "../../harness/ports.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { createClient, createServer } from "../../src/avro/index.ts";
 import { flumeProtocol } from "../../src/flume/protocol.ts";
 import { clientOf, receiver } from "../flume/support.ts";
-import { freePort } from "../support/ports.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { startJavaAgent, startJavaFlumeSdk } from "./support/java-flume.ts";
 
 const sample = Array.from({ length: 250 }, (_, index) => ({
   headers: { index: `${index}`, größe: "🐘" },

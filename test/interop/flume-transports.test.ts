@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import type { JavaProcess } from "../../harness/peers/java.ts";
+import { startJavaAgent } from "../../harness/peers/java-flume.ts";
+import { freePort } from "../../harness/ports.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { tcpProxy } from "../../harness/servers.ts";
 import { avroSink, avroSource, runFlow } from "../agent/support.ts";
 import { clientOf, receiver } from "../flume/support.ts";
-import { freePort } from "../support/ports.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { tcpProxy } from "../support/servers.ts";
 import { password, tlsFile } from "../support/tls.ts";
-import type { JavaProcess } from "./support/java.ts";
-import { startJavaAgent } from "./support/java-flume.ts";
 
 const deflate = { "compression-type": "deflate" };
 const serverTls = { ssl: true, keystore: tlsFile("server.jks"), "keystore-password": password };

@@ -1,11 +1,11 @@
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { type HaCluster, startHaCluster } from "../../harness/peers/ha-cluster.ts";
+import { runJava } from "../../harness/peers/java.ts";
+import { howdah } from "../../harness/process.ts";
+import { loseReplyTo, tcpProxy } from "../../harness/servers.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { howdah } from "../support/process.ts";
 import { published } from "../support/published.ts";
-import { loseReplyTo, tcpProxy } from "../support/servers.ts";
-import { type HaCluster, startHaCluster } from "./support/ha-cluster.ts";
-import { runJava } from "./support/java.ts";
 
 const PATIENCE = { timeout: 120_000 };
 

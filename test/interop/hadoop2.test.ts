@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
+import { startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
+import { startJavaShell } from "../../harness/peers/java-shell.ts";
+import { startMainJob, startOurAgent } from "../../harness/peers/main-job.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
-import { startJavaHdfs } from "./support/java-hdfs.ts";
-import { startJavaShell } from "./support/java-shell.ts";
-import { startMainJob, startOurAgent } from "./support/main-job.ts";
 
 const bytes = seededBytes(2_500_001);
 

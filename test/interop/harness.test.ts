@@ -1,14 +1,14 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { freePort } from "../support/ports.ts";
-import { seededBytes } from "../support/seeded.ts";
+import { cachedFolder } from "../../harness/peers/cache.ts";
+import { startJavaAgent, startJavaFlumeSdk } from "../../harness/peers/java-flume.ts";
+import { startJavaShell } from "../../harness/peers/java-shell.ts";
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
+import { runTool } from "../../harness/peers/tools.ts";
+import { freePort } from "../../harness/ports.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { tempDir } from "../support/temp.ts";
-import { cachedFolder } from "./support/cache.ts";
-import { startJavaAgent, startJavaFlumeSdk } from "./support/java-flume.ts";
-import { startJavaShell } from "./support/java-shell.ts";
-import { sharedHdfs } from "./support/shared-hdfs.ts";
-import { runTool } from "./support/tools.ts";
 
 function setEnvironment(name: string, value: string) {
   vi.stubEnv(name, value);

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { fileSystemSuite } from "../hdfs/file-system-suite.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { sharedHdfs } from "./support/shared-hdfs.ts";
 
 fileSystemSuite(sharedHdfs);
 

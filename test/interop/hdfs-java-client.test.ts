@@ -2,12 +2,12 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { type JavaProcess, startJava } from "../../harness/peers/java.ts";
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { loadConfiguration } from "../../src/hdfs/conf/load.ts";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
-import { type JavaProcess, startJava } from "./support/java.ts";
-import { sharedHdfs } from "./support/shared-hdfs.ts";
 
 const root = "/both-clients";
 const env = { HOWDAH_SET: "set", HOWDAH_EMPTY: "" };

@@ -1,4 +1,4 @@
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
 import { namespaceSuite } from "../hdfs/namespace-suite.ts";
-import { sharedHdfs } from "./support/shared-hdfs.ts";
 
 namespaceSuite(sharedHdfs);

@@ -2,12 +2,12 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { proxyHdfs } from "../../harness/peers/hdfs-proxy.ts";
+import { type JavaHdfs, startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
+import { type JavaShell, startJavaShell } from "../../harness/peers/java-shell.ts";
+import { Process } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
-import { Process } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { proxyHdfs } from "./support/hdfs-proxy.ts";
-import { type JavaHdfs, startJavaHdfs } from "./support/java-hdfs.ts";
-import { type JavaShell, startJavaShell } from "./support/java-shell.ts";
 
 const SOCKET_TIMEOUT_MS = 3000;
 const ON_FAILURE = "dfs.client.block.write.replace-datanode-on-failure";

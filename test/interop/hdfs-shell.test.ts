@@ -3,14 +3,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { afterAll, expect, test } from "vitest";
+import { runJava } from "../../harness/peers/java.ts";
+import { startJavaShell } from "../../harness/peers/java-shell.ts";
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ourShell, replay, SHELL_ENV } from "../cli/dfs-replay.ts";
 import { DFS_TABLE } from "../cli/dfs-table.ts";
 import { oddFiles } from "../support/avro-files.ts";
 import { tempDir } from "../support/temp.ts";
-import { runJava } from "./support/java.ts";
-import { startJavaShell } from "./support/java-shell.ts";
-import { sharedHdfs } from "./support/shared-hdfs.ts";
 
 const javaDir = mkdtempSync(join(tmpdir(), "howdah-test-"));
 const [hdfs, java] = await Promise.all([sharedHdfs(), startJavaShell({ cwd: javaDir, env: SHELL_ENV })]);

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
+import { freePort } from "../../harness/ports.ts";
+import { tcpProxy } from "../../harness/servers.ts";
 import { createRpcClient } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { avroSource, eventually, runFlow } from "../agent/support.ts";
-import { freePort } from "../support/ports.ts";
-import { tcpProxy } from "../support/servers.ts";
-import { sharedHdfs } from "./support/shared-hdfs.ts";
 
 test("a file whose close failed is cut back and renamed, and its batch is stored once", async () => {
   await using hdfs = await connect(undefined, { confDir: (await sharedHdfs()).confDir });

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { type JavaProcess, startJava } from "../../harness/peers/java.ts";
+import { javaSourcesOf } from "../../harness/peers/protoc.ts";
+import { Process, projectRoot, run } from "../../harness/process.ts";
+import { host, loseReplyTo, tcpProxy } from "../../harness/servers.ts";
 import { createIpcServer, defineService, implement } from "../../src/ipc/index.ts";
 import { Echo, newClient, serve } from "../ipc/echo.ts";
 import { malformedOpenings } from "../ipc/malformed.ts";
 import { answerTo, firstReplies } from "../ipc/raw.ts";
-import { Process, projectRoot, run } from "../support/process.ts";
-import { host, loseReplyTo, tcpProxy } from "../support/servers.ts";
-import { type JavaProcess, startJava } from "./support/java.ts";
-import { javaSourcesOf } from "./support/protoc.ts";
 
 const cwd = join(projectRoot, "examples/counter");
 

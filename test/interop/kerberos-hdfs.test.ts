@@ -2,17 +2,16 @@ import { copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, wr
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { readTokenFile, writeTokenFile } from "../../src/hdfs/index.ts";
-import { decodeIdentifier, encodeIdentifier } from "../../src/ipc/tokens/identifier.ts";
-import { LEVELS } from "../ipc/protected-link.ts";
-import { freePort } from "../support/ports.ts";
-import { howdah, projectRoot, run } from "../support/process.ts";
-import { published } from "../support/published.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { tempDir } from "../support/temp.ts";
-import { writeSiteFiles } from "./support/java-hdfs.ts";
-import { type Kdc, REALM, startKdc } from "./support/kdc.ts";
-import { avroSink, avroSource, flow, hdfsSink, spoolSource, startOurAgent } from "./support/main-job.ts";
+import { writeSiteFiles } from "../../harness/peers/java-hdfs.ts";
+import { type Kdc, REALM, startKdc } from "../../harness/peers/kdc.ts";
+import {
+  avroSink,
+  avroSource,
+  flow,
+  hdfsSink,
+  spoolSource,
+  startOurAgent,
+} from "../../harness/peers/main-job.ts";
 import {
   AES,
   protectedBy,
@@ -20,7 +19,15 @@ import {
   SUITES_KEY,
   startSecureClient,
   startSecureHdfs,
-} from "./support/secure-hdfs.ts";
+} from "../../harness/peers/secure-hdfs.ts";
+import { freePort } from "../../harness/ports.ts";
+import { howdah, projectRoot, run } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { readTokenFile, writeTokenFile } from "../../src/hdfs/index.ts";
+import { decodeIdentifier, encodeIdentifier } from "../../src/ipc/tokens/identifier.ts";
+import { LEVELS } from "../ipc/protected-link.ts";
+import { published } from "../support/published.ts";
+import { tempDir } from "../support/temp.ts";
 
 let kdc: Kdc;
 let hdfs: SecureHdfs;

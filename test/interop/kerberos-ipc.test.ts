@@ -2,12 +2,12 @@ import { rm } from "node:fs/promises";
 import { hostname } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { type Kdc, REALM, startKdc } from "../../harness/peers/kdc.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { createIpcServer } from "../../src/ipc/index.ts";
 import { canonicalName } from "../../src/ipc/sasl/principal.ts";
 import { Echo, newClient, serve } from "../ipc/echo.ts";
 import { expectProtected, expectTamperProof, LEVELS, proxiedPair } from "../ipc/protected-link.ts";
-import { type Kdc, REALM, startKdc } from "./support/kdc.ts";
 
 let kdc: Kdc;
 let service: { principal: string; keytab: string };

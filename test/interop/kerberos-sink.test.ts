@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { startKdc } from "../../harness/peers/kdc.ts";
+import { avroSource, flow, hdfsSink, startOurAgent } from "../../harness/peers/main-job.ts";
+import { protectedBy, startSecureHdfs } from "../../harness/peers/secure-hdfs.ts";
+import { freePort } from "../../harness/ports.ts";
 import { createRpcClient } from "../../src/flume/index.ts";
-import { freePort } from "../support/ports.ts";
 import { tempDir } from "../support/temp.ts";
-import { startKdc } from "./support/kdc.ts";
-import { avroSource, flow, hdfsSink, startOurAgent } from "./support/main-job.ts";
-import { protectedBy, startSecureHdfs } from "./support/secure-hdfs.ts";
 
 test("schemas on a Kerberized HDFS are read as the sink's user", async ({ onTestFinished }) => {
   const kdc = await startKdc();

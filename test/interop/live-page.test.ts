@@ -1,5 +1,6 @@
 import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
+import { freePort } from "../../harness/ports.ts";
 import {
   avroSink,
   avroSource,
@@ -11,7 +12,6 @@ import {
   runConfig,
   send,
 } from "../agent/support.ts";
-import { freePort } from "../support/ports.ts";
 
 test("the live page draws the flow with rates, fill and errors, and keeps names as text", async () => {
   const sent = await receiver();

@@ -3,9 +3,9 @@ import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { fileChannel, nextBodies, takeBodies } from "../agent/source-rig.ts";
+import { fileChannel, nextBodies, takeBodies } from "../agent/sources/source-rig.ts";
+import { logs } from "../agent/sources/tail/support.ts";
 import { numbered } from "../agent/support.ts";
-import { logs } from "../agent/tail/support.ts";
 
 const DATED = "dateext\ndateformat -%Y%m%d-%s";
 const ways = ["create", "copytruncate"].flatMap((how) =>

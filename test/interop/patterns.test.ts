@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { formatDate } from "../../src/formats/java-dates/format.ts";
-import { dateParser } from "../../src/formats/java-dates/parse.ts";
-import { JavaPattern } from "../../src/formats/java-regex.ts";
-import { datePatterns } from "../formats/java-date-cases.ts";
-import { regexCases } from "../formats/java-regex-cases.ts";
-import { seeded } from "../support/seeded.ts";
-import { type JavaProcess, startJava } from "./support/java.ts";
+import { type JavaProcess, startJava } from "../../harness/peers/java.ts";
+import { seeded } from "../../harness/seeded.ts";
+import { formatDate } from "../../src/formats/java/dates/format.ts";
+import { dateParser } from "../../src/formats/java/dates/parse.ts";
+import { JavaPattern } from "../../src/formats/java/regex/pattern.ts";
+import { datePatterns } from "../formats/java/date-cases.ts";
+import { regexCases } from "../formats/java/regex-cases.ts";
 
 let java: JavaProcess;
 beforeAll(async () => {

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { type SideBySide, startSideBySide } from "../../harness/peers/side-by-side.ts";
+import { freePort } from "../../harness/ports.ts";
 import { createRpcClient } from "../../src/flume/index.ts";
 import { avroSink, avroSource, keysOf, numbered, runFlow } from "../agent/support.ts";
-import { freePort } from "../support/ports.ts";
 import { tempDir } from "../support/temp.ts";
-import { type SideBySide, startSideBySide } from "./support/side-by-side.ts";
 
 let both: SideBySide;
 beforeAll(async () => {

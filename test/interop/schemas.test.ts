@@ -16,10 +16,10 @@ import {
   FieldDescriptorProto_Type as Type,
 } from "@bufbuild/protobuf/wkt";
 import { beforeAll, expect, test } from "vitest";
+import { runJava } from "../../harness/peers/java.ts";
+import { projectRoot } from "../../harness/process.ts";
 import { compileProtos } from "../../scripts/proto-registry.ts";
-import { projectRoot } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
-import { runJava } from "./support/java.ts";
 
 let hadoop: FileRegistry;
 

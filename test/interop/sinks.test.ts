@@ -2,12 +2,12 @@ import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import avsc from "avsc";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
+import { type SideBySide, startSideBySide } from "../../harness/peers/side-by-side.ts";
 import { createRpcClient } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { crashBeforeCommit, FILE_TYPES, NO_ROLLS } from "../agent/sink-support.ts";
+import { crashBeforeCommit, FILE_TYPES, NO_ROLLS } from "../agent/sinks/support.ts";
 import { numbered } from "../agent/support.ts";
-import { sharedHdfs } from "./support/shared-hdfs.ts";
-import { type SideBySide, startSideBySide } from "./support/side-by-side.ts";
 
 let both: SideBySide;
 beforeAll(async () => {

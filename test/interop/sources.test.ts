@@ -4,11 +4,16 @@ import { join } from "node:path";
 import avsc from "avsc";
 import iconv from "iconv-lite";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import {
+  collectInto,
+  collecting,
+  type SideBySide,
+  startSideBySide,
+} from "../../harness/peers/side-by-side.ts";
 import { oddFiles } from "../support/avro-files.ts";
 import { sendDatagrams, talk } from "../support/senders.ts";
 import { tempDir } from "../support/temp.ts";
 import { password, tlsFile } from "../support/tls.ts";
-import { collectInto, collecting, type SideBySide, startSideBySide } from "./support/side-by-side.ts";
 
 let both: SideBySide;
 beforeAll(async () => {

@@ -1,9 +1,9 @@
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { startJavaAgent } from "../../harness/peers/java-flume.ts";
 import { avroSink, eventually, flow, numbered, receiver, runFlow } from "../agent/support.ts";
 import { tempDir } from "../support/temp.ts";
-import { startJavaAgent } from "./support/java-flume.ts";
 
 test("spooldir goes on in a file at the line where Flume stopped", async () => {
   const [spoolDir, sent, lines] = [tempDir(), await receiver(), numbered(1000)];

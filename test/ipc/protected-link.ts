@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { tcpProxy } from "../support/servers.ts";
+import { tcpProxy } from "../../harness/servers.ts";
 import { Echo, newClient, serve } from "./echo.ts";
 
 export const LEVELS = ["authentication", "integrity", "privacy"] as const;

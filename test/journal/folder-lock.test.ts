@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { Process, projectRoot } from "../../harness/process.ts";
 import { FolderLock } from "../../src/journal/folder-lock.ts";
-import { Process, projectRoot } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
 
 test("a folder has one holder, by whatever path, and the holder's note can be asked for", async () => {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
-import { run } from "../support/process.ts";
+import { run } from "../../harness/process.ts";
 import { tempDir } from "../support/temp.ts";
 
 test("checksums stay right once the bundled code is hot", async () => {

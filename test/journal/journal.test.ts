@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { projectRoot } from "../../harness/process.ts";
+import { seeded, seededBytes } from "../../harness/seeded.ts";
 import { diskFiles } from "../../src/journal/files.ts";
 import { Journal } from "../../src/journal/journal.ts";
 import { readSnapshot, writeSnapshot } from "../../src/journal/snapshot.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
-import { projectRoot } from "../support/process.ts";
-import { seeded, seededBytes } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
 
 const FIRST = "0000000000000000.log";

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { JavaPattern } from "../../src/formats/java-regex.ts";
+import { howdah, startHowdah } from "../../harness/process.ts";
+import { seeded } from "../../harness/seeded.ts";
+import { JavaPattern } from "../../src/formats/java/regex/pattern.ts";
 import { bodiesOf, fileChannelIn, intercepting, moduleFile } from "../agent/aside/support.ts";
 import { configFile, flow, numbered } from "../agent/support.ts";
 import { recordsIn } from "../support/aside.ts";
-import { howdah, startHowdah } from "../support/process.ts";
-import { seeded } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
 
 const KILLS = 8;

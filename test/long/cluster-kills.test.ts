@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { startHowdah } from "../../harness/process.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { audit, type Ledger, work } from "../cluster/ledger.ts";
-import { startHowdah } from "../support/process.ts";
 import { tempDir } from "../support/temp.ts";
 
 const KILLS = 50;

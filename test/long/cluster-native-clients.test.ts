@@ -2,11 +2,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { cachedFolder } from "../../harness/peers/cache.ts";
+import { run } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { cachedFolder } from "../interop/support/cache.ts";
-import { run } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
 
 async function output(command, args, env = {}) {

@@ -2,11 +2,11 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { startJavaShell } from "../../harness/peers/java-shell.ts";
+import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { replay, SHELL_ENV } from "../cli/dfs-replay.ts";
 import { DFS_TABLE } from "../cli/dfs-table.ts";
-import { startJavaShell } from "../interop/support/java-shell.ts";
-import { sharedHdfs } from "../interop/support/shared-hdfs.ts";
 
 const cwd = mkdtempSync(join(tmpdir(), "howdah-test-"));
 const [real, embedded, java] = await Promise.all([

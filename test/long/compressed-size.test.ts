@@ -1,11 +1,11 @@
 import { readdirSync, statSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { startSideBySide } from "../../harness/peers/side-by-side.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { createRpcClient } from "../../src/flume/index.ts";
-import { FILE_TYPES, NO_ROLLS } from "../agent/sink-support.ts";
+import { FILE_TYPES, NO_ROLLS } from "../agent/sinks/support.ts";
 import { keysOf } from "../agent/support.ts";
-import { startSideBySide } from "../interop/support/side-by-side.ts";
-import { seededBytes } from "../support/seeded.ts";
 
 const LINES = 2000;
 const PAGES = ["/", "/cart", "/api/v2/orders", "/api/v2/users", "/static/app.js", "/search?q=shoes"];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { HowdahError } from "../../src/rpc/errors.ts";
+import { HowdahError } from "../../src/base/errors.ts";
 import { fuzz } from "../fuzz/fuzz.ts";
 import { judge } from "../fuzz/judge.ts";
 import { targets } from "../fuzz/targets/index.ts";

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { type HaCluster, startHaCluster } from "../../harness/peers/ha-cluster.ts";
+import { seededBytes } from "../../harness/seeded.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { type HaCluster, startHaCluster } from "../interop/support/ha-cluster.ts";
 import { published } from "../support/published.ts";
-import { seededBytes } from "../support/seeded.ts";
 
 const PATIENCE = { timeout: 120_000, interval: 200 };
 const bytes = seededBytes(300_001);

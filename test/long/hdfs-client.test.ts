@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { startJava } from "../../harness/peers/java.ts";
+import { type JavaHdfs, startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
+import { Process, run } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { usageOf } from "../../harness/usage.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { startJava } from "../interop/support/java.ts";
-import { type JavaHdfs, startJavaHdfs } from "../interop/support/java-hdfs.ts";
-import { Process, run } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
 import { tempDir } from "../support/temp.ts";
-import { usageOf } from "../support/usage.ts";
 
 const MIB = 2 ** 20;
 let hdfs: JavaHdfs;

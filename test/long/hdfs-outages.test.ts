@@ -2,20 +2,20 @@
 import { createHash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { type HaCluster, startHaCluster } from "../../harness/peers/ha-cluster.ts";
+import { proxyHdfs } from "../../harness/peers/hdfs-proxy.ts";
+import { type JavaHdfs, startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
+import { avroSource, flow, hdfsSink, startOurAgent } from "../../harness/peers/main-job.ts";
+import { freePort } from "../../harness/ports.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { tcpProxy } from "../../harness/servers.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { createRpcClient } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
 import { IpcClient } from "../../src/ipc/index.ts";
 import { flushLine, hangWrites, loseFirstToCarry, throttle, trickle } from "../hdfs/links.ts";
-import { type HaCluster, startHaCluster } from "../interop/support/ha-cluster.ts";
-import { proxyHdfs } from "../interop/support/hdfs-proxy.ts";
-import { type JavaHdfs, startJavaHdfs } from "../interop/support/java-hdfs.ts";
-import { avroSource, flow, hdfsSink, startOurAgent } from "../interop/support/main-job.ts";
-import { freePort } from "../support/ports.ts";
 import { published } from "../support/published.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { tcpProxy } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
 
 const MINUTE = { timeout: 60_000, interval: 250 };

@@ -3,7 +3,11 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { MAX_EVENT_BYTES } from "../../src/flume/event.ts";
+import { freePort } from "../../harness/ports.ts";
+import { howdah, howdahScript, Process, run, startHowdah } from "../../harness/process.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { host, tcpServer } from "../../harness/servers.ts";
+import { MAX_EVENT_BYTES } from "../../src/flume/events/event.ts";
 import { alone, ballast, collector, fileChannel, layouts, limited, runSender } from "../agent/hop/support.ts";
 import {
   avroSink,
@@ -15,10 +19,6 @@ import {
   receiver,
   send,
 } from "../agent/support.ts";
-import { freePort } from "../support/ports.ts";
-import { howdah, howdahScript, Process, run, startHowdah } from "../support/process.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { host, tcpServer } from "../support/servers.ts";
 import { tempDir } from "../support/temp.ts";
 
 const patiently = (check) => vi.waitFor(check, { timeout: 200_000, interval: 100 });

@@ -1,9 +1,9 @@
 import { cpSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { untilListening } from "../support/listening.ts";
-import { freePort } from "../support/ports.ts";
-import { Process, projectRoot, run } from "../support/process.ts";
+import { untilListening } from "../../harness/listening.ts";
+import { freePort } from "../../harness/ports.ts";
+import { Process, projectRoot, run } from "../../harness/process.ts";
 import { tempDir } from "../support/temp.ts";
 
 async function output(cwd: string, command: string, args: string[], env = {}) {

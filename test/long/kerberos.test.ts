@@ -1,18 +1,18 @@
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { connect, connectHaAdmin, readTokenFile, writeTokenFile } from "../../src/hdfs/index.ts";
-import { NAMESERVICE } from "../interop/support/java-hdfs.ts";
-import { startKdc } from "../interop/support/kdc.ts";
+import { NAMESERVICE } from "../../harness/peers/java-hdfs.ts";
+import { startKdc } from "../../harness/peers/kdc.ts";
 import {
   AES,
   protectedBy,
   SUITES_KEY,
   startSecureClient,
   startSecureHdfs,
-} from "../interop/support/secure-hdfs.ts";
-import { seededBytes } from "../support/seeded.ts";
-import { tcpProxy } from "../support/servers.ts";
+} from "../../harness/peers/secure-hdfs.ts";
+import { seededBytes } from "../../harness/seeded.ts";
+import { tcpProxy } from "../../harness/servers.ts";
+import { connect, connectHaAdmin, readTokenFile, writeTokenFile } from "../../src/hdfs/index.ts";
 import { tempDir } from "../support/temp.ts";
 
 const error = (code: string, message: RegExp) => ({ code, message: expect.stringMatching(message) });

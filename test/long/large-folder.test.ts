@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
+import { startJavaShell } from "../../harness/peers/java-shell.ts";
+import { howdah } from "../../harness/process.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { startJavaHdfs } from "../interop/support/java-hdfs.ts";
-import { startJavaShell } from "../interop/support/java-shell.ts";
-import { howdah } from "../support/process.ts";
 
 const ENTRIES = 100_000;
 

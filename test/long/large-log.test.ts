@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { startJavaHdfs } from "../interop/support/java-hdfs.ts";
-import { startMainJob, startOurAgent } from "../interop/support/main-job.ts";
-import { LINE_BYTES } from "../support/generated-log.ts";
+import { LINE_BYTES } from "../../harness/generated-log.ts";
+import { startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
+import { startMainJob, startOurAgent } from "../../harness/peers/main-job.ts";
+import { usageOf } from "../../harness/usage.ts";
 import { tempDir } from "../support/temp.ts";
-import { usageOf } from "../support/usage.ts";
 
 test("a log of 1 GB reaches real HDFS line for line, through two agents of under 250 MB each", async () => {
   await using hdfs = await startJavaHdfs({ tuning: ["-Xmx1g"] });

@@ -1,10 +1,10 @@
 import { appendFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { startJava } from "../interop/support/java.ts";
-import { collectInto } from "../interop/support/side-by-side.ts";
-import { freePort } from "../support/ports.ts";
-import { howdah, startHowdah } from "../support/process.ts";
+import { startJava } from "../../harness/peers/java.ts";
+import { collectInto } from "../../harness/peers/side-by-side.ts";
+import { freePort } from "../../harness/ports.ts";
+import { howdah, startHowdah } from "../../harness/process.ts";
 import { tempDir } from "../support/temp.ts";
 
 const patiently = { timeout: 120_000, interval: 100 };

@@ -2,7 +2,7 @@ import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import spooldir from "../../src/agent/sources/spooldir.ts";
-import { fileChannel, nextBodies, runSource } from "../agent/source-rig.ts";
+import { fileChannel, nextBodies, runSource } from "../agent/sources/source-rig.ts";
 import { spoolFile } from "../agent/support.ts";
 import { tempDir } from "../support/temp.ts";
 

@@ -1,9 +1,9 @@
 import * as fs from "node:fs";
 import { expect, test, vi } from "vitest";
-import { memoryChannel, nextBodies } from "../agent/source-rig.ts";
+import { memoryChannel, nextBodies } from "../agent/sources/source-rig.ts";
+import { playHistories } from "../agent/sources/tail/model.ts";
+import { logs, text } from "../agent/sources/tail/support.ts";
 import { numbered } from "../agent/support.ts";
-import { playHistories } from "../agent/tail/model.ts";
-import { logs, text } from "../agent/tail/support.ts";
 
 // Each start would run the flock command. The socket still locks the position file.
 vi.mock("../../src/journal/flock.ts", async () => ({

@@ -1,5 +1,5 @@
-import { bodyOf, type EventInput } from "../../flume/event.ts";
-import { type Reporter, sentence } from "../reporter.ts";
+import { bodyOf, type EventInput } from "../../flume/events/event.ts";
+import { type Reporter, sentence } from "../contracts/reporter.ts";
 import { describeOrigin, describeRejecter, type Entry } from "./record.ts";
 
 const QUIET_MS = 60_000;

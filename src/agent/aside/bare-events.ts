@@ -1,11 +1,12 @@
 /** Release 0.1.0 set events aside with no record, in whatever format their sink wrote. This reads those files. */
-import type { EventInput } from "../../flume/event.ts";
-import { EventBatch } from "../../flume/event-batch.ts";
-import { openAvroContainer } from "../../formats/text/avro-container.ts";
-import { hadoopCodecs } from "../../formats/text/decompress.ts";
-import { type Chunks, Input } from "../../formats/text/input.ts";
-import { AS_LATIN1, sequenceFileText } from "../../formats/text/sequence-file.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+
+import { HowdahError } from "../../base/errors.ts";
+import { EventBatch } from "../../flume/events/batch.ts";
+import type { EventInput } from "../../flume/events/event.ts";
+import { hadoopCodecs } from "../../formats/codecs/decompress.ts";
+import { openAvroContainer } from "../../formats/containers/avro-container.ts";
+import { AS_LATIN1, sequenceFileText } from "../../formats/containers/sequence-file.ts";
+import { type Chunks, Input } from "../../formats/input.ts";
 import type { Reason } from "./record.ts";
 import { linesOf } from "./record-file.ts";
 

@@ -1,7 +1,7 @@
-import type { EventBatch } from "../../flume/event-batch.ts";
-import { HowdahError } from "../../rpc/errors.ts";
-import type { CursorUpdate, Take } from "../channels/channel.ts";
-import { type Reporter, sentence } from "../reporter.ts";
+import { HowdahError } from "../../base/errors.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
+import type { CursorUpdate, Take } from "../contracts/channel.ts";
+import { type Reporter, sentence } from "../contracts/reporter.ts";
 import { AsideAnnouncer, withoutContent } from "./announcer.ts";
 import { rememberFolder } from "./known-folders.ts";
 import { type Entry, encodeRecord, type Reason } from "./record.ts";

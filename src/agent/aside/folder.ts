@@ -1,8 +1,8 @@
 /** The local store's files. Only their owner can read them, since they hold what no interceptor has masked. */
 import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { codeOf } from "../../base/errors.ts";
 import { diskFiles } from "../../journal/files.ts";
-import { codeOf } from "../../rpc/errors.ts";
 
 const BLOCK_BYTES = 4096;
 

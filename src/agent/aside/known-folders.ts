@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { HowdahError } from "../../base/errors.ts";
 import { requireVersion } from "../../journal/format.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 import { namesIn, renameDurably, unlessMissing, writePrivateFile } from "./folder.ts";
 import { shortHash } from "./settings.ts";
 

@@ -1,8 +1,8 @@
 /** The record of an event that was set aside: one line of JSON, the same in every store. See docs/formats.md. */
 import { isUtf8 } from "node:buffer";
-import { bodyOf, type EventInput, type FlumeEvent } from "../../flume/event.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { bodyOf, type EventInput, type FlumeEvent } from "../../flume/events/event.ts";
 import { requireVersion } from "../../journal/format.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 
 const VERSION = 1;
 

@@ -12,9 +12,9 @@
 import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { type Abortable, sleep, withDeadline } from "../../rpc/deadline.ts";
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
-import type { Channel, CursorUpdate } from "../channels/channel.ts";
+import { type Abortable, sleep, withDeadline } from "../../base/deadline.ts";
+import { HowdahError, messageOf } from "../../base/errors.ts";
+import type { Channel, CursorUpdate } from "../contracts/channel.ts";
 import { namesIn, renameDurably, spaceFor, unlessMissing, writePrivateFile } from "./folder.ts";
 import { encodeRecord, forChannels, RECORDS_SUFFIX } from "./record.ts";
 import { readRecords } from "./record-file.ts";

@@ -1,5 +1,5 @@
+import { HowdahError } from "../../base/errors.ts";
 import { requireVersion } from "../../journal/format.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 
 export const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
 

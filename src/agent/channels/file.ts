@@ -1,7 +1,7 @@
-import { defineChannel } from "../component.ts";
 import { warnIfRelative } from "../config/advice.ts";
 import { integer, noEffect, notBuilt, text } from "../config/keys.ts";
-import { whereStateIs } from "../reporter.ts";
+import { defineChannel } from "../contracts/component.ts";
+import { whereStateIs } from "../contracts/reporter.ts";
 import { FileChannel } from "./file/file-channel.ts";
 import { claimFolder, dataDirsOf, listedDirs } from "./file/folder.ts";
 import { checkCapacities, sizeKeys } from "./rules.ts";

@@ -1,6 +1,6 @@
-import { Condition } from "../../rpc/condition.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import type { CursorUpdate, Linger, Take, TakeOptions, Withheld } from "./channel.ts";
+import { Condition } from "../../base/condition.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import type { CursorUpdate, Linger, Take, TakeOptions, Withheld } from "../contracts/channel.ts";
 import { type Run, RunQueue, sliceOf, spanOf } from "./run-queue.ts";
 import { overlap, type Span, SpanSet } from "./span-set.ts";
 

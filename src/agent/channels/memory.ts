@@ -1,10 +1,10 @@
-import type { EventBatch } from "../../flume/event-batch.ts";
-import { Condition } from "../../rpc/condition.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import { Fifo } from "../../rpc/fifo.ts";
-import { defineChannel } from "../component.ts";
+import { Condition } from "../../base/condition.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import { Fifo } from "../../base/fifo.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
 import { integer, noEffect, type Settings } from "../config/keys.ts";
-import type { Channel, CursorUpdate, PutOptions, Take, TakeOptions, Withheld } from "./channel.ts";
+import type { Channel, CursorUpdate, PutOptions, Take, TakeOptions, Withheld } from "../contracts/channel.ts";
+import { defineChannel } from "../contracts/component.ts";
 import { Loans } from "./loans.ts";
 import {
   applyCursors,

@@ -1,10 +1,10 @@
 /** What every type of channel has in common. */
 import { randomBytes } from "node:crypto";
-import type { EventBatch } from "../../flume/event-batch.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
 import { integer, type Key } from "../config/keys.ts";
 import type { Section } from "../config/section.ts";
-import type { Cursors, CursorUpdate } from "./channel.ts";
+import type { Cursors, CursorUpdate } from "../contracts/channel.ts";
 
 interface Capacities {
   readonly capacity: number;

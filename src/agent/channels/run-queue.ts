@@ -1,6 +1,6 @@
-import { EventBatch } from "../../flume/event-batch.ts";
-import { Fifo } from "../../rpc/fifo.ts";
-import type { EventId } from "./channel.ts";
+import { Fifo } from "../../base/fifo.ts";
+import { EventBatch } from "../../flume/events/batch.ts";
+import type { EventId } from "../contracts/channel.ts";
 import type { Span } from "./span-set.ts";
 
 /** Events of one epoch with consecutive sequence numbers, from that of the first. */

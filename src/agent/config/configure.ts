@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import type { Catalog, Load } from "../catalog.ts";
-import type { Component } from "../component.ts";
+import type { Component } from "../contracts/component.ts";
+import type { Catalog, Load } from "./catalog.ts";
 import { Key, type Keys, refuse, type Settings } from "./keys.ts";
 import type { Section } from "./section.ts";
 import { checkSecurityKeys } from "./security.ts";

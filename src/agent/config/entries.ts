@@ -1,5 +1,5 @@
-import { type Property, parseProperties } from "../../formats/properties.ts";
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
+import { HowdahError, messageOf } from "../../base/errors.ts";
+import { type Property, parseProperties } from "../../formats/java/properties.ts";
 import type { ConfigText } from "./locations.ts";
 
 export interface Entry extends Property {

@@ -1,5 +1,5 @@
-import { JavaPattern } from "../../formats/java-regex.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { JavaPattern } from "../../formats/java/regex/pattern.ts";
 import type { Escapes } from "./backslashes.ts";
 import type { FreeText } from "./comments.ts";
 

@@ -3,10 +3,10 @@ import { chmod, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unescape as percentDecoded } from "node:querystring";
 import { fileURLToPath } from "node:url";
+import { HowdahError, messageOf } from "../../base/errors.ts";
+import { redact } from "../../base/redact.ts";
 import { configText, readConfigFile } from "../../formats/config-file.ts";
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
-import { httpGet } from "../../rpc/http-get.ts";
-import { redact } from "../../rpc/redact.ts";
+import { httpGet } from "../../net/http-get.ts";
 
 export interface LocationOptions {
   /** One config, or several of which the later win. Each is a path, or a `file:`, `http:` or `https:` URL. */

@@ -1,6 +1,6 @@
-import { sinkTypes } from "../catalog.ts";
-import type { Sink, SinkContext } from "../component.ts";
-import { alone, type Policy, processorTypes } from "../sink-groups.ts";
+import type { Sink, SinkContext } from "../contracts/component.ts";
+import { alone, type Policy, processorTypes } from "../sink-groups/processors.ts";
+import { sinkTypes } from "./catalog.ts";
 import { type Configured, configure } from "./configure.ts";
 import { names, text } from "./keys.ts";
 import type { Planned } from "./plan.ts";

@@ -1,7 +1,7 @@
-import { sourceTypes } from "../catalog.ts";
-import type { Context, Source, SourceContext } from "../component.ts";
+import type { Context, Source, SourceContext } from "../contracts/component.ts";
 import { type Interceptor, interceptorTypes } from "../interceptors/catalog.ts";
 import { type Selector, type SelectorContext, selectorTypes } from "../selectors/catalog.ts";
+import { sourceTypes } from "./catalog.ts";
 import { type Configured, configure } from "./configure.ts";
 import { names } from "./keys.ts";
 import type { Planned } from "./plan.ts";

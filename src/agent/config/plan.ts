@@ -1,13 +1,13 @@
 import { dirname } from "node:path";
 import { type AsideSettings, asideKeys, asideSettings } from "../aside/settings.ts";
-import { channelTypes } from "../catalog.ts";
-import type { Channel } from "../channels/channel.ts";
-import type { Context } from "../component.ts";
-import { type Filter, filterTypes } from "../filters/catalog.ts";
+import type { Channel } from "../contracts/channel.ts";
+import type { Context } from "../contracts/component.ts";
 import { linesToWrite, warnIfRelative } from "./advice.ts";
+import { channelTypes } from "./catalog.ts";
 import { type Configured, configure } from "./configure.ts";
 import { Entries } from "./entries.ts";
-import { FilteredValues } from "./filters.ts";
+import { FilteredValues } from "./filters/apply.ts";
+import { type Filter, filterTypes } from "./filters/catalog.ts";
 import { names, text } from "./keys.ts";
 import { type ConfigText, type LocationOptions, readConfigs } from "./locations.ts";
 import { withHome } from "./paths.ts";

@@ -1,4 +1,4 @@
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
 
 export interface Problem {
   /** An error keeps the agent from starting. */

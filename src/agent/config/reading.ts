@@ -1,6 +1,6 @@
 /** Reads one key's value, and finds what is wrong with the way it is written. */
-import { codeOf, messageOf } from "../../rpc/errors.ts";
-import { isSecretName, REDACTED } from "../../rpc/redact.ts";
+import { codeOf, messageOf } from "../../base/errors.ts";
+import { isSecretName, REDACTED } from "../../base/redact.ts";
 import { lostBackslash } from "./backslashes.ts";
 import { beforeComment, COMMENT_ADVICE, commentIn } from "./comments.ts";
 import type { Entry } from "./entries.ts";

@@ -2,7 +2,7 @@
  * Keeps an agent's secrets out of what it says. Its own messages name none, but it also repeats the words of
  * others: a module's error, a command's standard error, a server's answer. So each text is searched on its way out.
  */
-import { isSecretName, REDACTED, redact } from "../../rpc/redact.ts";
+import { isSecretName, REDACTED, redact } from "../../base/redact.ts";
 
 const MIN_LENGTH = 4;
 /** A secret such as `flume` is hidden only where it stands alone, so that paths and keys stay readable. */

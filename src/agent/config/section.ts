@@ -1,5 +1,5 @@
 import { closest, distance } from "fastest-levenshtein";
-import { isSecurityKey } from "../../flume/security-keys.ts";
+import { isSecurityKey } from "../../flume/client/security-keys.ts";
 import type { Entries, Entry } from "./entries.ts";
 import { type Key, type Keys, type Settings, text } from "./keys.ts";
 import type { Problem } from "./problem.ts";

@@ -1,5 +1,5 @@
 /** A security key that would have no effect is an error, since nothing else would show that the link is open. */
-import { idleSecurityKeys } from "../../flume/security-keys.ts";
+import { idleSecurityKeys } from "../../flume/client/security-keys.ts";
 import { type Keys, text } from "./keys.ts";
 import type { Section } from "./section.ts";
 

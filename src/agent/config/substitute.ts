@@ -1,6 +1,6 @@
 import { homedir, tmpdir } from "node:os";
-import { formatDate } from "../../formats/java-dates/format.ts";
-import { processAccount } from "../../rpc/user.ts";
+import { processAccount } from "../../base/user.ts";
+import { formatDate } from "../../formats/java/dates/format.ts";
 import type { Entry } from "./entries.ts";
 import { refuse } from "./keys.ts";
 

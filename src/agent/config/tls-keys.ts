@@ -1,8 +1,8 @@
 import type { Server, TlsOptions } from "node:tls";
-import { Properties } from "../../flume/properties.ts";
-import { serverTlsOf } from "../../flume/tls-properties.ts";
-import type { ServerTlsOptions } from "../../rpc/tls/options.ts";
-import { type Reporter, sentence } from "../reporter.ts";
+import { Properties } from "../../flume/client/properties.ts";
+import { serverTlsOf } from "../../flume/client/tls-properties.ts";
+import type { ServerTlsOptions } from "../../net/tls/options.ts";
+import { type Reporter, sentence } from "../contracts/reporter.ts";
 import { flag, noEffect, type Settings, text } from "./keys.ts";
 import type { Section } from "./section.ts";
 
@@ -81,7 +81,7 @@ export async function openServerTls(
 ): Promise<ServerTls | undefined> {
   const stores = serverTlsOptions(settings, report);
   if (!stores) return undefined;
-  const { keepRenewed, loadServerTls } = await import("../../rpc/tls/context.ts");
+  const { keepRenewed, loadServerTls } = await import("../../net/tls/context.ts");
   return {
     options: await loadServerTls(stores),
     keepRenewed<S extends Server>(server: S): S {

@@ -1,4 +1,4 @@
-import { encodeHeaders } from "../../flume/event-batch.ts";
+import { encodeHeaders } from "../../flume/events/batch.ts";
 import { containerHeaders } from "./container.ts";
 import { NO_STREAM, type Piece, STREAMS } from "./piece.ts";
 

@@ -1,4 +1,4 @@
-import type { BatchBuilder, EventBatch } from "../../flume/event-batch.ts";
+import type { BatchBuilder, EventBatch } from "../../flume/events/batch.ts";
 import type { Origin, Rejection } from "../aside/record.ts";
 import type { Charset } from "../config/charset.ts";
 import type { EventHeaders } from "./event-headers.ts";

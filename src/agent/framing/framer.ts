@@ -5,7 +5,7 @@
  * again with whatever has come since. So going on after a crash is the same as going on after any other batch,
  * and a checkpoint can never lie past a line that is only in memory.
  */
-import { BatchBuilder } from "../../flume/event-batch.ts";
+import { BatchBuilder } from "../../flume/events/batch.ts";
 import type { Rejection } from "../aside/record.ts";
 import type { Charset } from "../config/charset.ts";
 import { ContainerRecords } from "./container.ts";

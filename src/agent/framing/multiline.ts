@@ -1,4 +1,4 @@
-import type { JavaPattern } from "../../formats/java-regex.ts";
+import type { JavaPattern } from "../../formats/java/regex/pattern.ts";
 import { choice, integer, type Key, pattern, type Settings } from "../config/keys.ts";
 import type { CheckedSection } from "../config/section.ts";
 import { MAX_LINE_BYTES } from "./lines.ts";

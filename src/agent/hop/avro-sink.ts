@@ -1,11 +1,11 @@
 import { limitsOf } from "../../avro/options.ts";
-import { HostRouter } from "../../flume/host-router.ts";
+import { HostRouter } from "../../flume/client/host-router.ts";
 import { CallChain } from "../../flume/index.ts";
 import { MAX_BATCH_EVENTS } from "../../flume/protocol.ts";
-import { formatAddress, toAddress } from "../../rpc/address.ts";
+import { formatAddress, toAddress } from "../../net/address.ts";
 import type { Delivery } from "../aside/exit.ts";
-import type { Sink, SinkContext } from "../component.ts";
-import { sentence } from "../reporter.ts";
+import type { Sink, SinkContext } from "../contracts/component.ts";
+import { sentence } from "../contracts/reporter.ts";
 import { SuspectError } from "./oversized.ts";
 import { type Attempt, type HopOptions, Receiver } from "./receiver.ts";
 

@@ -4,9 +4,10 @@
  * does, and one that takes too long on a slow link fails as one to a frozen receiver does. So a call that fails is
  * halved, though never to below a size that has worked, and calls that succeed double again.
  */
-import { MAX_EVENT_BYTES } from "../../flume/event.ts";
-import type { EventBatch } from "../../flume/event-batch.ts";
-import { backoffMs } from "../../rpc/retry.ts";
+
+import type { EventBatch } from "../../flume/events/batch.ts";
+import { MAX_EVENT_BYTES } from "../../flume/events/event.ts";
+import { backoffMs } from "../../net/retry.ts";
 
 const MEASURES = ["events", "bytes"] as const;
 type Size = Record<(typeof MEASURES)[number], number>;

@@ -6,13 +6,13 @@
  * doubts, so each batch is recorded with its receiver before it is sent, and after a restart whatever is still
  * recorded is in doubt. None of this is needed, or done, while a channel has only one place to send to.
  */
-import { Condition } from "../../rpc/condition.ts";
-import { sleep } from "../../rpc/deadline.ts";
-import { withMayHaveRun } from "../../rpc/errors.ts";
-import { backoffMs } from "../../rpc/retry.ts";
-import type { Withheld } from "../channels/channel.ts";
+import { Condition } from "../../base/condition.ts";
+import { sleep } from "../../base/deadline.ts";
+import { withMayHaveRun } from "../../base/errors.ts";
+import { backoffMs } from "../../net/retry.ts";
 import { countOf, type Span, SpanSet } from "../channels/span-set.ts";
-import type { SinkContext } from "../component.ts";
+import type { Withheld } from "../contracts/channel.ts";
+import type { SinkContext } from "../contracts/component.ts";
 import { recordSent, sentIn } from "./sent-record.ts";
 
 export const IN_DOUBT_TIMEOUT_MS = 120_000;

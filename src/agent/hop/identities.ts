@@ -1,8 +1,8 @@
 /** The identities of a batch's events, as Avro call metadata. Java ignores it. */
-import { NO_BYTES } from "../../avro/binary.ts";
+import { NO_BYTES } from "../../avro/wire/binary.ts";
+import { HowdahError } from "../../base/errors.ts";
 import type { Metadata } from "../../flume/index.ts";
-import { HowdahError } from "../../rpc/errors.ts";
-import type { EventId } from "../channels/channel.ts";
+import type { EventId } from "../contracts/channel.ts";
 
 /** Its value is the epoch, the first sequence number and the lowest uncommitted one, with blanks between. */
 const KEY = "howdah.events.1";

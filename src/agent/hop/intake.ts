@@ -1,13 +1,13 @@
+import { untilAborted } from "../../base/deadline.ts";
+import { HowdahError } from "../../base/errors.ts";
 import { PartlyStoredError } from "../../flume/errors.ts";
-import type { EventBatch } from "../../flume/event-batch.ts";
 import { type ChainLink, SkippedError } from "../../flume/event-server.ts";
-import { type Address, formatAddress } from "../../rpc/address.ts";
-import { untilAborted } from "../../rpc/deadline.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
+import { type Address, formatAddress } from "../../net/address.ts";
 import type { Origin } from "../aside/record.ts";
-import type { CursorUpdate } from "../channels/channel.ts";
 import { overlap, type Span, type SpanSet } from "../channels/span-set.ts";
-import type { SourceContext } from "../component.ts";
+import type { CursorUpdate } from "../contracts/channel.ts";
+import type { SourceContext } from "../contracts/component.ts";
 import type { Identities } from "./identities.ts";
 import { receiptName, recording, spansIn } from "./receipts.ts";
 

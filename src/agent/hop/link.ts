@@ -1,11 +1,11 @@
 import { SkippedError } from "../../avro/call-chain.ts";
-import type { CallOptions } from "../../avro/requestor.ts";
-import type { EventBatch } from "../../flume/event-batch.ts";
+import type { CallOptions } from "../../avro/client/requestor.ts";
+import { untilAborted } from "../../base/deadline.ts";
+import { TransportError, withMayHaveRun } from "../../base/errors.ts";
+import { HostSender } from "../../flume/client/senders.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
 import type { RpcClientOptions } from "../../flume/index.ts";
-import { HostSender } from "../../flume/senders.ts";
-import { toAddress } from "../../rpc/address.ts";
-import { untilAborted } from "../../rpc/deadline.ts";
-import { TransportError, withMayHaveRun } from "../../rpc/errors.ts";
+import { toAddress } from "../../net/address.ts";
 
 /** A sink's connection to one receiver. It connects on demand, and anew after `reset-connection-interval`. */
 export class Link {

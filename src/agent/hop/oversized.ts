@@ -7,15 +7,16 @@
  * the last of the room. A refusal counts only once the receiver has taken more bytes than it had no room for,
  * which shows that it is draining. After three such refusals, the event is set aside.
  */
+
+import { Condition } from "../../base/condition.ts";
+import { sleep } from "../../base/deadline.ts";
+import { HowdahError, messageOf } from "../../base/errors.ts";
 import { mayHaveRun, StatusError } from "../../flume/errors.ts";
-import type { EventBatch } from "../../flume/event-batch.ts";
-import { Condition } from "../../rpc/condition.ts";
-import { sleep } from "../../rpc/deadline.ts";
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
 import type { Reason } from "../aside/record.ts";
-import type { Withheld } from "../channels/channel.ts";
 import type { Span } from "../channels/span-set.ts";
-import type { SinkContext } from "../component.ts";
+import type { Withheld } from "../contracts/channel.ts";
+import type { SinkContext } from "../contracts/component.ts";
 
 /** No receiver that is of any use has a limit below this. */
 export const MIN_OVERSIZED_BYTES = 8 * 1024;

@@ -2,8 +2,9 @@
  * A receipt is a channel's cursor for one epoch of one sender: when it was last heard from, and the spans of
  * sequence numbers that the channel has had, as in `1700000000000 0-5000 6000-7000`.
  */
-import type { Cursors, CursorUpdate } from "../channels/channel.ts";
+
 import { type Span, SpanSet } from "../channels/span-set.ts";
+import type { Cursors, CursorUpdate } from "../contracts/channel.ts";
 
 const PREFIX = "hop ";
 /** Forgetting can only let a duplicate through. It never drops an event. */

@@ -1,8 +1,8 @@
 /** The cursor that says which receiver each uncommitted event was sent to. */
 
-import type { Cursors, CursorUpdate } from "../channels/channel.ts";
 import { isCount, parseJsonCursor } from "../channels/cursor-json.ts";
 import { type Span, SpanSet } from "../channels/span-set.ts";
+import type { Cursors, CursorUpdate } from "../contracts/channel.ts";
 
 const NAME = "avro sent";
 const VERSION = 1;

@@ -1,7 +1,7 @@
-import type { EventBatch } from "../../flume/event-batch.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
 import type { Reason } from "../aside/record.ts";
-import type { Catalog } from "../catalog.ts";
-import type { Context } from "../component.ts";
+import type { Catalog } from "../config/catalog.ts";
+import type { Context } from "../contracts/component.ts";
 
 /**
  * Gives the events to store in place of a source's own, in their order. It tells `remove` of each that it leaves

@@ -1,4 +1,4 @@
-import type { EventBatch } from "../../flume/event-batch.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
 import { type Exit, eventAt, MODULE_FAILED, moduleStalled } from "../aside/exit.ts";
 import type { Entry, Origin, Reason } from "../aside/record.ts";
 import type { Interceptor } from "./catalog.ts";

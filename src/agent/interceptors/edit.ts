@@ -1,4 +1,4 @@
-import { BatchBuilder, type EventBatch, encodeHeaders } from "../../flume/event-batch.ts";
+import { BatchBuilder, type EventBatch, encodeHeaders } from "../../flume/events/batch.ts";
 import type { Interceptor } from "./catalog.ts";
 
 type Headers = Map<string, string>;

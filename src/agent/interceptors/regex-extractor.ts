@@ -1,8 +1,8 @@
-import { BatchBuilder, encodeHeaders } from "../../flume/event-batch.ts";
-import { dateParser } from "../../formats/java-dates/parse.ts";
-import { messageOf } from "../../rpc/errors.ts";
-import { defineInterceptor } from "../component.ts";
+import { messageOf } from "../../base/errors.ts";
+import { BatchBuilder, encodeHeaders } from "../../flume/events/batch.ts";
+import { dateParser } from "../../formats/java/dates/parse.ts";
 import { names, pattern, text } from "../config/keys.ts";
+import { defineInterceptor } from "../contracts/component.ts";
 import { searchingBodies } from "./search.ts";
 
 const PREFIX = "org.apache.flume.interceptor.RegexExtractorInterceptor";

@@ -1,5 +1,5 @@
-import { defineInterceptor } from "../component.ts";
 import { flag, pattern } from "../config/keys.ts";
+import { defineInterceptor } from "../contracts/component.ts";
 import { subset } from "../subset.ts";
 import { searchingBodies } from "./search.ts";
 

@@ -1,7 +1,7 @@
-import { BatchBuilder, type EventBatch, encodeHeaders } from "../../flume/event-batch.ts";
-import { PatternTimeout } from "../../formats/java-regex.ts";
-import { defineInterceptor } from "../component.ts";
+import { BatchBuilder, type EventBatch, encodeHeaders } from "../../flume/events/batch.ts";
+import { PatternTimeout } from "../../formats/java/regex/pattern.ts";
 import { pattern, text } from "../config/keys.ts";
+import { defineInterceptor } from "../contracts/component.ts";
 
 export default defineInterceptor({
   summary: "Removes headers.",

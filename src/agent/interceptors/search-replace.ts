@@ -1,8 +1,8 @@
-import { BatchBuilder } from "../../flume/event-batch.ts";
-import { messageOf } from "../../rpc/errors.ts";
-import { defineInterceptor } from "../component.ts";
+import { messageOf } from "../../base/errors.ts";
+import { BatchBuilder } from "../../flume/events/batch.ts";
 import { charset } from "../config/charset.ts";
 import { pattern, replacement } from "../config/keys.ts";
+import { defineInterceptor } from "../contracts/component.ts";
 import { searchingBodies } from "./search.ts";
 
 export default defineInterceptor({

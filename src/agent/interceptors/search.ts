@@ -1,5 +1,5 @@
-import type { EventBatch } from "../../flume/event-batch.ts";
-import { type JavaPattern, PatternTimeout } from "../../formats/java-regex.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
+import { type JavaPattern, PatternTimeout } from "../../formats/java/regex/pattern.ts";
 import type { Interceptor } from "./catalog.ts";
 
 interface BodySearch<T> {

@@ -1,5 +1,5 @@
-import { defineInterceptor } from "../component.ts";
 import { flag, freeText, text } from "../config/keys.ts";
+import { defineInterceptor } from "../contracts/component.ts";
 import { settingHeader } from "./edit.ts";
 
 export default defineInterceptor({

@@ -1,6 +1,7 @@
 /** What an agent tells of itself, in each format. */
-import type { Node } from "../flow.ts";
-import type { Reporter } from "../reporter.ts";
+
+import type { Reporter } from "../contracts/reporter.ts";
+import type { Node } from "../runtime/flow.ts";
 
 export interface AgentParts {
   readonly name: string;

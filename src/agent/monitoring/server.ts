@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { hostname } from "node:os";
-import type { Address } from "../../rpc/address.ts";
-import { LOOPBACK, listen } from "../../rpc/listen.ts";
+import type { Address } from "../../net/address.ts";
+import { LOOPBACK, listen } from "../../net/listen.ts";
 import { PAGE, PAGE_POLICY } from "./page.ts";
 import {
   type AgentParts,

@@ -1,6 +1,6 @@
-import type { EventBatch } from "../../flume/event-batch.ts";
-import type { Catalog } from "../catalog.ts";
-import type { Reporter } from "../reporter.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
+import type { Catalog } from "../config/catalog.ts";
+import type { Reporter } from "../contracts/reporter.ts";
 
 /** What one channel gets of a batch. */
 export interface Share {

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
-import { defineSelector } from "../component.ts";
 import { choice } from "../config/keys.ts";
+import { defineSelector } from "../contracts/component.ts";
 import { subset } from "../subset.ts";
 
 export default defineSelector({

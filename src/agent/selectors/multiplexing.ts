@@ -1,6 +1,6 @@
-import { defineSelector } from "../component.ts";
 import { linesToWrite } from "../config/advice.ts";
 import { names, text } from "../config/keys.ts";
+import { defineSelector } from "../contracts/component.ts";
 import { subset } from "../subset.ts";
 
 interface Route {

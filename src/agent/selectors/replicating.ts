@@ -1,5 +1,5 @@
-import { defineSelector } from "../component.ts";
 import { names } from "../config/keys.ts";
+import { defineSelector } from "../contracts/component.ts";
 
 export default defineSelector({
   summary: "Gives every event to every channel.",

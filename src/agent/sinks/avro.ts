@@ -1,10 +1,10 @@
-import { readClientProperties } from "../../flume/client-properties.ts";
+import { messageOf } from "../../base/errors.ts";
+import { readClientProperties } from "../../flume/client/client-properties.ts";
 import { createRpcClient, type RpcClientOptions } from "../../flume/index.ts";
-import { formatAddress } from "../../rpc/address.ts";
-import { messageOf } from "../../rpc/errors.ts";
-import { defineSink, type Sink } from "../component.ts";
+import { formatAddress } from "../../net/address.ts";
 import { choice, flag, integer, limit, names, noEffect, type Settings, text } from "../config/keys.ts";
 import { clientTlsKeys, renewalLogger } from "../config/tls-keys.ts";
+import { defineSink, type Sink } from "../contracts/component.ts";
 import { AvroSink } from "../hop/avro-sink.ts";
 import { IN_DOUBT_TIMEOUT_MS } from "../hop/doubts.ts";
 
@@ -80,7 +80,7 @@ export default defineSink({
     const options = clientOptionsOf(settings);
     if (typeof options.tls === "object") {
       options.tls.onRenewal = renewalLogger(context.report);
-      await (await import("../../rpc/tls/context.ts")).loadClientTls(options.tls);
+      await (await import("../../net/tls/context.ts")).loadClientTls(options.tls);
     }
     context.report.info(`Sending to ${options.hosts.join(", ")}.`);
     const resetMs = settings["reset-connection-interval"] * 1000 || Infinity;

@@ -1,13 +1,18 @@
 import { join, resolve } from "node:path";
-import { systemZone } from "../../formats/java-dates/zone.ts";
-import { defineSink, type Sink } from "../component.ts";
+import { systemZone } from "../../formats/java/dates/zone.ts";
 import { choice, integer, limit, text } from "../config/keys.ts";
-import { Calls } from "./files/calls.ts";
+import { defineSink, type Sink } from "../contracts/component.ts";
 import { FileSink } from "./files/file-sink.ts";
-import { LocalStore } from "./files/local-store.ts";
-import { compresses, serializerKeys, serializerKeysInUse, withoutPrefix } from "./files/serializers.ts";
-import { type Layout, Sorter } from "./files/sorter.ts";
-import { timeEscapes } from "./hdfs/local-time.ts";
+import {
+  compresses,
+  serializerKeys,
+  serializerKeysInUse,
+  withoutPrefix,
+} from "./files/formats/serializers.ts";
+import { timeEscapes } from "./files/routing/local-time.ts";
+import { type Layout, Sorter } from "./files/routing/sorter.ts";
+import { Calls } from "./files/stores/calls.ts";
+import { LocalStore } from "./files/stores/local-store.ts";
 
 /** One is enough, unless events have several Avro schemas. */
 const MAX_OPEN_FILES = 100;

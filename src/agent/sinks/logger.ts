@@ -1,5 +1,5 @@
-import { defineSink, type Sink } from "../component.ts";
 import { integer } from "../config/keys.ts";
+import { defineSink, type Sink } from "../contracts/component.ts";
 import { formatHeaders } from "./header-text.ts";
 
 const BYTES_PER_ROW = 16;

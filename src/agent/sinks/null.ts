@@ -1,5 +1,5 @@
-import { defineSink, type Sink } from "../component.ts";
 import { integer } from "../config/keys.ts";
+import { defineSink, type Sink } from "../contracts/component.ts";
 
 export default defineSink({
   summary: "Discards events.",

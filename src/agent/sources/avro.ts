@@ -1,10 +1,10 @@
-import type { EventBatch } from "../../flume/event-batch.ts";
+import { messageOf } from "../../base/errors.ts";
 import { type BatchContext, createEventServer, IpFilter } from "../../flume/event-server.ts";
-import { formatAddress } from "../../rpc/address.ts";
-import { messageOf } from "../../rpc/errors.ts";
-import { defineSource, type Source } from "../component.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
+import { formatAddress } from "../../net/address.ts";
 import { choice, flag, integer, Key, noEffect, text } from "../config/keys.ts";
 import { checkServerTls, serverTlsKeys, serverTlsOptions } from "../config/tls-keys.ts";
+import { defineSource, type Source } from "../contracts/component.ts";
 import { decodeIdentities, markAsAgent } from "../hop/identities.ts";
 import { Intake } from "../hop/intake.ts";
 import { portClaims } from "./streams/keys.ts";

@@ -1,14 +1,14 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
-import { sleep } from "../../rpc/deadline.ts";
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
-import { defineSource, type Source } from "../component.ts";
+import { sleep } from "../../base/deadline.ts";
+import { HowdahError, messageOf } from "../../base/errors.ts";
 import { charset } from "../config/charset.ts";
 import { flag, freeText, integer, noEffect, type Settings, text } from "../config/keys.ts";
+import { defineSource, type Source } from "../contracts/component.ts";
+import type { Reporter } from "../contracts/reporter.ts";
 import type { Lines } from "../framing/lines.ts";
 import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { framesOf, LineStream } from "../framing/streams.ts";
-import type { Reporter } from "../reporter.ts";
 import { Intake } from "./streams/intake.ts";
 
 const KILL_AFTER_MS = 5000;

@@ -1,9 +1,9 @@
 import { createServer, type RequestListener } from "node:http";
-import { formatAddress } from "../../rpc/address.ts";
-import { listen } from "../../rpc/listen.ts";
-import { defineSource, type Source } from "../component.ts";
+import { formatAddress } from "../../net/address.ts";
+import { listen } from "../../net/listen.ts";
 import { choice, flag, noEffect, notBuilt, type Settings, text } from "../config/keys.ts";
 import { checkServerTls, openServerTls, type ServerTlsSettings, serverTlsKeys } from "../config/tls-keys.ts";
+import { defineSource, type Source } from "../contracts/component.ts";
 import { blobHandler, jsonHandler } from "./http/handlers.ts";
 import { Receiver } from "./http/receiver.ts";
 import { limitConnections } from "./streams/connections.ts";

@@ -1,6 +1,6 @@
-import { BatchBuilder, encodeHeaders } from "../../flume/event-batch.ts";
-import { defineSource, type Source } from "../component.ts";
+import { BatchBuilder, encodeHeaders } from "../../flume/events/batch.ts";
 import { text } from "../config/keys.ts";
+import { defineSource, type Source } from "../contracts/component.ts";
 import { LineScanner } from "../framing/lines.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";
 import { type DatagramReader, listenOnUdp } from "./streams/udp.ts";

@@ -1,12 +1,12 @@
 import type { Socket } from "node:net";
-import { MAX_EVENT_BYTES } from "../../flume/event.ts";
-import { BatchBuilder, encodeHeaders } from "../../flume/event-batch.ts";
-import { messageOf } from "../../rpc/errors.ts";
-import { defineSource, type Source } from "../component.ts";
+import { messageOf } from "../../base/errors.ts";
+import { BatchBuilder, encodeHeaders } from "../../flume/events/batch.ts";
+import { MAX_EVENT_BYTES } from "../../flume/events/event.ts";
 import { charset } from "../config/charset.ts";
 import { flag, integer, type Settings } from "../config/keys.ts";
+import { defineSource, type Source } from "../contracts/component.ts";
+import type { Reporter } from "../contracts/reporter.ts";
 import { LineStream } from "../framing/streams.ts";
-import type { Reporter } from "../reporter.ts";
 import { peerOf } from "./streams/connections.ts";
 import { Intake, type Outcome } from "./streams/intake.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";

@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
-import { defineSource, type Source } from "../component.ts";
 import { charset } from "../config/charset.ts";
 import { integer, Key, noEffect, text } from "../config/keys.ts";
 import { checkServerTls, openServerTls, serverTlsKeys } from "../config/tls-keys.ts";
+import { defineSource, type Source } from "../contracts/component.ts";
 import { peerOf } from "./streams/connections.ts";
 import { Intake } from "./streams/intake.ts";
 import { portClaims, portKey } from "./streams/keys.ts";

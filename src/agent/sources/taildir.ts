@@ -1,6 +1,5 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { defineSource, type Source } from "../component.ts";
 import { warnIfRelative } from "../config/advice.ts";
 import { charset } from "../config/charset.ts";
 import {
@@ -14,6 +13,7 @@ import {
   type Settings,
   text,
 } from "../config/keys.ts";
+import { defineSource, type Source } from "../contracts/component.ts";
 import { checkMultiline, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { type FileGroup, globAdvice, parseGroupPath } from "./tail/file-group.ts";
 import { openTail } from "./tail/open-source.ts";

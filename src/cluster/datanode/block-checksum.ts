@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { CRC_BYTES } from "../../formats/crc.ts";
+import { CRC_BYTES } from "../../formats/crc/crc.ts";
 import type { OpBlockChecksum, OpBlockChecksumResponse } from "../../hdfs/proto/data-transfer.gen.ts";
 import { computeSums, continueSum, sumsLength } from "../../hdfs/transfer/checksum.ts";
 import type { Context } from "./context.ts";

@@ -1,6 +1,6 @@
+import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
 import type { Checksum } from "../../hdfs/proto/data-transfer.gen.ts";
 import type { Files } from "../../journal/files.ts";
-import { codeOf, HowdahError, messageOf } from "../../rpc/errors.ts";
 import { Inventory } from "./inventory.ts";
 import { dataPathOf, folderOf, type Replica, SUMS_HEADER_BYTES, sumsPathOf } from "./replica.ts";
 import { ReplicaFiles } from "./replica-files.ts";

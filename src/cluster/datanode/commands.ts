@@ -1,6 +1,6 @@
+import { Semaphore } from "../../base/semaphore.ts";
 import type { Block, DatanodeID } from "../../hdfs/proto/hdfs.gen.ts";
 import type { Stub } from "../../ipc/service.ts";
-import { Semaphore } from "../../rpc/semaphore.ts";
 import type { BlockCommand, HeartbeatResponse } from "../proto/datanode.gen.ts";
 import type { RecoveringBlock } from "../proto/server.gen.ts";
 import type { DatanodeProtocol } from "../protocols.ts";

@@ -1,10 +1,10 @@
 import type { Socket } from "node:net";
+import { codeOf, messageOf } from "../../base/errors.ts";
 import type { DatanodeInfo, ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
 import { ackTimeoutMs, TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { RemoteError } from "../../ipc/errors.ts";
-import { formatAddress } from "../../rpc/address.ts";
-import { dial } from "../../rpc/dial.ts";
-import { codeOf, messageOf } from "../../rpc/errors.ts";
+import { formatAddress } from "../../net/address.ts";
+import { dial } from "../../net/dial.ts";
 import type { DataNodeGuard } from "../security/datanode-guard.ts";
 import type { BlockStore } from "./block-store.ts";
 import type { Replica } from "./replica.ts";

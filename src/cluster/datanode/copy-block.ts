@@ -1,6 +1,6 @@
+import { HowdahError } from "../../base/errors.ts";
 import { BlockOpResponse, type OpTransferBlock } from "../../hdfs/proto/data-transfer.gen.ts";
 import { encodeOp } from "../../hdfs/transfer/ops.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 import { type Context, NO_TOKEN, transferAddressOf } from "./context.ts";
 import { visibleLengthOf } from "./replica.ts";
 import { sendRange } from "./send-block.ts";

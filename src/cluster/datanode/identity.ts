@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { HowdahError } from "../../base/errors.ts";
 import { type Files, readWhole, replaceFile } from "../../journal/files.ts";
 import { DamageError, requireVersion } from "../../journal/format.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 
 const VERSION = 1;
 const FILE = "identity.json";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
+import { codeOf } from "../../base/errors.ts";
 import type { Files } from "../../journal/files.ts";
-import { codeOf } from "../../rpc/errors.ts";
 import { IdTable } from "../id-table.ts";
 import { parseSumsName, type Replica } from "./replica.ts";
 

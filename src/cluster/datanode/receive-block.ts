@@ -1,11 +1,11 @@
+import { sleep } from "../../base/deadline.ts";
+import { codeOf, HowdahError } from "../../base/errors.ts";
 import { type Checksum, PipelineAck, type Status } from "../../hdfs/proto/data-transfer.gen.ts";
 import { findCorruption, sumsLength } from "../../hdfs/transfer/checksum.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { freeBuffers } from "../../hdfs/transfer/free-buffers.ts";
 import { encodeDelimited } from "../../hdfs/transfer/ops.ts";
 import { OUT_OF_BAND_SEQNO, type Packet, takePackets } from "../../hdfs/transfer/packet.ts";
-import { sleep } from "../../rpc/deadline.ts";
-import { codeOf, HowdahError } from "../../rpc/errors.ts";
 import type { Context } from "./context.ts";
 import type { ReplicaWriter } from "./replica-writer.ts";
 

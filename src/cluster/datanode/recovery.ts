@@ -2,11 +2,12 @@
  * Block recovery ends a block whose writer is gone, or cuts one for a truncate. The NameNode picks a leader,
  * which has every holder stop and report, chooses a length, has them finish at it, and tells the NameNode.
  */
+
+import { watchSignal } from "../../base/deadline.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { DatanodeID } from "../../hdfs/proto/hdfs.gen.ts";
 import { RemoteError } from "../../ipc/errors.ts";
 import type { Stub } from "../../ipc/service.ts";
-import { watchSignal } from "../../rpc/deadline.ts";
-import { messageOf } from "../../rpc/errors.ts";
 import type { CommitBlockSynchronizationRequest } from "../proto/datanode.gen.ts";
 import type { RecoveringBlock, ReplicaState } from "../proto/server.gen.ts";
 import type { InterDatanodeProtocol } from "../protocols.ts";

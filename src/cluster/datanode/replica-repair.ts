@@ -1,4 +1,4 @@
-import { CRC_BYTES } from "../../formats/crc.ts";
+import { CRC_BYTES } from "../../formats/crc/crc.ts";
 import type { Checksum } from "../../hdfs/proto/data-transfer.gen.ts";
 import { computeSums, findCorruption, sumsLength } from "../../hdfs/transfer/checksum.ts";
 import { chunkStart } from "./replica.ts";

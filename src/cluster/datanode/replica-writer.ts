@@ -1,8 +1,8 @@
-import { CRC_BYTES } from "../../formats/crc.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { CRC_BYTES } from "../../formats/crc/crc.ts";
 import type { Checksum } from "../../hdfs/proto/data-transfer.gen.ts";
 import { computeSums, continueSum, sumsLength } from "../../hdfs/transfer/checksum.ts";
 import type { Files } from "../../journal/files.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 import {
   chunkEnd,
   chunkStart,

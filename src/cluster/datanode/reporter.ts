@@ -1,6 +1,6 @@
+import { Condition } from "../../base/condition.ts";
+import { TransportError } from "../../base/errors.ts";
 import type { DatanodeStorage, ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
-import { Condition } from "../../rpc/condition.ts";
-import { TransportError } from "../../rpc/errors.ts";
 import { BlockReportBuilder } from "../block-report.ts";
 import type { DatanodeRegistration, ReceivedDeletedBlockInfo } from "../proto/datanode.gen.ts";
 import type { Commands, NameNodeStub } from "./commands.ts";

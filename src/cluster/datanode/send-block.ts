@@ -1,8 +1,8 @@
+import { HowdahError } from "../../base/errors.ts";
 import { type Checksum, ClientReadStatus, type OpReadBlock } from "../../hdfs/proto/data-transfer.gen.ts";
 import { sumsLength } from "../../hdfs/transfer/checksum.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { NO_BYTES } from "../../hdfs/transfer/packet.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 import type { Context } from "./context.ts";
 import { chunkEnd, chunkStart } from "./replica.ts";
 import type { ReplicaReader } from "./replica-reader.ts";

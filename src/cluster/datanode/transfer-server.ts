@@ -1,9 +1,9 @@
 import { createServer, type Server, type Socket } from "node:net";
+import { codeOf, messageOf, TransportError } from "../../base/errors.ts";
 import { BlockOpResponse } from "../../hdfs/proto/data-transfer.gen.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { encodeDelimited, type Op, takeOp } from "../../hdfs/transfer/ops.ts";
-import { formatAddress } from "../../rpc/address.ts";
-import { codeOf, messageOf, TransportError } from "../../rpc/errors.ts";
+import { formatAddress } from "../../net/address.ts";
 import { blockChecksum } from "./block-checksum.ts";
 import type { Context } from "./context.ts";
 import { transferBlock } from "./copy-block.ts";

@@ -1,8 +1,8 @@
+import { HowdahError, messageOf } from "../../base/errors.ts";
 import { BlockOpResponse, type OpWriteBlock } from "../../hdfs/proto/data-transfer.gen.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { encodeOp } from "../../hdfs/transfer/ops.ts";
 import { MAX_PACKET_BYTES } from "../../hdfs/transfer/packet.ts";
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import { type Context, transferAddressOf } from "./context.ts";
 import { type Pipeline, receiveBlock, receiveCopy } from "./receive-block.ts";
 import { type Replica, visibleLengthOf } from "./replica.ts";

@@ -2,16 +2,16 @@ import { HAServiceProtocol } from "../../hdfs/ha/protocols.ts";
 import { ClientProtocol } from "../../hdfs/protocols.ts";
 import { createIpcServer, type IpcServer } from "../../ipc/server/server.ts";
 import { type Implementation, implement } from "../../ipc/service.ts";
-import type { Address } from "../../rpc/address.ts";
+import type { Address } from "../../net/address.ts";
 import { DatanodeProtocol } from "../protocols.ts";
 import type { ClusterSecurity } from "../security/cluster-security.ts";
 import type { NameNodeGuard } from "../security/namenode-guard.ts";
-import { clientService, retryCacheOf } from "./client-service.ts";
-import { datanodeService } from "./datanode-service.ts";
-import { haService } from "./ha-service.ts";
+import type { SharedJournal } from "./edits/shared-journal.ts";
+import { clientService, retryCacheOf } from "./handlers/client-service.ts";
+import { datanodeService } from "./handlers/datanode-service.ts";
+import { haService } from "./handlers/ha-service.ts";
 import { Role } from "./role.ts";
 import type { Settings } from "./settings.ts";
-import type { SharedJournal } from "./shared-journal.ts";
 
 export interface NameNodeOptions extends Settings {
   /** The two of a pair get the same one. */

@@ -1,9 +1,9 @@
-import { Semaphore } from "../../rpc/semaphore.ts";
+import { Semaphore } from "../../base/semaphore.ts";
 import type { Identity } from "../proto/edits.gen.ts";
 import { refusal } from "../refusals.ts";
-import { Datanodes, type KnownDatanode } from "./datanodes.ts";
+import { Datanodes, type KnownDatanode } from "./blocks/datanodes.ts";
+import type { SharedJournal } from "./edits/shared-journal.ts";
 import { HADOOP_TIMING, type Settings } from "./settings.ts";
-import type { SharedJournal } from "./shared-journal.ts";
 import { State } from "./state.ts";
 
 /** After this long a new active NameNode serves without the DataNodes that have not reported. */

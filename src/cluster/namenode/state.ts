@@ -1,16 +1,16 @@
+import { withDefaults } from "../../base/defaults.ts";
 import type { CallContext } from "../../ipc/service.ts";
-import { withDefaults } from "../../rpc/defaults.ts";
 import type { Identity } from "../proto/edits.gen.ts";
 import { refusal } from "../refusals.ts";
-import { Caller } from "./caller.ts";
-import { Datanodes } from "./datanodes.ts";
-import type { EditLog } from "./edit-log.ts";
-import { Leases } from "./leases.ts";
-import type { Namespace } from "./namespace.ts";
-import { locate, type Place } from "./paths.ts";
-import { Redundancy } from "./redundancy.ts";
-import { Replicas } from "./replicas.ts";
+import { Datanodes } from "./blocks/datanodes.ts";
+import { Leases } from "./blocks/leases.ts";
+import { Redundancy } from "./blocks/redundancy.ts";
+import { Replicas } from "./blocks/replicas.ts";
+import type { EditLog } from "./edits/edit-log.ts";
 import { HADOOP_TIMING, type Settings } from "./settings.ts";
+import { Caller } from "./tree/caller.ts";
+import type { Namespace } from "./tree/namespace.ts";
+import { locate, type Place } from "./tree/paths.ts";
 
 /** What the handlers of a NameNode share, from when it becomes active until it gives up the journal. */
 export class State {

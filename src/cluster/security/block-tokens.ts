@@ -6,7 +6,7 @@
  * The user and the pool are each an int32 length and UTF-8.
  */
 import { createHmac, randomBytes, randomInt, timingSafeEqual } from "node:crypto";
-import { sized, vlong, WritableReader } from "../../formats/writable.ts";
+import { sized, vlong, WritableReader } from "../../formats/java/writable.ts";
 import type { ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
 import type { Token } from "../../hdfs/proto/token.gen.ts";
 import { AuthenticationError } from "../../ipc/errors.ts";

@@ -1,6 +1,7 @@
 /** What the nodes of a secured cluster share. Nothing in this folder runs in a cluster without security. */
 import { randomBytes } from "node:crypto";
 import { chmod } from "node:fs/promises";
+import { HowdahError } from "../../base/errors.ts";
 import { serverCredential } from "../../ipc/sasl/kerberos.ts";
 import { protectionsOf } from "../../ipc/sasl/layer.ts";
 import { parsePrincipal } from "../../ipc/sasl/principal.ts";
@@ -9,9 +10,8 @@ import { proxyUsers, serviceAcl } from "../../ipc/server/access-rules.ts";
 import type { IpcServerOptions } from "../../ipc/server/options.ts";
 import type { Awaitable, Identity } from "../../ipc/service.ts";
 import { diskFiles } from "../../journal/files.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 import type { Role } from "../namenode/role.ts";
-import { User } from "../namenode/user.ts";
+import { User } from "../namenode/tree/user.ts";
 import type { ClusterOptions, SecurityOptions } from "../options.ts";
 import { DatanodeProtocol, InterDatanodeProtocol } from "../protocols.ts";
 import { BlockTokens } from "./block-tokens.ts";

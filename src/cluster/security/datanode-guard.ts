@@ -1,3 +1,4 @@
+import { messageOf } from "../../base/errors.ts";
 import type { ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
 import type { Token } from "../../hdfs/proto/token.gen.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
@@ -5,7 +6,6 @@ import type { Op } from "../../hdfs/transfer/ops.ts";
 import { secureAsClient, secureAsServer, tokenLogin } from "../../hdfs/transfer/sasl.ts";
 import { JavaClass, RemoteError } from "../../ipc/errors.ts";
 import type { Identity } from "../../ipc/service.ts";
-import { messageOf } from "../../rpc/errors.ts";
 import { refusal } from "../refusals.ts";
 import type { Admission, ClusterSecurity } from "./cluster-security.ts";
 

@@ -1,4 +1,4 @@
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
 import type { Message } from "./message.ts";
 import { decodeText } from "./text.ts";
 

@@ -1,6 +1,6 @@
-import { HowdahError } from "../../rpc/errors.ts";
-import { isSecretName, REDACTED } from "../../rpc/redact.ts";
-import { defaultUser, processAccount } from "../../rpc/user.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { isSecretName, REDACTED } from "../../base/redact.ts";
+import { defaultUser, processAccount } from "../../base/user.ts";
 
 const MAX_SUBSTITUTIONS = 20;
 const MAX_VALUE_LENGTH = 1024 * 1024;

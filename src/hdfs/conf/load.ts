@@ -1,8 +1,8 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { XmlElement } from "@rgrove/parse-xml";
+import { HowdahError, messageOf } from "../../base/errors.ts";
 import { MAX_CONFIG_BYTES, readConfigFile } from "../../formats/config-file.ts";
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
 import { Configuration, currentKey } from "./configuration.ts";
 import { expandEntities } from "./entities.ts";
 

@@ -1,5 +1,5 @@
-import { type Address, parseAddress } from "../../rpc/address.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { type Address, parseAddress } from "../../net/address.ts";
 import { type Configuration, invalidSetting } from "./configuration.ts";
 
 export const DEFAULT_PORT = 8020;

@@ -1,7 +1,7 @@
+import type { Abortable } from "../../base/deadline.ts";
+import { HowdahError } from "../../base/errors.ts";
 import { IpcClient } from "../../ipc/client/client.ts";
-import { formatAddress } from "../../rpc/address.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { formatAddress } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import { type ConfigurationOptions, loadConfiguration } from "../conf/load.ts";
 import { namenodeIds } from "../conf/nameservice.ts";

@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { formatAddress } from "../../rpc/address.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import { messageOf } from "../../rpc/errors.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import { messageOf } from "../../base/errors.ts";
+import { formatAddress } from "../../net/address.ts";
 import { type Configuration, invalidSetting } from "../conf/configuration.ts";
 import { timeLimit } from "./keys.ts";
 import type { Member } from "./member.ts";

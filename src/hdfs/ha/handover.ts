@@ -1,4 +1,4 @@
-import { HowdahError, messageOf } from "../../rpc/errors.ts";
+import { HowdahError, messageOf } from "../../base/errors.ts";
 import { fencingMethods, tryFencing } from "./fencing.ts";
 import { timeLimit } from "./keys.ts";
 import type { Member, RoleChange } from "./member.ts";

@@ -1,7 +1,7 @@
+import type { Abortable } from "../../base/deadline.ts";
+import { HowdahError } from "../../base/errors.ts";
 import type { Address, IpcClient, Stub } from "../../ipc/index.ts";
-import { parseAddress } from "../../rpc/address.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { parseAddress } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import { DEFAULT_PORT, namenodeIds, rpcAddress } from "../conf/nameservice.ts";
 import { count, timeLimit } from "./keys.ts";

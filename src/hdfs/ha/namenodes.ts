@@ -2,7 +2,7 @@ import { IpcClient } from "../../ipc/client/client.ts";
 import type { IpcClientOptions } from "../../ipc/client/options.ts";
 import { configuredProvider, type FailoverProvider } from "../../ipc/client/providers.ts";
 import type { Stub } from "../../ipc/service.ts";
-import type { Address } from "../../rpc/address.ts";
+import type { Address } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import { findNameservice, type Nameservice } from "../conf/nameservice.ts";
 import { ClientProtocol } from "../protocols.ts";

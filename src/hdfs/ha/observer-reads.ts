@@ -1,10 +1,10 @@
+import { LONGEST_TIMER_MS, untilAborted } from "../../base/deadline.ts";
 import type { IpcClient } from "../../ipc/client/client.ts";
 import { isAnswer, noRetry } from "../../ipc/client/policies.ts";
 import type { Answer, Attempt, FailoverProvider } from "../../ipc/client/providers.ts";
 import { isRemote, JavaClass } from "../../ipc/errors.ts";
 import type { Stub } from "../../ipc/service.ts";
-import type { Address } from "../../rpc/address.ts";
-import { LONGEST_TIMER_MS, untilAborted } from "../../rpc/deadline.ts";
+import type { Address } from "../../net/address.ts";
 import { ClientProtocol } from "../protocols.ts";
 
 export interface ObserverReadOptions {

@@ -1,7 +1,7 @@
+import { codeOf } from "../../base/errors.ts";
 import { failoverPolicy } from "../../ipc/client/policies.ts";
 import { isRemote, JavaClass } from "../../ipc/errors.ts";
-import { codeOf } from "../../rpc/errors.ts";
-import type { Failure, RetryDecision, RetryPolicy } from "../../rpc/retry.ts";
+import type { Failure, RetryDecision, RetryPolicy } from "../../net/retry.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import { count } from "./keys.ts";
 

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { IpcClient } from "../../ipc/client/client.ts";
 import { configuredProvider, type FailoverProvider, hedgingProvider } from "../../ipc/client/providers.ts";
-import { type Address, parseAddress } from "../../rpc/address.ts";
+import { type Address, parseAddress } from "../../net/address.ts";
 import { type Configuration, invalidSetting } from "../conf/configuration.ts";
 import { DEFAULT_PORT, providerKey } from "../conf/nameservice.ts";
 import { period, timeLimit } from "./keys.ts";

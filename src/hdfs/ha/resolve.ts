@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
-import type { Address } from "../../rpc/address.ts";
-import { codeOf, HowdahError } from "../../rpc/errors.ts";
+import { codeOf, HowdahError } from "../../base/errors.ts";
+import type { Address } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
 

@@ -7,7 +7,7 @@
 import { IpcClient } from "../../ipc/client/client.ts";
 import { DEFAULT_TIMEOUT_MS, type IpcClientOptions } from "../../ipc/client/options.ts";
 import { isAnswer, noRetry } from "../../ipc/client/policies.ts";
-import type { Address } from "../../rpc/address.ts";
+import type { Address } from "../../net/address.ts";
 import { ClientProtocol } from "../protocols.ts";
 
 const LONGEST_STALL_MS = 5000;

@@ -1,5 +1,5 @@
 /** What a file or folder has beside its name and bytes: mode, owner, times and replication. */
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 import { type Mode, parseMode } from "../mode.ts";

@@ -1,7 +1,7 @@
 /** Looking up and changing names. Paths here are absolute. */
 import { posix } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError, type Operation, toHdfsError } from "../errors.ts";
 import { type Mode, parseMode } from "../mode.ts";

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import type { Stats } from "../stats.ts";
 import { find, listPages } from "./entries.ts";

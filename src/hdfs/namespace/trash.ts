@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError } from "../errors.ts";
 import { find, listPages, mkdir, rename, rm, stat } from "./entries.ts";

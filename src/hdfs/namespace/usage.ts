@@ -1,5 +1,5 @@
 /** How much is stored, and how much may be. */
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 

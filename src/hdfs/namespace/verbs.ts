@@ -1,4 +1,4 @@
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { HdfsError } from "../errors.ts";
 import { type Mode, optionsOrMode } from "../mode.ts";

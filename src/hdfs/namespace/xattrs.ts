@@ -1,6 +1,7 @@
 /** Extended attributes. A name starts with its namespace, as in `user.origin`. */
-import { inHashOrder } from "../../formats/java-hash-order.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
+
+import type { Abortable } from "../../base/deadline.ts";
+import { inHashOrder } from "../../formats/java/hash-order.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 import type { XAttr } from "../proto/xattr.gen.ts";

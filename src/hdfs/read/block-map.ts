@@ -1,6 +1,6 @@
+import { type Abortable, sleep } from "../../base/deadline.ts";
+import { messageOf } from "../../base/errors.ts";
 import { RemoteError } from "../../ipc/errors.ts";
-import { type Abortable, sleep } from "../../rpc/deadline.ts";
-import { messageOf } from "../../rpc/errors.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError, refuseUnsupportedLayout } from "../errors.ts";
 import type { LocatedBlock, LocatedBlocks } from "../proto/hdfs.gen.ts";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import { combineCrcs } from "../../formats/crc-combine.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { combineCrcs } from "../../formats/crc/combine.ts";
 import type { Client } from "../client.ts";
 import type { CombineMode } from "../conf/settings.ts";
 import { refusalOf } from "../datanodes.ts";

@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { HdfsError, type Operation } from "../errors.ts";
 import type { LocatedBlock } from "../proto/hdfs.gen.ts";

@@ -1,5 +1,5 @@
-import { type Abortable, sleep } from "../../rpc/deadline.ts";
-import { codeOf, messageOf } from "../../rpc/errors.ts";
+import { type Abortable, sleep } from "../../base/deadline.ts";
+import { codeOf, messageOf } from "../../base/errors.ts";
 import type { Client } from "../client.ts";
 import { HdfsError, type Operation } from "../errors.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";

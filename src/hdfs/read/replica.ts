@@ -1,5 +1,5 @@
-import type { Abortable } from "../../rpc/deadline.ts";
-import { codeOf, HowdahError } from "../../rpc/errors.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import { codeOf, HowdahError } from "../../base/errors.ts";
 import type { Client } from "../client.ts";
 import { refusalOf } from "../datanodes.ts";
 import { BlockOpResponse, ClientReadStatus } from "../proto/data-transfer.gen.ts";

@@ -1,5 +1,5 @@
-import { asText } from "../../formats/text/as-text.ts";
-import { codeOf, messageOf } from "../../rpc/errors.ts";
+import { codeOf, messageOf } from "../../base/errors.ts";
+import { asText } from "../../formats/containers/as-text.ts";
 import { HdfsError, type HdfsErrorCode } from "../errors.ts";
 import type { FileReader, ReadRange } from "./file-reader.ts";
 

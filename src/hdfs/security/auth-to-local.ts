@@ -1,7 +1,8 @@
 /** `hadoop.security.auth_to_local`: rules that turn a principal into a user's name. The first that applies counts. */
-import { JavaPattern } from "../../formats/java-regex.ts";
+
+import { messageOf } from "../../base/errors.ts";
+import { JavaPattern } from "../../formats/java/regex/pattern.ts";
 import { parsePrincipal } from "../../ipc/sasl/principal.ts";
-import { messageOf } from "../../rpc/errors.ts";
 import { type Configuration, invalidSetting } from "../conf/configuration.ts";
 
 const KEY = "hadoop.security.auth_to_local";

@@ -1,12 +1,13 @@
 /** Finds the token or the Kerberos tickets that a secured client proves itself with. */
+
+import { withDeadline } from "../../base/deadline.ts";
+import { codeOf } from "../../base/errors.ts";
 import { DEFAULT_TIMEOUT_MS } from "../../ipc/client/options.ts";
 import { AuthenticationError } from "../../ipc/errors.ts";
 import type { ClientSecurity, KerberosOptions } from "../../ipc/index.ts";
 import { Login } from "../../ipc/sasl/kerberos.ts";
 import { parsePrincipal } from "../../ipc/sasl/principal.ts";
 import { decodeIdentifier } from "../../ipc/tokens/identifier.ts";
-import { withDeadline } from "../../rpc/deadline.ts";
-import { codeOf } from "../../rpc/errors.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
 import { readIpcOptions } from "../ha/keys.ts";

@@ -1,5 +1,5 @@
 /** A NameNode issues and renews delegation tokens only for callers who came by Kerberos. */
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 import type { Token } from "./token-file.ts";

@@ -6,10 +6,10 @@
  */
 import { randomUUID } from "node:crypto";
 import { readFile, rename, rm, writeFile } from "node:fs/promises";
+import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
+import { sized, vlong, WritableReader } from "../../formats/java/writable.ts";
 import { Reader } from "../../formats/protobuf/reader.ts";
 import { Writer } from "../../formats/protobuf/writer.ts";
-import { sized, vlong, WritableReader } from "../../formats/writable.ts";
-import { codeOf, HowdahError, messageOf } from "../../rpc/errors.ts";
 import { Credentials } from "../proto/token.gen.ts";
 
 /** Whoever has one can act as its owner until it expires. Keep it as you would a password. */

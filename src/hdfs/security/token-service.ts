@@ -1,7 +1,7 @@
 /** A token's `service` says which file system it is for: `ha-hdfs:` and a nameservice, or a NameNode's address. */
 import { lookup } from "node:dns/promises";
 import { DELEGATION_TOKEN_KIND } from "../../ipc/tokens/identifier.ts";
-import type { Address } from "../../rpc/address.ts";
+import type { Address } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
 import type { Token } from "./token-file.ts";

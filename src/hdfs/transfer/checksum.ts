@@ -1,5 +1,5 @@
-import { CRC_BYTES, computeChunkCrcs, crc, findCorruptChunk } from "../../formats/crc.ts";
-import { combineChunkCrcs } from "../../formats/crc-combine.ts";
+import { combineChunkCrcs } from "../../formats/crc/combine.ts";
+import { CRC_BYTES, computeChunkCrcs, crc, findCorruptChunk } from "../../formats/crc/crc.ts";
 import type { Checksum } from "../proto/data-transfer.gen.ts";
 
 const KINDS = { CHECKSUM_NULL: undefined, CHECKSUM_CRC32: "crc32", CHECKSUM_CRC32C: "crc32c" } as const;

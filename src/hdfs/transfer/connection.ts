@@ -1,9 +1,9 @@
 import type { Socket } from "node:net";
+import { ByteQueue } from "../../base/byte-queue.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import { messageOf, TransportError, type TransportErrorCode } from "../../base/errors.ts";
 import type { Message } from "../../formats/protobuf/message.ts";
-import { ByteQueue } from "../../rpc/byte-queue.ts";
-import { CoalescingWriter } from "../../rpc/coalescing-writer.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import { messageOf, TransportError, type TransportErrorCode } from "../../rpc/errors.ts";
+import { CoalescingWriter } from "../../net/coalescing-writer.ts";
 import { freeBuffers } from "./free-buffers.ts";
 import { takeDelimited } from "./ops.ts";
 import { encodePacketHead, type Packet } from "./packet.ts";

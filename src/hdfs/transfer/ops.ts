@@ -6,10 +6,11 @@
  *
  * Each `take` function removes one value from the queue, or gives undefined until all of it has arrived.
  */
+
+import type { ByteQueue } from "../../base/byte-queue.ts";
+import { HowdahError } from "../../base/errors.ts";
 import type { Message } from "../../formats/protobuf/message.ts";
 import { Writer } from "../../formats/protobuf/writer.ts";
-import type { ByteQueue } from "../../rpc/byte-queue.ts";
-import { HowdahError } from "../../rpc/errors.ts";
 import { OpBlockChecksum, OpReadBlock, OpTransferBlock, OpWriteBlock } from "../proto/data-transfer.gen.ts";
 
 export const TRANSFER_VERSION = 28;

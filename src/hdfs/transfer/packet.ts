@@ -3,8 +3,8 @@
  *
  * The first length counts itself, the checksums and the data, but not the header or its length.
  */
-import type { ByteQueue } from "../../rpc/byte-queue.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import type { ByteQueue } from "../../base/byte-queue.ts";
+import { HowdahError } from "../../base/errors.ts";
 import { PacketHeader } from "../proto/data-transfer.gen.ts";
 
 export interface Packet {

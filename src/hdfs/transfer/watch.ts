@@ -1,5 +1,5 @@
-import { type Abortable, watchSignal } from "../../rpc/deadline.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { type Abortable, watchSignal } from "../../base/deadline.ts";
+import { HowdahError } from "../../base/errors.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 
 /** A DataNode as its peers name it, in `firstBadLink` for one. */

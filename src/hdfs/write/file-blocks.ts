@@ -1,6 +1,6 @@
+import { sleep } from "../../base/deadline.ts";
 import { RemoteError } from "../../ipc/errors.ts";
-import { sleep } from "../../rpc/deadline.ts";
-import { backoffMs } from "../../rpc/retry.ts";
+import { backoffMs } from "../../net/retry.ts";
 import type { Client } from "../client.ts";
 import { HdfsError } from "../errors.ts";
 import type { DatanodeInfo, ExtendedBlock, LocatedBlock } from "../proto/hdfs.gen.ts";

@@ -1,4 +1,4 @@
-import { type Abortable, untilAborted } from "../../rpc/deadline.ts";
+import { type Abortable, untilAborted } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { HdfsError, toHdfsError } from "../errors.ts";
 import { toBytes } from "./data.ts";

@@ -1,6 +1,6 @@
 /** The ways to get a writer: a new file, or the end of one that exists. */
-import type { Abortable } from "../../rpc/deadline.ts";
-import { codeOf } from "../../rpc/errors.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import { codeOf } from "../../base/errors.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError, refuseUnsupportedLayout } from "../errors.ts";
 import { CreateFlag } from "../flags.ts";

@@ -1,4 +1,4 @@
-import { codeOf, HowdahError, messageOf } from "../../rpc/errors.ts";
+import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
 import type { Client } from "../client.ts";
 import { describeRefusal } from "../datanodes.ts";
 import {

@@ -1,7 +1,7 @@
+import { sleep } from "../../base/deadline.ts";
+import { messageOf, TransportError } from "../../base/errors.ts";
 import { RemoteError } from "../../ipc/errors.ts";
-import { sleep } from "../../rpc/deadline.ts";
-import { messageOf, TransportError } from "../../rpc/errors.ts";
-import { backoffMs } from "../../rpc/retry.ts";
+import { backoffMs } from "../../net/retry.ts";
 import type { Client } from "../client.ts";
 import { HdfsError } from "../errors.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";

@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
-import { messageOf } from "../../rpc/errors.ts";
-import { backoffMs } from "../../rpc/retry.ts";
+import { messageOf } from "../../base/errors.ts";
+import { backoffMs } from "../../net/retry.ts";
 import type { Client } from "../client.ts";
 import { describeRefusal } from "../datanodes.ts";
 import { BlockOpResponse } from "../proto/data-transfer.gen.ts";

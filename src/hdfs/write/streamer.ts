@@ -1,7 +1,7 @@
-import { Condition } from "../../rpc/condition.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import { HowdahError } from "../../rpc/errors.ts";
-import { Fifo } from "../../rpc/fifo.ts";
+import { Condition } from "../../base/condition.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { Fifo } from "../../base/fifo.ts";
 import type { LocatedBlock } from "../proto/hdfs.gen.ts";
 import type { Packet } from "../transfer/packet.ts";
 import type { FileBlocks, OpenedFile } from "./file-blocks.ts";

@@ -1,5 +1,5 @@
-import { type Abortable, sleep } from "../../rpc/deadline.ts";
-import { backoffMs } from "../../rpc/retry.ts";
+import { type Abortable, sleep } from "../../base/deadline.ts";
+import { backoffMs } from "../../net/retry.ts";
 import type { Client } from "../client.ts";
 import { during, HdfsError } from "../errors.ts";
 import { isFileClosed } from "./lease-recovery.ts";

@@ -1,4 +1,4 @@
-import type { Abortable } from "../../rpc/deadline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { toBytes } from "./data.ts";
 import type { FileWriter } from "./file-writer.ts";

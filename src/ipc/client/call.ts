@@ -1,8 +1,8 @@
-import { type Address, formatAddress } from "../../rpc/address.ts";
-import { sleep } from "../../rpc/deadline.ts";
-import { TransportError, withMayHaveRun } from "../../rpc/errors.ts";
-import type { RetriedCall, Route, SharedRoute } from "../../rpc/failover.ts";
-import type { Failure, RetryDecision, RetryPolicy } from "../../rpc/retry.ts";
+import { sleep } from "../../base/deadline.ts";
+import { TransportError, withMayHaveRun } from "../../base/errors.ts";
+import { type Address, formatAddress } from "../../net/address.ts";
+import type { RetriedCall, Route, SharedRoute } from "../../net/failover.ts";
+import type { Failure, RetryDecision, RetryPolicy } from "../../net/retry.ts";
 import { diagnostics } from "../diagnostics.ts";
 import { AuthenticationError, RemoteError } from "../errors.ts";
 import type { CallOptions, Method } from "../service.ts";

@@ -1,6 +1,6 @@
-import type { Address } from "../../rpc/address.ts";
-import { callWithRetries, SharedRoute } from "../../rpc/failover.ts";
-import type { RetryPolicy } from "../../rpc/retry.ts";
+import type { Address } from "../../net/address.ts";
+import { callWithRetries, SharedRoute } from "../../net/failover.ts";
+import type { RetryPolicy } from "../../net/retry.ts";
 import { diagnostics } from "../diagnostics.ts";
 import { RequestHeader } from "../proto/headers.gen.ts";
 import type { ClientSecurity } from "../security.ts";

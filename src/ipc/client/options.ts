@@ -1,6 +1,6 @@
-import { withDefaults } from "../../rpc/defaults.ts";
-import { HowdahError } from "../../rpc/errors.ts";
-import { defaultUser } from "../../rpc/user.ts";
+import { withDefaults } from "../../base/defaults.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { defaultUser } from "../../base/user.ts";
 import type { ClientSecurity } from "../security.ts";
 import { MAX_FRAME_BYTES } from "../wire.ts";
 import type { StallOptions } from "./stall-watch.ts";

@@ -1,6 +1,6 @@
-import { withDefaults } from "../../rpc/defaults.ts";
-import { codeOf, TransportError } from "../../rpc/errors.ts";
-import { backoffMs, type Failure, type RetryDecision, type RetryPolicy } from "../../rpc/retry.ts";
+import { withDefaults } from "../../base/defaults.ts";
+import { codeOf, TransportError } from "../../base/errors.ts";
+import { backoffMs, type Failure, type RetryDecision, type RetryPolicy } from "../../net/retry.ts";
 import { AuthenticationError, isRemote, JavaClass, RemoteError } from "../errors.ts";
 
 const FAIL: RetryDecision = { action: "fail" };

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
 import { CLIENT_ID_BYTES } from "../wire.ts";
 import { Connection, type ConnectionId } from "./connection.ts";
 import type { ClientSettings } from "./options.ts";

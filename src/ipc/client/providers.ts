@@ -1,7 +1,7 @@
-import { type Address, formatAddress, toAddress } from "../../rpc/address.ts";
-import type { Abortable } from "../../rpc/deadline.ts";
-import { HowdahError } from "../../rpc/errors.ts";
-import { rotation } from "../../rpc/failover.ts";
+import type { Abortable } from "../../base/deadline.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { type Address, formatAddress, toAddress } from "../../net/address.ts";
+import { rotation } from "../../net/failover.ts";
 import type { Method } from "../service.ts";
 import { isAnswer } from "./policies.ts";
 

@@ -1,5 +1,5 @@
+import { codeOf, messageOf, TransportError } from "../../base/errors.ts";
 import { Reader } from "../../formats/protobuf/reader.ts";
-import { codeOf, messageOf, TransportError } from "../../rpc/errors.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import { RpcResponseHeader } from "../proto/headers.gen.ts";
 import type { Wrapping } from "../sasl/wrapping.ts";

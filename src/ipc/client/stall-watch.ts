@@ -1,4 +1,4 @@
-import type { Address } from "../../rpc/address.ts";
+import type { Address } from "../../net/address.ts";
 
 export interface StallOptions {
   /** For how long calls may wait on a connection that makes no progress, before `shouldReplace` is asked. */

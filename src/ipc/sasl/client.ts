@@ -1,6 +1,7 @@
 /** The client's half of SASL on Hadoop IPC, with no socket. */
-import { type Address, formatAddress } from "../../rpc/address.ts";
-import { codeOf, messageOf } from "../../rpc/errors.ts";
+
+import { codeOf, messageOf } from "../../base/errors.ts";
+import { type Address, formatAddress } from "../../net/address.ts";
 import { AuthenticationError, isRemote, JavaClass, RemoteError } from "../errors.ts";
 import { RpcSasl, type RpcSaslSaslAuth as SaslAuth, type UserInformation } from "../proto/headers.gen.ts";
 import type { ClientSecurity, TokenSecret } from "../security.ts";

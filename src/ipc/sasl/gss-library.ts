@@ -1,6 +1,6 @@
 /** The calls that we make into MIT Kerberos's GSSAPI library (RFC 2744), through the optional package koffi. */
 import { promisify } from "node:util";
-import { messageOf } from "../../rpc/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { AuthenticationError } from "../errors.ts";
 import { bindTicketCaches, type TicketCaches } from "./ticket-cache.ts";
 

@@ -6,7 +6,7 @@
  *
  * Each half yields the tokens that it sends, and is given those that it receives.
  */
-import { messageOf } from "../../rpc/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Protection } from "../security.ts";
 import type { Gss, Handle } from "./gss-library.ts";
 import type { Credential, Login } from "./kerberos.ts";

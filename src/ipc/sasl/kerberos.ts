@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { access, constants } from "node:fs/promises";
 import { resolve } from "node:path";
-import { LONGEST_TIMER_MS } from "../../rpc/deadline.ts";
-import { codeOf } from "../../rpc/errors.ts";
+import { LONGEST_TIMER_MS } from "../../base/deadline.ts";
+import { codeOf } from "../../base/errors.ts";
 import { AuthenticationError } from "../errors.ts";
 import type { KerberosOptions } from "../security.ts";
 import { type Gss, GssError, type Handle, loadGss } from "./gss-library.ts";

@@ -1,5 +1,5 @@
 /** What the two SASL mechanisms have in common. */
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
 import { AuthenticationError } from "../errors.ts";
 import type { Protection } from "../security.ts";
 

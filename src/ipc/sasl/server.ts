@@ -1,5 +1,5 @@
 /** The server's half of SASL on Hadoop IPC, with no socket. */
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import type { RpcSasl, RpcSaslSaslAuth as SaslAuth } from "../proto/headers.gen.ts";
 import type { Protection, ServerSecurity } from "../security.ts";

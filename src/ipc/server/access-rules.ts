@@ -1,7 +1,7 @@
 /** Service ACLs and proxy-user rules, as functions for a server's `authorize` and `mayProxy`. */
 import { BlockList, isIP } from "node:net";
-import type { Address } from "../../rpc/address.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { HowdahError } from "../../base/errors.ts";
+import type { Address } from "../../net/address.ts";
 import type { Awaitable } from "../service.ts";
 
 /** Admits a user who is in `users` or in one of `groups`, over a connection from one of `hosts`. */

@@ -1,5 +1,5 @@
 /** Who a connection's calls are from, and whether they are let in. */
-import type { Address } from "../../rpc/address.ts";
+import type { Address } from "../../net/address.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import type { UserInformation } from "../proto/headers.gen.ts";
 import type { Proof } from "../sasl/server.ts";

@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
-import type { Address } from "../../rpc/address.ts";
-import { CoalescingWriter } from "../../rpc/coalescing-writer.ts";
-import { HowdahError } from "../../rpc/errors.ts";
-import { Fifo } from "../../rpc/fifo.ts";
-import type { FrameBudget } from "../../rpc/frame-budget.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { Fifo } from "../../base/fifo.ts";
+import type { FrameBudget } from "../../base/frame-budget.ts";
+import type { Address } from "../../net/address.ts";
+import { CoalescingWriter } from "../../net/coalescing-writer.ts";
 import { diagnostics } from "../diagnostics.ts";
 import type { SaslServer } from "../sasl/server.ts";
 import { FRAMES_PER_WRITE } from "../wire.ts";

@@ -1,4 +1,4 @@
-import { Fifo } from "../../rpc/fifo.ts";
+import { Fifo } from "../../base/fifo.ts";
 
 /** Hadoop's FairCallQueue: a bounded queue for each level, served in turn by weight. One level is plain FIFO. */
 export class FairCallQueue<Call extends { readonly level: number }> {

@@ -1,4 +1,4 @@
-import { messageOf } from "../../rpc/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import type { CallContext } from "../service.ts";
 import { CLIENT_ID_BYTES } from "../wire.ts";

@@ -1,7 +1,7 @@
-import type { Address } from "../../rpc/address.ts";
-import { withDefaults } from "../../rpc/defaults.ts";
-import { HowdahError } from "../../rpc/errors.ts";
-import { LOOPBACK } from "../../rpc/listen.ts";
+import { withDefaults } from "../../base/defaults.ts";
+import { HowdahError } from "../../base/errors.ts";
+import type { Address } from "../../net/address.ts";
+import { LOOPBACK } from "../../net/listen.ts";
 import type { ServerSecurity } from "../security.ts";
 import type { Awaitable, Identity, Implementation } from "../service.ts";
 import { MAX_FRAME_BYTES } from "../wire.ts";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../rpc/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import type { RpcRequestHeader } from "../proto/headers.gen.ts";
 import { CallId, encodeResponse, IPC_VERSION, NO_RETRY_COUNT } from "../wire.ts";

@@ -1,4 +1,4 @@
-import { withDefaults } from "../../rpc/defaults.ts";
+import { withDefaults } from "../../base/defaults.ts";
 
 export interface RetryCacheOptions {
   /** How long a result is kept. Default: 600,000, which outlasts a Java client's retries. */

@@ -1,5 +1,5 @@
-import { withDefaults } from "../../rpc/defaults.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { withDefaults } from "../../base/defaults.ts";
+import { HowdahError } from "../../base/errors.ts";
 
 export interface FairQueueOptions {
   /** How many calls each level gets in its turn, best level first. Default: 8, 4, 2, 1. */

@@ -1,8 +1,8 @@
 import { createServer, type Socket } from "node:net";
-import type { Address } from "../../rpc/address.ts";
-import { type Abortable, watchDeadline } from "../../rpc/deadline.ts";
-import { FrameBudget } from "../../rpc/frame-budget.ts";
-import { listen } from "../../rpc/listen.ts";
+import { type Abortable, watchDeadline } from "../../base/deadline.ts";
+import { FrameBudget } from "../../base/frame-budget.ts";
+import type { Address } from "../../net/address.ts";
+import { listen } from "../../net/listen.ts";
 import { Connection } from "./connection.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { type IpcServerOptions, serverSettings } from "./options.ts";

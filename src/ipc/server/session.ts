@@ -1,6 +1,6 @@
+import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
 import { Reader } from "../../formats/protobuf/reader.ts";
-import type { Address } from "../../rpc/address.ts";
-import { codeOf, HowdahError, messageOf } from "../../rpc/errors.ts";
+import type { Address } from "../../net/address.ts";
 import { type ErrorDetail, JavaClass, RemoteError } from "../errors.ts";
 import { IpcConnectionContext, RequestHeader, RpcRequestHeader, RpcSasl } from "../proto/headers.gen.ts";
 import type { Negotiation, Proof, SaslServer } from "../sasl/server.ts";

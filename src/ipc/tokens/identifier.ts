@@ -1,5 +1,5 @@
 /** What a delegation token says. Its password is the issuer's signature of these bytes. */
-import { sized, vlong, WritableReader } from "../../formats/writable.ts";
+import { sized, vlong, WritableReader } from "../../formats/java/writable.ts";
 import { AuthenticationError } from "../errors.ts";
 
 export const DELEGATION_TOKEN_KIND = "HDFS_DELEGATION_TOKEN";

@@ -1,6 +1,6 @@
 import { createHmac, randomBytes, randomInt, timingSafeEqual } from "node:crypto";
-import { withDefaults } from "../../rpc/defaults.ts";
-import { HowdahError } from "../../rpc/errors.ts";
+import { withDefaults } from "../../base/defaults.ts";
+import { HowdahError } from "../../base/errors.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import { parsePrincipal } from "../sasl/principal.ts";
 import type { TokenOwner, TokenSecret } from "../security.ts";

@@ -4,7 +4,7 @@
  *     key/ID          version byte | vlong: when its last token has expired | the secret
  *     token/BASE64    version byte | vlong: when it expires unless it is renewed
  */
-import { vlong, WritableReader } from "../../formats/writable.ts";
+import { vlong, WritableReader } from "../../formats/java/writable.ts";
 import { requireVersion } from "../../journal/format.ts";
 
 const VERSION = 1;

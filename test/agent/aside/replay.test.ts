@@ -1,6 +1,7 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { howdah, projectRoot } from "../../../harness/process.ts";
 import { encodeRecord } from "../../../src/agent/aside/record.ts";
 import { ReplayQueue } from "../../../src/agent/aside/replay/queue.ts";
 import { Importer } from "../../../src/agent/aside/tool/importer.ts";
@@ -9,7 +10,6 @@ import { readSetAside, replaySetAside } from "../../../src/agent/index.ts";
 import { startCluster } from "../../../src/cluster/index.ts";
 import { connect } from "../../../src/hdfs/index.ts";
 import { recordsIn } from "../../support/aside.ts";
-import { howdah, projectRoot } from "../../support/process.ts";
 import { tempDir } from "../../support/temp.ts";
 import {
   avroSink,

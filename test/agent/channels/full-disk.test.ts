@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { MemoryDisk } from "../../support/memory-disk.ts";
-import { batchOf, drain, FOLDER, forever, openChannel } from "../file-channel-support.ts";
 import { numbered } from "../support.ts";
+import { batchOf, drain, FOLDER, forever, openChannel } from "./file-channel-support.ts";
 
 const MIB = 2 ** 20;
 const settings = { maxFileSize: 32 * MIB };

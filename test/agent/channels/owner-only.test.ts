@@ -1,8 +1,8 @@
 import { chmodSync, cpSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { freePort } from "../../../harness/ports.ts";
 import { repairChannel } from "../../../src/agent/index.ts";
-import { freePort } from "../../support/ports.ts";
 import { tempDir } from "../../support/temp.ts";
 import { avroSink, avroSource, numbered, runFlow, send } from "../support.ts";
 

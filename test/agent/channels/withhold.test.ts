@@ -5,8 +5,8 @@ import { EventBatch } from "../../../src/flume/index.ts";
 import { diskFiles } from "../../../src/journal/files.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
 import { tempDir } from "../../support/temp.ts";
-import { batchOf, bodiesOf, drain, forever, openChannel } from "../file-channel-support.ts";
 import { numbered } from "../support.ts";
+import { batchOf, bodiesOf, drain, forever, openChannel } from "./file-channel-support.ts";
 
 const inMemory = (capacity) =>
   memory.open({ capacity, transactionCapacity: capacity, "keep-alive": 0, byteCapacity: 0 }, { name: "c" });

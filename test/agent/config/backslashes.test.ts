@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { lostBackslash } from "../../../src/agent/config/backslashes.ts";
-import { JavaPattern } from "../../../src/formats/java-regex.ts";
-import { parseProperties } from "../../../src/formats/properties.ts";
+import { parseProperties } from "../../../src/formats/java/properties.ts";
+import { JavaPattern } from "../../../src/formats/java/regex/pattern.ts";
 import { avroSource } from "../support.ts";
 import { flowWith, intercepted, problemsOf, taildir } from "./support.ts";
 

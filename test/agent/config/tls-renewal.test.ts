@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { connect } from "node:tls";
 import { expect, test } from "vitest";
 import { createEventServer } from "../../../src/flume/index.ts";
-import { loadClientTls } from "../../../src/rpc/tls/context.ts";
+import { loadClientTls } from "../../../src/net/tls/context.ts";
 import { tempDir } from "../../support/temp.ts";
 import { password, tlsFile } from "../../support/tls.ts";
 import { avroSink, avroSource, eventually, runFlow, send } from "../support.ts";

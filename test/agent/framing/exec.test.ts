@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { checkConfig } from "../../../src/agent/index.ts";
 import exec from "../../../src/agent/sources/exec.ts";
-import { drainSource, memoryChannel, nextBodies, runSource, takeBodies } from "../source-rig.ts";
+import { drainSource, memoryChannel, nextBodies, runSource, takeBodies } from "../sources/source-rig.ts";
 import { configFile } from "../support.ts";
 
 const shell = "/bin/sh -c";

@@ -5,7 +5,7 @@ import { Framer, reachOf, WINDOW_BYTES } from "../../../src/agent/framing/framer
 import { MAX_LINE_BYTES } from "../../../src/agent/framing/lines.ts";
 import { multilineOf } from "../../../src/agent/framing/multiline.ts";
 import { LineStream, StreamFramer } from "../../../src/agent/framing/streams.ts";
-import { JavaPattern } from "../../../src/formats/java-regex.ts";
+import { JavaPattern } from "../../../src/formats/java/regex/pattern.ts";
 
 const seeded = { seed: 15, numRuns: 100 };
 const bounds = { timeoutMs: 1000, maxLines: 1000, maxBytes: 1 << 20 };

@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { projectRoot } from "../../../harness/process.ts";
 import { checkConfig, startAgent } from "../../../src/agent/index.ts";
-import { projectRoot } from "../../support/process.ts";
 import { tempDir } from "../../support/temp.ts";
 import { configFile, eventually, receiver } from "../support.ts";
 

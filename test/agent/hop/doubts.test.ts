@@ -1,7 +1,7 @@
 import { cpSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { loseReplyTo } from "../../../harness/servers.ts";
 import { recordSent, sentIn } from "../../../src/agent/hop/sent-record.ts";
-import { loseReplyTo } from "../../support/servers.ts";
 import { tempDir } from "../../support/temp.ts";
 import {
   avroSink,

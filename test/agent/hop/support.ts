@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { tcpProxy } from "../../../harness/servers.ts";
 import { createEventServer } from "../../../src/flume/index.ts";
 import { recordsIn } from "../../support/aside.ts";
-import { tcpProxy } from "../../support/servers.ts";
 import { tempDir } from "../../support/temp.ts";
 import { avroSink, avroSource, eventually, flow, keysOf, receiver, runConfig, runFlow } from "../support.ts";
 

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { freePort } from "../../../harness/ports.ts";
 import { isLocal } from "../../../src/agent/monitoring/server.ts";
-import { freePort } from "../../support/ports.ts";
 import { avroSink, avroSource, eventually, runFlow, send } from "../support.ts";
 
 test.each([

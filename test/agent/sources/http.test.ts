@@ -2,11 +2,11 @@ import { deflateSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import iconv from "iconv-lite";
 import { describe, expect, test } from "vitest";
+import { seeded } from "../../../harness/seeded.ts";
 import { blobHandler, jsonHandler } from "../../../src/agent/sources/http/handlers.ts";
 import http from "../../../src/agent/sources/http.ts";
-import { MAX_EVENT_BYTES, MAX_HEADERS } from "../../../src/flume/event.ts";
-import { seeded } from "../../support/seeded.ts";
-import { memoryChannel, nextBodies, runSource, takeBodies } from "../source-rig.ts";
+import { MAX_EVENT_BYTES, MAX_HEADERS } from "../../../src/flume/events/event.ts";
+import { memoryChannel, nextBodies, runSource, takeBodies } from "./source-rig.ts";
 
 const NDJSON = "application/x-ndjson";
 

@@ -2,14 +2,15 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { inPieces, seeded } from "../../../harness/seeded.ts";
 import { MAX_LINE_BYTES } from "../../../src/agent/framing/lines.ts";
 import { SyslogSplitter } from "../../../src/agent/sources/syslog/splitter.ts";
 import { yearlessTime } from "../../../src/agent/sources/syslog/times.ts";
 import multiport from "../../../src/agent/sources/syslog-multiport.ts";
 import syslogTcp from "../../../src/agent/sources/syslog-tcp.ts";
 import syslogUdp from "../../../src/agent/sources/syslog-udp.ts";
-import { inPieces, seeded } from "../../support/seeded.ts";
 import { sendDatagrams, talk } from "../../support/senders.ts";
+import { eventually } from "../support.ts";
 import {
   failing,
   memoryChannel,
@@ -18,8 +19,7 @@ import {
   runSource,
   takeBodies,
   takeEvents,
-} from "../source-rig.ts";
-import { eventually } from "../support.ts";
+} from "./source-rig.ts";
 
 const ISO = "2003-10-11T22:14:15.003Z";
 const HEADER = `<14>1 ${ISO} web `;

@@ -2,7 +2,9 @@
 import { Duplex } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import { decodeIdentities } from "../../../src/agent/hop/identities.ts";
-import { AvroReader, encodeMap } from "../../../src/avro/binary.ts";
+import { SchemaService } from "../../../src/avro/schema/schema-service.ts";
+import { ServerConnection } from "../../../src/avro/server/connection.ts";
+import { AvroReader, encodeMap } from "../../../src/avro/wire/binary.ts";
 import {
   encodeCall,
   encodeHandshakeRequest,
@@ -10,15 +12,13 @@ import {
   outcomes,
   readMetadata,
   readOutcome,
-} from "../../../src/avro/envelope.ts";
-import { encodeFrame } from "../../../src/avro/frames.ts";
-import { ClientHandshake, ServerHandshake } from "../../../src/avro/handshake.ts";
-import { SchemaService } from "../../../src/avro/schema-service.ts";
-import { ServerConnection } from "../../../src/avro/server-connection.ts";
-import { EventBatch } from "../../../src/flume/event-batch.ts";
+} from "../../../src/avro/wire/envelope.ts";
+import { encodeFrame } from "../../../src/avro/wire/frames.ts";
+import { ClientHandshake, ServerHandshake } from "../../../src/avro/wire/handshake.ts";
+import { FrameBudget } from "../../../src/base/frame-budget.ts";
+import { EventBatch } from "../../../src/flume/events/batch.ts";
 import { flumeService } from "../../../src/flume/protocol.ts";
-import { FrameBudget } from "../../../src/rpc/frame-budget.ts";
-import { isJavaHello } from "../../../src/rpc/tls/client-hello.ts";
+import { isJavaHello } from "../../../src/net/tls/client-hello.ts";
 import { chunksOf, neverFails, type Targets } from "../target.ts";
 import { RECORD, RECORD_BYTES } from "./records.ts";
 

@@ -1,5 +1,7 @@
 /** Hadoop's IPC, its data transfer, and their authentication. */
 import { readdirSync } from "node:fs";
+import { ByteQueue } from "../../../src/base/byte-queue.ts";
+import { HowdahError } from "../../../src/base/errors.ts";
 import { readBlockReport } from "../../../src/cluster/block-report.ts";
 import { Writer } from "../../../src/formats/protobuf/writer.ts";
 import { PipelineAck } from "../../../src/hdfs/proto/data-transfer.gen.ts";
@@ -14,8 +16,6 @@ import { serverSettings } from "../../../src/ipc/server/options.ts";
 import { Session } from "../../../src/ipc/server/session.ts";
 import { decodeIdentifier, encodeIdentifier } from "../../../src/ipc/tokens/identifier.ts";
 import { encodePreamble, encodeRequest, encodeResponse, FrameDecoder } from "../../../src/ipc/wire.ts";
-import { ByteQueue } from "../../../src/rpc/byte-queue.ts";
-import { HowdahError } from "../../../src/rpc/errors.ts";
 import { chunksOf, type Targets } from "../target.ts";
 
 const clientId = Buffer.alloc(16, 1);

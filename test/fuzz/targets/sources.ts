@@ -9,8 +9,8 @@ import { blobHandler, jsonHandler } from "../../../src/agent/sources/http/handle
 import { patternParser } from "../../../src/agent/sources/syslog/pattern-parser.ts";
 import { syslogStream } from "../../../src/agent/sources/syslog/stream.ts";
 import { strictParser } from "../../../src/agent/sources/syslog/strict-parser.ts";
-import { EventBatch } from "../../../src/flume/event-batch.ts";
-import { FrameBudget } from "../../../src/rpc/frame-budget.ts";
+import { FrameBudget } from "../../../src/base/frame-budget.ts";
+import { EventBatch } from "../../../src/flume/events/batch.ts";
 import { chunksOf, neverFails, type Target, type Targets } from "../target.ts";
 
 const report = { warn() {}, count() {} };

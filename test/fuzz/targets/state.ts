@@ -12,9 +12,9 @@ import { positionsIn } from "../../../src/agent/sources/files/position-store.ts"
 import { loadWithFlumes } from "../../../src/agent/sources/spool/flume-tracker.ts";
 import { flumePositionFile } from "../../../src/agent/sources/tail/position-file.ts";
 import { TailState } from "../../../src/agent/sources/tail/tail-state.ts";
-import { encodeBytes, encodeInt, encodeMap } from "../../../src/avro/binary.ts";
+import { encodeBytes, encodeInt, encodeMap } from "../../../src/avro/wire/binary.ts";
 import { decodeSumsHeader } from "../../../src/cluster/datanode/replica.ts";
-import { EditLog } from "../../../src/cluster/namenode/edit-log.ts";
+import { EditLog } from "../../../src/cluster/namenode/edits/edit-log.ts";
 import { decodeRecord as decodeToken, encodeRecord as encodeToken } from "../../../src/ipc/tokens/records.ts";
 import { replaceFile } from "../../../src/journal/files.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";

@@ -1,7 +1,7 @@
-import { HowdahError } from "../../../rpc/errors.ts";
-import type { Part, Reporter } from "../../reporter.ts";
+import { HowdahError } from "../../../base/errors.ts";
+import type { Part, Reporter } from "../../contracts/reporter.ts";
+import { type NamedChannel, type Route, SourceOutput } from "../../runtime/source-output.ts";
 import type { Selector } from "../../selectors/catalog.ts";
-import { type NamedChannel, type Route, SourceOutput } from "../../source-output.ts";
 import { Exit } from "../exit.ts";
 import type { Rejecter } from "../record.ts";
 import type { AsideStore } from "../store.ts";

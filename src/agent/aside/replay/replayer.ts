@@ -3,13 +3,14 @@
  * that counts the file's records so far, and the file is deleted before its cursors are. So a replay that is
  * killed goes on where each channel has got to, and gives none an event twice.
  */
-import { EventBatch } from "../../../flume/event-batch.ts";
+
+import { sleep, untilAborted } from "../../../base/deadline.ts";
+import { codeOf, messageOf } from "../../../base/errors.ts";
+import { EventBatch } from "../../../flume/events/batch.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
-import { sleep, untilAborted } from "../../../rpc/deadline.ts";
-import { codeOf, messageOf } from "../../../rpc/errors.ts";
-import type { Channel } from "../../channels/channel.ts";
-import type { Reporter } from "../../reporter.ts";
-import type { SourceOutput } from "../../source-output.ts";
+import type { Channel } from "../../contracts/channel.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
+import type { SourceOutput } from "../../runtime/source-output.ts";
 import type { AsideRecord, Rejecter } from "../record.ts";
 import { readRecords } from "../record-file.ts";
 import { type QueuedFile, ReplayQueue } from "./queue.ts";

@@ -6,7 +6,7 @@
 import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join, parse } from "node:path";
-import { HowdahError } from "../../../rpc/errors.ts";
+import { HowdahError } from "../../../base/errors.ts";
 import { namesIn, renameDurably, writePrivateFile } from "../folder.ts";
 import { describeRejecter, encodeRecord, RECORDS_SUFFIX } from "../record.ts";
 import type { ReplayQueue } from "../replay/queue.ts";

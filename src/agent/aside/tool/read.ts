@@ -1,4 +1,4 @@
-import { codeOf, messageOf } from "../../../rpc/errors.ts";
+import { codeOf, messageOf } from "../../../base/errors.ts";
 import { replayFolderIn } from "../folder.ts";
 import { type AsideRecord, type Entry, fieldsOf, type RecordFields } from "../record.ts";
 import { readRecords } from "../record-file.ts";

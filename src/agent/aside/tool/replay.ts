@@ -1,10 +1,10 @@
 /** `howdah aside replay`: queues what is set aside, and sees to it that a flow takes it. */
 import { stat } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { type Abortable, sleep } from "../../../base/deadline.ts";
+import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
-import { type Abortable, sleep } from "../../../rpc/deadline.ts";
-import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
-import type { Log } from "../../reporter.ts";
+import type { Log } from "../../contracts/reporter.ts";
 import { makePrivateFolder, unlessMissing } from "../folder.ts";
 import { RECORDS_SUFFIX } from "../record.ts";
 import { countRecords } from "../record-file.ts";

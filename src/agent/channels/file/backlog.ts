@@ -1,7 +1,7 @@
-import type { EventBatch } from "../../../flume/event-batch.ts";
+import { Fifo } from "../../../base/fifo.ts";
+import type { EventBatch } from "../../../flume/events/batch.ts";
 import type { Journal } from "../../../journal/journal.ts";
 import type { Extent } from "../../../journal/segment.ts";
-import { Fifo } from "../../../rpc/fifo.ts";
 import type { Put } from "../../proto/channel.gen.ts";
 import type { Loans } from "../loans.ts";
 import type { Ledger } from "./ledger.ts";

@@ -1,7 +1,7 @@
-import type { EventBatch } from "../../../flume/event-batch.ts";
+import type { EventBatch } from "../../../flume/events/batch.ts";
 import type { Extent } from "../../../journal/segment.ts";
+import type { CursorUpdate } from "../../contracts/channel.ts";
 import type { Change } from "../../proto/channel.gen.ts";
-import type { CursorUpdate } from "../channel.ts";
 import { applyCursors, changesOf, newEpoch } from "../rules.ts";
 import type { Span } from "../span-set.ts";
 import { VERSION } from "./record.ts";

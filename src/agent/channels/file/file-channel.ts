@@ -1,8 +1,16 @@
-import { EventBatch } from "../../../flume/event-batch.ts";
-import { Condition } from "../../../rpc/condition.ts";
-import { type Abortable, watchDeadline } from "../../../rpc/deadline.ts";
-import { HowdahError, messageOf } from "../../../rpc/errors.ts";
-import type { Channel, Cursors, CursorUpdate, PutOptions, Take, TakeOptions, Withheld } from "../channel.ts";
+import { Condition } from "../../../base/condition.ts";
+import { type Abortable, watchDeadline } from "../../../base/deadline.ts";
+import { HowdahError, messageOf } from "../../../base/errors.ts";
+import { EventBatch } from "../../../flume/events/batch.ts";
+import type {
+  Channel,
+  Cursors,
+  CursorUpdate,
+  PutOptions,
+  Take,
+  TakeOptions,
+  Withheld,
+} from "../../contracts/channel.ts";
 import { Loans } from "../loans.ts";
 import { channelFull, requireFit } from "../rules.ts";
 import { spanOf } from "../run-queue.ts";

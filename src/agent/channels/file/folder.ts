@@ -1,9 +1,9 @@
 import { chmod, lchown, lstat, readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { codeOf, HowdahError } from "../../../base/errors.ts";
 import { diskFiles } from "../../../journal/files.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
 import { isSegmentName } from "../../../journal/journal.ts";
-import { codeOf, HowdahError } from "../../../rpc/errors.ts";
 import { withHome } from "../../config/paths.ts";
 
 const FLUME_FILE = /^(log-\d+(\.meta)?|checkpoint(\.meta)?|inflightputs|inflighttakes)$/;

@@ -1,5 +1,5 @@
 /** A record of a channel's journal: the length of a `Change` as a u32, the `Change`, and the events of a put. */
-import { EventBatch } from "../../../flume/event-batch.ts";
+import { EventBatch } from "../../../flume/events/batch.ts";
 import { requireVersion } from "../../../journal/format.ts";
 import { Change } from "../../proto/channel.gen.ts";
 import type { Span } from "../span-set.ts";

@@ -1,9 +1,9 @@
+import { HowdahError } from "../../../base/errors.ts";
 import { type Files, privateFiles } from "../../../journal/files.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
 import { DamageError } from "../../../journal/format.ts";
 import { segmentStarts } from "../../../journal/journal.ts";
 import { surveySegments } from "../../../journal/salvage.ts";
-import { HowdahError } from "../../../rpc/errors.ts";
 import { countOf, SpanSet } from "../span-set.ts";
 import { restrictToOwner } from "./folder.ts";
 import { Ledger } from "./ledger.ts";

@@ -1,12 +1,12 @@
-import type { EventBatch } from "../../../flume/event-batch.ts";
+import { byteLengthOf } from "../../../base/byte-queue.ts";
+import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
+import type { EventBatch } from "../../../flume/events/batch.ts";
 import { type Files, privateFiles } from "../../../journal/files.ts";
 import { DamageError } from "../../../journal/format.ts";
 import { diskFull, Journal, SEGMENT_BYTES, writeFailure } from "../../../journal/journal.ts";
 import type { Extent } from "../../../journal/segment.ts";
-import { byteLengthOf } from "../../../rpc/byte-queue.ts";
-import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
 import type { Change } from "../../proto/channel.gen.ts";
-import type { Reporter } from "../../reporter.ts";
 import { checkpointIn, Ledger } from "./ledger.ts";
 import { changeIn, encodeRecord } from "./record.ts";
 import { MIN_RESERVE_BYTES, Reserve, reserveFor } from "./reserve.ts";

@@ -1,19 +1,19 @@
-import type { EventBatch } from "../../../flume/event-batch.ts";
-import { untilAborted } from "../../../rpc/deadline.ts";
-import { HowdahError } from "../../../rpc/errors.ts";
-import { Semaphore } from "../../../rpc/semaphore.ts";
-import type { Linger, Take } from "../../channels/channel.ts";
-import type { Sink, SinkContext } from "../../component.ts";
-import type { Calls } from "./calls.ts";
-import type { CursorMirror } from "./cursor-mirror.ts";
-import { FileCursors } from "./file-cursors.ts";
-import { type Ending, Finisher } from "./finisher.ts";
-import { adoptLeftovers } from "./leftovers.ts";
-import { type Append, OpenFiles, type OpenFilesOptions } from "./open-files.ts";
+import { untilAborted } from "../../../base/deadline.ts";
+import { HowdahError } from "../../../base/errors.ts";
+import { Semaphore } from "../../../base/semaphore.ts";
+import type { EventBatch } from "../../../flume/events/batch.ts";
+import type { Linger, Take } from "../../contracts/channel.ts";
+import type { Sink, SinkContext } from "../../contracts/component.ts";
+import type { CursorMirror } from "./append/cursor-mirror.ts";
+import { FileCursors } from "./append/file-cursors.ts";
+import { type Ending, Finisher } from "./append/finisher.ts";
+import { adoptLeftovers } from "./append/leftovers.ts";
+import { type Append, OpenFiles, type OpenFilesOptions } from "./append/open-files.ts";
+import { ReplicaWatch } from "./append/replica-watch.ts";
+import type { Bucket, SinkFile } from "./append/sink-file.ts";
 import { makeFilesPrivate } from "./private-folder.ts";
-import { ReplicaWatch } from "./replica-watch.ts";
-import type { Bucket, SinkFile } from "./sink-file.ts";
-import type { Store } from "./store.ts";
+import type { Calls } from "./stores/calls.ts";
+import type { Store } from "./stores/store.ts";
 
 export type Shares = Iterable<readonly [Bucket, EventBatch]>;
 

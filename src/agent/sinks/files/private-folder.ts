@@ -1,8 +1,8 @@
-import { sleep } from "../../../rpc/deadline.ts";
-import { codeOf } from "../../../rpc/errors.ts";
-import { type Backoff, backoffMs } from "../../../rpc/retry.ts";
-import { type Reporter, sentence } from "../../reporter.ts";
-import type { Store } from "./store.ts";
+import { sleep } from "../../../base/deadline.ts";
+import { codeOf } from "../../../base/errors.ts";
+import { type Backoff, backoffMs } from "../../../net/retry.ts";
+import { type Reporter, sentence } from "../../contracts/reporter.ts";
+import type { Store } from "./stores/store.ts";
 
 const OTHERS = 0o077;
 const OUTAGE_BACKOFF: Backoff = { baseMs: 1000, maxMs: 60_000 };

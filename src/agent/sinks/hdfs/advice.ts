@@ -1,6 +1,7 @@
 /** Warnings of Flume's defaults for this sink, which few users want. */
+
+import { messageOf } from "../../../base/errors.ts";
 import { loadConfiguration } from "../../../hdfs/conf/load.ts";
-import { messageOf } from "../../../rpc/errors.ts";
 import { linesToWrite } from "../../config/advice.ts";
 import type { CheckContext, CheckedSection } from "../../config/section.ts";
 import type { Location } from "./location.ts";

@@ -1,11 +1,11 @@
 import { loadConfiguration } from "../../../hdfs/conf/load.ts";
 import { type ConnectOptions, connect } from "../../../hdfs/index.ts";
 import { refuse } from "../../config/keys.ts";
-import type { Calls } from "../files/calls.ts";
-import { HdfsStore, type HdfsStoreOptions } from "../files/hdfs-store.ts";
-import { LocalStore } from "../files/local-store.ts";
-import type { Store } from "../files/store.ts";
-import { PathTemplate } from "./path-template.ts";
+import { PathTemplate } from "../files/routing/path-template.ts";
+import type { Calls } from "../files/stores/calls.ts";
+import { HdfsStore, type HdfsStoreOptions } from "../files/stores/hdfs-store.ts";
+import { LocalStore } from "../files/stores/local-store.ts";
+import type { Store } from "../files/stores/store.ts";
 
 /** The value of `hdfs.path`. What it leaves out comes from `fs.defaultFS`. */
 export interface Location {

@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
-import type { EventBatch } from "../../../flume/event-batch.ts";
-import { Condition } from "../../../rpc/condition.ts";
-import type { SourceContext } from "../../component.ts";
-import type { Reporter } from "../../reporter.ts";
-import type { OutputOptions } from "../../source-output.ts";
+import { Condition } from "../../../base/condition.ts";
+import type { EventBatch } from "../../../flume/events/batch.ts";
+import type { SourceContext } from "../../contracts/component.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
+import type { OutputOptions } from "../../runtime/source-output.ts";
 import type { PositionStore } from "./position-store.ts";
 import { Progress } from "./progress.ts";
 import { cursorPrefixOf } from "./takeover.ts";

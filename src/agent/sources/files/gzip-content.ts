@@ -1,6 +1,6 @@
-import { gzip } from "../../../formats/text/decompress.ts";
-import { type Chunks, Input } from "../../../formats/text/input.ts";
-import { codeOf } from "../../../rpc/errors.ts";
+import { codeOf } from "../../../base/errors.ts";
+import { gzip } from "../../../formats/codecs/decompress.ts";
+import { type Chunks, Input } from "../../../formats/input.ts";
 import type { ReadableFile } from "./position.ts";
 
 const READ_BYTES = 64 * 1024;

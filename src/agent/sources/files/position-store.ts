@@ -1,9 +1,9 @@
 import { chmod, readFile, rm, stat } from "node:fs/promises";
 import { dirname } from "node:path";
+import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
 import { diskFiles, privateFiles, replaceFile } from "../../../journal/files.ts";
 import { requireVersion } from "../../../journal/format.ts";
-import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
-import type { Reporter } from "../../reporter.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
 import type { Position } from "./position.ts";
 
 const VERSION = 1;

@@ -1,8 +1,8 @@
-import { EventBatch } from "../../../flume/event-batch.ts";
-import { HowdahError } from "../../../rpc/errors.ts";
-import type { CursorUpdate } from "../../channels/channel.ts";
+import { HowdahError } from "../../../base/errors.ts";
+import { EventBatch } from "../../../flume/events/batch.ts";
 import { isCount, parseJsonCursor } from "../../channels/cursor-json.ts";
-import type { OutputOptions } from "../../source-output.ts";
+import type { CursorUpdate } from "../../contracts/channel.ts";
+import type { OutputOptions } from "../../runtime/source-output.ts";
 import type { Position } from "./position.ts";
 
 const VERSION = 1;

@@ -3,8 +3,8 @@ import { on } from "node:events";
 import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import { createUnzip } from "node:zlib";
-import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
-import { CHUNK_OVERHEAD_BYTES, type FrameBudget } from "../../../rpc/frame-budget.ts";
+import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
+import { CHUNK_OVERHEAD_BYTES, type FrameBudget } from "../../../base/frame-budget.ts";
 import type { Charset } from "../../config/charset.ts";
 
 export const MAX_BODY_BYTES = 64 * 1024 * 1024;

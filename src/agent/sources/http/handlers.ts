@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import type { IncomingMessage } from "node:http";
-import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/event-batch.ts";
-import { codeOf } from "../../../rpc/errors.ts";
+import { codeOf } from "../../../base/errors.ts";
+import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/events/batch.ts";
 import { Charset } from "../../config/charset.ts";
-import type { Reporter } from "../../reporter.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
 import { toUtf8 } from "./body.ts";
 import { goesOnAfterValue, MEMBER_PREFIX, readJsonEvents } from "./json-events.ts";
 import { jsonLines, textLines } from "./lines.ts";

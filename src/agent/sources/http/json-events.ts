@@ -1,5 +1,5 @@
 /** Flume's JSON: an array of `{ headers, body }`. */
-import type { HowdahError } from "../../../rpc/errors.ts";
+import type { HowdahError } from "../../../base/errors.ts";
 import { JsonScanner, type Scalar } from "./json-scanner.ts";
 import { badRequest, requireEventCount, requireEventSize, requireHeaderCount } from "./refusals.ts";
 

@@ -2,7 +2,7 @@
  * Walks JSON in UTF-8 bytes, and builds nothing until it is asked to. `JSON.parse` cannot be stopped at a limit,
  * and takes some 70 times the size of `[{},{},…]` in memory before anything can be counted.
  */
-import { HowdahError } from "../../../rpc/errors.ts";
+import { HowdahError } from "../../../base/errors.ts";
 
 export const MAX_JSON_DEPTH = 1000;
 export const MAX_JSON_VALUES = 4_000_000;

@@ -1,5 +1,5 @@
 /** What log shippers send: an event to a line, whose body is the line as it was written. */
-import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/event-batch.ts";
+import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/events/batch.ts";
 import { LineScanner } from "../../framing/lines.ts";
 import { JsonScanner } from "./json-scanner.ts";
 import { requireEventCount, requireEventSize } from "./refusals.ts";

@@ -1,10 +1,10 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { finished } from "node:stream/promises";
-import type { EventBatch } from "../../../flume/event-batch.ts";
-import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
-import { FrameBudget } from "../../../rpc/frame-budget.ts";
-import type { SourceContext } from "../../component.ts";
-import type { OutputOptions } from "../../source-output.ts";
+import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
+import { FrameBudget } from "../../../base/frame-budget.ts";
+import type { EventBatch } from "../../../flume/events/batch.ts";
+import type { SourceContext } from "../../contracts/component.ts";
+import type { OutputOptions } from "../../runtime/source-output.ts";
 import { peerOf } from "../streams/connections.ts";
 import { Lease, MAX_BODY_BYTES, readBody } from "./body.ts";
 import type { Handler } from "./handlers.ts";

@@ -1,6 +1,6 @@
-import { isWithinEventLimit, MAX_EVENT_BYTES, MAX_HEADERS } from "../../../flume/event.ts";
+import { HowdahError } from "../../../base/errors.ts";
+import { isWithinEventLimit, MAX_EVENT_BYTES, MAX_HEADERS } from "../../../flume/events/event.ts";
 import { MAX_BATCH_EVENTS } from "../../../flume/protocol.ts";
-import { HowdahError } from "../../../rpc/errors.ts";
 
 export const badRequest = (message: string): HowdahError => new HowdahError("ERR_BAD_REQUEST", message);
 

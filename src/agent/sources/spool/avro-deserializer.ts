@@ -1,11 +1,11 @@
 import { crc32 } from "node:zlib";
-import { MAX_EVENT_BYTES } from "../../../flume/event.ts";
-import { BatchBuilder, encodeHeaders } from "../../../flume/event-batch.ts";
-import { AvroBlock } from "../../../formats/text/avro-block.ts";
-import { type AvroContainer, openAvroContainer } from "../../../formats/text/avro-container.ts";
-import { fingerprintOf } from "../../../formats/text/avro-schema.ts";
-import { gzip, isGzip } from "../../../formats/text/decompress.ts";
-import { damaged, Input } from "../../../formats/text/input.ts";
+import { BatchBuilder, encodeHeaders } from "../../../flume/events/batch.ts";
+import { MAX_EVENT_BYTES } from "../../../flume/events/event.ts";
+import { gzip, isGzip } from "../../../formats/codecs/decompress.ts";
+import { AvroBlock } from "../../../formats/containers/avro-block.ts";
+import { type AvroContainer, openAvroContainer } from "../../../formats/containers/avro-container.ts";
+import { fingerprintOf } from "../../../formats/containers/avro-schema.ts";
+import { damaged, Input } from "../../../formats/input.ts";
 import type { Origin, Reason, Rejection } from "../../aside/record.ts";
 import { chunksOf } from "../files/gzip-content.ts";
 import type { Position, ReadableFile } from "../files/position.ts";

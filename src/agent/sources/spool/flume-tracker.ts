@@ -1,8 +1,8 @@
 /** Flume notes how far it has read its current file in an Avro container: the path in its metadata, then offsets. */
 import { open, readFile, rm, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
-import { zigzag } from "../../../formats/text/avro-block.ts";
-import { Cursor, Input } from "../../../formats/text/input.ts";
+import { zigzag } from "../../../formats/containers/avro-block.ts";
+import { Cursor, Input } from "../../../formats/input.ts";
 import type { Position } from "../files/position.ts";
 import type { PositionFormat, Positions } from "../files/position-store.ts";
 import { spooledFile } from "./folder.ts";
@@ -41,7 +41,7 @@ async function inRecords({ path, offset }: Position): Promise<Position | undefin
 }
 
 async function readTracker(tracker: string): Promise<{ path: string; offset: number }> {
-  const { openAvroContainer } = await import("../../../formats/text/avro-container.ts");
+  const { openAvroContainer } = await import("../../../formats/containers/avro-container.ts");
   const { metadata, blocks } = await openAvroContainer(new Input(await readFile(tracker)), ["file"]);
   let offset = 0;
   for await (const block of blocks) {

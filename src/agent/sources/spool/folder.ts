@@ -1,8 +1,8 @@
 import type { BigIntStats } from "node:fs";
 import { access, constants, lstat, readdir, rename, stat, unlink } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
-import { type JavaPattern, PatternTimeout } from "../../../formats/java-regex.ts";
-import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
+import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
+import { type JavaPattern, PatternTimeout } from "../../../formats/java/regex/pattern.ts";
 import { Markers, unlessMissing } from "./markers.ts";
 import { NameFilter } from "./name-filter.ts";
 import { TouchedFiles } from "./touched-files.ts";

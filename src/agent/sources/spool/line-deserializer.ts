@@ -1,5 +1,5 @@
-import { isGzip } from "../../../formats/text/decompress.ts";
-import { codeOf, HowdahError } from "../../../rpc/errors.ts";
+import { codeOf, HowdahError } from "../../../base/errors.ts";
+import { isGzip } from "../../../formats/codecs/decompress.ts";
 import { type Frame, Framer, type FramingRules, HEAD_BYTES } from "../../framing/framer.ts";
 import { GzipContent } from "../files/gzip-content.ts";
 import { CHUNK_BYTES, ChunkReader, confirm, type Position, type ReadableFile } from "../files/position.ts";

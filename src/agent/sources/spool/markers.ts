@@ -8,8 +8,8 @@
  */
 import { readdir, readFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
+import { codeOf } from "../../../base/errors.ts";
 import { requireVersion } from "../../../journal/format.ts";
-import { codeOf } from "../../../rpc/errors.ts";
 import { replaceText } from "../files/position-store.ts";
 
 const VERSION = 1;

@@ -1,4 +1,4 @@
-import type { JavaPattern, PatternTimeout } from "../../../formats/java-regex.ts";
+import type { JavaPattern, PatternTimeout } from "../../../formats/java/regex/pattern.ts";
 
 /** Which names a pattern matches. Each is tried once for as long as it stays, since a pattern can be slow. */
 export class NameFilter {

@@ -1,10 +1,10 @@
 import { type FileHandle, open, stat } from "node:fs/promises";
-import { EventBatch } from "../../../flume/event-batch.ts";
+import { sleep } from "../../../base/deadline.ts";
+import { codeOf } from "../../../base/errors.ts";
+import { EventBatch } from "../../../flume/events/batch.ts";
 import { diskFiles } from "../../../journal/files.ts";
-import { sleep } from "../../../rpc/deadline.ts";
-import { codeOf } from "../../../rpc/errors.ts";
-import type { SourceContext } from "../../component.ts";
-import { sentence } from "../../reporter.ts";
+import type { SourceContext } from "../../contracts/component.ts";
+import { sentence } from "../../contracts/reporter.ts";
 import { FileFeed } from "../files/file-feed.ts";
 import { type Position, startOf } from "../files/position.ts";
 import type { PositionStore } from "../files/position-store.ts";

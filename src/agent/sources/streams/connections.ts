@@ -1,7 +1,7 @@
 import type { Server, Socket } from "node:net";
-import { formatAddress } from "../../../rpc/address.ts";
-import { HowdahError } from "../../../rpc/errors.ts";
-import type { Reporter } from "../../reporter.ts";
+import { HowdahError } from "../../../base/errors.ts";
+import { formatAddress } from "../../../net/address.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
 
 const MAX_CONNECTIONS = 10_000;
 

@@ -1,11 +1,11 @@
 import { once, setMaxListeners } from "node:events";
 import { setImmediate } from "node:timers/promises";
-import { EventBatch } from "../../../flume/event-batch.ts";
-import { codeOf, HowdahError } from "../../../rpc/errors.ts";
+import { codeOf, HowdahError } from "../../../base/errors.ts";
+import { EventBatch } from "../../../flume/events/batch.ts";
 import type { Rejection } from "../../aside/record.ts";
-import type { SourceContext } from "../../component.ts";
+import type { SourceContext } from "../../contracts/component.ts";
+import { sentence } from "../../contracts/reporter.ts";
 import type { OriginOf } from "../../interceptors/chain.ts";
-import { sentence } from "../../reporter.ts";
 
 const PUTS_AT_ONCE = 16;
 /** How long a stop waits for events to be set aside. */

@@ -1,10 +1,10 @@
 import { createServer, type Server, type Socket } from "node:net";
-import { type Address, formatAddress } from "../../../rpc/address.ts";
-import { Condition } from "../../../rpc/condition.ts";
-import { FrameBudget } from "../../../rpc/frame-budget.ts";
-import { listen } from "../../../rpc/listen.ts";
-import type { Source, SourceContext } from "../../component.ts";
+import { Condition } from "../../../base/condition.ts";
+import { FrameBudget } from "../../../base/frame-budget.ts";
+import { type Address, formatAddress } from "../../../net/address.ts";
+import { listen } from "../../../net/listen.ts";
 import type { ServerTls } from "../../config/tls-keys.ts";
+import type { Source, SourceContext } from "../../contracts/component.ts";
 import { limitConnections } from "./connections.ts";
 import type { Intake } from "./intake.ts";
 

@@ -1,9 +1,9 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { isIPv6 } from "node:net";
-import { type Address, formatAddress } from "../../../rpc/address.ts";
-import { cannotListen } from "../../../rpc/listen.ts";
-import type { Source, SourceContext } from "../../component.ts";
+import { type Address, formatAddress } from "../../../net/address.ts";
+import { cannotListen } from "../../../net/listen.ts";
+import type { Source, SourceContext } from "../../contracts/component.ts";
 import { Intake, type Received } from "./intake.ts";
 
 const MAX_QUEUED_BYTES = 8 * 1024 * 1024;

@@ -1,7 +1,7 @@
-import { isWithinEventLimit, MAX_EVENT_BYTES } from "../../../flume/event.ts";
-import { BatchBuilder, encodeHeaders } from "../../../flume/event-batch.ts";
+import { BatchBuilder, encodeHeaders } from "../../../flume/events/batch.ts";
+import { isWithinEventLimit, MAX_EVENT_BYTES } from "../../../flume/events/event.ts";
 import type { Reason, Rejection } from "../../aside/record.ts";
-import type { Reporter } from "../../reporter.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
 import type { Received } from "../streams/intake.ts";
 import { STATUS, type SyslogParser } from "./message.ts";
 

@@ -1,5 +1,5 @@
 import { lookupService } from "node:dns/promises";
-import type { HowdahError } from "../../../rpc/errors.ts";
+import type { HowdahError } from "../../../base/errors.ts";
 import { Key, refuse, type Settings, text } from "../../config/keys.ts";
 import { addressKey } from "../streams/keys.ts";
 

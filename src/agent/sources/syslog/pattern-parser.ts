@@ -1,8 +1,8 @@
 /** The parser of `syslogtcp` and `syslogudp`: a message that fits no format keeps its whole text as its body. */
 import { isIPv6 } from "node:net";
-import { dateParser } from "../../../formats/java-dates/parse.ts";
-import { JavaPattern, PatternTimeout } from "../../../formats/java-regex.ts";
-import { messageOf } from "../../../rpc/errors.ts";
+import { messageOf } from "../../../base/errors.ts";
+import { dateParser } from "../../../formats/java/dates/parse.ts";
+import { JavaPattern, PatternTimeout } from "../../../formats/java/regex/pattern.ts";
 import { Key, pattern, replacement, type Settings } from "../../config/keys.ts";
 import type { Section } from "../../config/section.ts";
 import {

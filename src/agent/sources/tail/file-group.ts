@@ -1,5 +1,5 @@
 import { basename, dirname, join, parse, resolve, sep } from "node:path";
-import { JavaPattern, PatternTimeout } from "../../../formats/java-regex.ts";
+import { JavaPattern, PatternTimeout } from "../../../formats/java/regex/pattern.ts";
 
 /** A level of a group's folder that is a name, a name with `*` in it, or `**` for any number of levels. */
 export type Level = string | JavaPattern | typeof ANY_LEVELS;

@@ -1,7 +1,7 @@
 /** A deleted file lasts only while it is open. A stop copies what is still needed of it, for the next start. */
 import { open, rename, rm } from "node:fs/promises";
 import { diskFiles } from "../../../journal/files.ts";
-import { type Reporter, sentence } from "../../reporter.ts";
+import { type Reporter, sentence } from "../../contracts/reporter.ts";
 import { CHUNK_BYTES, type Position, SPAN } from "../files/position.ts";
 import type { FollowedLog } from "./followed-log.ts";
 import { OpenLogFile, readAt } from "./open-file.ts";

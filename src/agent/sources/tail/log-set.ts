@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { crc32 } from "node:zlib";
-import { HowdahError } from "../../../rpc/errors.ts";
-import type { Reporter } from "../../reporter.ts";
+import { HowdahError } from "../../../base/errors.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
 import type { FileFeed } from "../files/file-feed.ts";
 import { confirm, type Position, startOf } from "../files/position.ts";
 import { Evidence } from "./evidence.ts";

@@ -1,5 +1,5 @@
 import { type FileHandle, open } from "node:fs/promises";
-import { codeOf } from "../../../rpc/errors.ts";
+import { codeOf } from "../../../base/errors.ts";
 import { GzipContent } from "../files/gzip-content.ts";
 import { CHUNK_BYTES, type ReadableFile, SPAN } from "../files/position.ts";
 import type { Encoding, SeenFile } from "./identity.ts";

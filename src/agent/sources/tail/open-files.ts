@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import { codeOf } from "../../../rpc/errors.ts";
+import { codeOf } from "../../../base/errors.ts";
 import type { SeenFile } from "./identity.ts";
 import { OpenLogFile } from "./open-file.ts";
 import { isGone } from "./watched-folder.ts";

@@ -4,9 +4,9 @@
  */
 import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
+import { codeOf, HowdahError } from "../../../base/errors.ts";
 import { diskFiles } from "../../../journal/files.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
-import { codeOf, HowdahError } from "../../../rpc/errors.ts";
 
 const holders = new Map<string, PositionLock>();
 

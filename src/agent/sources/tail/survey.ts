@@ -1,7 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { PatternTimeout } from "../../../formats/java-regex.ts";
-import type { Reporter } from "../../reporter.ts";
+import { PatternTimeout } from "../../../formats/java/regex/pattern.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
 import { descend, type FileGroup, levelsAt } from "./file-group.ts";
 import type { MatchedName, SeenFile } from "./identity.ts";
 import { type Entry, type FolderListener, isGone, WatchedFolder } from "./watched-folder.ts";

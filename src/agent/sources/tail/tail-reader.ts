@@ -1,8 +1,8 @@
-import { EventBatch } from "../../../flume/event-batch.ts";
+import { EventBatch } from "../../../flume/events/batch.ts";
+import type { Reporter } from "../../contracts/reporter.ts";
 import { charsetOf, HEAD_BYTES } from "../../framing/decoding.ts";
 import { Framer, type FramingInput, type FramingRules, reachOf, WINDOW_BYTES } from "../../framing/framer.ts";
 import { cutWarning } from "../../framing/multiline.ts";
-import type { Reporter } from "../../reporter.ts";
 import { CHUNK_BYTES, type Chunk, ChunkReader, confirm, type Position } from "../files/position.ts";
 import type { Ending, FollowedLog } from "./followed-log.ts";
 import { BANNER_BYTES } from "./identity.ts";

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
 import { diskFiles } from "../../../journal/files.ts";
 import { requireVersion } from "../../../journal/format.ts";
-import { codeOf, HowdahError, messageOf } from "../../../rpc/errors.ts";
 import { replaceText } from "../files/position-store.ts";
 import { FollowedLog, type LogNote } from "./followed-log.ts";
 import { OpenLogFiles } from "./open-files.ts";

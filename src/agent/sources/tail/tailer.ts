@@ -1,7 +1,7 @@
-import { sleep } from "../../../rpc/deadline.ts";
-import type { SourceContext } from "../../component.ts";
+import { sleep } from "../../../base/deadline.ts";
+import type { SourceContext } from "../../contracts/component.ts";
+import { sentence } from "../../contracts/reporter.ts";
 import type { FramingRules } from "../../framing/framer.ts";
-import { sentence } from "../../reporter.ts";
 import { FileFeed } from "../files/file-feed.ts";
 import type { PositionStore } from "../files/position-store.ts";
 import { type Ending, type FollowedLog, stampOf } from "./followed-log.ts";

@@ -1,0 +1,130 @@
+import type { Channel } from "../contracts/channel.ts";
+import type { Component, Context, Sink, SinkContext, Source, SourceContext } from "../contracts/component.ts";
+import type { Keys } from "./keys.ts";
+
+export type Load<In, Out> = () => Promise<{ default: Component<Keys, In, Out> }>;
+
+export interface Catalog<In, Out> {
+  readonly kind: string;
+  /** Each component is loaded on demand, so an agent starts no slower for those that it does not use. */
+  readonly types: readonly { alias: string; javaClass: string; load: Load<In, Out> }[];
+  /** Flume's other aliases. */
+  readonly notBuilt: readonly string[];
+  /** Makes a component of a user's own module, for the kinds that can be one. */
+  readonly fromModule?: (path: string) => Promise<Component<Keys, In, Out>>;
+}
+
+export const sourceTypes: Catalog<SourceContext, Source> = {
+  kind: "source",
+  fromModule: async (path) => (await import("../modules.ts")).sourceFrom(path),
+  types: [
+    {
+      alias: "avro",
+      javaClass: "org.apache.flume.source.AvroSource",
+      load: () => import("../sources/avro.ts"),
+    },
+    {
+      alias: "spooldir",
+      javaClass: "org.apache.flume.source.SpoolDirectorySource",
+      load: () => import("../sources/spooldir.ts"),
+    },
+    {
+      alias: "taildir",
+      javaClass: "org.apache.flume.source.taildir.TaildirSource",
+      load: () => import("../sources/taildir.ts"),
+    },
+    {
+      alias: "exec",
+      javaClass: "org.apache.flume.source.ExecSource",
+      load: () => import("../sources/exec.ts"),
+    },
+    {
+      alias: "netcat",
+      javaClass: "org.apache.flume.source.NetcatSource",
+      load: () => import("../sources/netcat.ts"),
+    },
+    {
+      alias: "netcatudp",
+      javaClass: "org.apache.flume.source.NetcatUdpSource",
+      load: () => import("../sources/netcat-udp.ts"),
+    },
+    {
+      alias: "http",
+      javaClass: "org.apache.flume.source.http.HTTPSource",
+      load: () => import("../sources/http.ts"),
+    },
+    {
+      alias: "syslogtcp",
+      javaClass: "org.apache.flume.source.SyslogTcpSource",
+      load: () => import("../sources/syslog-tcp.ts"),
+    },
+    {
+      alias: "syslogudp",
+      javaClass: "org.apache.flume.source.SyslogUDPSource",
+      load: () => import("../sources/syslog-udp.ts"),
+    },
+    {
+      alias: "multiport_syslogtcp",
+      javaClass: "org.apache.flume.source.MultiportSyslogTCPSource",
+      load: () => import("../sources/syslog-multiport.ts"),
+    },
+    {
+      alias: "seq",
+      javaClass: "org.apache.flume.source.SequenceGeneratorSource",
+      load: () => import("../sources/seq.ts"),
+    },
+  ],
+  notBuilt: ["jms", "thrift"],
+};
+
+export const channelTypes: Catalog<Context, Channel> = {
+  kind: "channel",
+  types: [
+    {
+      alias: "memory",
+      javaClass: "org.apache.flume.channel.MemoryChannel",
+      load: () => import("../channels/memory.ts"),
+    },
+    {
+      alias: "file",
+      javaClass: "org.apache.flume.channel.file.FileChannel",
+      load: () => import("../channels/file.ts"),
+    },
+  ],
+  notBuilt: ["jdbc", "spillablememory"],
+};
+
+export const sinkTypes: Catalog<SinkContext, Sink> = {
+  kind: "sink",
+  fromModule: async (path) => (await import("../modules.ts")).sinkFrom(path),
+  types: [
+    { alias: "avro", javaClass: "org.apache.flume.sink.AvroSink", load: () => import("../sinks/avro.ts") },
+    {
+      alias: "hdfs",
+      javaClass: "org.apache.flume.sink.hdfs.HDFSEventSink",
+      load: () => import("../sinks/hdfs.ts"),
+    },
+    {
+      alias: "file_roll",
+      javaClass: "org.apache.flume.sink.RollingFileSink",
+      load: () => import("../sinks/file-roll.ts"),
+    },
+    {
+      alias: "logger",
+      javaClass: "org.apache.flume.sink.LoggerSink",
+      load: () => import("../sinks/logger.ts"),
+    },
+    { alias: "null", javaClass: "org.apache.flume.sink.NullSink", load: () => import("../sinks/null.ts") },
+  ],
+  notBuilt: [
+    "asynchbase",
+    "elasticsearch",
+    "hbase",
+    "hbase2",
+    "hive",
+    "http",
+    "irc",
+    "morphline_solr",
+    "thrift",
+  ],
+};

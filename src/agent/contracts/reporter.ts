@@ -1,0 +1,160 @@
+import { codeOf, messageOf } from "../../base/errors.ts";
+import { redact } from "../../base/redact.ts";
+
+export interface LogEntry {
+  readonly time: Date;
+  /** An `error` is work that will not be done. A failure that is tried again is a `warn`. */
+  readonly level: "info" | "warn" | "error";
+  /** Who speaks, such as `sink k1`. */
+  readonly component: string;
+  readonly message: string;
+}
+
+export type Log = (entry: LogEntry) => void;
+
+/** One line for a terminal. Control characters, which file names and headers may hold, are escaped. */
+export function formatLogEntry({ time, level, component, message }: LogEntry): string {
+  const text = `${component}: ${message}`.replace(
+    /\p{Cc}/gu,
+    (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`,
+  );
+  return `${time.toISOString()} ${level.toUpperCase().padEnd(5)} ${text}`;
+}
+
+/** One outage shows as several errors in turn, such as a lost connection and then a refused one. */
+const SETTLING_MS = 60_000;
+const REFUSAL_LASTS_MS = 30_000;
+
+/** A component's voice: its log lines, its counters and its health. */
+export class Reporter {
+  readonly startTime: number = Date.now();
+  /** For a text that leaves by another way than the log, such as an answer to a sender. */
+  readonly hideSecrets: (text: string) => string;
+  readonly #component: string;
+  readonly #log: Log;
+  /** The kinds of failure that were logged since the component last worked. */
+  readonly #failures = new Set<string | undefined>();
+  readonly #counts = new Map<string, number>();
+  readonly #gauges = new Map<string, () => number | boolean>();
+  #lastError: { time: Date; message: string } | undefined;
+  #lastFailureAt = 0;
+  #failsUntil = 0;
+  #degradation: string | undefined;
+
+  constructor(component: string, log: Log, hideSecrets: (text: string) => string = redact) {
+    this.hideSecrets = hideSecrets;
+    this.#component = component;
+    this.#log = log;
+  }
+
+  get isFailing(): boolean {
+    return performance.now() < this.#failsUntil;
+  }
+
+  get lastError(): { time: Date; message: string } | undefined {
+    return this.#lastError;
+  }
+
+  /** Why the component, though it works, is less safe than it should be. */
+  get degradation(): string | undefined {
+    return this.#degradation;
+  }
+
+  /** Adds to a counter, which has Flume's name for it if Flume has one. */
+  count(name: string, amount = 1): void {
+    this.#counts.set(name, (this.#counts.get(name) ?? 0) + amount);
+  }
+
+  /** Declares a figure that is read when someone asks for it. */
+  gauge(name: string, read: () => number | boolean): void {
+    this.#gauges.set(name, read);
+  }
+
+  readings(): { counts: ReadonlyMap<string, number>; gauges: ReadonlyMap<string, number | boolean> } {
+    return { counts: this.#counts, gauges: new Map([...this.#gauges].map(([name, read]) => [name, read()])) };
+  }
+
+  info(message: string): void {
+    this.#write("info", message);
+  }
+
+  warn(message: string): void {
+    this.#write("warn", message);
+  }
+
+  /** Logs work that will not be done, such as a file that cannot be read. The agent's run then counts as failed. */
+  gaveUp(message: string): void {
+    this.#lastError = { time: new Date(), message };
+    this.#write("error", message);
+  }
+
+  /** The same, when the component will do no more work either. It stays unhealthy. */
+  died(message: string): void {
+    this.gaveUp(message);
+    this.#failsUntil = Infinity;
+  }
+
+  /** Logs a failure that will be retried. Until `working`, only another kind is logged, once things have settled. */
+  failing(error: unknown, consequence: string): void {
+    this.#failsUntil = Infinity;
+    this.#noteFailure(error, consequence);
+  }
+
+  /**
+   * The same for a failure that only the next sender can show to be over. It counts against health for a while
+   * only, since a balancer sends nothing to an agent that is unhealthy.
+   */
+  refused(error: unknown, consequence: string): void {
+    this.#failsUntil = Math.max(this.#failsUntil, performance.now() + REFUSAL_LASTS_MS);
+    this.#noteFailure(error, consequence);
+  }
+
+  /** Logs `message` if the component was failing. */
+  working(message?: string): void {
+    if (this.#failures.size === 0) return;
+    this.#failures.clear();
+    this.#failsUntil = 0;
+    if (message) this.#write("info", message);
+  }
+
+  /** Says that the component works with less safety than it should. Only the first call until `restored` is logged. */
+  degraded(message: string): void {
+    if (this.#degradation === undefined) this.#write("warn", message);
+    this.#degradation = message;
+  }
+
+  /** Logs `message` if the component was degraded. */
+  restored(message: string): void {
+    if (this.#degradation !== undefined) this.#write("info", message);
+    this.#degradation = undefined;
+  }
+
+  #noteFailure(error: unknown, consequence: string): void {
+    this.#lastError = { time: new Date(), message: sentence(error) };
+    if (this.#failures.has(codeOf(error))) return;
+    if (this.#failures.size > 0 && performance.now() < this.#lastFailureAt + SETTLING_MS) return;
+    this.#lastFailureAt = performance.now();
+    this.#failures.add(codeOf(error));
+    this.#write("warn", `${sentence(error)} ${consequence}`);
+  }
+
+  #write(level: LogEntry["level"], message: string): void {
+    this.#log({ time: new Date(), level, component: this.#component, message });
+  }
+}
+
+/** Something that runs, with its voice. */
+export interface Part<T> {
+  readonly part: T;
+  readonly report: Reporter;
+}
+
+/** An error's message, with a full stop so that more can follow. */
+export function sentence(error: unknown): string {
+  return messageOf(error).replace(/[.?]?$/, (end) => end || ".");
+}
+
+/** A log line for the start, so that state which was expected and is not there gets noticed. */
+export function whereStateIs(what: string, path: string, isNew: boolean): string {
+  return `Keeps ${what} in ${path}, which ${isNew ? "is new" : "it has used before"}.`;
+}

@@ -1,0 +1,242 @@
+import { sleep } from "../../base/deadline.ts";
+import { codeOf } from "../../base/errors.ts";
+import { EventBatch } from "../../flume/events/batch.ts";
+import type { Exit } from "../aside/exit.ts";
+import { type Entry, forChannels, type Origin, type Rejection } from "../aside/record.ts";
+import type { Draft } from "../aside/store.ts";
+import type { Channel, Cursors, CursorUpdate, PutOptions } from "../contracts/channel.ts";
+import type { Part, Reporter } from "../contracts/reporter.ts";
+import {
+  type Intercepted,
+  InterceptorChain,
+  type NamedInterceptor,
+  type OriginOf,
+  type Replay,
+} from "../interceptors/chain.ts";
+import type { Selector } from "../selectors/catalog.ts";
+import { Turns } from "./turns.ts";
+
+/** How long a put with no timeout of its own waits for room for its bad events: a channel's default keep-alive. */
+const KEEP_ALIVE_MS = 3000;
+const STALL_RETRY_MS = 1000;
+
+export interface OutputOptions extends PutOptions {
+  /**
+   * For each channel, in the order of `cursors`, whether it got this batch earlier. It then gets neither
+   * events nor cursors. Every other channel gets the cursors, even if none of the events are for it.
+   */
+  alreadyHeld?: readonly boolean[] | undefined;
+  /** Where the events came from. A function is asked only about one that is rejected, before the put ends. */
+  origin?: Origin | OriginOf | undefined;
+  /** Events that the source itself sets aside. They are stored if and only if this put's commit is. */
+  rejected?: readonly Rejection[] | undefined;
+}
+
+export interface Route {
+  readonly interceptors: readonly NamedInterceptor[];
+  readonly selector: Selector;
+  readonly channels: readonly NamedChannel[];
+  readonly replay?: Replay;
+}
+
+export type NamedChannel = Part<Channel> & { readonly name: string };
+
+/** A batch that is ready for the channels. */
+interface Prepared {
+  readonly batch: EventBatch;
+  readonly draft?: Draft;
+}
+
+/** Where a source's events go: through its interceptors, and to the channels that its selector picks. */
+export class SourceOutput {
+  readonly #route: Route;
+  readonly #report: Reporter;
+  /** The channels that a put waits for. Only they hold the source's cursors. */
+  readonly #required: readonly Channel[];
+  readonly #exit: Exit;
+  readonly #chain: InterceptorChain;
+  /** A slow pattern or a write of bad events delays a put, and those behind it must not overtake it. */
+  readonly #intercepting = new Turns();
+  readonly #storing = new Turns();
+
+  constructor(route: Route, report: Reporter, exit: Exit) {
+    const shares = route.selector.share(EventBatch.empty);
+    this.#route = route;
+    this.#report = report;
+    this.#exit = exit;
+    this.#chain = new InterceptorChain(route.interceptors, exit, route.replay);
+    this.#required = route.channels.filter((_, index) => shares[index]?.required).map(({ part }) => part);
+  }
+
+  /** Each required channel's cursors. They differ after a put that only some channels committed. */
+  get cursors(): readonly Cursors[] {
+    return this.#required.length === 0 ? [new Map()] : this.#required.map((channel) => channel.cursors);
+  }
+
+  /** Whether what a put has stored, cursors included, outlives the process. */
+  get isDurable(): boolean {
+    return this.#required.length > 0 && this.#required.every((channel) => channel.isDurable);
+  }
+
+  /** How many more events every required channel has room for. */
+  get room(): number {
+    return Math.min(...this.#required.map(({ capacity, size }) => capacity - size));
+  }
+
+  /** The most events that every channel takes in one put. */
+  get maxBatchSize(): number {
+    return Math.min(...this.#route.channels.map(({ part }) => part.transactionCapacity));
+  }
+
+  /**
+   * Resolves once every required channel has its events, and the bad ones are set aside. After a rejection, some
+   * channels may have theirs. Puts are stored in the order of their calls.
+   */
+  async put(batch: EventBatch, options: OutputOptions = {}): Promise<void> {
+    if (options.alreadyHeld?.every(Boolean)) return;
+    this.#report.count("EventReceivedCount", batch.length);
+    const { failuresInARow } = this.#chain;
+    const intercepted = this.#intercepting.take(undefined, () => this.#intercept(batch, options));
+    const prepared =
+      intercepted instanceof Promise
+        ? intercepted.then((result) => this.#prepare(result, options))
+        : this.#prepare(intercepted, options);
+    try {
+      const { stored } = await this.#storing.take(prepared, (ready) => ({
+        stored: this.#store(ready, options),
+      }));
+      await stored;
+    } catch (error) {
+      // Its events will come again, and must not count twice towards a stall.
+      this.#chain.failuresInARow = failuresInARow;
+      throw error;
+    }
+    this.#report.count("EventAcceptedCount", batch.length);
+  }
+
+  #intercept(batch: EventBatch, options: OutputOptions): Intercepted | Promise<Intercepted> {
+    const { origin, signal, timeoutMs } = options;
+    // A source that would wait for room for ever waits for its module too. Another's sender is refused.
+    const waitOutStall = async (error: unknown): Promise<Intercepted> => {
+      for (let failure = error; ; ) {
+        if (timeoutMs !== Infinity || codeOf(failure) !== "ERR_MODULE_STALLED") throw failure;
+        this.#report.failing(failure, "The flow waits, and keeps trying.");
+        await sleep(STALL_RETRY_MS, { signal });
+        try {
+          const result = await run();
+          this.#report.working("Storing events again.");
+          return result;
+        } catch (again) {
+          failure = again;
+        }
+      }
+    };
+    const run = (): Intercepted | Promise<Intercepted> =>
+      this.#chain.run(batch, typeof origin === "function" ? origin : () => origin);
+    try {
+      const result = run();
+      return result instanceof Promise ? result.catch(waitOutStall) : result;
+    } catch (error) {
+      return waitOutStall(error);
+    }
+  }
+
+  /** Writes the records of the batch's bad events, for the channels that do not have the batch yet. */
+  #prepare({ batch, rejected }: Intercepted, options: OutputOptions): Prepared | Promise<Prepared> {
+    if (rejected.length === 0 && !options.rejected?.length) return { batch };
+    const { signal, timeoutMs = KEEP_ALIVE_MS, origin, alreadyHeld } = options;
+    const { channels, replay } = this.#route;
+    const lacking = channels.filter(({ part }) => !alreadyHeld?.[this.#required.indexOf(part)]);
+    const witnesses = lacking.filter(({ part }) => this.#required.includes(part));
+    const names = lacking.length < channels.length ? lacking.map(({ name }) => name) : replay?.channels;
+    const own = (options.rejected ?? []).map(
+      (rejection): Entry => ({
+        ...rejection,
+        origin: rejection.origin ?? (typeof origin === "function" ? undefined : origin),
+        component: { kind: "source", name: this.#exit.name },
+      }),
+    );
+    const entries = [...own, ...rejected].map((entry) => forChannels(entry, names));
+    return this.#exit
+      .draft(entries, witnesses, { signal, timeoutMs, isReplay: replay !== undefined })
+      .then((draft) => ({ batch, draft }));
+  }
+
+  async #store({ batch, draft }: Prepared, options: OutputOptions): Promise<void> {
+    const { selector, channels } = this.#route;
+    const shares = selector.share(batch);
+    const committing = draft ? { ...options, cursors: draft.along(options.cursors) } : options;
+    const puts = channels.map((channel, index) => {
+      const events = shares[index]?.required;
+      const isHeld = options.alreadyHeld?.[this.#required.indexOf(channel.part)];
+      // If the events were shared out differently then, this channel may not have these ones.
+      if (!events || (isHeld && selector.isRepeatable)) return undefined;
+      return putInto(channel, events, isHeld ? { ...options, cursors: undefined } : committing);
+    });
+    try {
+      await settleAll(puts);
+    } catch (error) {
+      this.#report.count("ChannelWriteFail");
+      throw error;
+    } finally {
+      if (draft) await draft.settle();
+    }
+    if (!shares.some(({ optional }) => optional?.length)) return;
+    await Promise.all(
+      channels.map((channel, index) => offer(channel, shares[index]?.optional, options.signal)),
+    );
+  }
+
+  setCursors(cursors: CursorUpdate): Promise<void> {
+    return settleAll(this.#required.map((channel) => channel.setCursors(cursors)));
+  }
+
+  /**
+   * Calls back once the events of every finished put would outlive this process: they are in a durable
+   * channel, or its sinks have committed them. That may be at once, or never. Callbacks keep their order.
+   */
+  whenSafe(callback: () => void): void {
+    let waiting = this.#required.length + 1;
+    const arrive = (): void => {
+      if (--waiting === 0) callback();
+    };
+    for (const channel of this.#required) {
+      if (channel.whenDelivered) channel.whenDelivered(arrive);
+      else arrive();
+    }
+    arrive();
+  }
+}
+
+async function putInto(
+  { part, report }: Part<Channel>,
+  events: EventBatch,
+  options: PutOptions,
+): Promise<void> {
+  if (events.length === 0 && !options.cursors) return;
+  report.count("EventPutAttemptCount", events.length);
+  await part.put(events, options);
+  report.count("EventPutSuccessCount", events.length);
+}
+
+async function offer(
+  channel: Part<Channel>,
+  events: EventBatch | undefined,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  if (!events?.length) return;
+  try {
+    await putInto(channel, events, { signal });
+    channel.report.working("Taking optional events again.");
+  } catch (error) {
+    channel.report.count("EventDroppedCount", events.length);
+    channel.report.refused(error, "It is optional, so its events are dropped and counted.");
+  }
+}
+
+/** Unlike `Promise.all`, leaves nothing under way when it rejects. */
+async function settleAll(commits: (Promise<void> | undefined)[]): Promise<void> {
+  for (const outcome of await Promise.allSettled(commits)) {
+    if (outcome.status === "rejected") throw outcome.reason;
+  }
+}

@@ -1,0 +1,46 @@
+import { setMaxListeners } from "node:events";
+import { sleep, untilAborted } from "../../base/deadline.ts";
+import { backoffMs } from "../../net/retry.ts";
+import type { Source } from "../contracts/component.ts";
+import type { Reporter } from "../contracts/reporter.ts";
+import { RETRY_BACKOFF } from "../sink-groups/processors.ts";
+
+/** Keeps a source reading, and starts it again when it fails. */
+export class SourceRunner {
+  readonly source: Source;
+  readonly #report: Reporter;
+  readonly #stopping = new AbortController();
+  #reading: Promise<void> | undefined;
+
+  constructor(source: Source, report: Reporter) {
+    this.source = source;
+    this.#report = report;
+    setMaxListeners(0, this.#stopping.signal);
+  }
+
+  /** Begins to read, unless it has. It resolves once the source has no more to fetch. */
+  read(): Promise<void> {
+    this.#reading ??= this.#keepReading();
+    return this.#reading;
+  }
+
+  async stop(outOfTime: AbortSignal): Promise<void> {
+    this.#stopping.abort();
+    await untilAborted(Promise.all([this.#reading, this.source.stop?.()]), outOfTime);
+  }
+
+  async #keepReading(): Promise<void> {
+    const { signal } = this.#stopping;
+    for (let failures = 0; !signal.aborted; failures++) {
+      try {
+        return await this.source.run?.(signal);
+      } catch (error) {
+        if (signal.aborted) return;
+        if (!this.#report.isFailing) failures = 0;
+        this.#report.count("EventReadFail");
+        this.#report.failing(error, "It keeps trying.");
+        await sleep(backoffMs(RETRY_BACKOFF, failures), { signal }).catch(() => {});
+      }
+    }
+  }
+}

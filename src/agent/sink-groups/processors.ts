@@ -1,0 +1,83 @@
+/** Which sink of a group gets the next batch. */
+import { randomOrder } from "../../net/balancer.ts";
+import type { Backoff } from "../../net/retry.ts";
+import type { Catalog } from "../config/catalog.ts";
+import { choice, flag, integer } from "../config/keys.ts";
+import { defineProcessor } from "../contracts/component.ts";
+
+export interface Candidate {
+  readonly name: string;
+  /** Rises with each batch that any sink of the group is given; 0 for a sink that has had none. */
+  readonly lastTurn: number;
+}
+
+export interface Policy {
+  /** How long a sink that failed is left out. */
+  readonly rest: Backoff;
+  /** Of the sinks that are not resting, gives those that may have the next batch, the best first. */
+  order<T extends Candidate>(ready: readonly T[]): readonly T[];
+}
+
+export const RETRY_BACKOFF: Backoff = { baseMs: 100, maxMs: 5000 };
+
+export const alone: Policy = { rest: RETRY_BACKOFF, order: (ready) => ready };
+
+const single = defineProcessor({ summary: "A group of one sink.", keys: {}, open: () => alone });
+
+const failover = defineProcessor({
+  summary: "Uses the sink of highest priority that works, and goes back to a better one once it works again.",
+  keys: {
+    "priority.*": integer(
+      "A sink's priority, by its name. Sinks with none come last, and equal ones in the order of the list.",
+      { min: -(2 ** 31) },
+    ),
+    maxpenalty: integer(
+      "The longest rest of a failed sink, in milliseconds. Rests start at 2 s and double.",
+    ).default(30_000),
+  },
+  open({ "priority.*": priorities, maxpenalty }) {
+    const priorityOf = ({ name }: Candidate): number => priorities.get(name) ?? -(2 ** 32);
+    return {
+      rest: { baseMs: 2000, maxMs: Math.max(maxpenalty, RETRY_BACKOFF.baseMs) },
+      order: (ready) => ready.toSorted((a, b) => priorityOf(b) - priorityOf(a)).slice(0, 1),
+    };
+  },
+});
+
+const loadBalance = defineProcessor({
+  summary: "Shares the batches among the sinks, which work at the same time.",
+  keys: {
+    selector: choice("The order of the sinks.", ["round_robin", "random"]).default("round_robin"),
+    backoff: flag(
+      "Whether a failed sink's rests start at 2 s. Without it they run from 0.1 s to 5 s.",
+    ).default(false),
+    "selector.maxTimeOut": integer("The longest rest with `backoff`, in milliseconds.").default(30_000),
+  },
+  open: ({ selector, backoff, "selector.maxTimeOut": maxMs }) => ({
+    rest: backoff ? { baseMs: 2000, maxMs: Math.max(maxMs, RETRY_BACKOFF.baseMs) } : RETRY_BACKOFF,
+    order: (ready) =>
+      selector === "random" ? [...randomOrder(ready)] : ready.toSorted((a, b) => a.lastTurn - b.lastTurn),
+  }),
+});
+
+export const processorTypes: Catalog<void, Policy> = {
+  kind: "sink processor",
+  types: [
+    {
+      alias: "default",
+      javaClass: "org.apache.flume.sink.DefaultSinkProcessor",
+      load: async () => ({ default: single }),
+    },
+    {
+      alias: "failover",
+      javaClass: "org.apache.flume.sink.FailoverSinkProcessor",
+      load: async () => ({ default: failover }),
+    },
+    {
+      alias: "load_balance",
+      javaClass: "org.apache.flume.sink.LoadBalancingSinkProcessor",
+      load: async () => ({ default: loadBalance }),
+    },
+  ],
+  notBuilt: [],
+};

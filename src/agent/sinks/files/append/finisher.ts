@@ -1,0 +1,179 @@
+/**
+ * Finishing a file may cut it, and a cut must destroy nothing but repeats. "Whatever lies past the committed length"
+ * is not that: a channel restored from a copy knows an old length of a file that went on growing. So each batch's end
+ * is recorded before it is written, and a file is cut only if it ends within those batches, which the channel still
+ * holds, and was never finished.
+ */
+import { posix } from "node:path";
+import { sleep } from "../../../../base/deadline.ts";
+import { codeOf } from "../../../../base/errors.ts";
+import { backoffMs } from "../../../../net/retry.ts";
+import { type Reporter, sentence } from "../../../contracts/reporter.ts";
+import { RETRY_BACKOFF } from "../../../sink-groups/processors.ts";
+import { IN_USE_BIT, type Store } from "../stores/store.ts";
+import type { FileCursor, FileCursors } from "./file-cursors.ts";
+
+/** What this run knows of a file that it wrote. */
+export interface Ending {
+  /** Its length, if it was closed in order. */
+  readonly closedAt?: number;
+  /** A path that reaches it if it was moved. */
+  readonly movedTo?: string | undefined;
+}
+
+/** Fewer failures than this are a blip, such as a failover. */
+const FAILURES_TO_WARN = 4;
+
+/**
+ * Brings files that nobody writes any more into line with their cursors, gives them their final names, and drops
+ * the cursors. It works in the background, and each of its steps can be done again after a crash.
+ */
+export class Finisher {
+  readonly #store: Store;
+  readonly #cursors: FileCursors;
+  readonly #report: Reporter;
+  readonly #ending = new AbortController();
+  #hasWarned = false;
+
+  constructor(store: Store, cursors: FileCursors, report: Reporter) {
+    this.#store = store;
+    this.#cursors = cursors;
+    this.#report = report;
+  }
+
+  /** Tries until it succeeds, or until `giveUpSoon`. An earlier run's file has no `ending`. */
+  async finish(path: string, ending?: Ending): Promise<void> {
+    const { signal } = this.#ending;
+    for (let failures = 0; ; failures++) {
+      const isLastTry = signal.aborted;
+      try {
+        await this.#attempt(path, ending, failures === 0);
+        if (failures >= FAILURES_TO_WARN) this.#hasWarned = false;
+        return;
+      } catch (error) {
+        // Such a file may never have been made. If it was, it is empty, and the next start deletes it.
+        const isUnwritten = this.#cursors.get(path)?.id === undefined;
+        if (isLastTry && !isUnwritten) this.#report.gaveUp(`${path} is left unfinished. ${sentence(error)}`);
+        if (isLastTry) return;
+        if (failures >= FAILURES_TO_WARN && !isUnwritten) this.#warn(path, error);
+        await sleep(backoffMs(RETRY_BACKOFF, failures), { signal }).catch(() => {});
+      }
+    }
+  }
+
+  /** Leaves each file one more try. */
+  giveUpSoon(): void {
+    this.#ending.abort();
+  }
+
+  async #attempt(path: string, ending: Ending | undefined, isFirst: boolean): Promise<void> {
+    const cursor = this.#cursors.get(path);
+    if (!cursor) return;
+    if (isFirst && cursor.length > 0 && cursor.length === ending?.closedAt) await this.#publish(path, cursor);
+    else await this.#recover(path, cursor, ending);
+    await this.#cursors.set(path, undefined);
+  }
+
+  async #recover(path: string, cursor: FileCursor, ending: Ending | undefined): Promise<void> {
+    const found = await this.#store.stat(path);
+    if (cursor.id === undefined) {
+      // The sink had written nothing, so a file with content is another writer's, which chose the same name.
+      if (found && (await this.#store.isEmpty(path))) await this.#store.remove(path);
+      return;
+    }
+    if (found?.ino !== cursor.id) return this.#recoverMissing(path, cursor, ending?.movedTo);
+    const wasFinished = !ending && cursor.hasInUseBit && !(found.mode & IN_USE_BIT);
+    if (wasFinished) return;
+    if (await this.#cutBack(path, path, cursor, ending !== undefined)) await this.#publish(path, cursor);
+  }
+
+  /** Cuts the file of `path`'s cursor, which is now `at` some path. True if it is left with events, and ends well. */
+  async #cutBack(path: string, at: string, cursor: FileCursor, isOfThisRun: boolean): Promise<boolean> {
+    const store = this.#store;
+    // A commit that failed may have reached the channel's disk all the same. A later one settles that.
+    await this.#cursors.set(path, cursor);
+    if (isOfThisRun && cursor.length === 0 && at === path) return store.remove(at).then(() => false);
+    const size = await store.recover(at, cursor.length);
+    if (size < cursor.length) {
+      this.#report.gaveUp(
+        `${path} has ${size} bytes, but ${cursor.length} were stored in it, so events are lost. It keeps this name, as it may end inside an event.`,
+      );
+      return false;
+    }
+    // Release 0.1.0 recorded no batches, so only an in-use name shows that its file was never finished.
+    const isUnproven = !cursor.pending && path !== cursor.target;
+    const ends = [cursor.length, ...(cursor.pending ?? []), ...(isUnproven ? [size] : [])];
+    if (size > Math.max(...ends)) {
+      this.#report.warn(
+        `${path} has ${size} bytes, more than this channel has a record of, as after a restore from a copy. It is not cut, so it may repeat events or end inside one.`,
+      );
+      return true;
+    }
+    const length = cursor.isChannelLost ? Math.max(...ends.filter((end) => end <= size)) : cursor.length;
+    if (length < size && cursor.isChannelLost) {
+      await this.#saveTail(path, length, "torn", "ended inside a batch from a memory channel");
+    } else if (length < size && isUnproven) {
+      await this.#saveTail(
+        path,
+        length,
+        "cut",
+        "has an uncommitted end from release 0.1.0, which repeats events unless the channel was restored from a copy",
+      );
+    }
+    if (length === 0 && at === path) await store.remove(at);
+    else if (length < size) await store.truncate(at, length);
+    return length > 0;
+  }
+
+  /** Keeps bytes that must leave the file, but may be the only copy of their events. */
+  async #saveTail(path: string, start: number, extension: string, why: string): Promise<void> {
+    const copy = posix.join(posix.dirname(path), `_${posix.basename(path)}.${extension}`);
+    await this.#store.copyTail(path, start, copy);
+    this.#report.warn(`${path} ${why}. That part is moved to ${copy}.`);
+  }
+
+  async #recoverMissing(path: string, cursor: FileCursor, movedTo: string | undefined): Promise<void> {
+    const { store, target, id, length, pending } = cursor;
+    if (movedTo !== undefined && (await this.#store.stat(movedTo))?.ino === id) {
+      await this.#cutBack(path, movedTo, cursor, true);
+      if (cursor.hasInUseBit) await this.#clearInUseBit(movedTo);
+      return this.#report.warn(`${path} was moved while in use. It is closed where it is now.`);
+    }
+    if ((await this.#store.stat(target))?.ino === id) return;
+    if (store !== this.#store.uri) {
+      const steps = length === 0 ? "delete it" : `truncate it to ${length} bytes and name it ${target}`;
+      this.#report.warn(`The sink now writes elsewhere. If ${store}${path} is still there, ${steps}.`);
+    } else if (length > 0) {
+      const repeats = pending?.length && !cursor.isChannelLost;
+      const advice = repeats ? ` If it was moved, what it holds past ${length} bytes is stored again.` : "";
+      this.#report.warn(`${path} was moved or deleted while in use.${advice}`);
+    }
+  }
+
+  async #publish(path: string, { target, hasInUseBit }: FileCursor): Promise<void> {
+    await (hasInUseBit ? this.#clearInUseBit(path) : this.#rename(path, target));
+  }
+
+  async #clearInUseBit(path: string): Promise<void> {
+    const found = await this.#store.stat(path);
+    if (found) await this.#store.chmod(path, found.mode & 0o777);
+  }
+
+  /** Another writer may have used the name since, and then the number in it is raised. */
+  async #rename(path: string, target: string): Promise<void> {
+    if (path === target) return;
+    try {
+      await this.#store.rename(path, target);
+    } catch (error) {
+      const next = target.replace(/\d{13}(?!.*\d{13})/, (number) => String(Number(number) + 1));
+      if (codeOf(error) !== "EEXIST" || next === target) throw error;
+      await this.#rename(path, next);
+    }
+  }
+
+  #warn(path: string, error: unknown): void {
+    if (this.#hasWarned || this.#report.isFailing) return;
+    this.#hasWarned = true;
+    this.#report.warn(`Cannot finish ${path} yet, and keeps trying. ${sentence(error)}`);
+  }
+}

@@ -1,0 +1,94 @@
+import type { EventBatch } from "../../../../flume/events/batch.ts";
+import { OpenFileLimit } from "./open-file-limit.ts";
+import { RollMeter, type RollRules } from "./roll-meter.ts";
+import { type Bucket, SinkFile, type Surroundings } from "./sink-file.ts";
+
+export interface OpenFilesOptions extends RollRules {
+  readonly maxOpenFiles: number;
+}
+
+/** Some events on their way into one file. */
+export interface Append {
+  readonly file: SinkFile;
+  readonly events: number;
+  /** The file's path, and its length with them. */
+  readonly stored: Promise<[string, number]>;
+}
+
+interface Entry {
+  readonly file: SinkFile;
+  readonly meter: RollMeter;
+}
+
+/** Only a finished file can be replayed. */
+const SET_ASIDE_AGE_MS = 30_000;
+
+/** The file that each bucket's events go to now. It decides at once, and waits for nothing. */
+export class OpenFiles {
+  /** By the bucket's key, with the least recently used first. */
+  readonly #entries = new Map<string, Entry>();
+  readonly limit: OpenFileLimit;
+  readonly #around: Surroundings;
+  readonly #options: OpenFilesOptions;
+  readonly #onRoll: (file: SinkFile) => void;
+
+  /** `onRoll` is given each file that is to be closed. */
+  constructor(
+    around: Omit<Surroundings, "openSlots">,
+    options: OpenFilesOptions,
+    onRoll: (file: SinkFile) => void,
+  ) {
+    this.limit = new OpenFileLimit(options.maxOpenFiles, () => this.#entries.size, around.report);
+    this.#around = { ...around, openSlots: this.limit.slots };
+    this.#options = options;
+    this.#onRoll = onRoll;
+  }
+
+  *append(bucket: Bucket, batch: EventBatch): Generator<Append> {
+    const { key } = bucket;
+    if (this.#entries.get(key)?.file.hasLostReplicas) this.#roll(key);
+    for (let rest = batch; rest.length > 0; ) {
+      const entry = this.#entries.get(key) ?? this.#open(bucket);
+      this.#entries.delete(key);
+      this.#entries.set(key, entry);
+      const events = entry.meter.admit(rest);
+      yield { file: entry.file, events: events.length, stored: entry.file.append(events) };
+      if (entry.meter.isFull) this.#roll(key);
+      rest = rest.slice(events.length);
+    }
+  }
+
+  rollAll(): void {
+    for (const key of this.#entries.keys()) this.#roll(key);
+  }
+
+  /** Does nothing if the file has rolled already. */
+  roll(file: SinkFile): void {
+    if (this.#entries.get(file.key)?.file === file) this.#roll(file.key);
+  }
+
+  /** Sends no more events to a file. */
+  forget(file: SinkFile): void {
+    const entry = this.#entries.get(file.key);
+    if (entry?.file !== file) return;
+    entry.meter.stop();
+    this.#entries.delete(file.key);
+  }
+
+  #open(bucket: Bucket): Entry {
+    const most = this.limit.update();
+    for (const idlest of this.#entries.keys()) {
+      if (this.#entries.size < most) break;
+      this.#roll(idlest);
+    }
+    const maxAgeMs = Math.min(this.#options.maxAgeMs, bucket.isSetAside ? SET_ASIDE_AGE_MS : Infinity);
+    const meter = new RollMeter({ ...this.#options, maxAgeMs }, () => this.#roll(bucket.key));
+    return { file: new SinkFile(bucket, this.#around), meter };
+  }
+
+  #roll(key: string): void {
+    const { file } = this.#entries.get(key) as Entry;
+    this.forget(file);
+    this.#onRoll(file);
+  }
+}

@@ -1,0 +1,217 @@
+import { setImmediate } from "node:timers/promises";
+import { codeOf, HowdahError } from "../../../../base/errors.ts";
+import type { Semaphore } from "../../../../base/semaphore.ts";
+import type { EventBatch } from "../../../../flume/events/batch.ts";
+import type { Reporter } from "../../../contracts/reporter.ts";
+import type { Encoder, Format } from "../formats/formats.ts";
+import { IN_USE_BIT, OWNER_ONLY, type Replicas, type Store, type StoreWriter } from "../stores/store.ts";
+import type { FileCursor, FileCursors } from "./file-cursors.ts";
+import type { Ending } from "./finisher.ts";
+
+/** A series of files, one after another. */
+export interface Bucket {
+  /** Equal for buckets that are the same. */
+  readonly key: string;
+  /** Whether it takes the events that cannot go to their own. Those of all tenants mix there, so it is private. */
+  readonly isSetAside: boolean;
+  readonly format: Format;
+  /** The next file's path while it is in use, and once it is finished. */
+  nextName(): { readonly path: string; readonly target: string };
+  /** Hears why a file could not be made. */
+  onRefused?(error: unknown): void;
+}
+
+/** What all the files of a sink share. */
+export interface Surroundings {
+  readonly store: Store;
+  readonly cursors: FileCursors;
+  readonly report: Reporter;
+  /** Held for as long as a file is open. */
+  readonly openSlots: Semaphore;
+  /** Held until a file's first events are stored, so that a burst of new files does not swamp the NameNode. */
+  readonly startSlots: Semaphore;
+}
+
+interface Placed {
+  readonly bytes: Buffer;
+  /** The file's length with them. */
+  readonly end: number;
+}
+
+const MOST_NAMES = 100;
+const IDLE_MS = 100;
+
+/** Work that callers share: all who ask in one turn of the event loop, or during the run before, get one run. */
+function shared<T>(run: () => Promise<T>): () => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  return () => {
+    next ??= last.then(async () => {
+      await setImmediate();
+      next = undefined;
+      return run();
+    });
+    last = next;
+    return next;
+  };
+}
+
+/** One file. Its calls return at once, and take effect in order: making it, each write, and closing it. */
+export class SinkFile {
+  /** Its bucket's. */
+  readonly key: string;
+  readonly #around: Surroundings;
+  readonly #encoder: Encoder;
+  readonly #stopped = new AbortController();
+  readonly #slots = new Set<Semaphore>();
+  readonly #created: Promise<unknown>;
+  readonly #announce = shared(() =>
+    this.#around.cursors.announce(this.#path as string, this.#unannounced.splice(0), this.#facts),
+  );
+  readonly #flush = shared(async () => this.#closed ?? this.#writer?.flush());
+  readonly #checkPlace = shared(async () => this.#closed ?? this.#writer?.checkPlace());
+  /** Where the batches end that the cursor does not know of yet. */
+  readonly #unannounced: number[] = [];
+  /** Resolves once the latest batch has its place in the file. */
+  #placed: Promise<unknown>;
+  #written: Promise<unknown>;
+  #closed: Promise<void> | undefined;
+  #writer: StoreWriter | undefined;
+  #path: string | undefined;
+  #facts: Partial<FileCursor> = {};
+  #length = 0;
+  #appending = 0;
+  #mostReplicas = 0;
+  #isComplete = false;
+
+  constructor(bucket: Bucket, around: Surroundings) {
+    this.key = bucket.key;
+    this.#around = around;
+    this.#encoder = bucket.format();
+    this.#created = this.#create(bucket);
+    this.#placed = this.#created;
+    this.#written = this.#created;
+  }
+
+  /** Its in-use path, from when that is recorded. */
+  get path(): string | undefined {
+    return this.#path;
+  }
+
+  get replicas(): Replicas | undefined {
+    return this.#writer?.replicas;
+  }
+
+  /** Whether a new file may have more replicas than this one has left. */
+  get hasLostReplicas(): boolean {
+    const { replicas } = this;
+    return replicas !== undefined && replicas.live < Math.min(this.#mostReplicas, replicas.wanted);
+  }
+
+  /** Resolves once the events are safe in a file that is still at its path, to that path and the length with them. */
+  async append(events: EventBatch): Promise<[string, number]> {
+    // A file that was moved while it was idle gets no byte that would have to be cut off again.
+    const checked =
+      this.#appending++ === 0 && this.#length > 0 ? this.#writer?.checkPlace(IDLE_MS) : undefined;
+    const placed = this.#place(this.#placed, events);
+    const written = this.#write(Promise.all([this.#written, checked]), placed);
+    [this.#placed, this.#written] = [placed, written];
+    const length = await written;
+    await this.#flush();
+    await this.#checkPlace();
+    this.#appending--;
+    this.#mostReplicas = Math.max(this.#mostReplicas, this.replicas?.live ?? 0);
+    this.#release(this.#around.startSlots);
+    return [this.#path as string, length];
+  }
+
+  close(): Promise<void> {
+    this.#closed ??= this.#close();
+    return this.#closed;
+  }
+
+  /** Ends all work on the file, and says what is left to finish. `failure` is that of a batch with events in it. */
+  async stop(failure?: unknown): Promise<Ending> {
+    if (!this.#isComplete) this.#stopped.abort(new HowdahError("ERR_CLOSED", "The file was abandoned."));
+    await this.#created.catch(() => {});
+    // What moved another file of the batch may have moved this one, with bytes in it that must be cut off.
+    const mayBeMoved = codeOf(failure) === "ERR_FILE_MOVED";
+    if (mayBeMoved) await this.#writer?.checkPlace().catch(() => {});
+    const isOpen = !this.#isComplete;
+    const movedTo = isOpen || mayBeMoved ? await this.#writer?.abandon().catch(() => undefined) : undefined;
+    for (const slots of this.#slots) this.#release(slots);
+    if (!isOpen) return { closedAt: this.#length, movedTo };
+    if (this.#path !== undefined) this.#around.report.count("ConnectionFailedCount");
+    return { movedTo };
+  }
+
+  async #create(bucket: Bucket): Promise<void> {
+    const { store, cursors, report, openSlots, startSlots } = this.#around;
+    const { signal } = this.#stopped;
+    for (const slots of [openSlots, startSlots]) {
+      await slots.acquire({ signal, timeoutMs: Infinity, onTimeout: () => undefined });
+      this.#slots.add(slots);
+    }
+    for (let names = 1; ; names++) {
+      signal.throwIfAborted();
+      const { path, target } = bucket.nextName();
+      // The name is that of a file that this sink has yet to finish.
+      if (cursors.get(path)) continue;
+      this.#path = path;
+      await cursors.set(path, { store: store.uri, target, length: 0 });
+      const inUseBit = path === target ? IN_USE_BIT : 0;
+      try {
+        this.#writer = await store.create(path, (bucket.isSetAside ? OWNER_ONLY : 0o666) | inUseBit);
+      } catch (error) {
+        if (!store.isRefusal(error)) throw error;
+        await cursors.set(path, undefined);
+        this.#path = undefined;
+        if (["EEXIST", "EBUSY"].includes(codeOf(error) ?? "") && names < MOST_NAMES) continue;
+        report.count("ConnectionFailedCount");
+        bucket.onRefused?.(error);
+        throw error;
+      }
+      report.count("ConnectionCreatedCount");
+      // Not every file system keeps the bit.
+      const hasInUseBit = inUseBit !== 0 && (((await store.stat(path))?.mode ?? 0) & inUseBit) !== 0;
+      this.#facts = { id: this.#writer.id, ...(hasInUseBit && { hasInUseBit }) };
+      return;
+    }
+  }
+
+  async #close(): Promise<void> {
+    try {
+      await this.#written;
+      await this.#writer?.close();
+    } finally {
+      this.#release(this.#around.openSlots);
+    }
+    this.#isComplete = true;
+    this.#around.report.count("ConnectionClosedCount");
+  }
+
+  async #encode(events: EventBatch): Promise<Buffer> {
+    return this.#encoder.encode(events);
+  }
+
+  async #place(after: Promise<unknown>, events: EventBatch): Promise<Placed> {
+    const [, encoded] = await Promise.all([after, this.#encode(events)]);
+    const { header } = this.#encoder;
+    const bytes = this.#length === 0 && header.length > 0 ? Buffer.concat([header, encoded]) : encoded;
+    this.#length += bytes.length;
+    this.#unannounced.push(this.#length);
+    return { bytes, end: this.#length };
+  }
+
+  /** Gives the file's length after the bytes. */
+  async #write(after: Promise<unknown>, placed: Promise<Placed>): Promise<number> {
+    const [, { bytes, end }] = await Promise.all([after, placed, placed.then(this.#announce)]);
+    this.#stopped.signal.throwIfAborted();
+    if (bytes.length > 0) await this.#writer?.write(bytes);
+    return end;
+  }
+
+  #release(slots: Semaphore): void {
+    if (this.#slots.delete(slots)) slots.release();
+  }
+}

@@ -1,0 +1,142 @@
+import { codeOf, HowdahError, messageOf } from "../../../../base/errors.ts";
+import type { EventBatch } from "../../../../flume/events/batch.ts";
+import { AvroBlock } from "../../../../formats/containers/avro-block.ts";
+import { type AvroSchema, parseAvroSchema } from "../../../../formats/containers/avro-schema.ts";
+import type { Reason } from "../../../aside/record.ts";
+import { shareOut } from "../routing/share-out.ts";
+import { type AvroOptions, avroBodies, type Format } from "./formats.ts";
+import { isOutage, SchemaFetcher, type SchemaFetcherOptions } from "./schema-fetcher.ts";
+
+export interface Schema {
+  /** Its JSON, with no blanks or comments. */
+  readonly text: string;
+  readonly format: Format;
+  /** One body that is too short or too long would spoil the rest of its block. */
+  fits(body: Buffer): boolean;
+}
+
+/** A schema, or why an event cannot be written under one. */
+export type Verdict = Schema | Reason;
+
+const URL_HEADER = "flume.avro.schema.url";
+const LITERAL_HEADER = "flume.avro.schema.literal";
+const STRING_OR_FILLER = /("[^"\\]*(?:\\.[^"\\]*)*"?)|\s+|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g;
+const MOST_SCHEMAS = 1000;
+const RETRY_MS = 60_000;
+
+// No reason quotes what was fetched, which may be any file that the sink can read.
+const NO_SCHEMA: Reason = {
+  code: "ERR_NO_SCHEMA",
+  message: `It has no header ${URL_HEADER} or ${LITERAL_HEADER}. Add one, or set serializer.schemaURL.`,
+};
+const NOT_ALLOWED: Reason = {
+  code: "ERR_SCHEMA_ADDRESS",
+  message: `Its header ${URL_HEADER} leads to an address that is not allowed. If you trust it, add its prefix to serializer.allowedSchemaURLs.`,
+};
+const UNREADABLE: Reason = {
+  code: "ERR_SCHEMA_UNREADABLE",
+  message: `The schema that its header ${URL_HEADER} names is missing, forbidden or over 1 MiB.`,
+};
+const INVALID: Reason = {
+  code: "ERR_SCHEMA_INVALID",
+  message: "The Avro schema of its headers is not valid.",
+};
+const MISFIT: Reason = { code: "ERR_SCHEMA_MISMATCH", message: "Its body does not fit its Avro schema." };
+
+/** Finds the schema of each event whose body is an Avro record, and checks the body against it. */
+export class AvroSchemas {
+  readonly #options: AvroOptions & SchemaFetcherOptions;
+  readonly #fetcher: SchemaFetcher;
+  readonly #known = new Map<string, Promise<Verdict>>();
+
+  constructor(options: AvroOptions & SchemaFetcherOptions) {
+    this.#options = options;
+    this.#fetcher = new SchemaFetcher(options);
+  }
+
+  async sort(batch: EventBatch): Promise<[Verdict, EventBatch][]> {
+    const found: Promise<Verdict>[] = [];
+    for (let index = 0; index < batch.length; index++) {
+      if (!batch.sameHeadersAsPrevious(index)) found.push(this.#find(batch.headers(index)));
+    }
+    const verdicts = await Promise.all(found);
+    // An address and a literal may give one schema, and the order of their events must hold.
+    const first = new Map<string, Schema>();
+    let run = -1;
+    return shareOut(batch, (index) => {
+      if (!batch.sameHeadersAsPrevious(index)) run++;
+      const verdict = verdicts[run] as Verdict;
+      if ("code" in verdict) return verdict;
+      if (!verdict.fits(batch.body(index))) return MISFIT;
+      if (!first.has(verdict.text)) first.set(verdict.text, verdict);
+      return first.get(verdict.text) as Schema;
+    });
+  }
+
+  #find(headers: ReadonlyMap<string, string>): Promise<Verdict> {
+    const [url, literal] = [headers.get(URL_HEADER), headers.get(LITERAL_HEADER)];
+    const { defaultUrl } = this.#options;
+    if (url !== undefined && url !== defaultUrl) return this.#once(`url ${url}`, () => this.#fromHeader(url));
+    if (url === undefined && literal !== undefined)
+      return this.#once(`literal ${literal}`, async () => this.#parseOrRefuse(literal));
+    if (defaultUrl !== undefined) return this.#once("default", () => this.#fromConfig(defaultUrl));
+    return Promise.resolve(NO_SCHEMA);
+  }
+
+  #once(key: string, load: () => Promise<Verdict>): Promise<Verdict> {
+    const known = this.#known.get(key);
+    if (known) return known;
+    const verdict = load();
+    const forget = (): boolean => this.#known.delete(key);
+    verdict.then((found) => "code" in found && setTimeout(forget, RETRY_MS).unref(), forget);
+    if (this.#known.size >= MOST_SCHEMAS) this.#known.clear();
+    this.#known.set(key, verdict);
+    return verdict;
+  }
+
+  /** The config can be put right, so its events wait. */
+  async #fromConfig(url: string): Promise<Schema> {
+    try {
+      return this.#parse(await this.#fetcher.fetch(url));
+    } catch (cause) {
+      throw new HowdahError("ERR_SCHEMA", `Cannot use serializer.schemaURL: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  /** A header cannot be put right, so its events wait only for the end of an outage. */
+  async #fromHeader(url: string): Promise<Verdict> {
+    try {
+      return this.#parseOrRefuse(await this.#fetcher.fetch(url));
+    } catch (cause) {
+      if (!isOutage(cause)) return codeOf(cause) === NOT_ALLOWED.code ? NOT_ALLOWED : UNREADABLE;
+      throw new HowdahError("ERR_SCHEMA", `Cannot fetch the schema at ${url} now: ${messageOf(cause)}`, {
+        cause,
+      });
+    }
+  }
+
+  #parseOrRefuse(json: string): Verdict {
+    try {
+      return this.#parse(json);
+    } catch {
+      return INVALID;
+    }
+  }
+
+  #parse(json: string): Schema {
+    // Parsing and printing would round a default that is a large long.
+    const text = json.replace(STRING_OR_FILLER, "$1");
+    const schema = parseAvroSchema(text);
+    return { text, fits: (body) => isOneValue(body, schema), format: avroBodies(text, this.#options) };
+  }
+}
+
+function isOneValue(body: Buffer, schema: AvroSchema): boolean {
+  const block = new AvroBlock(body);
+  try {
+    block.skipValue(schema);
+    return block.remaining === 0;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,90 @@
+import { LONGEST_TIMER_MS } from "../../../../base/deadline.ts";
+import { HowdahError } from "../../../../base/errors.ts";
+
+interface Wait {
+  readonly what: string;
+  readonly since: number;
+  reject(error: unknown): void;
+}
+
+const CHECKS_PER_TIMEOUT = 10;
+
+/**
+ * Puts a time limit on a sink's calls to its store, and ends them all when the agent can wait no longer. The limit
+ * counts time in which none of the sink's files made progress: on a slow link, a call waits behind all earlier bytes.
+ */
+export class Calls {
+  readonly #timeoutMs: number;
+  readonly #interrupted = new AbortController();
+  readonly #waits = new Set<Wait>();
+  /** Each gauge of progress, and its latest reading. */
+  readonly #gauges = new Map<() => number, number>();
+  #progressedAt = 0;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(timeoutMs: number) {
+    this.#timeoutMs = timeoutMs;
+  }
+
+  get signal(): AbortSignal {
+    return this.#interrupted.signal;
+  }
+
+  /** Fails every call, now and later. */
+  interrupt(reason: unknown): void {
+    this.#interrupted.abort(reason);
+    for (const wait of this.#waits) wait.reject(reason);
+  }
+
+  /** Counts each change of `gauge` as progress, until the returned function is called. */
+  watchProgress(gauge: () => number): () => void {
+    this.#gauges.set(gauge, gauge());
+    return () => this.#gauges.delete(gauge);
+  }
+
+  /** For work that is stopped by other means. `what` completes "Could not …". */
+  async wait<T>(what: string, work: Promise<T>): Promise<T> {
+    let wait!: Wait;
+    try {
+      return await new Promise<T>((resolve, reject) => {
+        work.then(resolve, reject);
+        this.signal.throwIfAborted();
+        wait = { what, since: performance.now(), reject };
+        this.#waits.add(wait);
+        const intervalMs = Math.min(this.#timeoutMs / CHECKS_PER_TIMEOUT, LONGEST_TIMER_MS);
+        this.#timer ??= setInterval(() => this.#failOverdue(), intervalMs);
+      });
+    } finally {
+      this.#waits.delete(wait);
+      if (this.#waits.size === 0) {
+        clearInterval(this.#timer);
+        this.#timer = undefined;
+      }
+    }
+  }
+
+  async run<T>(what: string, call: (options: { signal: AbortSignal }) => Promise<T>): Promise<T> {
+    this.signal.throwIfAborted();
+    const controller = new AbortController();
+    try {
+      return await this.wait(what, call({ signal: controller.signal }));
+    } catch (error) {
+      controller.abort(error);
+      throw error;
+    }
+  }
+
+  #failOverdue(): void {
+    const now = performance.now();
+    for (const [gauge, before] of this.#gauges) {
+      if (gauge() === before) continue;
+      this.#gauges.set(gauge, gauge());
+      this.#progressedAt = now;
+    }
+    for (const { what, since, reject } of this.#waits) {
+      if (now - Math.max(since, this.#progressedAt) < this.#timeoutMs) continue;
+      const message = `Could not ${what}: nothing moved within hdfs.callTimeout (${this.#timeoutMs} ms).`;
+      reject(new HowdahError("ERR_TIMEOUT", message));
+    }
+  }
+}

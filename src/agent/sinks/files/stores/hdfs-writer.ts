@@ -1,0 +1,73 @@
+import type { FileWriter } from "../../../../hdfs/index.ts";
+import type { Calls } from "./calls.ts";
+import { fileMoved, type Replicas, type Store, type StoreWriter } from "./store.ts";
+
+export interface HdfsWriterOptions {
+  readonly store: Store;
+  readonly calls: Calls;
+  readonly syncs: boolean;
+  /** How many replicas the file should have, given how many it has. */
+  wantedReplicas(live: number): number;
+}
+
+export class HdfsWriter implements StoreWriter {
+  readonly id: number;
+  readonly #writer: FileWriter;
+  readonly #name: string;
+  readonly #options: HdfsWriterOptions;
+  readonly #unwatch: () => void;
+  #wasMoved = false;
+  #seenAt = -Infinity;
+
+  constructor(writer: FileWriter, options: HdfsWriterOptions) {
+    this.id = writer.ino;
+    this.#writer = writer;
+    this.#name = options.store.uri + writer.path;
+    this.#options = options;
+    this.#unwatch = options.calls.watchProgress(() => writer.acknowledgedLength);
+  }
+
+  get replicas(): Replicas | undefined {
+    const live = this.#writer.replicas;
+    return live === undefined ? undefined : { live, wanted: this.#options.wantedReplicas(live) };
+  }
+
+  write(bytes: Buffer): Promise<void> {
+    return this.#wait("write", this.#writer.write(bytes));
+  }
+
+  flush(): Promise<void> {
+    return this.#wait("flush", this.#options.syncs ? this.#writer.hsync() : this.#writer.hflush());
+  }
+
+  /** DataNodes go on taking the bytes of a file that was moved, and for a while those of one that was deleted. */
+  async checkPlace(maxAgeMs = 0): Promise<void> {
+    if (performance.now() - this.#seenAt < maxAgeMs) return;
+    if ((await this.#options.store.stat(this.#writer.path))?.ino !== this.id) this.#wasMoved = true;
+    if (this.#wasMoved) throw fileMoved(this.#name);
+    this.#seenAt = performance.now();
+  }
+
+  async close(): Promise<void> {
+    await this.#wait("close", this.#writer.close());
+    this.#unwatch();
+    await this.checkPlace();
+  }
+
+  /** Packets that are on their way are shut out by the recovery of the lease. */
+  async abandon(): Promise<string | undefined> {
+    try {
+      if (!this.#wasMoved) return undefined;
+      // Only the holder of its lease can close it, which proves that the number still means this file.
+      await this.#wait("close", this.#writer.close());
+      return `/.reserved/.inodes/${this.id}`;
+    } finally {
+      this.#writer.abandon();
+      this.#unwatch();
+    }
+  }
+
+  #wait(verb: string, work: Promise<void>): Promise<void> {
+    return this.#options.calls.wait(`${verb} ${this.#name}`, work);
+  }
+}

@@ -1,0 +1,177 @@
+import { createReadStream } from "node:fs";
+import {
+  chmod,
+  type FileHandle,
+  open,
+  readdir,
+  readlink,
+  rename,
+  rm,
+  stat,
+  writeFile,
+} from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { codeOf, HowdahError } from "../../../../base/errors.ts";
+import { Semaphore } from "../../../../base/semaphore.ts";
+import { diskFiles } from "../../../../journal/files.ts";
+import type { Calls } from "./calls.ts";
+import { fileMoved, OWNER_ONLY, type Store, type StoreOptions, type StoreWriter } from "./store.ts";
+
+type LocalFile = { ino: number; mode: number; size: number };
+
+/** Thousands of files may be finished at once, and some steps hold a descriptor. */
+const STEPS_AT_ONCE = 16;
+
+export class LocalStore implements Store {
+  readonly uri = "file://";
+  readonly home = process.cwd();
+  readonly #calls: Calls;
+  readonly #syncs: boolean;
+  readonly #steps = new Semaphore(STEPS_AT_ONCE);
+  #lastRename: Promise<unknown> = Promise.resolve();
+
+  constructor(calls: Calls, { syncs }: StoreOptions) {
+    this.#calls = calls;
+    this.#syncs = syncs;
+  }
+
+  create(path: string, mode: number): Promise<StoreWriter> {
+    return this.#calls.run(`create ${path}`, async ({ signal }) => {
+      const handle = await open(path, "ax", mode).catch(async (error: unknown) => {
+        if (codeOf(error) !== "ENOENT") throw error;
+        await diskFiles.makeFolder(dirname(path));
+        return open(path, "ax", mode);
+      });
+      try {
+        const { ino } = await handle.stat();
+        await this.#syncName(path);
+        signal.throwIfAborted();
+        return this.#writerOf(handle, ino, path);
+      } catch (error) {
+        await handle.close();
+        await rm(path, { force: true });
+        throw error;
+      }
+    });
+  }
+
+  isRefusal(error: unknown): boolean {
+    return error instanceof Error && "errno" in error;
+  }
+
+  async stat(path: string): Promise<LocalFile | undefined> {
+    try {
+      return await this.#calls.wait(`look at ${path}`, stat(path));
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
+      return undefined;
+    }
+  }
+
+  async filesIn(folder: string): ReturnType<Store["filesIn"]> {
+    const files = [];
+    for (const entry of await this.#calls.wait(`list ${folder}`, readdir(folder, { withFileTypes: true }))) {
+      const path = join(folder, entry.name);
+      const found = entry.isFile() && (await this.stat(path));
+      if (found) files.push({ path, mode: found.mode });
+    }
+    return files;
+  }
+
+  async isEmpty(path: string): Promise<boolean> {
+    return (await this.recover(path)) === 0;
+  }
+
+  async recover(path: string): Promise<number> {
+    return (await this.#calls.wait(`look at ${path}`, stat(path))).size;
+  }
+
+  truncate(path: string, length: number): Promise<void> {
+    const truncate = async (): Promise<void> => {
+      const handle = await open(path, "r+");
+      try {
+        await handle.truncate(length);
+        await handle.datasync();
+      } finally {
+        await handle.close();
+      }
+    };
+    return this.#calls.run(`truncate ${path}`, () => this.#inTurn(truncate));
+  }
+
+  copyTail(path: string, start: number, to: string): Promise<void> {
+    return this.#calls.run(`write ${to}`, () =>
+      this.#inTurn(() => writeFile(to, createReadStream(path, { start }), { mode: OWNER_ONLY, flush: true })),
+    );
+  }
+
+  chmod(path: string, mode: number): Promise<void> {
+    return this.#calls.run(`set the mode of ${path}`, () => chmod(path, mode));
+  }
+
+  /** Node has no rename that spares its target, so each looks first, and they take turns. */
+  async rename(from: string, to: string): Promise<void> {
+    const renamed = this.#lastRename.then(async () => {
+      if (await this.stat(to)) throw new HowdahError("EEXIST", `${to} exists.`);
+      await rename(from, to);
+    });
+    this.#lastRename = renamed.catch(() => {});
+    await this.#calls.wait(
+      `rename ${from}`,
+      renamed.then(() => this.#syncName(to)),
+    );
+  }
+
+  remove(path: string): Promise<void> {
+    return this.#calls.run(`delete ${path}`, async () => {
+      await rm(path, { force: true });
+      await this.#syncName(path);
+    });
+  }
+
+  async close(): Promise<void> {}
+
+  async #syncName(path: string): Promise<void> {
+    if (this.#syncs) await this.#inTurn(() => diskFiles.syncFolder(dirname(path)));
+  }
+
+  async #inTurn(step: () => Promise<void>): Promise<void> {
+    await this.#steps.acquire({ timeoutMs: Infinity, onTimeout: () => undefined });
+    await step().finally(() => this.#steps.release());
+  }
+
+  #writerOf(handle: FileHandle, id: number, path: string): StoreWriter {
+    const calls = this.#calls;
+    let length = 0;
+    const flush = async (): Promise<void> => {
+      if (this.#syncs) await calls.wait(`sync ${path}`, handle.datasync());
+    };
+    const checkPlace = async (): Promise<void> => {
+      const least = length;
+      const found = await this.stat(path);
+      // A file that was emptied where it stands has lost its header.
+      if (found?.ino !== id || found.size < least) throw fileMoved(path);
+    };
+    return {
+      id,
+      async write(bytes): Promise<void> {
+        await calls.wait(`write ${path}`, handle.writeFile(bytes));
+        length += bytes.length;
+      },
+      flush,
+      checkPlace,
+      async close(): Promise<void> {
+        await flush();
+        await checkPlace();
+        await calls.wait(`close ${path}`, handle.close());
+      },
+      async abandon(): Promise<string | undefined> {
+        // Only Linux tells where an open file is now.
+        const now = await readlink(`/proc/self/fd/${handle.fd}`).catch(() => undefined);
+        // A handle closes only after the writes that are under way.
+        await calls.wait(`close ${path}`, handle.close());
+        return now;
+      },
+    };
+  }
+}

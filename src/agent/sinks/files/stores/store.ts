@@ -1,0 +1,70 @@
+import { HowdahError } from "../../../../base/errors.ts";
+
+/** A place that holds files: HDFS, or this machine's disk. Paths are absolute, and every call has a deadline. */
+export interface Store {
+  /** Such as `hdfs://namenode:8020`, or `file://`. */
+  readonly uri: string;
+  /** The folder that a relative path starts from. */
+  readonly home: string;
+  /** Makes a file, and the folders above it. Fails with `EEXIST` if the name is taken. */
+  create(path: string, mode: number): Promise<StoreWriter>;
+  /** Whether a failure of `create` certainly left no file behind. */
+  isRefusal(error: unknown): boolean;
+  /** Gives nothing if there is no such file. */
+  stat(path: string): Promise<StoredFile | undefined>;
+  /** The plain files in a folder. */
+  filesIn(folder: string): Promise<{ path: string; mode: number }[]>;
+  /** Also right for a file that is being written. */
+  isEmpty(path: string): Promise<boolean>;
+  /** Closes a file whose writer is gone, and gives its length. It fails rather than risk the first `committed` bytes. */
+  recover(path: string, committed: number): Promise<number>;
+  truncate(path: string, length: number): Promise<void>;
+  /** Copies a file's bytes from `start` on into a file that only its owner can read. */
+  copyTail(path: string, start: number, to: string): Promise<void>;
+  chmod(path: string, mode: number): Promise<void>;
+  /** Fails with `EEXIST` if the name is taken. */
+  rename(from: string, to: string): Promise<void>;
+  remove(path: string): Promise<void>;
+  /** How many replicas a new file in `folder` would get now. Only where files have replicas. */
+  probeReplicas?(folder: string): Promise<number>;
+  close(): Promise<void>;
+}
+
+export interface StoredFile {
+  readonly ino: number;
+  readonly mode: number;
+}
+
+export interface Replicas {
+  readonly live: number;
+  readonly wanted: number;
+}
+
+export interface StoreWriter {
+  /** Its inode number. */
+  readonly id: number;
+  /** Known once something was flushed, where files have replicas. */
+  readonly replicas?: Replicas | undefined;
+  write(bytes: Buffer): Promise<void>;
+  /** Makes what was written safe. Writes may go on meanwhile. */
+  flush(): Promise<void>;
+  /** Fails with `ERR_FILE_MOVED` unless the file is still at its path. A costly answer may be `maxAgeMs` old. */
+  checkPlace(maxAgeMs?: number): Promise<void>;
+  /** As `flush` and `checkPlace`, for the last time. */
+  close(): Promise<void>;
+  /** Resolves once no more bytes can come from this writer. For a file that was moved, to a path that reaches it. */
+  abandon(): Promise<string | undefined>;
+}
+
+export interface StoreOptions {
+  /** Whether safe means on disk, as it must when the channel's events are on disk. */
+  readonly syncs: boolean;
+}
+
+export const OWNER_ONLY = 0o600;
+/** The sticky bit, which means nothing on a file, marks one as unfinished where it has no in-use name to show that. */
+export const IN_USE_BIT = 0o1000;
+
+export function fileMoved(name: string): HowdahError {
+  return new HowdahError("ERR_FILE_MOVED", `${name} is gone or was replaced, so a new file is started.`);
+}
