@@ -1,20 +1,18 @@
 import { posix } from "node:path";
 import { IpcClient } from "../ipc/client/client.ts";
 import type { Stub } from "../ipc/service.ts";
-import { DEFAULT_PORT, hostAndPort, type Nameservice } from "./conf/nameservice.ts";
+import type { Nameservice } from "./conf/nameservice.ts";
 import type { Settings } from "./conf/settings.ts";
 import { Datanodes } from "./datanodes.ts";
-import { HdfsError } from "./errors.ts";
 import type { Namenodes } from "./ha/namenodes.ts";
 import { Leases, newClientName } from "./lease.ts";
+import { resolvePath } from "./paths.ts";
 import type { FsPermission } from "./proto/acl.gen.ts";
 import type { FsServerDefaults } from "./proto/hdfs.gen.ts";
 import type { ClientProtocol } from "./protocols.ts";
 import { TransferSecurity } from "./security/transfer.ts";
 
 const SERVER_DEFAULTS_LIFE_MS = 3_600_000;
-/** Absolute, with no empty name and none that starts with a dot. Most are, and need no resolving. */
-const NORMAL_PATH = /^(?!.*\/[./])\/.*[^/]$/s;
 
 /** What all operations on one file system share: who is calling, with which settings, and the peers. */
 export class Client {
@@ -61,18 +59,7 @@ export class Client {
 
   /** Makes a path absolute. It may be relative to the home folder, or a URI of this file system. */
   resolve(path: string): string {
-    if (NORMAL_PATH.test(path)) return path;
-    const operation = { syscall: "resolve", path };
-    if (path === "") throw new HdfsError("ENOENT", operation);
-    // Java reads `//host:port/folder` as a URI too. No name in HDFS may have a colon, so it cannot be a path.
-    const uri = /^\/\/[^/]*:/.test(path) ? `hdfs:${path}` : path;
-    const [, scheme, authority = "", rest = path] =
-      /^([a-z][\w+.-]*):(?=\/)(?:\/\/([^/]*))?(.*)$/is.exec(uri) ?? [];
-    if (scheme === undefined) return posix.resolve(this.home, path);
-    const there = `${scheme}://${hostAndPort(authority)}`;
-    const isOurs = authority ? withPort(there) === withPort(this.uri) : /^hdfs$/i.test(scheme);
-    if (isOurs) return posix.resolve("/", rest);
-    throw new HdfsError("EINVAL", { ...operation, path: there + rest }, `The path is not on ${this.uri}`);
+    return resolvePath(path, this);
   }
 
   /** A new file's mode, with and without the umask. The NameNode uses the second under a default ACL. */
@@ -94,8 +81,4 @@ export class Client {
     this.#ipc.close();
     this.#namenodes.close();
   }
-}
-
-function withPort(uri: string): string {
-  return (/:\d+$/.test(uri) ? uri : `${uri}:${DEFAULT_PORT}`).toLowerCase();
 }

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { type FileSystem, HdfsError, HowdahError, type Stats } from "../../hdfs/index.ts";
+import { splitUri } from "../../hdfs/paths.ts";
 import { UsageError } from "./command.ts";
 
 /** A path in HDFS that an operand stands for. */
@@ -33,11 +34,10 @@ export class PathError extends HowdahError {
   }
 }
 
-export const URI_START = /^[a-z][\w+.-]*:(?=\/)(?:\/\/[^/]*)?|^\/\/[^/]*:[^/]*/i;
-
 /** HDFS has no use for a URI's password, and it must not be printed. */
 export function withoutPassword(operand: string): string {
-  return operand.replace(URI_START, (start) => start.replace(/^(?:.*?:)??\/\/([^:]*):.*@/s, "hdfs://$1@"));
+  const { prefix, path } = splitUri(operand);
+  return prefix.replace(/^(?:.*?:)??\/\/([^:]*):.*@/s, "hdfs://$1@") + path;
 }
 
 export function existing(item: Item): ExistingItem {
@@ -63,7 +63,7 @@ export async function lookUp(fs: FileSystem, operand: string): Promise<Item> {
 /** A pattern's matches, in order. A plain path gives one item, whether or not it exists. */
 export async function expand(fs: FileSystem, operand: string): Promise<Item[]> {
   const pattern = withoutPassword(operand);
-  if (pattern.replace(URI_START, "").includes(":")) {
+  if (splitUri(pattern).path.includes(":")) {
     throw new UsageError(`${pattern} is not a path: a name in HDFS cannot hold a colon`);
   }
   const matches: Item[] = [];
@@ -109,7 +109,7 @@ export async function statIfExists(fs: FileSystem, path: string): Promise<Stats 
 }
 
 function inFormOf(pattern: string, path: string, { home }: FileSystem): string {
-  const [uriStart] = URI_START.exec(pattern) ?? [];
-  if (uriStart) return (uriStart.includes("//") ? uriStart : `${uriStart}//`) + path;
+  const { prefix } = splitUri(pattern);
+  if (prefix) return (prefix.includes("//") ? prefix : `${prefix}//`) + path;
   return pattern.startsWith("/") ? path : posix.relative(home, path) || ".";
 }

@@ -7,6 +7,7 @@ import {
   RetriesExhaustedError,
   TransportError,
 } from "../../hdfs/index.ts";
+import { splitUri } from "../../hdfs/paths.ts";
 import {
   childrenOf,
   type ExistingItem,
@@ -14,7 +15,6 @@ import {
   expand,
   type Item,
   PathError,
-  URI_START,
   withoutPassword,
 } from "./item.ts";
 
@@ -28,7 +28,7 @@ export const CLEAR_LINE = "\r\x1b[K";
 export class Shell {
   readonly #name: string;
   readonly #options: ConnectOptions;
-  readonly #fileSystems = new Map<string | undefined, FileSystem>();
+  readonly #fileSystems = new Map<string, FileSystem>();
   #lines = "";
   #hasFailed = false;
 
@@ -97,9 +97,10 @@ export class Shell {
   }
 
   async fileSystemOf(operand: string): Promise<FileSystem> {
-    const [uriStart] = URI_START.exec(operand) ?? [];
-    const fs = this.#fileSystems.get(uriStart) ?? (await connect(uriStart && `${uriStart}/`, this.#options));
-    this.#fileSystems.set(uriStart, fs);
+    const { prefix } = splitUri(operand);
+    const fs =
+      this.#fileSystems.get(prefix) ?? (await connect(prefix ? `${prefix}/` : undefined, this.#options));
+    this.#fileSystems.set(prefix, fs);
     return fs;
   }
 

@@ -1,8 +1,7 @@
 import { HowdahError } from "../../base/errors.ts";
 import { type Address, parseAddress } from "../../net/address.ts";
+import { authorityOf, DEFAULT_PORT } from "../paths.ts";
 import { type Configuration, invalidSetting } from "./configuration.ts";
-
-export const DEFAULT_PORT = 8020;
 
 export interface Nameservice {
   /** `hdfs://` and the authority, with no path. */
@@ -55,19 +54,4 @@ export function rpcAddress(conf: Configuration, nameservice: string, id: string)
   const address = conf.get(key);
   if (!address) throw invalidSetting(key, "", "Give that NameNode's host:port");
   return parseAddress(address, DEFAULT_PORT);
-}
-
-/** As in Java, a URI's user and password are ignored, and so is a colon with no port after it. */
-export function hostAndPort(authority: string): string {
-  return authority.replace(/^.*@|:$/gs, "");
-}
-
-function authorityOf(uri = ""): string {
-  const [, scheme = "hdfs", authority = ""] =
-    /^(?:([a-z][\w+.-]*):(?=\/))?(?:\/\/)?([^/?#]*)/i.exec(uri.trim()) ?? [];
-  if (scheme.toLowerCase() === "hdfs") return hostAndPort(authority);
-  throw new HowdahError(
-    "ENOTSUP",
-    `${scheme}:// is a kind of file system that is not supported. Give an hdfs:// address.`,
-  );
 }

@@ -3,7 +3,8 @@ import { HowdahError } from "../../base/errors.ts";
 import type { Address, IpcClient, Stub } from "../../ipc/index.ts";
 import { parseAddress } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
-import { DEFAULT_PORT, namenodeIds, rpcAddress } from "../conf/nameservice.ts";
+import { namenodeIds, rpcAddress } from "../conf/nameservice.ts";
+import { DEFAULT_PORT } from "../paths.ts";
 import { count, timeLimit } from "./keys.ts";
 import { HAServiceProtocol, ZKFCProtocol } from "./protocols.ts";
 

@@ -3,7 +3,8 @@ import type { IpcClient } from "../../ipc/client/client.ts";
 import { configuredProvider, type FailoverProvider, hedgingProvider } from "../../ipc/client/providers.ts";
 import { type Address, parseAddress } from "../../net/address.ts";
 import { type Configuration, invalidSetting } from "../conf/configuration.ts";
-import { DEFAULT_PORT, providerKey } from "../conf/nameservice.ts";
+import { providerKey } from "../conf/nameservice.ts";
+import { authorityOf, DEFAULT_PORT } from "../paths.ts";
 import { period, timeLimit } from "./keys.ts";
 import { ObserverReads } from "./observer-reads.ts";
 
@@ -51,7 +52,7 @@ function shuffled<T>(items: readonly T[]): T[] {
 
 function virtualAddress({ conf, name }: Members): FailoverProvider {
   const key = `${PREFIX}.ipfailover.virtual-address.${name}`;
-  const authority = conf.get(key)?.replace(/^hdfs:\/\/|\/$/gi, "");
+  const authority = authorityOf(conf.get(key));
   if (!authority)
     throw invalidSetting(key, "", "Give the address that follows the active, as hdfs://host:port");
   return configuredProvider([parseAddress(authority, DEFAULT_PORT)]);
