@@ -73,16 +73,4 @@ export async function tcpProxy(targetPort: number) {
   return proxy;
 }
 
-/** Has the proxy pass on the next request that holds `marker`, and cut the link in place of its reply. */
-export function loseReplyTo(proxy: Awaited<ReturnType<typeof tcpProxy>>, marker: string) {
-  const pass: Filter = (chunk) => chunk;
-  proxy.toServer = (chunk) => {
-    if (!chunk.includes(marker)) return chunk;
-    proxy.toServer = pass;
-    proxy.toClient = (_, { client }) => {
-      proxy.toClient = pass;
-      return void client.end();
-    };
-    return chunk;
-  };
-}
+export type TcpProxy = Awaited<ReturnType<typeof tcpProxy>>;

@@ -1,10 +1,11 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { proxyHdfs } from "../../harness/peers/hdfs-proxy.ts";
+import { hangWrites, loseFirstToCarry, silence } from "../../harness/proxy-faults.ts";
 import { DatanodeHealth } from "../../src/hdfs/datanode-health.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { StalledTransferError } from "../../src/hdfs/transfer/watch.ts";
 import { patiently, startParts } from "../cluster/parts.ts";
-import { flushLine, hangWrites, loseFirstToCarry, silence } from "./links.ts";
+import { flushLine } from "./flush-line.ts";
 
 /** A probe is sent after half a second. An ack is waited for 18 s, and then the first node would be blamed. */
 const conf = { "dfs.client.socket-timeout": 3000, "dfs.replication": 3 };

@@ -6,6 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { seededBytes } from "../../harness/seeded.ts";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
+import { published } from "../support/published.ts";
 import { mixReads } from "./mixed-reads.ts";
 
 /** What the client must do on any HDFS. `cluster` gives a `confDir`; small blocks must be allowed there. */
@@ -132,8 +133,9 @@ export function fileSystemSuite(cluster) {
   test("a write that failed unseen is reported when the file is disposed of", async () => {
     const file = await fs.open(`${root}/unseen`, "wx", { blockSize: 512 });
     await fs.rm(file.path);
+    const calls = published("call");
     await file.write(seededBytes(512));
-    await setTimeout(200);
+    await expect.poll(() => calls.some(({ error }) => error), { timeout: 60_000 }).toBe(true);
     expect(await codeOf(file[Symbol.asyncDispose]())).toBe("ENOENT");
   });
 

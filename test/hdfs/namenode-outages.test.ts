@@ -1,12 +1,12 @@
 import { EventEmitter, once } from "node:events";
 import { expect, test } from "vitest";
+import { silence, trickle } from "../../harness/proxy-faults.ts";
 import { tcpProxy } from "../../harness/servers.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
 import { createIpcServer, implement } from "../../src/ipc/index.ts";
 import { patiently } from "../cluster/parts.ts";
 import { published } from "../support/published.ts";
-import { silence, trickle } from "./links.ts";
 import { nameservice, roleOnly } from "./nameservice.ts";
 
 /** A connection is probed after 300 ms. */

@@ -3,7 +3,8 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { type HaCluster, startHaCluster } from "../../harness/peers/ha-cluster.ts";
 import { runJava } from "../../harness/peers/java.ts";
 import { howdah } from "../../harness/process.ts";
-import { loseReplyTo, tcpProxy } from "../../harness/servers.ts";
+import { loseReplyTo } from "../../harness/proxy-faults.ts";
+import { tcpProxy } from "../../harness/servers.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { published } from "../support/published.ts";
 

@@ -8,11 +8,11 @@ import { startJava } from "../../harness/peers/java.ts";
 import { type JavaHdfs, startJavaHdfs, writeSiteFiles } from "../../harness/peers/java-hdfs.ts";
 import { freePort } from "../../harness/ports.ts";
 import { howdahScript, Process } from "../../harness/process.ts";
+import { throttle } from "../../harness/proxy-faults.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { openChannel } from "../agent/channels/file-channel-support.ts";
 import { folderOn, NO_ROLLS, restart, startSink, text } from "../agent/sinks/support.ts";
 import { avroSource, flow, numbered, runFlow, send } from "../agent/support.ts";
-import { throttle } from "../hdfs/links.ts";
 import { MemoryDisk } from "../support/memory-disk.ts";
 import { tempDir } from "../support/temp.ts";
 

@@ -7,6 +7,7 @@ import { proxyHdfs } from "../../harness/peers/hdfs-proxy.ts";
 import { type JavaHdfs, startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
 import { avroSource, flow, hdfsSink, startOurAgent } from "../../harness/peers/main-job.ts";
 import { freePort } from "../../harness/ports.ts";
+import { hangWrites, loseFirstToCarry, throttle, trickle } from "../../harness/proxy-faults.ts";
 import { seededBytes } from "../../harness/seeded.ts";
 import { tcpProxy } from "../../harness/servers.ts";
 import { startCluster } from "../../src/cluster/index.ts";
@@ -14,7 +15,7 @@ import { createRpcClient } from "../../src/flume/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
 import { IpcClient } from "../../src/ipc/index.ts";
-import { flushLine, hangWrites, loseFirstToCarry, throttle, trickle } from "../hdfs/links.ts";
+import { flushLine } from "../hdfs/flush-line.ts";
 import { published } from "../support/published.ts";
 import { tempDir } from "../support/temp.ts";
 

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { loseReplyTo, tcpProxy } from "../../../harness/servers.ts";
+import { loseReplyTo } from "../../../harness/proxy-faults.ts";
+import { tcpProxy } from "../../../harness/servers.ts";
 import { failingOn, intercepting } from "../aside/support.ts";
 import { receiver, send } from "../support.ts";
 import { alone, runSender } from "./support.ts";

@@ -1,6 +1,6 @@
 import { cpSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { loseReplyTo } from "../../../harness/servers.ts";
+import { loseReplyTo } from "../../../harness/proxy-faults.ts";
 import { recordSent, sentIn } from "../../../src/agent/hop/sent-record.ts";
 import { tempDir } from "../../support/temp.ts";
 import {

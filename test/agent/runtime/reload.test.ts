@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
 import { howdah, startHowdah } from "../../../harness/process.ts";
 import { tcpProxy, tcpServer } from "../../../harness/servers.ts";
+import { gate } from "../../support/gate.ts";
 import { tempDir } from "../../support/temp.ts";
 import {
   avroSink,
@@ -34,16 +35,18 @@ test("a reload restarts only what changed, and a memory channel keeps its events
 });
 
 test("a memory channel that goes away is emptied first", async () => {
-  const { promise: reloading, resolve } = deferred();
-  const sent = await receiver({ before: () => reloading });
+  const reloading = gate();
+  const sent = await receiver({ before: () => reloading.opened });
   const parts = { source: avroSource, sink: { ...avroSink(sent.port), "batch-size": 1 } };
   const { agent, file } = await runFlow(parts);
+  const client = connect(agent.addresses.get("r")).on("error", () => {});
+  await once(client, "connect");
   await send(agent, ["1", "2", "3"]);
   const dataDirs = tempDir();
   writeFileSync(file, flow({ ...parts, channel: { type: "file", dataDirs, checkpointDir: dataDirs } }));
-  const reloaded = agent.reload();
-  setTimeout(resolve, 100);
-  await reloaded;
+  // The old source closes just before the reload turns to the channel, which is still full then.
+  client.resume().on("close", reloading.open);
+  await agent.reload();
   await send(agent, ["4"]);
   await eventually(() => expect(sent.bodies()).toEqual(["1", "2", "3", "4"]));
   expect(await agent.stop()).toEqual({ isComplete: true });
@@ -132,11 +135,3 @@ test("the command ends although a module holds a timer", async () => {
   const file = configFile(flow({ source: { type: "seq", totalEvents: 1 }, sink: { type } }));
   expect((await howdah(["agent", "-n", "a", "-f", file, "--drain"])).code).toBe(0);
 });
-
-function deferred() {
-  let resolve = () => {};
-  const promise = new Promise<void>((done) => {
-    resolve = done;
-  });
-  return { promise, resolve };
-}

@@ -1,7 +1,8 @@
 /** The rules that keep each event in a file once, on the embedded cluster and on a local folder. */
 import * as local from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { loseReplyTo, tcpProxy } from "../../../harness/servers.ts";
+import { loseReplyTo } from "../../../harness/proxy-faults.ts";
+import { tcpProxy } from "../../../harness/servers.ts";
 import { startCluster } from "../../../src/cluster/index.ts";
 import { startNodes } from "../../../src/cluster/nodes.ts";
 import { connect } from "../../../src/hdfs/index.ts";

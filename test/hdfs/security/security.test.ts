@@ -45,7 +45,7 @@ describe("token files", () => {
         ),
         seeded,
       );
-      const fixture = readFileSync(new URL(`../../../fixtures/tokens/${format}`, import.meta.url));
+      const fixture = readFileSync(new URL(`../../fixtures/tokens/${format}`, import.meta.url));
       expect(decodeTokens(fixture)).toMatchObject([{ kind: "HDFS_DELEGATION_TOKEN" }]);
       expect(encodeTokens(decodeTokens(fixture), { format })).toEqual(fixture);
     },

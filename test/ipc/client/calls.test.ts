@@ -3,7 +3,8 @@ import { expect, test, vi } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
 import { host, httpServer, tcpProxy, tcpServer } from "../../../harness/servers.ts";
 import { defineService, RemoteError } from "../../../src/ipc/index.ts";
-import { Echo, gate, newClient, serve } from "../echo.ts";
+import { gate } from "../../support/gate.ts";
+import { Echo, newClient, serve } from "../echo.ts";
 
 test("calls share one connection, and their replies may come in any order", async () => {
   const slow = gate();

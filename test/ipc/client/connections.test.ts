@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
 import { projectRoot, run } from "../../../harness/process.ts";
@@ -8,7 +7,9 @@ import { JavaClass } from "../../../src/ipc/errors.ts";
 import { defineService, hedgingProvider, noRetry, RemoteError } from "../../../src/ipc/index.ts";
 import { ProtocolInfo } from "../../../src/ipc/server/protocol-info.ts";
 import { encodeRequest } from "../../../src/ipc/wire.ts";
-import { Echo, gate, newClient, serve } from "../echo.ts";
+import { fakeClock } from "../../support/clock.ts";
+import { gate } from "../../support/gate.ts";
+import { Echo, newClient, serve } from "../echo.ts";
 import { clientId } from "../raw.ts";
 
 test("an idle connection closes, and the next call opens another", async () => {
@@ -83,6 +84,7 @@ test("hedging ends when a standby is listed twice", async () => {
 });
 
 test("a closing server gives a slow reader its whole reply", async () => {
+  using clock = fakeClock();
   const size = 24 * 2 ** 20;
   let closed: Promise<void>;
   const server = await serve({
@@ -95,7 +97,7 @@ test("a closing server gives a slow reader its whole reply", async () => {
   proxy.toClient = (chunk, link) => {
     proxy.toClient = (next) => next;
     link.server.pause();
-    setTimeout(() => link.server.resume(), 2200);
+    void clock.advance(2200).then(() => link.server.resume());
     return chunk;
   };
   const stub = newClient().stub(Echo, { host, port: proxy.port }, { retry: noRetry });
@@ -133,7 +135,10 @@ test("a call whose retry cannot connect still says that it may have run", async 
 });
 
 test("Infinity turns off the idle timeout and the pings", async () => {
-  const proxy = await tcpProxy((await serve({ read: () => sleep(20, "") })).address.port);
+  using clock = fakeClock();
+  const proxy = await tcpProxy(
+    (await serve({ read: () => clock.advance(5000).then(() => "") })).address.port,
+  );
   const pingStart = encodeRequest({ callId: -4, clientId, retryCount: -1 }).subarray(0, 12);
   let pings = 0;
   proxy.toServer = (chunk) => {
@@ -143,7 +148,7 @@ test("Infinity turns off the idle timeout and the pings", async () => {
   const client = newClient({ idleTimeoutMs: Infinity, pingIntervalMs: Infinity });
   const stub = client.stub(Echo, { host, port: proxy.port });
   await stub.read("");
-  await sleep(20);
+  await clock.advance(5000);
   await stub.read("");
   expect([proxy.connections, pings]).toEqual([1, 0]);
 });

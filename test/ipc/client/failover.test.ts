@@ -1,9 +1,11 @@
 import { expect, test, vi } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
-import { host, loseReplyTo, tcpProxy, tcpServer } from "../../../harness/servers.ts";
+import { loseReplyTo } from "../../../harness/proxy-faults.ts";
+import { host, tcpProxy, tcpServer } from "../../../harness/servers.ts";
 import { configuredProvider, failoverPolicy, hedgingProvider, RemoteError } from "../../../src/ipc/index.ts";
+import { gate } from "../../support/gate.ts";
 import { published } from "../../support/published.ts";
-import { Echo, gate, newClient, serve } from "../echo.ts";
+import { Echo, newClient, serve } from "../echo.ts";
 
 const retry = failoverPolicy({ baseDelayMs: 0 });
 

@@ -1,7 +1,8 @@
 import { expect, test, vi } from "vitest";
 import { FairCallQueue } from "../../../src/ipc/server/fair-queue.ts";
 import { DecayScheduler } from "../../../src/ipc/server/scheduler.ts";
-import { Echo, gate, newClient, serve } from "../echo.ts";
+import { gate } from "../../support/gate.ts";
+import { Echo, newClient, serve } from "../echo.ts";
 import { call, context, firstReplies, preamble, send } from "../raw.ts";
 
 const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));

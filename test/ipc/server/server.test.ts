@@ -1,8 +1,12 @@
-import { setTimeout } from "node:timers/promises";
+import { once } from "node:events";
+import { setImmediate } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { RetryCache } from "../../../src/ipc/index.ts";
-import { Echo, gate, newClient, serve } from "../echo.ts";
-import { answerTo, call, context, firstReplies, preamble, send } from "../raw.ts";
+import { fakeClock } from "../../support/clock.ts";
+import { gate } from "../../support/gate.ts";
+import { acceptedSockets } from "../../support/published.ts";
+import { Echo, newClient, serve } from "../echo.ts";
+import { call, context, firstReplies, preamble, send } from "../raw.ts";
 
 const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 
@@ -10,9 +14,12 @@ test.each([undefined, 3])(
   "no more calls run than there are handlers (%s), and none is lost",
   async (handlers) => {
     let [running, most] = [0, 0];
+    const full = gate();
     async function read(request) {
       most = Math.max(most, ++running);
-      await setTimeout(1);
+      if (running === (handlers ?? 10)) full.open();
+      await full.opened;
+      await setImmediate();
       running--;
       return request;
     }
@@ -26,10 +33,13 @@ test.each([undefined, 3])(
 test("a full queue pushes back over TCP", async () => {
   const busy = gate();
   const { address } = await serve({ read: () => busy.opened.then(() => "") }, { handlers: 1, queueSize: 1 });
+  const accepted = acceptedSockets();
   const socket = await send(address, preamble, context());
   const body = "x".repeat(1 << 20);
   for (let id = 0; id < 64; id++) socket.write(call(id, "read", body));
-  await setTimeout(300);
+  const hasStoppedReading = (end) => end.isPaused() && end.readableLength >= end.readableHighWaterMark;
+  await vi.waitUntil(() => accepted.some(hasStoppedReading), 30_000);
+  expect(accepted[0].bytesRead).toBeLessThan(8 << 20);
   expect(socket.writableLength).toBeGreaterThan(32 << 20);
   busy.open();
   expect(await firstReplies(64, socket)).toHaveLength(64);
@@ -48,9 +58,13 @@ test("a client that stops reading gets no more work done, and holds up no other"
 });
 
 test("an idle connection is closed, but not while its call runs", async () => {
-  const { address } = await serve({ read: () => setTimeout(100, "done") }, { idleTimeoutMs: 10 });
-  const answer = await answerTo(address, preamble, context(), call(1, "read", ""));
-  expect(await firstReplies(2, [answer])).toMatchObject([{ body: "done" }]);
+  using clock = fakeClock();
+  const read = () => clock.advance(100).then(() => "done");
+  const { address } = await serve({ read }, { idleTimeoutMs: 10 });
+  const socket = await send(address, preamble, context(), call(1, "read", ""));
+  await once(socket, "readable");
+  await clock.advance(100);
+  expect(await firstReplies(2, socket)).toMatchObject([{ body: "done" }]);
 });
 
 test("closing answers the calls that have arrived, and cuts them at the deadline", async () => {
@@ -86,11 +100,14 @@ test("an at-most-once call runs once: a duplicate waits, and only a failure runs
     if (request === "fail") throw new Error("no");
     return `run ${run}`;
   }
-  const { address } = await serve({ add });
+  const retryCache = new RetryCache();
+  const lookups = vi.spyOn(retryCache, "once");
+  const { address } = await serve({ add }, { retryCache });
   const bodyOf = async (...args) =>
     (await firstReplies(1, await send(address, preamble, context(), call(...args))))[0].body;
   const twins = Promise.all([bodyOf(1, "add", ""), bodyOf(1, "add", "", { retryCount: 1 })]);
-  await setTimeout(50).then(busy.open);
+  await vi.waitUntil(() => lookups.mock.calls.length === 2, 30_000);
+  busy.open();
   expect([...(await twins), await bodyOf(1, "add", "")]).toEqual(["run 1", "run 1", "run 1"]);
   expect([await bodyOf(2, "add", "fail"), await bodyOf(2, "add", "")]).toEqual([undefined, "run 3"]);
 

@@ -1,8 +1,11 @@
 import { once } from "node:events";
+import { setImmediate } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { tcpProxy } from "../../../harness/servers.ts";
-import { sleep } from "../../../src/base/deadline.ts";
-import { Echo, gate, newClient, serve } from "../echo.ts";
+import { fakeClock } from "../../support/clock.ts";
+import { gate } from "../../support/gate.ts";
+import { acceptedSockets } from "../../support/published.ts";
+import { Echo, newClient, serve } from "../echo.ts";
 import { call, context, firstReplies, preamble, send } from "../raw.ts";
 
 const closing = (socket) => new Promise((resolve) => socket.resume().on("close", resolve));
@@ -18,12 +21,15 @@ test("a frame that trickles in is cut off at its deadline", async () => {
 });
 
 test("time in which the server does not read is not held against a frame", async () => {
+  using clock = fakeClock();
+  const accepted = acceptedSockets();
   const { opened, open } = gate();
   const options = { handlers: 1, queueSize: 1, frameTimeoutMs: 300 };
   const { address } = await serve({ read: () => opened.then(() => "") }, options);
   const calls = Buffer.concat([0, 1, 2, 3].map((id) => call(id, "read", "body")));
   const socket = await send(address, preamble, context(), calls.subarray(0, -1));
-  await sleep(600);
+  while (!accepted[0]?.isPaused()) await setImmediate();
+  await clock.advance(600);
   socket.write(calls.subarray(-1));
   open();
   expect((await firstReplies(4, socket)).map(({ status }) => status)).toEqual(Array(4).fill("SUCCESS"));

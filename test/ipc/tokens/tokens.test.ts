@@ -3,7 +3,8 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { seeded } from "../../../harness/seeded.ts";
 import { proxyUsers, serviceAcl, TokenManager } from "../../../src/ipc/index.ts";
 import { decodeIdentifier, encodeIdentifier } from "../../../src/ipc/tokens/identifier.ts";
-import { Echo, gate, newClient, serve } from "../echo.ts";
+import { gate } from "../../support/gate.ts";
+import { Echo, newClient, serve } from "../echo.ts";
 
 const HOUR = 3_600_000;
 const byKerberos = (principal: string) => ({

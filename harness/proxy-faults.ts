@@ -1,9 +1,10 @@
 /** Faults for a `tcpProxy`. */
+import type { TcpProxy } from "./servers.ts";
 
 const pass = (chunk: Buffer) => chunk;
 
 /** The peer goes on accepting connections, and says nothing. Gives the function that ends that. */
-export function silence(proxy) {
+export function silence(proxy: TcpProxy) {
   proxy.toServer = proxy.toClient = () => undefined;
   return () => {
     proxy.toServer = proxy.toClient = pass;
@@ -11,7 +12,7 @@ export function silence(proxy) {
 }
 
 /** As when a disk hangs: the DataNode serves reads and probes, and gets no byte of a write. */
-export function hangWrites(proxy) {
+export function hangWrites(proxy: TcpProxy) {
   const READ_BLOCK = Buffer.of(0, 28, 81);
   const readers = new WeakSet();
   proxy.toServer = (chunk, link) => {
@@ -21,7 +22,7 @@ export function hangWrites(proxy) {
 }
 
 /** The first connection that carries `text` drops that and all later bytes in that direction. Others are sound. */
-export function loseFirstToCarry(proxies, text: string) {
+export function loseFirstToCarry(proxies: TcpProxy[], text: string) {
   let lost: unknown;
   for (const proxy of proxies) {
     for (const direction of ["toServer", "toClient"]) {
@@ -36,7 +37,7 @@ export function loseFirstToCarry(proxies, text: string) {
 
 /** Passes on `bytes` each `everyMs` in one direction, which the connections that `applies` picks have to share. */
 export function throttle(
-  proxy,
+  proxy: TcpProxy,
   direction: "toServer" | "toClient",
   { bytes, everyMs, applies = (_link) => true },
 ) {
@@ -58,7 +59,7 @@ export function throttle(
 }
 
 /** The first connection on which the server speaks from now on gives one byte at a time. Others are sound. */
-export function trickle(proxy, everyMs: number) {
+export function trickle(proxy: TcpProxy, everyMs: number) {
   let first: unknown;
   const applies = (link) => {
     first ??= link;
@@ -67,7 +68,15 @@ export function trickle(proxy, everyMs: number) {
   return throttle(proxy, "toClient", { bytes: 1, everyMs, applies });
 }
 
-export async function flushLine(file, line: string, options = {}) {
-  await file.write(`${line}\n`);
-  await file.hflush(options);
+/** Has the proxy pass on the next request that holds `marker`, and cut the link in place of its reply. */
+export function loseReplyTo(proxy: TcpProxy, marker: string) {
+  proxy.toServer = (chunk) => {
+    if (!chunk.includes(marker)) return chunk;
+    proxy.toServer = pass;
+    proxy.toClient = (_, { client }) => {
+      proxy.toClient = pass;
+      return void client.end();
+    };
+    return chunk;
+  };
 }
