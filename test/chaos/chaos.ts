@@ -118,10 +118,14 @@ async function strike(
   async function flowing(but?: ChaosAgent) {
     const began = Date.now();
     await Promise.all(senders.map((agent) => agent !== but && agent.untilDelivering()));
+    const sendersMs = Date.now() - began;
     await Promise.all(collectors.map((agent) => agent !== but && agent.untilDelivering({ orEmpty: true })));
     const ms = Date.now() - began;
     if (current && ms > longestStall.ms) longestStall = { fault: current, ms };
-    if (ms > 3000) options.log?.(`  the flow went on after ${(ms / 1000).toFixed(1)} s`);
+    if (ms > 3000)
+      options.log?.(
+        `  the flow went on after ${(ms / 1000).toFixed(1)} s, the senders after ${(sendersMs / 1000).toFixed(1)}`,
+      );
   }
   async function busyCollector() {
     const order = dice.shuffle(collectors);
@@ -139,7 +143,8 @@ async function strike(
   const rotations = diceOf(options.seed + 0.5);
   const writing = setInterval(() => {
     writer.write(Math.max(7, Math.ceil((quota - writer.written) / 12)));
-    if (rotations.chance(0.05)) writer.rotate(rotations.below(writer.logCount));
+    // What was rotated away before an agent first ran is not its to send.
+    if (current && rotations.chance(0.05)) writer.rotate(rotations.below(writer.logCount));
   }, 30);
   try {
     await flowing();
