@@ -48,8 +48,14 @@ test("the exports and flags are those that are promised", async () => {
   await expect(`${lines.join("\n")}\n`).toMatchFileSnapshot("public-names.txt");
 });
 
-test("the manual names each function, class and flag", () => {
-  const words = new Set(pages.flatMap(({ text }) => text.match(/-*\w[\w-]*/g)));
-  const names = [...surface.values()].flat().filter((name) => !name.startsWith("type "));
+test("the user docs show each exported name and each flag, as code", () => {
+  const code = pages
+    .filter(({ path }) => !["docs/architecture.md", "docs/testing.md"].includes(path))
+    .flatMap(({ text, blocks }) => [
+      ...blocks.map((block) => block.text),
+      ...(text.match(/`[^`\n]+`/g) ?? []),
+    ]);
+  const words = new Set(code.join(" ").match(/-*\w[\w-]*/g));
+  const names = [...surface.values()].flat().map((name) => name.replace("type ", ""));
   expect(names.filter((name) => !words.has(name))).toEqual([]);
 });

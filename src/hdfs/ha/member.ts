@@ -1,6 +1,7 @@
 import type { Abortable } from "../../base/deadline.ts";
 import { HowdahError } from "../../base/errors.ts";
-import type { Address, IpcClient, Stub } from "../../ipc/index.ts";
+import type { IpcClient, Stub } from "../../ipc/index.ts";
+import type { Address } from "../../net/address.ts";
 import { parseAddress } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import { namenodeIds, rpcAddress } from "../conf/nameservice.ts";

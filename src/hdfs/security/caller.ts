@@ -1,5 +1,5 @@
 import { defaultUser } from "../../base/user.ts";
-import type { ClientSecurity, KerberosOptions } from "../../ipc/index.ts";
+import type { ClientSecurity, KerberosOptions } from "../../ipc/security.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
 import { readSecuritySettings, refuseIdleProtection } from "./settings.ts";

@@ -1,4 +1,4 @@
-import type { Protection } from "../../ipc/index.ts";
+import type { Protection } from "../../ipc/security.ts";
 import { type Configuration, invalidSetting } from "../conf/configuration.ts";
 
 export interface SecuritySettings {
