@@ -9,10 +9,10 @@ import {
   serializerKeysInUse,
   withoutPrefix,
 } from "./files/formats/serializers.ts";
+import { Bucketer, type FileLayout } from "./files/routing/bucketer.ts";
 import { timeEscapes } from "./files/routing/local-time.ts";
-import { type Layout, Sorter } from "./files/routing/sorter.ts";
-import { Calls } from "./files/stores/calls.ts";
 import { LocalStore } from "./files/stores/local-store.ts";
+import { StoreCalls } from "./files/stores/store-calls.ts";
 
 /** One is enough, unless events have several Avro schemas. */
 const MAX_OPEN_FILES = 100;
@@ -47,7 +47,7 @@ export default defineSink({
     const started = String(Date.now());
     const nextLabel = labels(settings["sink.pathManager"] === "rolltime" ? clockText : (): string => started);
     const serializer = withoutPrefix("sink.", settings);
-    const layout: Layout = {
+    const layout: FileLayout = {
       asideFolder: join(folder, "_set-aside"),
       fileSystem: "file://",
       route: (batch) => [[folder, batch]],
@@ -56,12 +56,12 @@ export default defineSink({
         return { path, target: path };
       },
     };
-    const calls = new Calls(Infinity);
+    const calls = new StoreCalls(Infinity);
     context.report.info(`Writing to ${folder}.`);
     return new FileSink(context, {
       store: new LocalStore(calls, { syncs: context.channel.isDurable }),
       calls,
-      sort: await new Sorter(layout, context).serialized(serializer, {
+      sort: await new Bucketer(layout, context).serialized(serializer, {
         connectOptions: { conf: context.hadoopConf },
       }),
       asideFolder: layout.asideFolder,

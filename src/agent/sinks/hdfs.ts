@@ -9,15 +9,15 @@ import { defineSink, type Sink, type SinkContext } from "../contracts/component.
 import type { Reporter } from "../contracts/reporter.ts";
 import { CursorMirror } from "./files/append/cursor-mirror.ts";
 import { FileSink, type FileSinkOptions } from "./files/file-sink.ts";
-import { compressed, type Format, sequenceFile } from "./files/formats/formats.ts";
+import { compressed, type FileFormat, sequenceFile } from "./files/formats/file-formats.ts";
 import type { HdfsAccess } from "./files/formats/schema-fetcher.ts";
 import { compresses, serializerKeys, serializerKeysInUse } from "./files/formats/serializers.ts";
+import { Bucketer, type FileLayout } from "./files/routing/bucketer.ts";
 import { FileNames } from "./files/routing/file-names.ts";
+import { PathRouter } from "./files/routing/path-router.ts";
 import { fillHostNames } from "./files/routing/path-template.ts";
-import { Router } from "./files/routing/router.ts";
-import { type Layout, Sorter } from "./files/routing/sorter.ts";
-import { Calls } from "./files/stores/calls.ts";
 import { HdfsStore } from "./files/stores/hdfs-store.ts";
+import { StoreCalls } from "./files/stores/store-calls.ts";
 import { warnOfLocalDisk, warnOfRollDefaults } from "./hdfs/advice.ts";
 import { openStore, parseLocation, parseTemplate } from "./hdfs/location.ts";
 
@@ -171,7 +171,7 @@ export default defineSink({
     const location = settings["hdfs.path"];
     const template = await fillHostNames(`${location.folder}/${settings["hdfs.filePrefix"]}`);
     const callerTimeoutMs = settings["hdfs.callTimeout"] || Infinity;
-    const calls = new Calls(callerTimeoutMs);
+    const calls = new StoreCalls(callerTimeoutMs);
     const { "hdfs.kerberosPrincipal": principal, "hdfs.kerberosKeytab": keytab } = settings;
     const kerberos = keytab ? { principal, keytab } : undefined;
     const connectOptions = {
@@ -193,7 +193,7 @@ export default defineSink({
     return new FileSink(context, {
       store,
       calls,
-      sort: await sortOf(new Sorter(layout, context), settings, hdfs),
+      sort: await sortOf(new Bucketer(layout, context), settings, hdfs),
       mirror: new CursorMirror(recoveryDir, store.uri + layout.asideFolder, context.report),
       asideFolder: layout.asideFolder,
       isCompressed: codecOf(settings) !== undefined || (isStream && compresses(settings)),
@@ -211,8 +211,8 @@ function codecOf({ "hdfs.codeC": name }: HdfsSettings): Codec | undefined {
   return name && codecs[name];
 }
 
-function layoutOf(template: string, settings: HdfsSettings, context: SinkContext): Layout {
-  const router = new Router({
+function layoutOf(template: string, settings: HdfsSettings, context: SinkContext): FileLayout {
+  const router = new PathRouter({
     template,
     useLocalTime: settings["hdfs.useLocalTimeStamp"],
     zone: settings["hdfs.timeZone"] ?? systemZone,
@@ -253,13 +253,13 @@ function missingHeaderCounter(report: Reporter): (header: string) => void {
 }
 
 async function sortOf(
-  sorter: Sorter,
+  sorter: Bucketer,
   settings: HdfsSettings,
   hdfs: HdfsAccess,
 ): Promise<FileSinkOptions["sort"]> {
   const codec = codecOf(settings);
   if (settings["hdfs.fileType"] !== "SequenceFile") {
-    return sorter.serialized(settings, hdfs, codec && ((format): Format => compressed(format, codec)));
+    return sorter.serialized(settings, hdfs, codec && ((format): FileFormat => compressed(format, codec)));
   }
   const valueClass = settings["hdfs.writeFormat"] === "Text" ? "Text" : "BytesWritable";
   return sorter.into(sequenceFile(valueClass, codec));

@@ -3,9 +3,9 @@ import { setImmediate } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
 import { FileSink } from "../../../src/agent/sinks/files/file-sink.ts";
-import { bodyText } from "../../../src/agent/sinks/files/formats/formats.ts";
-import { shareOut } from "../../../src/agent/sinks/files/routing/share-out.ts";
-import { Calls } from "../../../src/agent/sinks/files/stores/calls.ts";
+import { bodyText } from "../../../src/agent/sinks/files/formats/file-formats.ts";
+import { splitBatch } from "../../../src/agent/sinks/files/split-batch.ts";
+import { StoreCalls } from "../../../src/agent/sinks/files/stores/store-calls.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
 import { batchOf, FOLDER, forever, openChannel } from "../channels/file-channel-support.ts";
 import { numbered } from "../support.ts";
@@ -43,7 +43,7 @@ function storeOf(world: World, step) {
       write: call((bytes) => file.isOpen && Object.assign(file, { text: file.text + bytes })),
       flush: call(sync),
       close: call(() => Object.assign(sync(), { isOpen: false })),
-      checkPlace: async () => {},
+      checkNotMoved: async () => {},
       abandon: async () => {},
     };
   }
@@ -101,10 +101,10 @@ async function run(world: World, fault = "none", faultAt = -1) {
     { name: "k", channel, sinksOfChannel: ["k"], report },
     {
       store: storeOf(world, step),
-      calls: new Calls(Infinity),
+      calls: new StoreCalls(Infinity),
       asideFolder: "_set-aside",
       sort: (batch) =>
-        shareOut(batch, (at) => bucketOf(`${batch.body(at)}`)).map(([key, part]) => [bucket(key), part]),
+        splitBatch(batch, (at) => bucketOf(`${batch.body(at)}`)).map(([key, part]) => [bucket(key), part]),
       ...{ batchSize: 3, maxOpenFiles: 2, maxEvents: 4, maxBytes: Infinity },
       ...{ maxAgeMs: Infinity, maxIdleMs: Infinity },
     },

@@ -5,7 +5,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import memoryChannel from "../../../src/agent/channels/memory.ts";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
 import { OpenFileLimit } from "../../../src/agent/sinks/files/append/open-file-limit.ts";
-import { Calls } from "../../../src/agent/sinks/files/stores/calls.ts";
+import { StoreCalls } from "../../../src/agent/sinks/files/stores/store-calls.ts";
 import { startCluster } from "../../../src/cluster/index.ts";
 import { connect } from "../../../src/hdfs/index.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
@@ -18,7 +18,7 @@ afterEach(() => vi.useRealTimers());
 
 test("a call times out only once no file has made progress for callTimeout", async () => {
   vi.useFakeTimers();
-  const calls = new Calls(1000);
+  const calls = new StoreCalls(1000);
   let acknowledged = 0;
   calls.watchProgress(() => acknowledged);
   const failed = vi.fn();

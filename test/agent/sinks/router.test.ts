@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Router } from "../../../src/agent/sinks/files/routing/router.ts";
+import { PathRouter } from "../../../src/agent/sinks/files/routing/path-router.ts";
 import { readTimestamp } from "../../../src/agent/sinks/files/routing/timestamps.ts";
 import { EventBatch } from "../../../src/flume/index.ts";
 import { zoneNamed } from "../../../src/formats/java/dates/zone.ts";
@@ -7,7 +7,7 @@ import { zoneNamed } from "../../../src/formats/java/dates/zone.ts";
 const timestamp = String(Date.UTC(2024, 2, 5, 19, 47, 8, 123));
 
 function route(template, headers, { zone = "UTC", ...options } = {}) {
-  const router = new Router({ template, zone: zoneNamed(zone), ...options });
+  const router = new PathRouter({ template, zone: zoneNamed(zone), ...options });
   const batch = EventBatch.from(headers.map((headers, index) => ({ headers, body: String(index) })));
   const bodiesOf = (events) => events.joinBodies({ newline: false }).toString();
   const shares = router.route(batch, 0, () => {});

@@ -54,7 +54,7 @@ export async function openPlaces(options: AsideOptions): Promise<Places> {
     .filter(({ name }) => name === (options.sink ?? name));
   if (options.sink !== undefined && sinks.length === 0)
     throw new HowdahError("ERR_CONFIG", `The agent has no sink ${options.sink}.`);
-  const { openSetAsideFolder } = await import("../../sinks/files/set-aside-folder.ts");
+  const { openSetAsideFolder } = await import("../../sinks/set-aside-folder.ts");
   const byUri = new Map<string, SinkPlace>();
   const store = plan.aside as AsideSettings;
   const report = (what: string) => (error: unknown) =>

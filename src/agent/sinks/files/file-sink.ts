@@ -4,25 +4,25 @@ import { Semaphore } from "../../../base/semaphore.ts";
 import type { EventBatch } from "../../../flume/events/batch.ts";
 import type { Linger, Take } from "../../contracts/channel.ts";
 import type { Sink, SinkContext } from "../../contracts/component.ts";
+import { BucketFiles, type BucketFilesOptions, type PendingAppend } from "./append/bucket-files.ts";
 import type { CursorMirror } from "./append/cursor-mirror.ts";
 import { FileCursors } from "./append/file-cursors.ts";
-import { type Ending, Finisher } from "./append/finisher.ts";
+import { Finisher, type WriterOutcome } from "./append/finisher.ts";
 import { adoptLeftovers } from "./append/leftovers.ts";
-import { type Append, OpenFiles, type OpenFilesOptions } from "./append/open-files.ts";
 import { ReplicaWatch } from "./append/replica-watch.ts";
 import type { Bucket, SinkFile } from "./append/sink-file.ts";
-import { makeFilesPrivate } from "./private-folder.ts";
-import type { Calls } from "./stores/calls.ts";
-import type { Store } from "./stores/store.ts";
+import { makeFilesPrivate } from "./stores/private-folder.ts";
+import type { AppendStore } from "./stores/store.ts";
+import type { StoreCalls } from "./stores/store-calls.ts";
 
 export type Shares = Iterable<readonly [Bucket, EventBatch]>;
 
 /** Puts off counting and logging until the batch is committed, so that one that is tried again counts once. */
 export type AfterCommit = (action: () => void) => void;
 
-export interface FileSinkOptions extends OpenFilesOptions {
-  readonly store: Store;
-  readonly calls: Calls;
+export interface FileSinkOptions extends BucketFilesOptions {
+  readonly store: AppendStore;
+  readonly calls: StoreCalls;
   readonly batchSize: number;
   readonly isCompressed: boolean;
   /** Release 0.1.0 left the files in it readable by all. */
@@ -45,7 +45,7 @@ interface Progress {
 
 interface BatchWork {
   readonly startedAt: number;
-  readonly appends: Append[];
+  readonly appends: PendingAppend[];
   readonly afterCommit: (() => void)[];
 }
 
@@ -74,7 +74,7 @@ export class FileSink implements Sink {
   readonly #report: SinkContext["report"];
   readonly #cursors: FileCursors;
   readonly #finisher: Finisher;
-  readonly #open: OpenFiles;
+  readonly #open: BucketFiles;
   readonly #replicas: ReplicaWatch;
   /** The work on each file that takes no more events, and the files that the finisher has or has had. */
   readonly #retiring = new Set<Promise<void>>();
@@ -89,7 +89,7 @@ export class FileSink implements Sink {
     const { store, batchSize, mirror } = options;
     const cursors = new FileCursors(channel, name, channel.isDurable ? undefined : mirror);
     const leftovers = cursors.paths();
-    const around = { store, cursors, report, startSlots: new Semaphore(STARTING_FILES) };
+    const shared = { store, cursors, report, startSlots: new Semaphore(STARTING_FILES) };
     this.batchSize = batchSize;
     this.linger = options.isCompressed ? lingerOf(options) : undefined;
     this.#mostInFlight = Math.min(64, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / batchSize)));
@@ -98,7 +98,7 @@ export class FileSink implements Sink {
     report.count("EventSetAsideCount", 0);
     this.#cursors = cursors;
     this.#finisher = new Finisher(store, cursors, report);
-    this.#open = new OpenFiles(around, options, (file) => this.#roll(file));
+    this.#open = new BucketFiles(shared, options, (file) => this.#roll(file));
     this.#replicas = new ReplicaWatch(store, report, (file) => this.#open.roll(file));
     void makeFilesPrivate(store, options.asideFolder, report, this.#closing.signal);
     this.#track(this.#finishLeftovers(leftovers));
@@ -122,7 +122,7 @@ export class FileSink implements Sink {
 
   async close(signal: AbortSignal): Promise<void> {
     this.#closing.abort();
-    this.#finisher.giveUpSoon();
+    this.#finisher.stopRetrying();
     this.#open.rollAll();
     await this.#unlessInterrupted(Promise.all([...this.#retiring, this.#replicas.close()]), signal);
     this.#open.limit.close();
@@ -149,7 +149,7 @@ export class FileSink implements Sink {
     take: Take,
     before: Progress | undefined,
     placed: Promise<void>,
-    appends: readonly Append[],
+    appends: readonly PendingAppend[],
   ): Progress["submitted"] {
     await placed;
     const [files] = await Promise.all([Promise.all(appends.map(({ stored }) => stored)), before?.submitted]);
@@ -193,7 +193,7 @@ export class FileSink implements Sink {
     await Promise.all(paths.map((path) => this.#finish(path)));
   }
 
-  async #finish(path: string, ending?: Ending): Promise<void> {
+  async #finish(path: string, ending?: WriterOutcome): Promise<void> {
     this.#unfinished++;
     await this.#finisher.finish(path, ending);
     this.#unfinished--;

@@ -4,7 +4,7 @@ import { messageOf } from "../../../base/errors.ts";
 import { loadConfiguration } from "../../../hdfs/conf/load.ts";
 import { linesToWrite } from "../../config/advice.ts";
 import type { CheckContext, CheckedSection } from "../../config/section.ts";
-import type { Location } from "./location.ts";
+import type { SinkLocation } from "./location.ts";
 
 const ROLL_KEYS = [
   { key: "hdfs.rollCount", byDefault: "10 events", better: 0 },
@@ -20,7 +20,7 @@ export function warnOfRollDefaults(section: CheckedSection): void {
 }
 
 export async function warnOfLocalDisk(
-  { scheme, folder }: Location,
+  { scheme, folder }: SinkLocation,
   section: CheckedSection,
   conf: CheckContext["hadoopConf"],
 ): Promise<void> {

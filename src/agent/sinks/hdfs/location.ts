@@ -2,25 +2,25 @@ import { loadConfiguration } from "../../../hdfs/conf/load.ts";
 import { type ConnectOptions, connect } from "../../../hdfs/index.ts";
 import { refuse } from "../../config/keys.ts";
 import { PathTemplate } from "../files/routing/path-template.ts";
-import type { Calls } from "../files/stores/calls.ts";
 import { HdfsStore, type HdfsStoreOptions } from "../files/stores/hdfs-store.ts";
 import { LocalStore } from "../files/stores/local-store.ts";
-import type { Store } from "../files/stores/store.ts";
+import type { AppendStore } from "../files/stores/store.ts";
+import type { StoreCalls } from "../files/stores/store-calls.ts";
 
 /** The value of `hdfs.path`. What it leaves out comes from `fs.defaultFS`. */
-export interface Location {
+export interface SinkLocation {
   readonly scheme: string | undefined;
   readonly authority: string | undefined;
   readonly folder: string;
 }
 
-export function parseLocation(value: string): Location {
+export function parseLocation(value: string): SinkLocation {
   const location = splitLocation(value);
   return { ...location, folder: parseTemplate(location.folder) };
 }
 
 /** The same for a path that has no escapes. */
-export function splitLocation(value: string): Location {
+export function splitLocation(value: string): SinkLocation {
   const [, written, authority, folder = value] =
     /^([a-z][\w+.-]*):(?=\/)(?:\/\/([^/]*))?(.*)$/is.exec(value) ?? [];
   const scheme = written?.toLowerCase();
@@ -40,11 +40,11 @@ export function parseTemplate(value: string): string {
 }
 
 export async function openStore(
-  { scheme, authority }: Location,
+  { scheme, authority }: SinkLocation,
   connectOptions: ConnectOptions,
-  calls: Calls,
+  calls: StoreCalls,
   options: HdfsStoreOptions,
-): Promise<Store> {
+): Promise<AppendStore> {
   const fileSystem = scheme ? `${scheme}:` : (await loadConfiguration(connectOptions)).get("fs.defaultFS");
   if (/^\s*file:/i.test(fileSystem ?? "file:")) return new LocalStore(calls, options);
   return new HdfsStore(

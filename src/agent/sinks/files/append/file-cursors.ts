@@ -61,12 +61,12 @@ export class FileCursors {
   }
 
   /** Records where the batches that are about to be written will end, with what is now known of the file. */
-  async announce(path: string, ends: readonly number[], facts: Partial<FileCursor>): Promise<void> {
+  async recordPending(path: string, ends: readonly number[], identity: Partial<FileCursor>): Promise<void> {
     await this.#channel.setCursors((current) => {
       const cursor = this.#existing(path, current);
       // A durable channel has all these batches again after a crash, so only where the last ends matters.
       const pending = [...(cursor.pending ?? []), ...ends].slice(this.#channel.isDurable ? -1 : 0);
-      return [this.#entry(path, { ...cursor, ...facts, pending })];
+      return [this.#entry(path, { ...cursor, ...identity, pending })];
     });
     await this.mirror(path);
   }

@@ -10,11 +10,11 @@ import { codeOf } from "../../../../base/errors.ts";
 import { backoffMs } from "../../../../net/retry.ts";
 import { type Reporter, sentence } from "../../../contracts/reporter.ts";
 import { RETRY_BACKOFF } from "../../../sink-groups/processors.ts";
-import { IN_USE_BIT, type Store } from "../stores/store.ts";
+import { type AppendStore, IN_USE_BIT } from "../stores/store.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
 
 /** What this run knows of a file that it wrote. */
-export interface Ending {
+export interface WriterOutcome {
   /** Its length, if it was closed in order. */
   readonly closedAt?: number;
   /** A path that reaches it if it was moved. */
@@ -29,25 +29,25 @@ const FAILURES_TO_WARN = 4;
  * the cursors. It works in the background, and each of its steps can be done again after a crash.
  */
 export class Finisher {
-  readonly #store: Store;
+  readonly #store: AppendStore;
   readonly #cursors: FileCursors;
   readonly #report: Reporter;
-  readonly #ending = new AbortController();
+  readonly #stopping = new AbortController();
   #hasWarned = false;
 
-  constructor(store: Store, cursors: FileCursors, report: Reporter) {
+  constructor(store: AppendStore, cursors: FileCursors, report: Reporter) {
     this.#store = store;
     this.#cursors = cursors;
     this.#report = report;
   }
 
-  /** Tries until it succeeds, or until `giveUpSoon`. An earlier run's file has no `ending`. */
-  async finish(path: string, ending?: Ending): Promise<void> {
-    const { signal } = this.#ending;
+  /** Tries until it succeeds, or until `stopRetrying`. An earlier run's file has no `outcome`. */
+  async finish(path: string, outcome?: WriterOutcome): Promise<void> {
+    const { signal } = this.#stopping;
     for (let failures = 0; ; failures++) {
       const isLastTry = signal.aborted;
       try {
-        await this.#attempt(path, ending, failures === 0);
+        await this.#attempt(path, outcome, failures === 0);
         if (failures >= FAILURES_TO_WARN) this.#hasWarned = false;
         return;
       } catch (error) {
@@ -62,29 +62,30 @@ export class Finisher {
   }
 
   /** Leaves each file one more try. */
-  giveUpSoon(): void {
-    this.#ending.abort();
+  stopRetrying(): void {
+    this.#stopping.abort();
   }
 
-  async #attempt(path: string, ending: Ending | undefined, isFirst: boolean): Promise<void> {
+  async #attempt(path: string, outcome: WriterOutcome | undefined, isFirst: boolean): Promise<void> {
     const cursor = this.#cursors.get(path);
     if (!cursor) return;
-    if (isFirst && cursor.length > 0 && cursor.length === ending?.closedAt) await this.#publish(path, cursor);
-    else await this.#recover(path, cursor, ending);
+    if (isFirst && cursor.length > 0 && cursor.length === outcome?.closedAt)
+      await this.#publish(path, cursor);
+    else await this.#recover(path, cursor, outcome);
     await this.#cursors.set(path, undefined);
   }
 
-  async #recover(path: string, cursor: FileCursor, ending: Ending | undefined): Promise<void> {
+  async #recover(path: string, cursor: FileCursor, outcome: WriterOutcome | undefined): Promise<void> {
     const found = await this.#store.stat(path);
     if (cursor.id === undefined) {
       // The sink had written nothing, so a file with content is another writer's, which chose the same name.
       if (found && (await this.#store.isEmpty(path))) await this.#store.remove(path);
       return;
     }
-    if (found?.ino !== cursor.id) return this.#recoverMissing(path, cursor, ending?.movedTo);
-    const wasFinished = !ending && cursor.hasInUseBit && !(found.mode & IN_USE_BIT);
+    if (found?.ino !== cursor.id) return this.#recoverMissing(path, cursor, outcome?.movedTo);
+    const wasFinished = !outcome && cursor.hasInUseBit && !(found.mode & IN_USE_BIT);
     if (wasFinished) return;
-    if (await this.#cutBack(path, path, cursor, ending !== undefined)) await this.#publish(path, cursor);
+    if (await this.#cutBack(path, path, cursor, outcome !== undefined)) await this.#publish(path, cursor);
   }
 
   /** Cuts the file of `path`'s cursor, which is now `at` some path. True if it is left with events, and ends well. */

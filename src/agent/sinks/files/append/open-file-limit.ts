@@ -5,7 +5,7 @@ import type { Reporter } from "../../../contracts/reporter.ts";
 
 /** Of the process's descriptors. The rest are for sources, channels and connections. */
 const SHARE_FOR_FILES = 0.6;
-const FEWEST_FILES = 8;
+const MIN_FILES = 8;
 const SHORTAGE_LASTS_MS = 600_000;
 
 const limits = new Set<OpenFileLimit>();
@@ -48,7 +48,7 @@ export class OpenFileLimit {
     for (const other of limits) if (other !== this) left -= other.#countOpen();
     const share = Math.floor(Math.max(left, budget / limits.size));
     const learned = performance.now() < this.#shortage.until ? this.#shortage.most : Infinity;
-    const most = Math.min(this.#configured, Math.max(FEWEST_FILES, Math.min(share, learned)));
+    const most = Math.min(this.#configured, Math.max(MIN_FILES, Math.min(share, learned)));
     this.slots.resizeBy(most - this.#most);
     this.#most = most;
     if (most < this.#configured && this.#countOpen() >= most) this.#warn();

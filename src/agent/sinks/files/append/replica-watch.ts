@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { sleep } from "../../../../base/deadline.ts";
 import { type Backoff, backoffMs } from "../../../../net/retry.ts";
 import type { Reporter } from "../../../contracts/reporter.ts";
-import type { Store } from "../stores/store.ts";
+import type { AppendStore } from "../stores/store.ts";
 import type { SinkFile } from "./sink-file.ts";
 
 const PROBE_BACKOFF: Backoff = { baseMs: 2000, maxMs: 20_000 };
@@ -12,7 +12,7 @@ const PROBE_BACKOFF: Backoff = { baseMs: 2000, maxMs: 20_000 };
  * since the NameNode replicates only finished blocks. Rolling any sooner would make many small files, no safer.
  */
 export class ReplicaWatch {
-  readonly #store: Store;
+  readonly #store: AppendStore;
   readonly #report: Reporter;
   readonly #roll: (file: SinkFile) => void;
   readonly #closed = new AbortController();
@@ -23,7 +23,7 @@ export class ReplicaWatch {
   #shortage: { folder: string; wanted: number } | undefined;
   #probing: Promise<void> | undefined;
 
-  constructor(store: Store, report: Reporter, roll: (file: SinkFile) => void) {
+  constructor(store: AppendStore, report: Reporter, roll: (file: SinkFile) => void) {
     this.#store = store;
     this.#report = report;
     this.#roll = roll;

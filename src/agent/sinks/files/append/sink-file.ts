@@ -3,10 +3,16 @@ import { codeOf, HowdahError } from "../../../../base/errors.ts";
 import type { Semaphore } from "../../../../base/semaphore.ts";
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import type { Reporter } from "../../../contracts/reporter.ts";
-import type { Encoder, Format } from "../formats/formats.ts";
-import { IN_USE_BIT, OWNER_ONLY, type Replicas, type Store, type StoreWriter } from "../stores/store.ts";
+import type { Encoder, FileFormat } from "../formats/file-formats.ts";
+import {
+  type AppendStore,
+  IN_USE_BIT,
+  OWNER_ONLY,
+  type Replicas,
+  type StoreWriter,
+} from "../stores/store.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
-import type { Ending } from "./finisher.ts";
+import type { WriterOutcome } from "./finisher.ts";
 
 /** A series of files, one after another. */
 export interface Bucket {
@@ -14,7 +20,7 @@ export interface Bucket {
   readonly key: string;
   /** Whether it takes the events that cannot go to their own. Those of all tenants mix there, so it is private. */
   readonly isSetAside: boolean;
-  readonly format: Format;
+  readonly format: FileFormat;
   /** The next file's path while it is in use, and once it is finished. */
   nextName(): { readonly path: string; readonly target: string };
   /** Hears why a file could not be made. */
@@ -22,8 +28,8 @@ export interface Bucket {
 }
 
 /** What all the files of a sink share. */
-export interface Surroundings {
-  readonly store: Store;
+export interface SinkFileContext {
+  readonly store: AppendStore;
   readonly cursors: FileCursors;
   readonly report: Reporter;
   /** Held for as long as a file is open. */
@@ -32,17 +38,17 @@ export interface Surroundings {
   readonly startSlots: Semaphore;
 }
 
-interface Placed {
+interface EncodedBatch {
   readonly bytes: Buffer;
   /** The file's length with them. */
   readonly end: number;
 }
 
-const MOST_NAMES = 100;
+const MAX_NAME_ATTEMPTS = 100;
 const IDLE_MS = 100;
 
 /** Work that callers share: all who ask in one turn of the event loop, or during the run before, get one run. */
-function shared<T>(run: () => Promise<T>): () => Promise<T> {
+function coalesced<T>(run: () => Promise<T>): () => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
   let next: Promise<T> | undefined;
   return () => {
@@ -60,33 +66,33 @@ function shared<T>(run: () => Promise<T>): () => Promise<T> {
 export class SinkFile {
   /** Its bucket's. */
   readonly key: string;
-  readonly #around: Surroundings;
+  readonly #context: SinkFileContext;
   readonly #encoder: Encoder;
   readonly #stopped = new AbortController();
   readonly #slots = new Set<Semaphore>();
   readonly #created: Promise<unknown>;
-  readonly #announce = shared(() =>
-    this.#around.cursors.announce(this.#path as string, this.#unannounced.splice(0), this.#facts),
+  readonly #recordPending = coalesced(() =>
+    this.#context.cursors.recordPending(this.#path as string, this.#unrecordedEnds.splice(0), this.#identity),
   );
-  readonly #flush = shared(async () => this.#closed ?? this.#writer?.flush());
-  readonly #checkPlace = shared(async () => this.#closed ?? this.#writer?.checkPlace());
+  readonly #flush = coalesced(async () => this.#closed ?? this.#writer?.flush());
+  readonly #checkNotMoved = coalesced(async () => this.#closed ?? this.#writer?.checkNotMoved());
   /** Where the batches end that the cursor does not know of yet. */
-  readonly #unannounced: number[] = [];
+  readonly #unrecordedEnds: number[] = [];
   /** Resolves once the latest batch has its place in the file. */
   #placed: Promise<unknown>;
   #written: Promise<unknown>;
   #closed: Promise<void> | undefined;
   #writer: StoreWriter | undefined;
   #path: string | undefined;
-  #facts: Partial<FileCursor> = {};
+  #identity: Partial<FileCursor> = {};
   #length = 0;
   #appending = 0;
   #mostReplicas = 0;
   #isComplete = false;
 
-  constructor(bucket: Bucket, around: Surroundings) {
+  constructor(bucket: Bucket, context: SinkFileContext) {
     this.key = bucket.key;
-    this.#around = around;
+    this.#context = context;
     this.#encoder = bucket.format();
     this.#created = this.#create(bucket);
     this.#placed = this.#created;
@@ -112,16 +118,16 @@ export class SinkFile {
   async append(events: EventBatch): Promise<[string, number]> {
     // A file that was moved while it was idle gets no byte that would have to be cut off again.
     const checked =
-      this.#appending++ === 0 && this.#length > 0 ? this.#writer?.checkPlace(IDLE_MS) : undefined;
+      this.#appending++ === 0 && this.#length > 0 ? this.#writer?.checkNotMoved(IDLE_MS) : undefined;
     const placed = this.#place(this.#placed, events);
     const written = this.#write(Promise.all([this.#written, checked]), placed);
     [this.#placed, this.#written] = [placed, written];
     const length = await written;
     await this.#flush();
-    await this.#checkPlace();
+    await this.#checkNotMoved();
     this.#appending--;
     this.#mostReplicas = Math.max(this.#mostReplicas, this.replicas?.live ?? 0);
-    this.#release(this.#around.startSlots);
+    this.#release(this.#context.startSlots);
     return [this.#path as string, length];
   }
 
@@ -131,22 +137,22 @@ export class SinkFile {
   }
 
   /** Ends all work on the file, and says what is left to finish. `failure` is that of a batch with events in it. */
-  async stop(failure?: unknown): Promise<Ending> {
+  async stop(failure?: unknown): Promise<WriterOutcome> {
     if (!this.#isComplete) this.#stopped.abort(new HowdahError("ERR_CLOSED", "The file was abandoned."));
     await this.#created.catch(() => {});
     // What moved another file of the batch may have moved this one, with bytes in it that must be cut off.
     const mayBeMoved = codeOf(failure) === "ERR_FILE_MOVED";
-    if (mayBeMoved) await this.#writer?.checkPlace().catch(() => {});
+    if (mayBeMoved) await this.#writer?.checkNotMoved().catch(() => {});
     const isOpen = !this.#isComplete;
     const movedTo = isOpen || mayBeMoved ? await this.#writer?.abandon().catch(() => undefined) : undefined;
     for (const slots of this.#slots) this.#release(slots);
     if (!isOpen) return { closedAt: this.#length, movedTo };
-    if (this.#path !== undefined) this.#around.report.count("ConnectionFailedCount");
+    if (this.#path !== undefined) this.#context.report.count("ConnectionFailedCount");
     return { movedTo };
   }
 
   async #create(bucket: Bucket): Promise<void> {
-    const { store, cursors, report, openSlots, startSlots } = this.#around;
+    const { store, cursors, report, openSlots, startSlots } = this.#context;
     const { signal } = this.#stopped;
     for (const slots of [openSlots, startSlots]) {
       await slots.acquire({ signal, timeoutMs: Infinity, onTimeout: () => undefined });
@@ -166,7 +172,7 @@ export class SinkFile {
         if (!store.isRefusal(error)) throw error;
         await cursors.set(path, undefined);
         this.#path = undefined;
-        if (["EEXIST", "EBUSY"].includes(codeOf(error) ?? "") && names < MOST_NAMES) continue;
+        if (["EEXIST", "EBUSY"].includes(codeOf(error) ?? "") && names < MAX_NAME_ATTEMPTS) continue;
         report.count("ConnectionFailedCount");
         bucket.onRefused?.(error);
         throw error;
@@ -174,7 +180,7 @@ export class SinkFile {
       report.count("ConnectionCreatedCount");
       // Not every file system keeps the bit.
       const hasInUseBit = inUseBit !== 0 && (((await store.stat(path))?.mode ?? 0) & inUseBit) !== 0;
-      this.#facts = { id: this.#writer.id, ...(hasInUseBit && { hasInUseBit }) };
+      this.#identity = { id: this.#writer.id, ...(hasInUseBit && { hasInUseBit }) };
       return;
     }
   }
@@ -184,28 +190,28 @@ export class SinkFile {
       await this.#written;
       await this.#writer?.close();
     } finally {
-      this.#release(this.#around.openSlots);
+      this.#release(this.#context.openSlots);
     }
     this.#isComplete = true;
-    this.#around.report.count("ConnectionClosedCount");
+    this.#context.report.count("ConnectionClosedCount");
   }
 
   async #encode(events: EventBatch): Promise<Buffer> {
     return this.#encoder.encode(events);
   }
 
-  async #place(after: Promise<unknown>, events: EventBatch): Promise<Placed> {
+  async #place(after: Promise<unknown>, events: EventBatch): Promise<EncodedBatch> {
     const [, encoded] = await Promise.all([after, this.#encode(events)]);
     const { header } = this.#encoder;
     const bytes = this.#length === 0 && header.length > 0 ? Buffer.concat([header, encoded]) : encoded;
     this.#length += bytes.length;
-    this.#unannounced.push(this.#length);
+    this.#unrecordedEnds.push(this.#length);
     return { bytes, end: this.#length };
   }
 
   /** Gives the file's length after the bytes. */
-  async #write(after: Promise<unknown>, placed: Promise<Placed>): Promise<number> {
-    const [, { bytes, end }] = await Promise.all([after, placed, placed.then(this.#announce)]);
+  async #write(after: Promise<unknown>, placed: Promise<EncodedBatch>): Promise<number> {
+    const [, { bytes, end }] = await Promise.all([after, placed, placed.then(this.#recordPending)]);
     this.#stopped.signal.throwIfAborted();
     if (bytes.length > 0) await this.#writer?.write(bytes);
     return end;

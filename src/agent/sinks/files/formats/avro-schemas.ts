@@ -3,25 +3,25 @@ import type { EventBatch } from "../../../../flume/events/batch.ts";
 import { AvroBlock } from "../../../../formats/containers/avro-block.ts";
 import { type AvroSchema, parseAvroSchema } from "../../../../formats/containers/avro-schema.ts";
 import type { Reason } from "../../../aside/record.ts";
-import { shareOut } from "../routing/share-out.ts";
-import { type AvroOptions, avroBodies, type Format } from "./formats.ts";
+import { splitBatch } from "../split-batch.ts";
+import { type AvroOptions, avroBodies, type FileFormat } from "./file-formats.ts";
 import { isOutage, SchemaFetcher, type SchemaFetcherOptions } from "./schema-fetcher.ts";
 
-export interface Schema {
+export interface BodySchema {
   /** Its JSON, with no blanks or comments. */
   readonly text: string;
-  readonly format: Format;
+  readonly format: FileFormat;
   /** One body that is too short or too long would spoil the rest of its block. */
   fits(body: Buffer): boolean;
 }
 
 /** A schema, or why an event cannot be written under one. */
-export type Verdict = Schema | Reason;
+export type SchemaOrReason = BodySchema | Reason;
 
 const URL_HEADER = "flume.avro.schema.url";
 const LITERAL_HEADER = "flume.avro.schema.literal";
 const STRING_OR_FILLER = /("[^"\\]*(?:\\.[^"\\]*)*"?)|\s+|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g;
-const MOST_SCHEMAS = 1000;
+const MAX_CACHED_SCHEMAS = 1000;
 const RETRY_MS = 60_000;
 
 // No reason quotes what was fetched, which may be any file that the sink can read.
@@ -47,33 +47,33 @@ const MISFIT: Reason = { code: "ERR_SCHEMA_MISMATCH", message: "Its body does no
 export class AvroSchemas {
   readonly #options: AvroOptions & SchemaFetcherOptions;
   readonly #fetcher: SchemaFetcher;
-  readonly #known = new Map<string, Promise<Verdict>>();
+  readonly #known = new Map<string, Promise<SchemaOrReason>>();
 
   constructor(options: AvroOptions & SchemaFetcherOptions) {
     this.#options = options;
     this.#fetcher = new SchemaFetcher(options);
   }
 
-  async sort(batch: EventBatch): Promise<[Verdict, EventBatch][]> {
-    const found: Promise<Verdict>[] = [];
+  async sort(batch: EventBatch): Promise<[SchemaOrReason, EventBatch][]> {
+    const found: Promise<SchemaOrReason>[] = [];
     for (let index = 0; index < batch.length; index++) {
       if (!batch.sameHeadersAsPrevious(index)) found.push(this.#find(batch.headers(index)));
     }
     const verdicts = await Promise.all(found);
     // An address and a literal may give one schema, and the order of their events must hold.
-    const first = new Map<string, Schema>();
+    const first = new Map<string, BodySchema>();
     let run = -1;
-    return shareOut(batch, (index) => {
+    return splitBatch(batch, (index) => {
       if (!batch.sameHeadersAsPrevious(index)) run++;
-      const verdict = verdicts[run] as Verdict;
+      const verdict = verdicts[run] as SchemaOrReason;
       if ("code" in verdict) return verdict;
       if (!verdict.fits(batch.body(index))) return MISFIT;
       if (!first.has(verdict.text)) first.set(verdict.text, verdict);
-      return first.get(verdict.text) as Schema;
+      return first.get(verdict.text) as BodySchema;
     });
   }
 
-  #find(headers: ReadonlyMap<string, string>): Promise<Verdict> {
+  #find(headers: ReadonlyMap<string, string>): Promise<SchemaOrReason> {
     const [url, literal] = [headers.get(URL_HEADER), headers.get(LITERAL_HEADER)];
     const { defaultUrl } = this.#options;
     if (url !== undefined && url !== defaultUrl) return this.#once(`url ${url}`, () => this.#fromHeader(url));
@@ -83,19 +83,19 @@ export class AvroSchemas {
     return Promise.resolve(NO_SCHEMA);
   }
 
-  #once(key: string, load: () => Promise<Verdict>): Promise<Verdict> {
+  #once(key: string, load: () => Promise<SchemaOrReason>): Promise<SchemaOrReason> {
     const known = this.#known.get(key);
     if (known) return known;
     const verdict = load();
     const forget = (): boolean => this.#known.delete(key);
     verdict.then((found) => "code" in found && setTimeout(forget, RETRY_MS).unref(), forget);
-    if (this.#known.size >= MOST_SCHEMAS) this.#known.clear();
+    if (this.#known.size >= MAX_CACHED_SCHEMAS) this.#known.clear();
     this.#known.set(key, verdict);
     return verdict;
   }
 
   /** The config can be put right, so its events wait. */
-  async #fromConfig(url: string): Promise<Schema> {
+  async #fromConfig(url: string): Promise<BodySchema> {
     try {
       return this.#parse(await this.#fetcher.fetch(url));
     } catch (cause) {
@@ -104,7 +104,7 @@ export class AvroSchemas {
   }
 
   /** A header cannot be put right, so its events wait only for the end of an outage. */
-  async #fromHeader(url: string): Promise<Verdict> {
+  async #fromHeader(url: string): Promise<SchemaOrReason> {
     try {
       return this.#parseOrRefuse(await this.#fetcher.fetch(url));
     } catch (cause) {
@@ -115,7 +115,7 @@ export class AvroSchemas {
     }
   }
 
-  #parseOrRefuse(json: string): Verdict {
+  #parseOrRefuse(json: string): SchemaOrReason {
     try {
       return this.#parse(json);
     } catch {
@@ -123,7 +123,7 @@ export class AvroSchemas {
     }
   }
 
-  #parse(json: string): Schema {
+  #parse(json: string): BodySchema {
     // Parsing and printing would round a default that is a large long.
     const text = json.replace(STRING_OR_FILLER, "$1");
     const schema = parseAvroSchema(text);

@@ -1,6 +1,6 @@
 import type { AvroCodec } from "../../../../formats/containers/avro-container-writer.ts";
 import { choice, flag, integer, Key, refuse, type Settings, text } from "../../../config/keys.ts";
-import { type AvroOptions, avroEvents, bodyText, type Format, headerAndText } from "./formats.ts";
+import { type AvroOptions, avroEvents, bodyText, type FileFormat, headerAndText } from "./file-formats.ts";
 
 type Serializer = "text" | "header_and_text" | "avro_event" | "avro_bodies";
 
@@ -100,7 +100,7 @@ export function avroOptionsOf(settings: SerializerSettings): AvroOptions {
 }
 
 /** For every serializer but the one whose format depends on each event's schema. */
-export function formatOf(settings: SerializerSettings): Format {
+export function formatOf(settings: SerializerSettings): FileFormat {
   const newline = settings["serializer.appendNewline"];
   if (settings.serializer === "text") return bodyText(newline);
   if (settings.serializer === "header_and_text") return headerAndText(newline);

@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import { refuse } from "../../../config/keys.ts";
 import { localHost } from "../../../local-host.ts";
 
-type Part = string | { readonly header: string } | { readonly letter: string };
+type TemplatePart = string | { readonly header: string } | { readonly letter: string };
 
 const ESCAPE = /(%[\w%]|%\{[\w.-]+\}|%\[\w+\])/;
 
@@ -12,7 +12,7 @@ export class PathTemplate {
   /** The names of the headers that it uses. */
   readonly headers: readonly string[];
   readonly usesTime: boolean;
-  readonly #parts: Part[];
+  readonly #parts: TemplatePart[];
 
   constructor(text: string) {
     this.text = text;
@@ -40,7 +40,7 @@ export class PathTemplate {
   }
 }
 
-function parseEscape(text: string): Part {
+function parseEscape(text: string): TemplatePart {
   if (text === "%%") return "%";
   if (text[1] === "{") return { header: text.slice(2, -1) };
   if (text[1] !== "[") return { letter: text.slice(1) };

@@ -4,9 +4,9 @@ import { type Abortable, sleep } from "../../../../base/deadline.ts";
 import { codeOf, HowdahError, TransportError } from "../../../../base/errors.ts";
 import { AuthenticationError, type FileSystem, HdfsError, type Stats } from "../../../../hdfs/index.ts";
 import { type Backoff, backoffMs } from "../../../../net/retry.ts";
-import type { Calls } from "./calls.ts";
 import { HdfsWriter } from "./hdfs-writer.ts";
-import { OWNER_ONLY, type Store, type StoreOptions, type StoreWriter } from "./store.ts";
+import { type AppendStore, OWNER_ONLY, type StoreOptions, type StoreWriter } from "./store.ts";
+import type { StoreCalls } from "./store-calls.ts";
 
 export interface HdfsStoreOptions extends StoreOptions {
   /** The default is each file's replication. */
@@ -15,17 +15,17 @@ export interface HdfsStoreOptions extends StoreOptions {
 
 const POLL_BACKOFF: Backoff = { baseMs: 20, maxMs: 2000 };
 /** Asking for recovery again restarts it, so that is left until after this many looks at the file. */
-const MOST_POLLS = 30;
+const MAX_POLLS = 30;
 
-export class HdfsStore implements Store {
+export class HdfsStore implements AppendStore {
   readonly uri: string;
   readonly home: string;
   readonly fs: FileSystem;
-  readonly #calls: Calls;
+  readonly #calls: StoreCalls;
   readonly #options: HdfsStoreOptions;
   #mostReplicas = 0;
 
-  constructor(fs: FileSystem, calls: Calls, options: HdfsStoreOptions) {
+  constructor(fs: FileSystem, calls: StoreCalls, options: HdfsStoreOptions) {
     this.uri = fs.uri;
     this.home = fs.resolve(".");
     this.fs = fs;
@@ -56,7 +56,7 @@ export class HdfsStore implements Store {
     }
   }
 
-  async filesIn(folder: string): ReturnType<Store["filesIn"]> {
+  async filesIn(folder: string): ReturnType<AppendStore["filesIn"]> {
     const entries = await this.#call("list", folder, ({ signal }) =>
       this.fs.readdir(folder, { withFileTypes: true, signal }),
     );
@@ -140,7 +140,7 @@ export class HdfsStore implements Store {
 
   /** Recovery and truncation are done by the DataNodes, after their next heartbeat. */
   async #untilClosed(path: string): Promise<void> {
-    for (let polls = 0; polls < MOST_POLLS; polls++) {
+    for (let polls = 0; polls < MAX_POLLS; polls++) {
       await sleep(backoffMs(POLL_BACKOFF, polls), { signal: this.#calls.signal });
       if (await this.#call("look at", path, (options) => this.fs.isFileClosed(path, options))) return;
     }

@@ -1,10 +1,10 @@
 import type { FileWriter } from "../../../../hdfs/index.ts";
-import type { Calls } from "./calls.ts";
-import { fileMoved, type Replicas, type Store, type StoreWriter } from "./store.ts";
+import { type AppendStore, fileMoved, type Replicas, type StoreWriter } from "./store.ts";
+import type { StoreCalls } from "./store-calls.ts";
 
 export interface HdfsWriterOptions {
-  readonly store: Store;
-  readonly calls: Calls;
+  readonly store: AppendStore;
+  readonly calls: StoreCalls;
   readonly syncs: boolean;
   /** How many replicas the file should have, given how many it has. */
   wantedReplicas(live: number): number;
@@ -41,7 +41,7 @@ export class HdfsWriter implements StoreWriter {
   }
 
   /** DataNodes go on taking the bytes of a file that was moved, and for a while those of one that was deleted. */
-  async checkPlace(maxAgeMs = 0): Promise<void> {
+  async checkNotMoved(maxAgeMs = 0): Promise<void> {
     if (performance.now() - this.#seenAt < maxAgeMs) return;
     if ((await this.#options.store.stat(this.#writer.path))?.ino !== this.id) this.#wasMoved = true;
     if (this.#wasMoved) throw fileMoved(this.#name);
@@ -51,7 +51,7 @@ export class HdfsWriter implements StoreWriter {
   async close(): Promise<void> {
     await this.#wait("close", this.#writer.close());
     this.#unwatch();
-    await this.checkPlace();
+    await this.checkNotMoved();
   }
 
   /** Packets that are on their way are shut out by the recovery of the lease. */

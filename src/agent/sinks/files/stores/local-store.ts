@@ -14,23 +14,23 @@ import { dirname, join } from "node:path";
 import { codeOf, HowdahError } from "../../../../base/errors.ts";
 import { Semaphore } from "../../../../base/semaphore.ts";
 import { diskFiles } from "../../../../journal/files.ts";
-import type { Calls } from "./calls.ts";
-import { fileMoved, OWNER_ONLY, type Store, type StoreOptions, type StoreWriter } from "./store.ts";
+import { type AppendStore, fileMoved, OWNER_ONLY, type StoreOptions, type StoreWriter } from "./store.ts";
+import type { StoreCalls } from "./store-calls.ts";
 
 type LocalFile = { ino: number; mode: number; size: number };
 
 /** Thousands of files may be finished at once, and some steps hold a descriptor. */
 const STEPS_AT_ONCE = 16;
 
-export class LocalStore implements Store {
+export class LocalStore implements AppendStore {
   readonly uri = "file://";
   readonly home = process.cwd();
-  readonly #calls: Calls;
+  readonly #calls: StoreCalls;
   readonly #syncs: boolean;
   readonly #steps = new Semaphore(STEPS_AT_ONCE);
   #lastRename: Promise<unknown> = Promise.resolve();
 
-  constructor(calls: Calls, { syncs }: StoreOptions) {
+  constructor(calls: StoreCalls, { syncs }: StoreOptions) {
     this.#calls = calls;
     this.#syncs = syncs;
   }
@@ -68,7 +68,7 @@ export class LocalStore implements Store {
     }
   }
 
-  async filesIn(folder: string): ReturnType<Store["filesIn"]> {
+  async filesIn(folder: string): ReturnType<AppendStore["filesIn"]> {
     const files = [];
     for (const entry of await this.#calls.wait(`list ${folder}`, readdir(folder, { withFileTypes: true }))) {
       const path = join(folder, entry.name);
@@ -96,12 +96,14 @@ export class LocalStore implements Store {
         await handle.close();
       }
     };
-    return this.#calls.run(`truncate ${path}`, () => this.#inTurn(truncate));
+    return this.#calls.run(`truncate ${path}`, () => this.#throttled(truncate));
   }
 
   copyTail(path: string, start: number, to: string): Promise<void> {
     return this.#calls.run(`write ${to}`, () =>
-      this.#inTurn(() => writeFile(to, createReadStream(path, { start }), { mode: OWNER_ONLY, flush: true })),
+      this.#throttled(() =>
+        writeFile(to, createReadStream(path, { start }), { mode: OWNER_ONLY, flush: true }),
+      ),
     );
   }
 
@@ -132,10 +134,10 @@ export class LocalStore implements Store {
   async close(): Promise<void> {}
 
   async #syncName(path: string): Promise<void> {
-    if (this.#syncs) await this.#inTurn(() => diskFiles.syncFolder(dirname(path)));
+    if (this.#syncs) await this.#throttled(() => diskFiles.syncFolder(dirname(path)));
   }
 
-  async #inTurn(step: () => Promise<void>): Promise<void> {
+  async #throttled(step: () => Promise<void>): Promise<void> {
     await this.#steps.acquire({ timeoutMs: Infinity, onTimeout: () => undefined });
     await step().finally(() => this.#steps.release());
   }
@@ -146,7 +148,7 @@ export class LocalStore implements Store {
     const flush = async (): Promise<void> => {
       if (this.#syncs) await calls.wait(`sync ${path}`, handle.datasync());
     };
-    const checkPlace = async (): Promise<void> => {
+    const checkNotMoved = async (): Promise<void> => {
       const least = length;
       const found = await this.stat(path);
       // A file that was emptied where it stands has lost its header.
@@ -159,10 +161,10 @@ export class LocalStore implements Store {
         length += bytes.length;
       },
       flush,
-      checkPlace,
+      checkNotMoved,
       async close(): Promise<void> {
         await flush();
-        await checkPlace();
+        await checkNotMoved();
         await calls.wait(`close ${path}`, handle.close());
       },
       async abandon(): Promise<string | undefined> {

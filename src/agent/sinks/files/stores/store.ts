@@ -1,7 +1,7 @@
 import { HowdahError } from "../../../../base/errors.ts";
 
 /** A place that holds files: HDFS, or this machine's disk. Paths are absolute, and every call has a deadline. */
-export interface Store {
+export interface AppendStore {
   /** Such as `hdfs://namenode:8020`, or `file://`. */
   readonly uri: string;
   /** The folder that a relative path starts from. */
@@ -49,8 +49,8 @@ export interface StoreWriter {
   /** Makes what was written safe. Writes may go on meanwhile. */
   flush(): Promise<void>;
   /** Fails with `ERR_FILE_MOVED` unless the file is still at its path. A costly answer may be `maxAgeMs` old. */
-  checkPlace(maxAgeMs?: number): Promise<void>;
-  /** As `flush` and `checkPlace`, for the last time. */
+  checkNotMoved(maxAgeMs?: number): Promise<void>;
+  /** As `flush` and `checkNotMoved`, for the last time. */
   close(): Promise<void>;
   /** Resolves once no more bytes can come from this writer. For a file that was moved, to a path that reaches it. */
   abandon(): Promise<string | undefined>;

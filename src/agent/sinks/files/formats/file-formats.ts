@@ -17,7 +17,7 @@ export interface Encoder {
 }
 
 /** Gives an encoder for each new file. */
-export type Format = () => Encoder;
+export type FileFormat = () => Encoder;
 
 export interface AvroOptions {
   readonly codec: AvroCodec;
@@ -30,16 +30,16 @@ const NEWLINE = Buffer.from("\n");
 /** Each compression holds a few hundred kilobytes, and a batch may touch thousands of files. */
 const compressors = new Semaphore(4);
 
-async function inTurn(compress: () => Promise<Buffer>): Promise<Buffer> {
+async function throttled(compress: () => Promise<Buffer>): Promise<Buffer> {
   await compressors.acquire({ timeoutMs: Infinity, onTimeout: () => undefined });
   return compress().finally(() => compressors.release());
 }
 
-export function bodyText(newline: boolean): Format {
+export function bodyText(newline: boolean): FileFormat {
   return () => ({ header: NO_BYTES, encode: (events) => events.joinBodies({ newline }) });
 }
 
-export function headerAndText(newline: boolean): Format {
+export function headerAndText(newline: boolean): FileFormat {
   function encode(events: EventBatch): Buffer {
     const parts: Buffer[] = [];
     let start = NO_BYTES;
@@ -54,7 +54,7 @@ export function headerAndText(newline: boolean): Format {
 }
 
 /** Each batch is a compressed stream of its own. */
-export function compressed(format: Format, codec: Codec): Format {
+export function compressed(format: FileFormat, codec: Codec): FileFormat {
   return () => {
     const plain = format();
     let waiting = plain.header;
@@ -64,16 +64,16 @@ export function compressed(format: Format, codec: Codec): Format {
         const header = waiting;
         waiting = NO_BYTES;
         const bytes = await plain.encode(events);
-        return inTurn(() => codec.compress(header.length > 0 ? Buffer.concat([header, bytes]) : bytes));
+        return throttled(() => codec.compress(header.length > 0 ? Buffer.concat([header, bytes]) : bytes));
       },
     };
   };
 }
 
-export function sequenceFile(valueClass: ValueClass, codec: Codec | undefined): Format {
+export function sequenceFile(valueClass: ValueClass, codec: Codec | undefined): FileFormat {
   return () => {
     const writer = new SequenceFileWriter(valueClass, codec);
-    return { header: writer.header, encode: (events) => inTurn(() => writer.block(keyedByTime(events))) };
+    return { header: writer.header, encode: (events) => throttled(() => writer.block(keyedByTime(events))) };
   };
 }
 
@@ -99,12 +99,12 @@ const EVENT_SCHEMA = JSON.stringify({
 });
 
 /** A batch is already in this schema's encoding. */
-export function avroEvents(options: AvroOptions): Format {
+export function avroEvents(options: AvroOptions): FileFormat {
   return avroContainer(EVENT_SCHEMA, options, (events) => events.bytes);
 }
 
 /** Each body is a record in `schema`'s encoding. */
-export function avroBodies(schema: string, options: AvroOptions): Format {
+export function avroBodies(schema: string, options: AvroOptions): FileFormat {
   return avroContainer(schema, options, (events) => events.joinBodies({ newline: false }));
 }
 
@@ -112,11 +112,11 @@ function avroContainer(
   schema: string,
   options: AvroOptions,
   recordsOf: (events: EventBatch) => Buffer,
-): Format {
+): FileFormat {
   return () => {
     const writer = new AvroContainerWriter(schema, options.codec);
     const block = (events: EventBatch): Promise<Buffer> =>
-      inTurn(() => writer.block(recordsOf(events), events.length));
+      throttled(() => writer.block(recordsOf(events), events.length));
     return {
       header: writer.header,
       encode: async (events) => Buffer.concat(await Promise.all(cut(events, options.blockBytes).map(block))),

@@ -1,14 +1,14 @@
 /** Finds the `_set-aside/` of a file sink from its settings, for `howdah aside`. It opens no sink. */
 import { createReadStream, existsSync } from "node:fs";
 import { join, posix, resolve } from "node:path";
-import { codecs } from "../../../formats/codecs/compress.ts";
-import { loadConfiguration } from "../../../hdfs/conf/load.ts";
-import { connect, type FileSystem } from "../../../hdfs/index.ts";
-import { namesIn, removeDurably, renameDurably, unlessMissing } from "../../aside/folder.ts";
-import { RECORDS_SUFFIX } from "../../aside/record.ts";
-import type { SinkFolder } from "../../aside/sink-folder.ts";
-import { type Location, splitLocation } from "../hdfs/location.ts";
-import { fillHostNames, PathTemplate } from "./routing/path-template.ts";
+import { codecs } from "../../formats/codecs/compress.ts";
+import { loadConfiguration } from "../../hdfs/conf/load.ts";
+import { connect, type FileSystem } from "../../hdfs/index.ts";
+import { namesIn, removeDurably, renameDurably, unlessMissing } from "../aside/folder.ts";
+import { RECORDS_SUFFIX } from "../aside/record.ts";
+import type { SinkFolder } from "../aside/sink-folder.ts";
+import { fillHostNames, PathTemplate } from "./files/routing/path-template.ts";
+import { type SinkLocation, splitLocation } from "./hdfs/location.ts";
 
 const FOLDER = "_set-aside";
 
@@ -43,17 +43,17 @@ export async function openSetAsideFolder(
   };
 }
 
-async function presentLocation(type: string, value: Value): Promise<Location | undefined> {
+async function presentLocation(type: string, value: Value): Promise<SinkLocation | undefined> {
   if (type === "file_roll")
     return { scheme: "file", authority: undefined, folder: resolve(value("sink.directory"), FOLDER) };
   if (type !== "hdfs") return undefined;
-  const location = value<Location>("hdfs.path");
+  const location = value<SinkLocation>("hdfs.path");
   const template = new PathTemplate(await fillHostNames(`${location.folder}/${value("hdfs.filePrefix")}`));
   return { ...location, folder: template.fixedStart.replace(/[^/]*$/, FOLDER) };
 }
 
 async function filesAt(
-  { scheme, authority, folder }: Location,
+  { scheme, authority, folder }: SinkLocation,
   value: Value,
   conf: HadoopConf,
 ): Promise<Files> {

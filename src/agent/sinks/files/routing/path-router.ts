@@ -2,12 +2,12 @@ import { posix } from "node:path";
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import type { Zone } from "../../../../formats/java/dates/zone.ts";
 import type { Reason } from "../../../aside/record.ts";
+import { splitBatch } from "../split-batch.ts";
 import { roundDown, type TimeUnit, timeEscapes } from "./local-time.ts";
 import { PathTemplate } from "./path-template.ts";
-import { shareOut } from "./share-out.ts";
 import { readTimestamp } from "./timestamps.ts";
 
-export interface RouterOptions {
+export interface PathRouterOptions {
   /** The folder and the file prefix, joined by a slash. */
   readonly template: string;
   readonly useLocalTime: boolean;
@@ -22,23 +22,23 @@ const BAD_PATH: Reason = {
 };
 /** HDFS takes 255 bytes in a name. This leaves room for the counter and the suffixes. */
 const MAX_NAME_BYTES = 220;
-const MOST_VERDICTS = 20_000;
-const VERDICT_LIFE_MS = 600_000;
+const MAX_CACHED_STEMS = 20_000;
+const STEM_CACHE_MS = 600_000;
 
 /** Finds each event's bucket: the start of its file's path, up to the counter. */
-export class Router {
+export class PathRouter {
   readonly asideFolder: string;
-  readonly #options: RouterOptions;
+  readonly #options: PathRouterOptions;
   readonly #template: PathTemplate;
   /** The deepest folder that holds every bucket. */
   readonly #root: string;
   /** For each path that the template gave lately, its bucket, or false if it must not be used. */
-  readonly #verdicts = new Map<string, string | false>();
-  #verdictsExpire = 0;
+  readonly #stems = new Map<string, string | false>();
+  #stemsExpireAt = 0;
   #second = Number.NaN;
   #letters: Record<string, string> = {};
 
-  constructor(options: RouterOptions) {
+  constructor(options: PathRouterOptions) {
     this.#options = options;
     this.#template = new PathTemplate(options.template);
     this.#root = this.#template.fixedStart.replace(/[^/]*$/, "");
@@ -51,9 +51,9 @@ export class Router {
     now: number,
     onMissing: (header: string) => void,
   ): [string | Reason, EventBatch][] {
-    if (now > this.#verdictsExpire || this.#verdicts.size > MOST_VERDICTS) {
-      this.#verdicts.clear();
-      this.#verdictsExpire = now + VERDICT_LIFE_MS;
+    if (now > this.#stemsExpireAt || this.#stems.size > MAX_CACHED_STEMS) {
+      this.#stems.clear();
+      this.#stemsExpireAt = now + STEM_CACHE_MS;
     }
     const { headers: needed, usesTime } = this.#template;
     if (needed.length === 0 && (!usesTime || this.#options.useLocalTime)) {
@@ -61,7 +61,7 @@ export class Router {
     }
     let bucket: string | Reason = "";
     let missing: string | undefined;
-    return shareOut(batch, (index) => {
+    return splitBatch(batch, (index) => {
       if (!batch.sameHeadersAsPrevious(index)) {
         const headers = batch.headers(index);
         bucket = this.#bucketOf(headers, now);
@@ -78,8 +78,8 @@ export class Router {
    */
   refuse(bucket: string | undefined): void {
     if (this.#template.headers.length === 0) return;
-    if (bucket === undefined) this.#verdicts.clear();
-    for (const [path, verdict] of this.#verdicts) if (verdict === bucket) this.#verdicts.set(path, false);
+    if (bucket === undefined) this.#stems.clear();
+    for (const [path, verdict] of this.#stems) if (verdict === bucket) this.#stems.set(path, false);
   }
 
   #bucketOf(headers: ReadonlyMap<string, string>, now: number): string | Reason {
@@ -90,12 +90,12 @@ export class Router {
       this.#letters.t = String(time);
     }
     const path = this.#template.fill(headers, this.#letters);
-    let verdict = this.#verdicts.get(path);
+    let verdict = this.#stems.get(path);
     if (verdict === undefined) {
       // The last name is only the start of a file's, so dots in it must not be taken for a folder.
       verdict = isSafe(path.slice(this.#root.length)) && posix.normalize(`${path}0`).slice(0, -1);
       if (verdict !== false && verdict.startsWith(`${this.asideFolder}/`)) verdict = false;
-      this.#verdicts.set(path, verdict);
+      this.#stems.set(path, verdict);
     }
     return verdict || BAD_PATH;
   }

@@ -1,7 +1,7 @@
 import { LONGEST_TIMER_MS } from "../../../../base/deadline.ts";
 import { HowdahError } from "../../../../base/errors.ts";
 
-interface Wait {
+interface PendingCall {
   readonly what: string;
   readonly since: number;
   reject(error: unknown): void;
@@ -13,10 +13,10 @@ const CHECKS_PER_TIMEOUT = 10;
  * Puts a time limit on a sink's calls to its store, and ends them all when the agent can wait no longer. The limit
  * counts time in which none of the sink's files made progress: on a slow link, a call waits behind all earlier bytes.
  */
-export class Calls {
+export class StoreCalls {
   readonly #timeoutMs: number;
   readonly #interrupted = new AbortController();
-  readonly #waits = new Set<Wait>();
+  readonly #waits = new Set<PendingCall>();
   /** Each gauge of progress, and its latest reading. */
   readonly #gauges = new Map<() => number, number>();
   #progressedAt = 0;
@@ -44,7 +44,7 @@ export class Calls {
 
   /** For work that is stopped by other means. `what` completes "Could not …". */
   async wait<T>(what: string, work: Promise<T>): Promise<T> {
-    let wait!: Wait;
+    let wait!: PendingCall;
     try {
       return await new Promise<T>((resolve, reject) => {
         work.then(resolve, reject);

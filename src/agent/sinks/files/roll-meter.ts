@@ -1,5 +1,5 @@
-import { LONGEST_TIMER_MS } from "../../../../base/deadline.ts";
-import type { EventBatch } from "../../../../flume/events/batch.ts";
+import { LONGEST_TIMER_MS } from "../../../base/deadline.ts";
+import type { EventBatch } from "../../../flume/events/batch.ts";
 
 /** When a file is closed. `Infinity` switches a rule off. */
 export interface RollRules {

@@ -1,7 +1,7 @@
-import { EventBatch } from "../../../../flume/events/batch.ts";
+import { EventBatch } from "../../../flume/events/batch.ts";
 
 /** Splits a batch by a key that is found for each event, keeping the order among those with the same key. */
-export function shareOut<Key>(batch: EventBatch, keyOf: (index: number) => Key): [Key, EventBatch][] {
+export function splitBatch<Key>(batch: EventBatch, keyOf: (index: number) => Key): [Key, EventBatch][] {
   const runs = new Map<Key, EventBatch[]>();
   function endRun(key: Key, start: number, end: number): void {
     const run = batch.slice(start, end);

@@ -1,15 +1,15 @@
-import { sleep } from "../../../base/deadline.ts";
-import { codeOf } from "../../../base/errors.ts";
-import { type Backoff, backoffMs } from "../../../net/retry.ts";
-import { type Reporter, sentence } from "../../contracts/reporter.ts";
-import type { Store } from "./stores/store.ts";
+import { sleep } from "../../../../base/deadline.ts";
+import { codeOf } from "../../../../base/errors.ts";
+import { type Backoff, backoffMs } from "../../../../net/retry.ts";
+import { type Reporter, sentence } from "../../../contracts/reporter.ts";
+import type { AppendStore } from "./store.ts";
 
 const OTHERS = 0o077;
 const OUTAGE_BACKOFF: Backoff = { baseMs: 1000, maxMs: 60_000 };
 
 /** Leaves a folder's files to their owner alone. It waits out an outage, until `signal` aborts, and never fails. */
 export async function makeFilesPrivate(
-  store: Store,
+  store: AppendStore,
   folder: string,
   report: Reporter,
   signal: AbortSignal,

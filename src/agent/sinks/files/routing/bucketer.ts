@@ -5,13 +5,13 @@ import { encodeRecord, RECORDS_SUFFIX, type Reason } from "../../../aside/record
 import type { SinkContext } from "../../../contracts/component.ts";
 import type { Bucket } from "../append/sink-file.ts";
 import type { AfterCommit, FileSinkOptions } from "../file-sink.ts";
-import { bodyText, type Format } from "../formats/formats.ts";
+import { bodyText, type FileFormat } from "../formats/file-formats.ts";
 import type { HdfsAccess } from "../formats/schema-fetcher.ts";
 import { avroOptionsOf, formatOf, type SerializerSettings } from "../formats/serializers.ts";
 import { FileNames } from "./file-names.ts";
 
 /** Where a sink puts events. A stem is what the names of a series of files have in common. */
-export interface Layout {
+export interface FileLayout {
   /** For the events that can never be written. */
   readonly asideFolder: string;
   /** What goes before a path to make it a URI. It is empty for Hadoop's default file system. */
@@ -27,13 +27,13 @@ type Sort = FileSinkOptions["sort"];
 type Share = [Bucket, EventBatch];
 
 /** Shares events out among buckets. Those that are set aside become records, which are stored like any event. */
-export class Sorter {
-  readonly #layout: Layout;
+export class Bucketer {
+  readonly #layout: FileLayout;
   readonly #context: SinkContext;
   readonly #announcer: AsideAnnouncer;
   readonly #aside: Bucket;
 
-  constructor(layout: Layout, context: SinkContext) {
+  constructor(layout: FileLayout, context: SinkContext) {
     const names = new FileNames({ suffix: RECORDS_SUFFIX, inUsePrefix: "", inUseSuffix: ".tmp" });
     this.#layout = layout;
     this.#context = context;
@@ -47,7 +47,7 @@ export class Sorter {
     };
   }
 
-  into(format: Format): Sort {
+  into(format: FileFormat): Sort {
     return (batch, afterCommit) => this.#remembered(this.#route(batch, afterCommit, format));
   }
 
@@ -55,7 +55,7 @@ export class Sorter {
   async serialized(
     settings: SerializerSettings,
     hdfs: HdfsAccess,
-    wrap: (format: Format) => Format = (format) => format,
+    wrap: (format: FileFormat) => FileFormat = (format) => format,
   ): Promise<Sort> {
     if (settings.serializer !== "avro_bodies") return this.into(wrap(formatOf(settings)));
     const { AvroSchemas } = await import("../formats/avro-schemas.ts");
@@ -81,7 +81,7 @@ export class Sorter {
     return this.#context.exit.remember(fileSystem + asideFolder).then(() => shares);
   }
 
-  #route(batch: EventBatch, afterCommit: AfterCommit, format: Format, schema?: string): Share[] {
+  #route(batch: EventBatch, afterCommit: AfterCommit, format: FileFormat, schema?: string): Share[] {
     const layout = this.#layout;
     return layout.route(batch, afterCommit).map(([stem, events]) => {
       if (typeof stem !== "string") return this.#setAside(events, stem, afterCommit);

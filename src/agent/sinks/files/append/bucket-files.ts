@@ -1,21 +1,21 @@
 import type { EventBatch } from "../../../../flume/events/batch.ts";
+import { RollMeter, type RollRules } from "../roll-meter.ts";
 import { OpenFileLimit } from "./open-file-limit.ts";
-import { RollMeter, type RollRules } from "./roll-meter.ts";
-import { type Bucket, SinkFile, type Surroundings } from "./sink-file.ts";
+import { type Bucket, SinkFile, type SinkFileContext } from "./sink-file.ts";
 
-export interface OpenFilesOptions extends RollRules {
+export interface BucketFilesOptions extends RollRules {
   readonly maxOpenFiles: number;
 }
 
 /** Some events on their way into one file. */
-export interface Append {
+export interface PendingAppend {
   readonly file: SinkFile;
   readonly events: number;
   /** The file's path, and its length with them. */
   readonly stored: Promise<[string, number]>;
 }
 
-interface Entry {
+interface CurrentFile {
   readonly file: SinkFile;
   readonly meter: RollMeter;
 }
@@ -24,27 +24,27 @@ interface Entry {
 const SET_ASIDE_AGE_MS = 30_000;
 
 /** The file that each bucket's events go to now. It decides at once, and waits for nothing. */
-export class OpenFiles {
+export class BucketFiles {
   /** By the bucket's key, with the least recently used first. */
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, CurrentFile>();
   readonly limit: OpenFileLimit;
-  readonly #around: Surroundings;
-  readonly #options: OpenFilesOptions;
+  readonly #context: SinkFileContext;
+  readonly #options: BucketFilesOptions;
   readonly #onRoll: (file: SinkFile) => void;
 
   /** `onRoll` is given each file that is to be closed. */
   constructor(
-    around: Omit<Surroundings, "openSlots">,
-    options: OpenFilesOptions,
+    context: Omit<SinkFileContext, "openSlots">,
+    options: BucketFilesOptions,
     onRoll: (file: SinkFile) => void,
   ) {
-    this.limit = new OpenFileLimit(options.maxOpenFiles, () => this.#entries.size, around.report);
-    this.#around = { ...around, openSlots: this.limit.slots };
+    this.limit = new OpenFileLimit(options.maxOpenFiles, () => this.#entries.size, context.report);
+    this.#context = { ...context, openSlots: this.limit.slots };
     this.#options = options;
     this.#onRoll = onRoll;
   }
 
-  *append(bucket: Bucket, batch: EventBatch): Generator<Append> {
+  *append(bucket: Bucket, batch: EventBatch): Generator<PendingAppend> {
     const { key } = bucket;
     if (this.#entries.get(key)?.file.hasLostReplicas) this.#roll(key);
     for (let rest = batch; rest.length > 0; ) {
@@ -75,7 +75,7 @@ export class OpenFiles {
     this.#entries.delete(file.key);
   }
 
-  #open(bucket: Bucket): Entry {
+  #open(bucket: Bucket): CurrentFile {
     const most = this.limit.update();
     for (const idlest of this.#entries.keys()) {
       if (this.#entries.size < most) break;
@@ -83,11 +83,11 @@ export class OpenFiles {
     }
     const maxAgeMs = Math.min(this.#options.maxAgeMs, bucket.isSetAside ? SET_ASIDE_AGE_MS : Infinity);
     const meter = new RollMeter({ ...this.#options, maxAgeMs }, () => this.#roll(bucket.key));
-    return { file: new SinkFile(bucket, this.#around), meter };
+    return { file: new SinkFile(bucket, this.#context), meter };
   }
 
   #roll(key: string): void {
-    const { file } = this.#entries.get(key) as Entry;
+    const { file } = this.#entries.get(key) as CurrentFile;
     this.forget(file);
     this.#onRoll(file);
   }
