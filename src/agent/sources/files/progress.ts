@@ -68,6 +68,15 @@ export class Progress {
     return this.nextJoin?.offset ?? Infinity;
   }
 
+  /** Whether every channel has the file up to exactly that offset, by a position that has fingerprints. */
+  isAt(offset: number): boolean {
+    const saved = this.#saved;
+    if (saved && saved.offset > offset) return false;
+    return this.#channels.every(
+      ({ position = saved }) => position?.offset === offset && position.head !== undefined,
+    );
+  }
+
   /** Keeps those positions of `source` that `carry` accepts. A channel that is left with none gets `otherwise`. */
   async resume(carry: Carry, otherwise?: Position, source: Progress = this): Promise<void> {
     const saved = source.#saved && (await carry(source.#saved));

@@ -21,8 +21,8 @@ const UNLIKE: Likeness = { holdsAll: false, shared: 0, endsThere: false };
 export class Evidence {
   /** Why files could not be read, by key. */
   readonly errors = new Map<string, unknown>();
-  /** The keys of the files that were no longer where they had been seen. */
-  readonly moved = new Set<string>();
+  /** The paths at which files were listed and then not found, by key. */
+  readonly moved = new Map<string, string>();
   /** The keys of the compressed files that have exactly what was read of their logs. */
   readonly unpacked = new Set<string>();
   /** The keys of the files that were compared with a log, which takes a while. */
@@ -62,7 +62,7 @@ export class Evidence {
       if (!isGone(error)) return void this.errors.set(file.key, error);
       await this.#open.close(file);
     }
-    return void this.moved.add(file.key);
+    return void this.moved.set(file.key, file.real);
   }
 
   async #answer(question: Question<FollowedLog>, opened: OpenLogFile): Promise<Answer> {

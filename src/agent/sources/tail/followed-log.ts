@@ -2,6 +2,7 @@ import type { FramingInput } from "../../framing/framer.ts";
 import { type ReadableFile, tailAt } from "../files/position.ts";
 import type { Progress } from "../files/progress.ts";
 import type { KnownLog, MatchedName, SeenFile } from "./identity.ts";
+import { rotatedFrom } from "./rotated-names.ts";
 import { type Mark, Trail } from "./trail.ts";
 
 /** What is saved of a log beside its position. It helps to find the log again, and never decides what is sent. */
@@ -86,6 +87,17 @@ export class FollowedLog implements KnownLog {
     return (
       this.stamp !== undefined && this.file !== undefined && this.stamp === stampOf(this.file) && !this.unread
     );
+  }
+
+  /**
+   * Whether a file is this log's, rotated earlier, read to its end and not written to since. Nothing rewrites a
+   * rotated file in place, so it need not be opened to tell. There may be thousands, all renamed at each rotation.
+   */
+  isArchivedIn(file: SeenFile): boolean {
+    const { inode, born, size, modified, real } = this.last;
+    if (file.inode !== inode || file.born !== born || this.isAway) return false;
+    const isUnchanged = stampOf(file) === (this.stamp ?? `${size}:${modified}`);
+    return isUnchanged && this.progress.isAt(size) && rotatedFrom(real).length > 0;
   }
 
   /** A quick check that a file has not been cut and written anew. */

@@ -150,7 +150,7 @@ class Inquiry<Log extends KnownLog> {
     const decisions: Decision<Log>[] = [];
     // Of two logs that fit one file, the one with more evidence gets it.
     const logs = this.#scene.logs
-      .filter((log) => log.isInDoubt || this.#relativesOf(log).some((file) => !isOld(file, log)))
+      .filter((log) => log.isInDoubt || this.#mayHaveCopy(log))
       .sort((a, b) => b.offset - a.offset);
     const owns = new Map<Log, SeenFile | undefined>();
     for (const log of logs) {
@@ -159,8 +159,11 @@ class Inquiry<Log extends KnownLog> {
       if (own && !likeness) {
         this.#free.delete(own.key);
         decisions.push({ act: "wait", file: own });
-        for (const file of this.#relativesOf(log))
-          if (isRotationOf(file, log) || tookPlaceOf(file, log)) this.#deferred.add(file);
+        for (const file of this.#relativesOf(
+          log,
+          (other) => isRotationOf(other, log) || tookPlaceOf(other, log),
+        ))
+          this.#deferred.add(file);
         continue;
       }
       owns.set(log, own);
@@ -175,7 +178,7 @@ class Inquiry<Log extends KnownLog> {
         decisions.push({
           act: "miss",
           log,
-          isSure: !this.#relativesOf(log).some((file) => this.#isPending(file)),
+          isSure: this.#relativesOf(log, (file) => this.#isPending(file)).length === 0,
         });
       else if (log.isInDoubt || holder.file !== own || holder.shared < log.offset)
         decisions.push({ act: "resume", log, ...holder });
@@ -183,10 +186,24 @@ class Inquiry<Log extends KnownLog> {
     return [...decisions, ...(yield* this.#decideOnRest())];
   }
 
+  /** By names and times alone, so that a new file does not have each earlier rotation of its log opened. */
+  #mayHaveCopy(log: Log): boolean {
+    const { file: own, last } = log;
+    if (this.#free.size === 0) return false;
+    if (!own || log.isDeleted) return this.#relativesOf(log, (file) => !isOld(file, log)).length > 0;
+    if (uncompressedName(own.real)) return false;
+    const mayBeCompressedCopy = (file: SeenFile): boolean =>
+      file.modified >= last.modified && uncompressedName(file.real) !== undefined;
+    return (
+      this.#freeBy(own.real).some((file) => !isOld(file, log)) ||
+      this.#relativesOf(log, mayBeCompressedCopy).length > 0
+    );
+  }
+
   /** For a log that its own file holds. A relative is a copy of it, another log, or the file that replaces it. */
   *#weighCopies(log: Log, own: SeenFile): Asking<Log, void> {
     let isCopied = false;
-    for (const file of this.#relativesOf(log).filter((other) => !isOld(other, log))) {
+    for (const file of this.#relativesOf(log, (other) => !isOld(other, log))) {
       const isOwnText = (yield* this.#encoding(own)) === "text";
       const isInPlace = tookPlaceOf(file, log);
       const mayBeCopy = log.isDeleted || (!isInPlace && namedAfter(file.real).includes(own.real));
@@ -219,9 +236,11 @@ class Inquiry<Log extends KnownLog> {
 
   /** For a log whose own file is gone, or no longer has all that was read. */
   *#findHeir(log: Log, own: SeenFile | undefined): Asking<Log, void> {
-    // An old rotation may start with the same banner, but with no more than that.
-    const mayHold = (file: SeenFile): boolean => log.offset >= BANNER_BYTES || !isOld(file, log);
-    const relatives = this.#relativesOf(log).filter(
+    // An old rotation may start with the same banner, but with no more than that. One made before the log is no copy of it.
+    const mayHold = (file: SeenFile): boolean =>
+      !isOld(file, log) || (log.offset >= BANNER_BYTES && !(file.born > 0 && file.born < log.last.born));
+    const relatives = this.#relativesOf(
+      log,
       (file) => file !== own && mayHold(file) && !this.#copies.has(file) && !this.#isPending(file),
     );
     if (log.offset === 0) {
@@ -320,11 +339,14 @@ class Inquiry<Log extends KnownLog> {
   }
 
   /** The free files that are named after a log, or have taken its place. Likely rotations come first. */
-  #relativesOf(log: Log): SeenFile[] {
+  #relativesOf(log: Log, isWanted: (file: SeenFile) => boolean): SeenFile[] {
     if (this.#free.size === 0) return [];
-    const related = [...namesOf(log), log.name.path].flatMap((path) => this.#freeBy(path));
+    const names = namesOf(log);
+    const related = [...new Set([...names, log.name.path])].flatMap((path) =>
+      this.#freeBy(path).filter(isWanted),
+    );
     const isRelative = (file: SeenFile): boolean =>
-      tookPlaceOf(file, log) || namedAfter(file.real).some((path) => namesOf(log).includes(path));
+      tookPlaceOf(file, log) || namedAfter(file.real).some((path) => names.includes(path));
     const merit = (file: SeenFile): number => (isRotationOf(file, log) ? 2 : tookPlaceOf(file, log) ? 0 : 1);
     return [...new Set(related)].filter(isRelative).sort((a, b) => merit(b) - merit(a) || b.size - a.size);
   }

@@ -54,7 +54,7 @@ export class LogSet {
   #byReal = new Map<string, FollowedLog>();
   #waiting = new Set<string>();
   #passed = new Set<string>();
-  /** How many times in a row each file has not been where it was listed. */
+  /** How many times in a row each file has not been at the path where it was listed. */
   #misses = new Map<string, number>();
   #unlisted: Sightings["unlisted"] = new Set();
   #nextRank = 0;
@@ -140,6 +140,7 @@ export class LogSet {
     );
     this.#unlisted = seen.unlisted;
     this.fileCount = seen.files.size;
+    await this.#followArchived(logs, seen);
     for (const log of logs)
       if (!(await this.#isSettled(log, seen, isThorough))) await this.#locate(log, seen);
     const evidence = new Evidence(this.#state.open);
@@ -197,6 +198,31 @@ export class LogSet {
 
   close(): void {
     this.#survey.close();
+  }
+
+  /** Finds the logs that are finished and unchanged, after a start or a rename, without opening their files. */
+  async #followArchived(logs: FollowedLog[], { files }: Sightings): Promise<void> {
+    const taken = new Set(logs.map(({ file }) => file?.key));
+    const free = new Map(
+      [...files.values()].filter(({ key }) => !taken.has(key)).map((file) => [file.inode, file]),
+    );
+    for (const log of logs) {
+      const file = log.file ? files.get(log.file.key) : free.get(log.last.inode);
+      if (!file || (!log.isInDoubt && file.real === log.last.real) || !log.isArchivedIn(file)) continue;
+      free.delete(file.inode);
+      const { path } = file.name ?? log.name;
+      if (log.isInDoubt || path !== log.name.path)
+        await log.progress.resume(async (position) => ({ ...position, path }));
+      if (file.name) Object.assign(log, { name: file.name, home: file.real, hasName: true });
+      if (!this.#state.open.get(file))
+        Object.assign(log, { stage: "safe", activeAt: Math.min(file.modified, Date.now()) });
+      Object.assign(log, {
+        file,
+        last: { ...log.last, real: file.real },
+        isInDoubt: false,
+        missing: undefined,
+      });
+    }
   }
 
   /** Whether the log's file is where it was. If so, notes how it has grown. */
@@ -272,12 +298,15 @@ export class LogSet {
         });
         if (log) placed.push(log);
         else if (decision.act === "resume") decision.log.isInDoubt = true;
-        if (!log && !evidence.errors.has(key)) evidence.moved.add(key);
+        if (!log && !evidence.errors.has(key)) evidence.moved.set(key, decision.file.real);
       }
     }
     this.#passed = passed;
-    this.#misses = new Map([...evidence.moved].map((key) => [key, (this.#misses.get(key) ?? 0) + 1]));
-    for (const [key, count] of this.#misses) {
+    const missed = this.#misses;
+    this.#misses = new Map();
+    for (const [key, real] of evidence.moved) {
+      const count = (missed.get(`${key} ${real}`) ?? 0) + 1;
+      this.#misses.set(`${key} ${real}`, count);
       if (count < MAX_MISSES) this.ask("thorough");
       else
         evidence.errors.set(
@@ -330,7 +359,7 @@ export class LogSet {
     let id = idOf(file.inode, dirname(home));
     for (let n = 2; this.#state.logs.has(id) || this.#feed.files.has(id); n++)
       id = `${idOf(file.inode, dirname(home))}#${n}`;
-    const log = new FollowedLog({ id, path, home, last: file, hasName: true, blindUntil: Date.now() });
+    const log = new FollowedLog({ id, path, home, last: file, hasName: !!file.name, blindUntil: Date.now() });
     log.name = name;
     log.progress = this.#feed.progressOf(id);
     this.#state.logs.set(id, log);

@@ -291,7 +291,8 @@ export class Tailer {
 
   #noteHealth(): void {
     const isTroubled = this.#failed.size > 0 || this.#logs.unreadable.size > 0 || !this.#logs.isListed;
-    if (this.#wasTroubled && !isTroubled) this.#context.report.working("Reading every file again.");
+    if (this.#wasTroubled && !isTroubled)
+      this.#context.report.working("The trouble is over, and reading goes on where it had got to.");
     this.#wasTroubled = isTroubled;
   }
 }

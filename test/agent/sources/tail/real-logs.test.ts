@@ -366,3 +366,39 @@ test("a full channel does not hide a cut's copy", async () => {
   expect(await nextBodies(channel, 1010)).toEqual(numbered(1010));
   expect(source.troubles()).toEqual([]);
 });
+
+test.each([
+  [LIVE, ".gz"],
+  [LIVE, ""],
+  ["app.*", ".gz"],
+  ["app.*", ""],
+])(
+  "finished rotations are not read at a start or at the next rotation: %s, app.log.N%s",
+  async (pattern, suffix) => {
+    const [{ at, log, append, drain, follow }, channel] = [logs({}, pattern), memoryChannel()];
+    const rotation = (n) => at(`app.log.${n}${suffix}`);
+    await drain(channel);
+    for (let n = 1; n <= 40; n++) {
+      fs.writeFileSync(rotation(n), (suffix ? gzipSync : String)(`old ${n}\n`));
+      fs.utimesSync(rotation(n), new Date(), new Date(Date.now() + 1000));
+    }
+    append(["first"]);
+    await drain(channel);
+    expect(await takeBodies(channel)).toHaveLength(41);
+
+    const handle = await fs.promises.open(log);
+    const read = vi.spyOn(Object.getPrototypeOf(handle), "read");
+    onTestFinished(() => read.mockRestore());
+    await handle.close();
+    const source = await follow(channel);
+    for (let n = 40; n >= 1; n--) fs.renameSync(rotation(n), rotation(n + 1));
+    fs.renameSync(log, at("app.log.1"));
+    if (suffix) compress(at("app.log.1"));
+    append(["second"]);
+    expect(await nextBodies(channel, 1)).toEqual(["second"]);
+    await source.stop();
+    expect(new Set(read.mock.contexts).size).toBeLessThan(20);
+    await drain(channel);
+    expect([await takeBodies(channel), source.troubles()]).toEqual([[], []]);
+  },
+);
