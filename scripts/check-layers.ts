@@ -23,15 +23,15 @@ const layers: Layers = {
 /** The folders of `agent/`, from the top. Each may import those in the rows below its own. */
 const agentRows = [
   ["index.ts"],
-  ["tools"],
+  ["aside-tool"],
   ["runtime"],
   ["monitoring"],
   ["config"],
-  ["sources", "interceptors", "selectors", "channels", "sinks", "sink-groups", "modules"],
-  ["hop", "kafka"],
+  ["sources", "interceptors", "selectors", "channels", "sinks", "sink-groups"],
+  ["hop", "kafka", "modules"],
   ["framing", "aside"],
+  ["keys", "common", "proto"],
   ["contracts"],
-  ["keys", "proto"],
 ];
 
 const agentLayers: Layers = Object.fromEntries(
@@ -48,9 +48,9 @@ function brokenLayer(file: string, target: string): string | undefined {
   if (from === "agent" && to === "agent") {
     return mayImport(agentLayers, fromPart, toPart) ? undefined : `agent/${fromPart}`;
   }
-  // The command uses only what the package exports.
-  const isExported = toPart === "index.ts" && !shared.includes(to);
-  return mayImport(layers, from, to) || (from === "cli" && isExported) ? undefined : from;
+  // The command uses only what the package exports, and the one parser of HDFS URIs.
+  const isOpenToCli = (toPart === "index.ts" && !shared.includes(to)) || target === "hdfs/paths.ts";
+  return mayImport(layers, from, to) || (from === "cli" && isOpenToCli) ? undefined : from;
 }
 
 /** One circle for each import that closes one in a depth-first walk. */
@@ -69,7 +69,9 @@ function findCircles(imports: ReadonlyMap<string, string[]>): string[][] {
 
 /** Static, dynamic and type-only imports, and re-exports, as paths from the root. */
 function importsOf(root: string, file: string): string[] {
-  const found = readFileSync(posix.join(root, file), "utf8").matchAll(/\b(?:from|import)\s*\(?\s*"(\.[^"]*)"/g);
+  const found = readFileSync(posix.join(root, file), "utf8").matchAll(
+    /\b(?:from|import)\s*\(?\s*"(\.[^"]*)"/g,
+  );
   return [...new Set([...found].map(([, specifier = ""]) => posix.join(posix.dirname(file), specifier)))];
 }
 

@@ -1,13 +1,14 @@
 /** The page of every config key, as the components declare them. `npm test -- key-reference -u` writes it. */
 
 import { asideKeys } from "../src/agent/aside/settings.ts";
-import { type Catalog, channelTypes, sinkTypes, sourceTypes } from "../src/agent/config/catalog.ts";
+import { channelTypes, sinkTypes, sourceTypes } from "../src/agent/config/catalog.ts";
 import { filterTypes } from "../src/agent/config/filters/catalog.ts";
-import type { Key, Keys } from "../src/agent/config/keys.ts";
 import { agentKeys, filterListKeys } from "../src/agent/config/plan.ts";
 import { commonSinkKeys, groupKeys } from "../src/agent/config/plan-sinks.ts";
 import { commonSourceKeys } from "../src/agent/config/plan-source.ts";
+import type { Catalog } from "../src/agent/contracts/catalog.ts";
 import { interceptorTypes } from "../src/agent/interceptors/catalog.ts";
+import type { Key, Keys } from "../src/agent/keys/keys.ts";
 import { selectorTypes } from "../src/agent/selectors/catalog.ts";
 import { processorTypes } from "../src/agent/sink-groups/processors.ts";
 

@@ -1,13 +1,13 @@
 /// <reference types="node" preserve="true" />
 
 export { describeOrigin, describeRejecter } from "./aside/record.ts";
-export type { AsideOptions } from "./aside/tool/places.ts";
-export { readSetAside, type SetAsideEvent } from "./aside/tool/read.ts";
-export { replaySetAside } from "./aside/tool/replay.ts";
+export type { AsideOptions } from "./aside-tool/places.ts";
+export { readSetAside, type SetAsideEvent } from "./aside-tool/read.ts";
+export { replaySetAside } from "./aside-tool/replay.ts";
 export { type ChannelReport, inspectChannel, repairChannel } from "./channels/file/repair.ts";
 export { type CheckOptions, checkConfig } from "./config/plan.ts";
 export { ConfigError, type Problem } from "./config/problem.ts";
 export { formatLogEntry, type LogEntry } from "./contracts/reporter.ts";
 export { linesOf } from "./framing/streams.ts";
-export type { InterceptorModule, SinkModule, SourceModule } from "./modules.ts";
+export type { InterceptorModule, SinkModule, SourceModule } from "./modules/modules.ts";
 export { type Agent, type AgentOptions, startAgent } from "./runtime/agent.ts";

@@ -7,7 +7,7 @@ import { hadoopCodecs } from "../../formats/codecs/decompress.ts";
 import { openAvroContainer } from "../../formats/containers/avro-container.ts";
 import { AS_LATIN1, sequenceFileText } from "../../formats/containers/sequence-file.ts";
 import { type Chunks, Input } from "../../formats/input.ts";
-import type { Reason } from "./record.ts";
+import type { Reason } from "../contracts/rejection.ts";
 import { linesOf } from "./record-file.ts";
 
 export const UNRECORDED: Reason = {

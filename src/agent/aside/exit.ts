@@ -1,23 +1,16 @@
 import { HowdahError } from "../../base/errors.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
-import type { CursorUpdate, Take } from "../contracts/channel.ts";
+import type { CursorTake, CursorUpdate } from "../contracts/cursors.ts";
+import type { Reason } from "../contracts/rejection.ts";
 import { type Reporter, sentence } from "../contracts/reporter.ts";
+import type { Delivery } from "../contracts/sink.ts";
 import { AsideAnnouncer, withoutContent } from "./announcer.ts";
 import { rememberFolder } from "./known-folders.ts";
-import { type Entry, encodeRecord, type Reason } from "./record.ts";
+import { type Entry, encodeRecord } from "./record.ts";
 import type { AsideStore, Draft, DraftOptions, Witness } from "./store.ts";
 
 /** The code of a user's module's failure on an event. */
 export const MODULE_FAILED = "ERR_MODULE_FAILED";
-
-/** Events on loan to a sink, which may reject some. */
-export interface Delivery extends Take {
-  /**
-   * Sets an event aside as a part of the take's commit, and not at all if the take is rolled back. It is only for
-   * an event that can never be delivered: for what an operator can put right, fail the delivery.
-   */
-  reject(index: number, reason: Reason): void;
-}
 
 /** One source's or sink's way to the local store. */
 export class Exit {
@@ -77,7 +70,7 @@ export class Exit {
   }
 
   /** Lets the sink reject events of a take from the channel of this name. */
-  deliveryOf(take: Take, channel: Witness, signal: AbortSignal): Delivery {
+  deliveryOf(take: CursorTake, channel: Witness, signal: AbortSignal): Delivery {
     const reasons = new Map<number, Reason>();
     const entryOf = ([index, reason]: [number, Reason]): Entry => ({
       event: eventAt(take.batch, index),

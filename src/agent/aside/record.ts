@@ -1,27 +1,15 @@
 /** The record of an event that was set aside: one line of JSON, the same in every store. See docs/formats.md. */
+
 import { isUtf8 } from "node:buffer";
 import { HowdahError } from "../../base/errors.ts";
-import { bodyOf, type EventInput, type FlumeEvent } from "../../flume/events/event.ts";
+import { bodyOf, type FlumeEvent } from "../../flume/events/event.ts";
 import { requireVersion } from "../../journal/format.ts";
+import type { Origin, Reason, Rejection } from "../contracts/rejection.ts";
 
 const VERSION = 1;
 
 /** What the name of a file of records ends in, once the file is finished. */
 export const RECORDS_SUFFIX = ".aside.jsonl";
-
-/** Why an event cannot go on. A `HowdahError` is one. */
-export interface Reason {
-  /** The same for all events with this kind of fault, such as `ERR_LINE_TOO_LONG`. */
-  readonly code: string;
-  /** Whole sentences: what is wrong, and what to do. */
-  readonly message: string;
-}
-
-/** Where an event came from, as far as the component that rejects it can know. */
-export type Origin =
-  | { readonly file: string; readonly offset: number }
-  | { readonly sender: string }
-  | { readonly channel: string };
 
 /**
  * The component that rejected an event, which is where a replay takes it up again. It has `channels` if only those
@@ -40,12 +28,6 @@ export type Rejecter =
       readonly sink?: string | undefined;
       readonly channels?: readonly string[] | undefined;
     };
-
-export interface Rejection {
-  readonly event: EventInput;
-  readonly reason: Reason;
-  readonly origin?: Origin | undefined;
-}
 
 export interface AsideRecord extends Rejection {
   readonly event: FlumeEvent;

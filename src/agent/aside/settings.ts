@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { integer, type Settings, text } from "../config/keys.ts";
-import { withHome } from "../config/paths.ts";
+import { integer, type Settings, text } from "../keys/keys.ts";
+import { withHome } from "../keys/paths.ts";
 
 export const asideKeys = {
   "aside.dir": text(

@@ -14,7 +14,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { type Abortable, sleep, withDeadline } from "../../base/deadline.ts";
 import { HowdahError, messageOf } from "../../base/errors.ts";
-import type { Channel, CursorUpdate } from "../contracts/channel.ts";
+import type { CursorChannel, CursorUpdate } from "../contracts/cursors.ts";
 import { namesIn, renameDurably, spaceFor, unlessMissing, writePrivateFile } from "./folder.ts";
 import { encodeRecord, forChannels, RECORDS_SUFFIX } from "./record.ts";
 import { readRecords } from "./record-file.ts";
@@ -28,7 +28,7 @@ const RETRY_MS = 200;
 /** A channel whose commit decides whether a draft counts for it. */
 export interface Witness {
   readonly name: string;
-  readonly part: Pick<Channel, "cursors" | "isDurable" | "setCursors">;
+  readonly part: Pick<CursorChannel, "cursors" | "persistsCursors" | "setCursors">;
 }
 
 export interface DraftOptions extends Abortable {
@@ -90,7 +90,7 @@ export class AsideStore {
   async draft(records: Buffer, witnesses: readonly Witness[], options: DraftOptions): Promise<Draft> {
     const time = new Date().toISOString().replace(/[-:.]/g, "");
     const id = `${time}-${String(this.#drafts++ % 1e6).padStart(6, "0")}-${randomUUID().slice(-12)}`;
-    const durable = witnesses.find(({ part }) => part.isDurable);
+    const durable = witnesses.find(({ part }) => part.persistsCursors);
     const ending = this.#endings.get((durable ?? witnesses[0])?.part as Witness["part"]) ?? ".draft";
     const draft = join(this.#settings.folder, id + ending);
     // With no channel to remember the commit, a crash may repeat a record, as it may the other events.

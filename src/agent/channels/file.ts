@@ -1,7 +1,7 @@
-import { warnIfRelative } from "../config/advice.ts";
-import { integer, noEffect, notBuilt, text } from "../config/keys.ts";
-import { defineChannel } from "../contracts/component.ts";
+import { defineChannel } from "../contracts/channel.ts";
 import { whereStateIs } from "../contracts/reporter.ts";
+import { warnIfRelative } from "../keys/advice.ts";
+import { integer, noEffect, notBuilt, text } from "../keys/keys.ts";
 import { FileChannel } from "./file/file-channel.ts";
 import { claimFolder, dataDirsOf, listedDirs } from "./file/folder.ts";
 import { checkCapacities, sizeKeys } from "./rules.ts";

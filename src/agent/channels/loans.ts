@@ -1,8 +1,9 @@
 import { Condition } from "../../base/condition.ts";
 import type { Abortable } from "../../base/deadline.ts";
-import type { CursorUpdate, Linger, Take, TakeOptions, Withheld } from "../contracts/channel.ts";
-import { type Run, RunQueue, sliceOf, spanOf } from "./run-queue.ts";
-import { overlap, type Span, SpanSet } from "./span-set.ts";
+import { type Run, RunQueue, sliceOf, spanOf } from "../common/run-queue.ts";
+import { overlap, SpanSet } from "../common/span-set.ts";
+import type { Linger, TakeOptions } from "../contracts/channel.ts";
+import type { CursorTake, CursorUpdate, Span, Withheld } from "../contracts/cursors.ts";
 
 /** What the loans ask of their channel. */
 export interface Lender {
@@ -127,7 +128,7 @@ export class Loans {
     return work.finally(() => this.#hurries--);
   }
 
-  async take(maxEvents: number, options: TakeOptions): Promise<Take | undefined> {
+  async take(maxEvents: number, options: TakeOptions): Promise<CursorTake | undefined> {
     if (options.linger && !(await this.#linger(options.linger, options))) return undefined;
     let run: Run | undefined;
     let failure: { error: unknown } | undefined;
@@ -163,7 +164,7 @@ export class Loans {
     return true;
   }
 
-  async #takeWithheld(hold: Hold, { signal }: Abortable): Promise<Take | undefined> {
+  async #takeWithheld(hold: Hold, { signal }: Abortable): Promise<CursorTake | undefined> {
     let run: Run | undefined;
     let failure: { error: unknown } | undefined;
     const isDecided = (): boolean => {
@@ -205,7 +206,7 @@ export class Loans {
     return rest;
   }
 
-  #lend(run: Run): Take {
+  #lend(run: Run): CursorTake {
     const restore = (): void => this.#restore([run]);
     let committed = Promise.resolve();
     return {

@@ -2,9 +2,18 @@ import { Condition } from "../../base/condition.ts";
 import type { Abortable } from "../../base/deadline.ts";
 import { Fifo } from "../../base/fifo.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
-import { integer, noEffect, type Settings } from "../config/keys.ts";
-import type { Channel, CursorUpdate, PutOptions, Take, TakeOptions, Withheld } from "../contracts/channel.ts";
-import { defineChannel } from "../contracts/component.ts";
+import type { Run } from "../common/run-queue.ts";
+import type { TakeOptions } from "../contracts/channel.ts";
+import { defineChannel } from "../contracts/channel.ts";
+import type {
+  CursorChannel,
+  CursorPutOptions,
+  CursorTake,
+  CursorUpdate,
+  Span,
+  Withheld,
+} from "../contracts/cursors.ts";
+import { integer, noEffect, type Settings } from "../keys/keys.ts";
 import { Loans } from "./loans.ts";
 import {
   applyCursors,
@@ -15,8 +24,6 @@ import {
   requireFit,
   sizeKeys,
 } from "./rules.ts";
-import type { Run } from "./run-queue.ts";
-import type { Span } from "./span-set.ts";
 
 const keys = {
   ...sizeKeys({ capacity: 100, transactionCapacity: 100 }),
@@ -33,8 +40,10 @@ export default defineChannel({
   adjust: (channel, settings) => (channel as MemoryChannel).adjust(settings),
 });
 
-class MemoryChannel implements Channel {
-  readonly isDurable = false;
+class MemoryChannel implements CursorChannel {
+  readonly persistsEvents = false;
+  readonly persistsCursors = false;
+  readonly groupsCommits = false;
   readonly cursors = new Map<string, string>();
   readonly #name: string;
   #settings: Settings<typeof keys>;
@@ -77,7 +86,7 @@ class MemoryChannel implements Channel {
     this.#hasRoom.notify();
   }
 
-  async put(batch: EventBatch, { cursors, signal, timeoutMs }: PutOptions = {}): Promise<void> {
+  async put(batch: EventBatch, { cursors, signal, timeoutMs }: CursorPutOptions = {}): Promise<void> {
     requireFit(this.#name, batch, this.#settings);
     const waitMs = timeoutMs ?? this.#settings["keep-alive"] * 1000;
     const turn = {};
@@ -105,7 +114,7 @@ class MemoryChannel implements Channel {
     if (refusal) throw refusal.error;
   }
 
-  take(maxEvents: number, options: TakeOptions): Promise<Take | undefined> {
+  take(maxEvents: number, options: TakeOptions): Promise<CursorTake | undefined> {
     return this.#loans.take(maxEvents, options);
   }
 

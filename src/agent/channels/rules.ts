@@ -2,9 +2,11 @@
 import { randomBytes } from "node:crypto";
 import { HowdahError } from "../../base/errors.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
-import { integer, type Key } from "../config/keys.ts";
-import type { Section } from "../config/section.ts";
-import type { Cursors, CursorUpdate } from "../contracts/channel.ts";
+import type { CheckedSection } from "../contracts/component.ts";
+import type { Cursors, CursorUpdate } from "../contracts/cursors.ts";
+import { integer, type Key } from "../keys/keys.ts";
+
+export const KEEP_ALIVE_SECONDS = 3;
 
 interface Capacities {
   readonly capacity: number;
@@ -24,11 +26,13 @@ export function sizeKeys(defaults: Capacities): Record<keyof Capacities | "keep-
     transactionCapacity: integer("The most events in one batch.", { min: 1, orDefault: true }).default(
       defaults.transactionCapacity,
     ),
-    "keep-alive": integer("Seconds that a sender's batch waits for room before it is refused.").default(3),
+    "keep-alive": integer("Seconds that a sender's batch waits for room before it is refused.").default(
+      KEEP_ALIVE_SECONDS,
+    ),
   };
 }
 
-export function checkCapacities(settings: Capacities, section: Pick<Section, "error">): void {
+export function checkCapacities(settings: Capacities, section: CheckedSection): void {
   const { capacity, transactionCapacity } = settings;
   if (transactionCapacity <= capacity) return;
   section.error("transactionCapacity", `is ${transactionCapacity}, above the capacity (${capacity}).`);

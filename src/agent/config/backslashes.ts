@@ -2,10 +2,8 @@
  * A properties file drops a backslash that it has no use for, so `\d{16}` reaches a component as `d{16}`. That is
  * still a valid pattern, and so only the text as written can show the mistake.
  */
+import type { Escapes } from "../contracts/settings.ts";
 import type { Problem } from "./problem.ts";
-
-/** The syntaxes that give a backslash a meaning of their own. */
-export type Escapes = "pattern" | "wildcards" | "replacement";
 
 export interface LostBackslash {
   readonly severity: Problem["severity"];

@@ -1,22 +1,12 @@
+import type { Catalog } from "../contracts/catalog.ts";
 import type { Channel } from "../contracts/channel.ts";
-import type { Component, Context, Sink, SinkContext, Source, SourceContext } from "../contracts/component.ts";
-import type { Keys } from "./keys.ts";
-
-export type Load<In, Out> = () => Promise<{ default: Component<Keys, In, Out> }>;
-
-export interface Catalog<In, Out> {
-  readonly kind: string;
-  /** Each component is loaded on demand, so an agent starts no slower for those that it does not use. */
-  readonly types: readonly { alias: string; javaClass: string; load: Load<In, Out> }[];
-  /** Flume's other aliases. */
-  readonly notBuilt: readonly string[];
-  /** Makes a component of a user's own module, for the kinds that can be one. */
-  readonly fromModule?: (path: string) => Promise<Component<Keys, In, Out>>;
-}
+import type { Context } from "../contracts/component.ts";
+import type { Sink, SinkContext } from "../contracts/sink.ts";
+import type { Source, SourceContext } from "../contracts/source.ts";
 
 export const sourceTypes: Catalog<SourceContext, Source> = {
   kind: "source",
-  fromModule: async (path) => (await import("../modules.ts")).sourceFrom(path),
+  fromModule: async (path) => (await import("../modules/modules.ts")).sourceFrom(path),
   types: [
     {
       alias: "avro",
@@ -96,7 +86,7 @@ export const channelTypes: Catalog<Context, Channel> = {
 
 export const sinkTypes: Catalog<SinkContext, Sink> = {
   kind: "sink",
-  fromModule: async (path) => (await import("../modules.ts")).sinkFrom(path),
+  fromModule: async (path) => (await import("../modules/modules.ts")).sinkFrom(path),
   types: [
     { alias: "avro", javaClass: "org.apache.flume.sink.AvroSink", load: () => import("../sinks/avro.ts") },
     {

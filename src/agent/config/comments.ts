@@ -1,8 +1,6 @@
 /** A properties file has comments only on lines of their own. One after a value becomes part of that value. */
+import type { FreeText } from "../contracts/settings.ts";
 import type { Problem } from "./problem.ts";
-
-/** What kind of text a key holds, if it is one in which a `#` is common. */
-export type FreeText = "text" | "pattern";
 
 export const COMMENT_ADVICE =
   "which has a comment after the value, and a properties file takes that as part of it. Put the comment on a line of its own";

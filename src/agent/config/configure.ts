@@ -1,10 +1,16 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import type { Catalog, Load } from "../contracts/catalog.ts";
 import type { Component } from "../contracts/component.ts";
-import type { Catalog, Load } from "./catalog.ts";
-import { Key, type Keys, refuse, type Settings } from "./keys.ts";
+import { Key, type Keys, refuse, type Settings } from "../keys/keys.ts";
 import type { Section } from "./section.ts";
 import { checkSecurityKeys } from "./security.ts";
+
+/** A named part of a flow. A reload leaves it running while its fingerprint stays the same. */
+export interface Planned {
+  readonly name: string;
+  readonly fingerprint: string;
+}
 
 /** A component whose settings are checked, and which has not touched a port or a file yet. */
 export interface Configured<In, Out> {

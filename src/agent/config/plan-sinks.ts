@@ -1,9 +1,10 @@
-import type { Sink, SinkContext } from "../contracts/component.ts";
-import { alone, type Policy, processorTypes } from "../sink-groups/processors.ts";
+import type { Sink, SinkContext } from "../contracts/sink.ts";
+import type { Policy } from "../contracts/sink-processor.ts";
+import { names, text } from "../keys/keys.ts";
+import { alone, processorTypes } from "../sink-groups/processors.ts";
 import { sinkTypes } from "./catalog.ts";
+import type { Planned } from "./configure.ts";
 import { type Configured, configure } from "./configure.ts";
-import { names, text } from "./keys.ts";
-import type { Planned } from "./plan.ts";
 import type { Section } from "./section.ts";
 import { notAmong, type Wiring } from "./wiring.ts";
 

@@ -1,10 +1,13 @@
-import type { Context, Source, SourceContext } from "../contracts/component.ts";
-import { type Interceptor, interceptorTypes } from "../interceptors/catalog.ts";
-import { type Selector, type SelectorContext, selectorTypes } from "../selectors/catalog.ts";
+import type { Context } from "../contracts/component.ts";
+import type { Interceptor } from "../contracts/interceptor.ts";
+import type { Selector, SelectorContext } from "../contracts/selector.ts";
+import type { Source, SourceContext } from "../contracts/source.ts";
+import { interceptorTypes } from "../interceptors/catalog.ts";
+import { names } from "../keys/keys.ts";
+import { selectorTypes } from "../selectors/catalog.ts";
 import { sourceTypes } from "./catalog.ts";
+import type { Planned } from "./configure.ts";
 import { type Configured, configure } from "./configure.ts";
-import { names } from "./keys.ts";
-import type { Planned } from "./plan.ts";
 import type { Section } from "./section.ts";
 import { notAmong, type Wiring } from "./wiring.ts";
 

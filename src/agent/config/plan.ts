@@ -2,15 +2,16 @@ import { dirname } from "node:path";
 import { type AsideSettings, asideKeys, asideSettings } from "../aside/settings.ts";
 import type { Channel } from "../contracts/channel.ts";
 import type { Context } from "../contracts/component.ts";
-import { linesToWrite, warnIfRelative } from "./advice.ts";
+import { linesToWrite, warnIfRelative } from "../keys/advice.ts";
+import { names, text } from "../keys/keys.ts";
+import { withHome } from "../keys/paths.ts";
 import { channelTypes } from "./catalog.ts";
-import { type Configured, configure } from "./configure.ts";
+import { type Configured, configure, type Planned } from "./configure.ts";
 import { Entries } from "./entries.ts";
 import { FilteredValues } from "./filters/apply.ts";
-import { type Filter, filterTypes } from "./filters/catalog.ts";
-import { names, text } from "./keys.ts";
+import { filterTypes } from "./filters/catalog.ts";
+import type { Filter } from "./filters/filter.ts";
 import { type ConfigText, type LocationOptions, readConfigs } from "./locations.ts";
-import { withHome } from "./paths.ts";
 import { type PlannedGroup, planSinks } from "./plan-sinks.ts";
 import { type PlannedSource, planSource } from "./plan-source.ts";
 import { listed, type Problem } from "./problem.ts";
@@ -19,12 +20,6 @@ import { Section } from "./section.ts";
 import { strayAgents } from "./strays.ts";
 import { type Environment, expander, MAX_REFERRED_LENGTH } from "./substitute.ts";
 import { Wiring } from "./wiring.ts";
-
-/** A named part of a flow. A reload leaves it running while its fingerprint stays the same. */
-export interface Planned {
-  readonly name: string;
-  readonly fingerprint: string;
-}
 
 export interface PlannedChannel extends Planned, Configured<Context, Channel> {}
 

@@ -1,10 +1,10 @@
 /** Reads one key's value, and finds what is wrong with the way it is written. */
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { isSecretName, REDACTED } from "../../base/redact.ts";
+import { type Key, refuse } from "../keys/keys.ts";
 import { lostBackslash } from "./backslashes.ts";
 import { beforeComment, COMMENT_ADVICE, commentIn } from "./comments.ts";
 import type { Entry } from "./entries.ts";
-import { type Key, refuse } from "./keys.ts";
 import type { Problem } from "./problem.ts";
 import type { Expansion } from "./substitute.ts";
 

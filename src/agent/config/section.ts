@@ -1,7 +1,8 @@
 import { closest, distance } from "fastest-levenshtein";
 import { isSecurityKey } from "../../flume/client/security-keys.ts";
+import type { CheckContext, CheckedSection, KeysInUse } from "../contracts/component.ts";
+import { type Key, type Keys, type Settings, text } from "../keys/keys.ts";
 import type { Entries, Entry } from "./entries.ts";
-import { type Key, type Keys, type Settings, text } from "./keys.ts";
 import type { Problem } from "./problem.ts";
 import { type Reading, readKey } from "./reading.ts";
 import type { Expansion } from "./substitute.ts";
@@ -15,27 +16,13 @@ export interface Config {
   readonly context: CheckContext;
 }
 
-/** What a check may know of the agent's surroundings. */
-export interface CheckContext {
-  /** Hadoop settings that override those in `HADOOP_CONF_DIR`. */
-  readonly hadoopConf: Readonly<Record<string, string>>;
-}
-
 type Place = Pick<Problem, "file" | "line">;
-
-/** What a component's `check` may do. */
-export type CheckedSection = Pick<Section, "error" | "warn" | "has" | "nameOf">;
-
-/** Says for some keys, or for all under a `prefix.*`, whether the other settings leave any use for them. */
-export type KeysInUse<K extends Keys> = (
-  settings: Partial<Settings<K>>,
-) => Record<string, boolean | undefined>;
 
 /** Finding the likely key is slow, and a config with more slips than this has another problem. */
 const MAX_GUESSES = 50;
 
 /** The keys under one prefix, such as `a1.sinks.k1.`. It reports problems by line, and knows what was never read. */
-export class Section {
+export class Section implements CheckedSection {
   readonly #config: Config;
   readonly #prefix: string;
   /** Where to report a key that is absent and has no neighbours. */
@@ -71,12 +58,10 @@ export class Section {
     return JSON.stringify(keys.map((key) => [key, this.peek(key, text(""))]));
   }
 
-  /** Whether the config sets a key, and does not leave it to its default. */
   has(key: string): boolean {
     return Boolean(this.#entries.get(key)?.value);
   }
 
-  /** A key's full name. */
   nameOf(key: string): string {
     return this.#prefix + key;
   }
@@ -145,7 +130,6 @@ export class Section {
     }
   }
 
-  /** `message` completes a sentence that starts with the key's full name. It is reported at the line of `at`. */
   error(key: string, message: string, at: string = key): void {
     this.#report("error", this.nameOf(key), this.#placeOf(at), message);
   }

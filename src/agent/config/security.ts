@@ -1,6 +1,6 @@
 /** A security key that would have no effect is an error, since nothing else would show that the link is open. */
 import { idleSecurityKeys } from "../../flume/client/security-keys.ts";
-import { type Keys, text } from "./keys.ts";
+import { type Keys, text } from "../keys/keys.ts";
 import type { Section } from "./section.ts";
 
 /** Gives false after reporting each of a component's own security keys that lacks the key which switches it on. */

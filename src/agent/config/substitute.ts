@@ -1,8 +1,8 @@
 import { homedir, tmpdir } from "node:os";
 import { processAccount } from "../../base/user.ts";
 import { formatDate } from "../../formats/java/dates/format.ts";
+import { refuse } from "../keys/keys.ts";
 import type { Entry } from "./entries.ts";
-import { refuse } from "./keys.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

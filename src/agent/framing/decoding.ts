@@ -1,5 +1,5 @@
-import type { Reason } from "../aside/record.ts";
-import { Charset, decodeIgnoring } from "../config/charset.ts";
+import type { Reason } from "../contracts/rejection.ts";
+import { Charset, decodeIgnoring } from "../keys/charset.ts";
 import { type Lines, UTF8 } from "./lines.ts";
 
 /** How many bytes of an input's start may be its byte order mark. */

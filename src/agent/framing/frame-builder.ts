@@ -1,6 +1,6 @@
 import type { BatchBuilder, EventBatch } from "../../flume/events/batch.ts";
-import type { Origin, Rejection } from "../aside/record.ts";
-import type { Charset } from "../config/charset.ts";
+import type { Origin, Rejection } from "../contracts/rejection.ts";
+import type { Charset } from "../keys/charset.ts";
 import type { EventHeaders } from "./event-headers.ts";
 import type { Checkpoint } from "./joiner.ts";
 import type { Piece } from "./piece.ts";

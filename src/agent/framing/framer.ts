@@ -6,8 +6,8 @@
  * and a checkpoint can never lie past a line that is only in memory.
  */
 import { BatchBuilder } from "../../flume/events/batch.ts";
-import type { Rejection } from "../aside/record.ts";
-import type { Charset } from "../config/charset.ts";
+import type { Rejection } from "../contracts/rejection.ts";
+import type { Charset } from "../keys/charset.ts";
 import { ContainerRecords } from "./container.ts";
 import { charsetOf, convertLine, notDecodable, passes } from "./decoding.ts";
 import { EventHeaders } from "./event-headers.ts";

@@ -1,4 +1,4 @@
-import { Charset } from "../config/charset.ts";
+import { Charset } from "../keys/charset.ts";
 
 const LF = 0x0a;
 const CR = 0x0d;

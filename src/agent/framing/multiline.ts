@@ -1,6 +1,6 @@
 import type { JavaPattern } from "../../formats/java/regex/pattern.ts";
-import { choice, integer, type Key, pattern, type Settings } from "../config/keys.ts";
-import type { CheckedSection } from "../config/section.ts";
+import type { CheckedSection } from "../contracts/component.ts";
+import { choice, integer, type Key, pattern, type Settings } from "../keys/keys.ts";
 import { MAX_LINE_BYTES } from "./lines.ts";
 import { type Continues, TRACES } from "./traces.ts";
 

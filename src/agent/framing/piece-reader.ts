@@ -1,6 +1,6 @@
 import { isAscii } from "node:buffer";
-import type { Reason } from "../aside/record.ts";
-import type { Charset } from "../config/charset.ts";
+import type { Reason } from "../contracts/rejection.ts";
+import type { Charset } from "../keys/charset.ts";
 import type { ContainerRecords } from "./container.ts";
 import { type CharsetRules, convertLine, notDecodable, passes } from "./decoding.ts";
 import { type Lines, UTF8 } from "./lines.ts";

@@ -1,4 +1,4 @@
-import type { Reason } from "../aside/record.ts";
+import type { Reason } from "../contracts/rejection.ts";
 
 const LF = 0x0a;
 const NEWLINE = Buffer.of(LF);

@@ -1,6 +1,6 @@
 /** Framing for input that cannot be read again, such as a pipe or a socket: these keep the bytes that are unused. */
 import { HowdahError } from "../../base/errors.ts";
-import type { Charset } from "../config/charset.ts";
+import type { Charset } from "../keys/charset.ts";
 import { charsetOf, HEAD_BYTES, mayBecomeMark } from "./decoding.ts";
 import { type Checkpoint, type Frame, Framer, type FramingInput, type FramingRules } from "./framer.ts";
 import { type LineRules, LineScanner, type Lines, MAX_LINE_BYTES, UTF8 } from "./lines.ts";

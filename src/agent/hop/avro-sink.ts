@@ -1,11 +1,10 @@
-import { limitsOf } from "../../avro/options.ts";
+import { limitsOf } from "../../flume/client/calls.ts";
 import { HostRouter } from "../../flume/client/host-router.ts";
 import { CallChain } from "../../flume/index.ts";
 import { MAX_BATCH_EVENTS } from "../../flume/protocol.ts";
 import { formatAddress, toAddress } from "../../net/address.ts";
-import type { Delivery } from "../aside/exit.ts";
-import type { Sink, SinkContext } from "../contracts/component.ts";
 import { sentence } from "../contracts/reporter.ts";
+import type { Delivery, Sink, SinkContext } from "../contracts/sink.ts";
 import { SuspectError } from "./oversized.ts";
 import { type Attempt, type HopOptions, Receiver } from "./receiver.ts";
 

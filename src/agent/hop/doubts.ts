@@ -10,9 +10,9 @@ import { Condition } from "../../base/condition.ts";
 import { sleep } from "../../base/deadline.ts";
 import { withMayHaveRun } from "../../base/errors.ts";
 import { backoffMs } from "../../net/retry.ts";
-import { countOf, type Span, SpanSet } from "../channels/span-set.ts";
-import type { Withheld } from "../contracts/channel.ts";
-import type { SinkContext } from "../contracts/component.ts";
+import { countOf, SpanSet } from "../common/span-set.ts";
+import type { Span, Withheld } from "../contracts/cursors.ts";
+import type { SinkContext } from "../contracts/sink.ts";
 import { recordSent, sentIn } from "./sent-record.ts";
 
 export const IN_DOUBT_TIMEOUT_MS = 120_000;

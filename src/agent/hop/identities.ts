@@ -1,11 +1,11 @@
 /** The identities of a batch's events, as Avro call metadata. Java ignores it. */
-import { NO_BYTES } from "../../avro/wire/binary.ts";
 import { HowdahError } from "../../base/errors.ts";
 import type { Metadata } from "../../flume/index.ts";
-import type { EventId } from "../contracts/channel.ts";
+import type { EventId } from "../contracts/cursors.ts";
 
 /** Its value is the epoch, the first sequence number and the lowest uncommitted one, with blanks between. */
 const KEY = "howdah.events.1";
+const NO_VALUE = new Uint8Array();
 
 export interface Identities extends EventId {
   /** The sender has committed every event of the epoch below this, and will not send it again. */
@@ -18,7 +18,7 @@ export function encodeIdentities({ epoch, sequence, lowest }: Identities): Metad
 
 /** An agent's source has the same key in its replies, with no value. */
 export function markAsAgent(replyMetadata: Map<string, Uint8Array>): void {
-  replyMetadata.set(KEY, NO_BYTES);
+  replyMetadata.set(KEY, NO_VALUE);
 }
 
 export function isFromAgent(replyMetadata: Metadata | undefined): boolean {

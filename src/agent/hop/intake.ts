@@ -4,10 +4,10 @@ import { PartlyStoredError } from "../../flume/errors.ts";
 import { type ChainLink, SkippedError } from "../../flume/event-server.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
 import { type Address, formatAddress } from "../../net/address.ts";
-import type { Origin } from "../aside/record.ts";
-import { overlap, type Span, type SpanSet } from "../channels/span-set.ts";
-import type { CursorUpdate } from "../contracts/channel.ts";
-import type { SourceContext } from "../contracts/component.ts";
+import { overlap, type SpanSet } from "../common/span-set.ts";
+import type { CursorUpdate, Span } from "../contracts/cursors.ts";
+import type { Origin } from "../contracts/rejection.ts";
+import type { SourceContext } from "../contracts/source.ts";
 import type { Identities } from "./identities.ts";
 import { receiptName, recording, spansIn } from "./receipts.ts";
 
@@ -85,7 +85,7 @@ export class Intake {
     const { output } = this.#context;
     const { batches, events, bytes } = this.#load;
     const isWithinLimits = batches < MAX_OVERLAPPED.batches && bytes < MAX_OVERLAPPED.bytes;
-    const hasOneFileChannel = output.isDurable && output.cursors.length === 1;
+    const hasOneFileChannel = output.groupsCommits && output.cursors.length === 1;
     return isWithinLimits && hasOneFileChannel && events + next.length <= output.room;
   }
 

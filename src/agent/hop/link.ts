@@ -1,7 +1,7 @@
-import { SkippedError } from "../../avro/call-chain.ts";
-import type { CallOptions } from "../../avro/client/requestor.ts";
 import { untilAborted } from "../../base/deadline.ts";
 import { TransportError, withMayHaveRun } from "../../base/errors.ts";
+import type { CallOptions } from "../../flume/client/calls.ts";
+import { SkippedError } from "../../flume/client/calls.ts";
 import { HostSender } from "../../flume/client/senders.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
 import type { RpcClientOptions } from "../../flume/index.ts";

@@ -13,10 +13,9 @@ import { sleep } from "../../base/deadline.ts";
 import { HowdahError, messageOf } from "../../base/errors.ts";
 import { mayHaveRun, StatusError } from "../../flume/errors.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
-import type { Reason } from "../aside/record.ts";
-import type { Span } from "../channels/span-set.ts";
-import type { Withheld } from "../contracts/channel.ts";
-import type { SinkContext } from "../contracts/component.ts";
+import type { Span, Withheld } from "../contracts/cursors.ts";
+import type { Reason } from "../contracts/rejection.ts";
+import type { SinkContext } from "../contracts/sink.ts";
 
 /** No receiver that is of any use has a limit below this. */
 export const MIN_OVERSIZED_BYTES = 8 * 1024;

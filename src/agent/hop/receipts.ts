@@ -3,8 +3,8 @@
  * sequence numbers that the channel has had, as in `1700000000000 0-5000 6000-7000`.
  */
 
-import { type Span, SpanSet } from "../channels/span-set.ts";
-import type { Cursors, CursorUpdate } from "../contracts/channel.ts";
+import { SpanSet } from "../common/span-set.ts";
+import type { Cursors, CursorUpdate, Span } from "../contracts/cursors.ts";
 
 const PREFIX = "hop ";
 /** Forgetting can only let a duplicate through. It never drops an event. */

@@ -1,16 +1,14 @@
-import { DEFAULT_TIMEOUT_MS } from "../../avro/client/requestor.ts";
-import { KEEPS_ORDER } from "../../avro/wire/envelope.ts";
 import { codeOf, type HowdahError } from "../../base/errors.ts";
+import { DEFAULT_TIMEOUT_MS, KEEPS_ORDER } from "../../flume/client/calls.ts";
 import { isTimeout } from "../../flume/client/host-router.ts";
 import { mayHaveRun, StatusError } from "../../flume/errors.ts";
 import { MAX_EVENT_BYTES } from "../../flume/events/event.ts";
 import type { CallChain, Metadata, RpcClientOptions } from "../../flume/index.ts";
-import type { Delivery } from "../aside/exit.ts";
-import type { Reason } from "../aside/record.ts";
-import { type Run, sliceOf, spanOf } from "../channels/run-queue.ts";
-import { countOf, type Span, SpanSet } from "../channels/span-set.ts";
-import type { Take, Withheld } from "../contracts/channel.ts";
-import type { SinkContext } from "../contracts/component.ts";
+import { type Run, sliceOf, spanOf } from "../common/run-queue.ts";
+import { countOf, SpanSet } from "../common/span-set.ts";
+import type { CursorTake, Span, Withheld } from "../contracts/cursors.ts";
+import type { Reason } from "../contracts/rejection.ts";
+import type { Delivery, SinkContext } from "../contracts/sink.ts";
 import { CallSize } from "./call-size.ts";
 import { type Addressee, Doubts } from "./doubts.ts";
 import { encodeIdentities, isFromAgent } from "./identities.ts";
@@ -39,7 +37,7 @@ export interface Attempt {
 /** How a receiver that is up can turn a call down. */
 const REFUSALS = ["ERR_FLUME_FAILED", "ERR_AVRO_REMOTE", "ERR_CONNECTION_LOST"];
 
-const runOf = ({ first, batch }: Take): Run => ({ ...first, batch });
+const runOf = ({ first, batch }: CursorTake): Run => ({ ...first, batch });
 
 /** One of a sink's receivers: the calls that go to it, and what becomes of those that fail. */
 export class Receiver implements Addressee, Refuser {
@@ -91,7 +89,7 @@ export class Receiver implements Addressee, Refuser {
   }
 
   /** Commits a take that some receiver has accepted. */
-  commit(take: Take): Promise<void> {
+  commit(take: CursorTake): Promise<void> {
     return take.commit(recordSent([spanOf(runOf(take))]));
   }
 

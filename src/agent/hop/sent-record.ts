@@ -1,8 +1,8 @@
 /** The cursor that says which receiver each uncommitted event was sent to. */
 
-import { isCount, parseJsonCursor } from "../channels/cursor-json.ts";
-import { type Span, SpanSet } from "../channels/span-set.ts";
-import type { Cursors, CursorUpdate } from "../contracts/channel.ts";
+import { isCount, parseJsonCursor } from "../common/cursor-json.ts";
+import { SpanSet } from "../common/span-set.ts";
+import type { Cursors, CursorUpdate, Span } from "../contracts/cursors.ts";
 
 const NAME = "avro sent";
 const VERSION = 1;

@@ -1,20 +1,10 @@
-import type { EventBatch } from "../../flume/events/batch.ts";
-import type { Reason } from "../aside/record.ts";
-import type { Catalog } from "../config/catalog.ts";
+import type { Catalog } from "../contracts/catalog.ts";
 import type { Context } from "../contracts/component.ts";
-
-/**
- * Gives the events to store in place of a source's own, in their order. It tells `remove` of each that it leaves
- * out, in order too: with a reason the event is set aside, and with none it is dropped.
- */
-export type Interceptor = (
-  batch: EventBatch,
-  remove: (index: number, reason?: Reason) => void,
-) => EventBatch | Promise<EventBatch>;
+import type { Interceptor } from "../contracts/interceptor.ts";
 
 export const interceptorTypes: Catalog<Context, Interceptor> = {
   kind: "interceptor",
-  fromModule: async (path) => (await import("../modules.ts")).interceptorFrom(path),
+  fromModule: async (path) => (await import("../modules/modules.ts")).interceptorFrom(path),
   types: [
     {
       alias: "timestamp",

@@ -1,5 +1,5 @@
 import { BatchBuilder, type EventBatch, encodeHeaders } from "../../flume/events/batch.ts";
-import type { Interceptor } from "./catalog.ts";
+import type { Interceptor } from "../contracts/interceptor.ts";
 
 type Headers = Map<string, string>;
 

@@ -1,6 +1,6 @@
-import { flag, text } from "../config/keys.ts";
-import { defineInterceptor } from "../contracts/component.ts";
-import { localHost } from "../local-host.ts";
+import { localHost } from "../common/local-host.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import { flag, text } from "../keys/keys.ts";
 import { settingHeader } from "./edit.ts";
 
 export default defineInterceptor({

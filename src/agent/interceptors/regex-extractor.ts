@@ -1,8 +1,8 @@
 import { messageOf } from "../../base/errors.ts";
 import { BatchBuilder, encodeHeaders } from "../../flume/events/batch.ts";
 import { dateParser } from "../../formats/java/dates/parse.ts";
-import { names, pattern, text } from "../config/keys.ts";
-import { defineInterceptor } from "../contracts/component.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import { names, pattern, text } from "../keys/keys.ts";
 import { searchingBodies } from "./search.ts";
 
 const PREFIX = "org.apache.flume.interceptor.RegexExtractorInterceptor";

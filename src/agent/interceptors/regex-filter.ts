@@ -1,6 +1,6 @@
-import { flag, pattern } from "../config/keys.ts";
-import { defineInterceptor } from "../contracts/component.ts";
-import { subset } from "../subset.ts";
+import { subset } from "../common/subset.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import { flag, pattern } from "../keys/keys.ts";
 import { searchingBodies } from "./search.ts";
 
 export default defineInterceptor({

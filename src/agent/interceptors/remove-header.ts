@@ -1,7 +1,7 @@
 import { BatchBuilder, type EventBatch, encodeHeaders } from "../../flume/events/batch.ts";
 import { PatternTimeout } from "../../formats/java/regex/pattern.ts";
-import { pattern, text } from "../config/keys.ts";
-import { defineInterceptor } from "../contracts/component.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import { pattern, text } from "../keys/keys.ts";
 
 export default defineInterceptor({
   summary: "Removes headers.",

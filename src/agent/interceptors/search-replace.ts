@@ -1,8 +1,8 @@
 import { messageOf } from "../../base/errors.ts";
 import { BatchBuilder } from "../../flume/events/batch.ts";
-import { charset } from "../config/charset.ts";
-import { pattern, replacement } from "../config/keys.ts";
-import { defineInterceptor } from "../contracts/component.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import { charset } from "../keys/charset.ts";
+import { pattern, replacement } from "../keys/keys.ts";
 import { searchingBodies } from "./search.ts";
 
 export default defineInterceptor({

@@ -1,6 +1,6 @@
 import type { EventBatch } from "../../flume/events/batch.ts";
 import { type JavaPattern, PatternTimeout } from "../../formats/java/regex/pattern.ts";
-import type { Interceptor } from "./catalog.ts";
+import type { Interceptor } from "../contracts/interceptor.ts";
 
 interface BodySearch<T> {
   readonly pattern: Pick<JavaPattern, "each">;

@@ -1,5 +1,5 @@
-import { flag, freeText, text } from "../config/keys.ts";
-import { defineInterceptor } from "../contracts/component.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import { flag, freeText, text } from "../keys/keys.ts";
 import { settingHeader } from "./edit.ts";
 
 export default defineInterceptor({

@@ -1,5 +1,5 @@
-import { flag, text } from "../config/keys.ts";
-import { defineInterceptor } from "../contracts/component.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import { flag, text } from "../keys/keys.ts";
 import { settingHeader } from "./edit.ts";
 
 export default defineInterceptor({

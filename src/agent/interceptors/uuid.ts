@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { flag, text } from "../config/keys.ts";
-import { defineInterceptor } from "../contracts/component.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import { flag, text } from "../keys/keys.ts";
 import { editingEach } from "./edit.ts";
 
 export default defineInterceptor({

@@ -1,7 +1,16 @@
 /** What an agent tells of itself, in each format. */
 
 import type { Reporter } from "../contracts/reporter.ts";
-import type { Node } from "../runtime/flow.ts";
+
+/** A running source, channel or sink, as monitoring sees it. */
+export interface Node {
+  readonly kind: "source" | "channel" | "sink";
+  readonly name: string;
+  readonly type: string;
+  /** The channels that it feeds or takes from. */
+  readonly channels: readonly string[];
+  readonly report: Reporter;
+}
 
 export interface AgentParts {
   readonly name: string;

@@ -2,17 +2,21 @@ import { untilAborted } from "../../base/deadline.ts";
 import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
 import type { Address } from "../../net/address.ts";
 import { Exit } from "../aside/exit.ts";
-import { type Entrances, entranceFor } from "../aside/replay/entrances.ts";
-import { Replayer } from "../aside/replay/replayer.ts";
 import { shortHash } from "../aside/settings.ts";
 import { AsideStore } from "../aside/store.ts";
-import type { Plan, Planned, PlannedChannel } from "../config/plan.ts";
+import { withCursors } from "../channels/memory-cursors.ts";
+import type { Planned } from "../config/configure.ts";
+import type { Plan, PlannedChannel } from "../config/plan.ts";
 import type { PlannedGroup } from "../config/plan-sinks.ts";
 import type { PlannedSource } from "../config/plan-source.ts";
 import type { Channel } from "../contracts/channel.ts";
+import type { CursorChannel } from "../contracts/cursors.ts";
 import { type Log, type Part, Reporter, sentence } from "../contracts/reporter.ts";
+import type { Node } from "../monitoring/readings.ts";
+import { ChannelProcessor, type NamedChannel, type Route } from "./channel-processor.ts";
+import { type Entrances, entranceFor } from "./replay/entrances.ts";
+import { Replayer } from "./replay/replayer.ts";
 import { deliverTake, type NamedSink, SinkRunner } from "./sink-runner.ts";
-import { type NamedChannel, type Route, SourceOutput } from "./source-output.ts";
 import { SourceRunner } from "./source-runner.ts";
 
 export interface FlowOptions {
@@ -30,17 +34,11 @@ export interface Deadlines {
   readonly closing: AbortSignal;
 }
 
-/** A running source, channel or sink, as monitoring sees it. */
-export interface Node {
-  readonly kind: "source" | "channel" | "sink";
-  readonly name: string;
-  readonly type: string;
-  /** The channels that it feeds or takes from. */
-  readonly channels: readonly string[];
-  readonly report: Reporter;
-}
-
-type RunningChannel = NamedChannel & { planned: PlannedChannel };
+type RunningChannel = NamedChannel & {
+  planned: PlannedChannel;
+  /** As its component opened it, before `withCursors`. */
+  readonly opened: Channel;
+};
 type RunningSource = Part<SourceRunner> & { readonly planned: PlannedSource; readonly route: Route };
 interface RunningGroup {
   readonly planned: PlannedGroup;
@@ -63,7 +61,7 @@ export class Flow {
     this.#options = options;
   }
 
-  get channels(): Channel[] {
+  get channels(): CursorChannel[] {
     return Array.from(this.#channels.values(), ({ part }) => part);
   }
 
@@ -168,7 +166,7 @@ export class Flow {
     await Promise.all(
       groups.map(async (group) => {
         const { part: channel } = this.#channel(group.planned.channel);
-        const empties = isClosing(group.planned.channel) && !channel.isDurable;
+        const empties = isClosing(group.planned.channel) && !channel.persistsEvents;
         // A source may have accepted events before a later one failed to open.
         if (empties && channel.size > 0 && group.sinks.length > 0) this.#run(group);
         await group.runner?.stop(closing, empties ? emptying : undefined);
@@ -187,15 +185,18 @@ export class Flow {
     const { name } = planned;
     const running = this.#channels.get(name);
     if (running) {
-      planned.component.adjust?.(running.part, planned.settings);
+      planned.component.adjust?.(running.opened, planned.settings);
       running.planned = planned;
       return;
     }
-    const { part, report } = await this.#open(`channel ${name}`, (report) => planned.open({ name, report }));
+    const { part: opened, report } = await this.#open(`channel ${name}`, (report) =>
+      planned.open({ name, report }),
+    );
+    const part = withCursors(opened, name);
     report.gauge("ChannelSize", () => part.size);
     report.gauge("ChannelCapacity", () => part.capacity);
     report.gauge("ChannelFillPercentage", () => (100 * part.size) / part.capacity);
-    this.#channels.set(name, { name, part, report, planned });
+    this.#channels.set(name, { name, part, report, planned, opened });
   }
 
   async #openGroup(planned: PlannedGroup, plan: Plan): Promise<void> {
@@ -238,7 +239,7 @@ export class Flow {
       const selector = await planned.selector.open({ channels: planned.channels, report });
       const channels = planned.channels.map((channel) => this.#channel(channel));
       const route = { interceptors, selector, channels };
-      const output = new SourceOutput(route, report, this.#exitOf(name, report));
+      const output = new ChannelProcessor(route, report, this.#exitOf(name, report));
       const { drain } = this.#options;
       const sourceNames = plan.sources.map((each) => each.name);
       const predecessors = this.#retired.map((each) => each.part.source);
@@ -286,8 +287,9 @@ async function stopEach<T>(
   await Promise.all(parts.map(stopOne));
 }
 
-function closeChannel(channel: Channel, report: Reporter): Promise<void> {
-  if (channel.size > 0 && channel.isDurable) report.info(`Keeps ${channel.size} undelivered events on disk.`);
+function closeChannel(channel: CursorChannel, report: Reporter): Promise<void> {
+  if (channel.size > 0 && channel.persistsEvents)
+    report.info(`Keeps ${channel.size} undelivered events on disk.`);
   else if (channel.size > 0)
     report.gaveUp(`Events that were only in memory and could not be delivered are lost: ${channel.size}.`);
   return channel.close();

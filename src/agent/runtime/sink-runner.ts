@@ -2,16 +2,17 @@ import { setMaxListeners } from "node:events";
 import { Condition } from "../../base/condition.ts";
 import { sleep } from "../../base/deadline.ts";
 import { backoffMs } from "../../net/retry.ts";
-import type { Delivery } from "../aside/exit.ts";
-import type { Channel, Linger, Take } from "../contracts/channel.ts";
-import type { Sink } from "../contracts/component.ts";
+import { RETRY_BACKOFF } from "../common/backoff.ts";
+import type { Linger } from "../contracts/channel.ts";
+import type { CursorChannel, CursorTake } from "../contracts/cursors.ts";
 import type { Part, Reporter } from "../contracts/reporter.ts";
-import { type Candidate, type Policy, RETRY_BACKOFF } from "../sink-groups/processors.ts";
+import type { Delivery, Sink } from "../contracts/sink.ts";
+import type { Candidate, Policy } from "../contracts/sink-processor.ts";
 
 export interface NamedSink extends Part<Sink> {
   readonly name: string;
   /** Lets the sink reject events of a take. */
-  deliveryOf(take: Take, signal: AbortSignal): Delivery;
+  deliveryOf(take: CursorTake, signal: AbortSignal): Delivery;
 }
 
 interface Member extends NamedSink, Candidate {
@@ -31,7 +32,7 @@ const TRIAL_MS = 1000;
 export async function deliverTake(
   sink: Pick<NamedSink, "report" | "deliveryOf">,
   channel: Reporter,
-  take: Take,
+  take: CursorTake,
   deliver: (delivery: Delivery) => Promise<void>,
   signal: AbortSignal,
 ): Promise<void> {
@@ -51,7 +52,7 @@ export async function deliverTake(
  */
 export class SinkRunner {
   readonly #members: readonly Member[];
-  readonly #channel: Part<Channel>;
+  readonly #channel: Part<CursorChannel>;
   readonly #policy: Policy;
   /** A batch is taken before its sink is chosen, so it must suit them all. */
   readonly #batchSize: number;
@@ -64,7 +65,7 @@ export class SinkRunner {
   #turns = 0;
   #inFlight = 0;
 
-  constructor(sinks: readonly NamedSink[], channel: Part<Channel>, policy: Policy) {
+  constructor(sinks: readonly NamedSink[], channel: Part<CursorChannel>, policy: Policy) {
     this.#members = sinks.map((sink) => ({
       ...sink,
       lastTurn: 0,
@@ -153,7 +154,7 @@ export class SinkRunner {
       .find(hasRoom);
   }
 
-  async #deliver(member: Member, take: Take): Promise<void> {
+  async #deliver(member: Member, take: CursorTake): Promise<void> {
     const { part: sink, report } = member;
     const { signal } = this.#outOfTime;
     member.lastTurn = ++this.#turns;

@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { sleep, untilAborted } from "../../base/deadline.ts";
 import { backoffMs } from "../../net/retry.ts";
-import type { Source } from "../contracts/component.ts";
+import { RETRY_BACKOFF } from "../common/backoff.ts";
 import type { Reporter } from "../contracts/reporter.ts";
-import { RETRY_BACKOFF } from "../sink-groups/processors.ts";
+import type { Source } from "../contracts/source.ts";
 
 /** Keeps a source reading, and starts it again when it fails. */
 export class SourceRunner {

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
-import { choice } from "../config/keys.ts";
-import { defineSelector } from "../contracts/component.ts";
-import { subset } from "../subset.ts";
+import { subset } from "../common/subset.ts";
+import { defineSelector } from "../contracts/selector.ts";
+import { choice } from "../keys/keys.ts";
 
 export default defineSelector({
   summary: "Gives each event to one of the channels.",

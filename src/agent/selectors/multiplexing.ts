@@ -1,7 +1,7 @@
-import { linesToWrite } from "../config/advice.ts";
-import { names, text } from "../config/keys.ts";
-import { defineSelector } from "../contracts/component.ts";
-import { subset } from "../subset.ts";
+import { subset } from "../common/subset.ts";
+import { defineSelector } from "../contracts/selector.ts";
+import { linesToWrite } from "../keys/advice.ts";
+import { names, text } from "../keys/keys.ts";
 
 interface Route {
   readonly required: readonly string[];

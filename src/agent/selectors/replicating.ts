@@ -1,5 +1,5 @@
-import { names } from "../config/keys.ts";
-import { defineSelector } from "../contracts/component.ts";
+import { defineSelector } from "../contracts/selector.ts";
+import { names } from "../keys/keys.ts";
 
 export default defineSelector({
   summary: "Gives every event to every channel.",

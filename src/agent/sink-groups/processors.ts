@@ -1,24 +1,10 @@
 /** Which sink of a group gets the next batch. */
 import { randomOrder } from "../../net/balancer.ts";
-import type { Backoff } from "../../net/retry.ts";
-import type { Catalog } from "../config/catalog.ts";
-import { choice, flag, integer } from "../config/keys.ts";
-import { defineProcessor } from "../contracts/component.ts";
-
-export interface Candidate {
-  readonly name: string;
-  /** Rises with each batch that any sink of the group is given; 0 for a sink that has had none. */
-  readonly lastTurn: number;
-}
-
-export interface Policy {
-  /** How long a sink that failed is left out. */
-  readonly rest: Backoff;
-  /** Of the sinks that are not resting, gives those that may have the next batch, the best first. */
-  order<T extends Candidate>(ready: readonly T[]): readonly T[];
-}
-
-export const RETRY_BACKOFF: Backoff = { baseMs: 100, maxMs: 5000 };
+import { RETRY_BACKOFF } from "../common/backoff.ts";
+import type { Catalog } from "../contracts/catalog.ts";
+import type { Candidate, Policy } from "../contracts/sink-processor.ts";
+import { defineProcessor } from "../contracts/sink-processor.ts";
+import { choice, flag, integer } from "../keys/keys.ts";
 
 export const alone: Policy = { rest: RETRY_BACKOFF, order: (ready) => ready };
 

@@ -2,11 +2,11 @@ import { messageOf } from "../../base/errors.ts";
 import { readClientProperties } from "../../flume/client/client-properties.ts";
 import { createRpcClient, type RpcClientOptions } from "../../flume/index.ts";
 import { formatAddress } from "../../net/address.ts";
-import { choice, flag, integer, limit, names, noEffect, type Settings, text } from "../config/keys.ts";
-import { clientTlsKeys, renewalLogger } from "../config/tls-keys.ts";
-import { defineSink, type Sink } from "../contracts/component.ts";
+import { defineSink, type Sink } from "../contracts/sink.ts";
 import { AvroSink } from "../hop/avro-sink.ts";
 import { IN_DOUBT_TIMEOUT_MS } from "../hop/doubts.ts";
+import { choice, flag, integer, limit, names, noEffect, type Settings, text } from "../keys/keys.ts";
+import { clientTlsKeys, renewalLogger } from "../keys/tls-keys.ts";
 
 const keys = {
   hostname: text("The receiver's host. Required, unless `hosts` is set.").optional(),

@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import { systemZone } from "../../formats/java/dates/zone.ts";
-import { choice, integer, limit, text } from "../config/keys.ts";
-import { defineSink, type Sink } from "../contracts/component.ts";
+import { defineSink, type Sink } from "../contracts/sink.ts";
+import { choice, integer, limit, text } from "../keys/keys.ts";
 import { FileSink } from "./files/file-sink.ts";
 import {
   compresses,
@@ -59,7 +59,7 @@ export default defineSink({
     const calls = new StoreCalls(Infinity);
     context.report.info(`Writing to ${folder}.`);
     return new FileSink(context, {
-      store: new LocalStore(calls, { syncs: context.channel.isDurable }),
+      store: new LocalStore(calls, { syncs: context.channel.persistsEvents }),
       calls,
       sort: await new Bucketer(layout, context).serialized(serializer, {
         connectOptions: { conf: context.hadoopConf },

@@ -2,11 +2,11 @@ import { posix, resolve } from "node:path";
 import { codeOf } from "../../base/errors.ts";
 import { type Codec, codecs } from "../../formats/codecs/compress.ts";
 import { systemZone, type Zone, zoneNamed } from "../../formats/java/dates/zone.ts";
-import { warnIfRelative } from "../config/advice.ts";
-import { choice, flag, integer, Key, limit, noEffect, refuse, type Settings, text } from "../config/keys.ts";
-import { withHome } from "../config/paths.ts";
-import { defineSink, type Sink, type SinkContext } from "../contracts/component.ts";
 import type { Reporter } from "../contracts/reporter.ts";
+import { defineSink, type Sink, type SinkContext } from "../contracts/sink.ts";
+import { warnIfRelative } from "../keys/advice.ts";
+import { choice, flag, integer, Key, limit, noEffect, refuse, type Settings, text } from "../keys/keys.ts";
+import { withHome } from "../keys/paths.ts";
 import { CursorMirror } from "./files/append/cursor-mirror.ts";
 import { FileSink, type FileSinkOptions } from "./files/file-sink.ts";
 import { compressed, type FileFormat, sequenceFile } from "./files/formats/file-formats.ts";
@@ -181,7 +181,7 @@ export default defineSink({
       callerTimeoutMs,
     };
     const store = await openStore(location, connectOptions, calls, {
-      syncs: context.channel.isDurable,
+      syncs: context.channel.persistsEvents,
       minReplicas: settings["hdfs.minBlockReplicas"],
     });
     const home = location.folder.startsWith("/") ? "/" : store.home;

@@ -1,5 +1,5 @@
-import { integer } from "../config/keys.ts";
-import { defineSink, type Sink } from "../contracts/component.ts";
+import { defineSink, type Sink } from "../contracts/sink.ts";
+import { integer } from "../keys/keys.ts";
 import { formatHeaders } from "./header-text.ts";
 
 const BYTES_PER_ROW = 16;

@@ -2,11 +2,11 @@ import { messageOf } from "../../base/errors.ts";
 import { type BatchContext, createEventServer, IpFilter } from "../../flume/event-server.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
 import { formatAddress } from "../../net/address.ts";
-import { choice, flag, integer, Key, noEffect, text } from "../config/keys.ts";
-import { checkServerTls, serverTlsKeys, serverTlsOptions } from "../config/tls-keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
 import { decodeIdentities, markAsAgent } from "../hop/identities.ts";
 import { Intake } from "../hop/intake.ts";
+import { choice, flag, integer, Key, noEffect, text } from "../keys/keys.ts";
+import { checkServerTls, serverTlsKeys, serverTlsOptions } from "../keys/tls-keys.ts";
 import { portClaims } from "./streams/keys.ts";
 
 export default defineSource({

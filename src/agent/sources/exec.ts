@@ -2,13 +2,13 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { sleep } from "../../base/deadline.ts";
 import { HowdahError, messageOf } from "../../base/errors.ts";
-import { charset } from "../config/charset.ts";
-import { flag, freeText, integer, noEffect, type Settings, text } from "../config/keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
 import type { Reporter } from "../contracts/reporter.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
 import type { Lines } from "../framing/lines.ts";
 import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { framesOf, LineStream } from "../framing/streams.ts";
+import { charset } from "../keys/charset.ts";
+import { flag, freeText, integer, noEffect, type Settings, text } from "../keys/keys.ts";
 import { Intake } from "./streams/intake.ts";
 
 const KILL_AFTER_MS = 5000;

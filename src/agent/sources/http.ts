@@ -1,9 +1,9 @@
 import { createServer, type RequestListener } from "node:http";
 import { formatAddress } from "../../net/address.ts";
 import { listen } from "../../net/listen.ts";
-import { choice, flag, noEffect, notBuilt, type Settings, text } from "../config/keys.ts";
-import { checkServerTls, openServerTls, type ServerTlsSettings, serverTlsKeys } from "../config/tls-keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
+import { choice, flag, noEffect, notBuilt, type Settings, text } from "../keys/keys.ts";
+import { checkServerTls, openServerTls, type ServerTlsSettings, serverTlsKeys } from "../keys/tls-keys.ts";
 import { blobHandler, jsonHandler } from "./http/handlers.ts";
 import { Receiver } from "./http/receiver.ts";
 import { limitConnections } from "./streams/connections.ts";

@@ -1,7 +1,7 @@
 import { BatchBuilder, encodeHeaders } from "../../flume/events/batch.ts";
-import { text } from "../config/keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
 import { LineScanner } from "../framing/lines.ts";
+import { text } from "../keys/keys.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";
 import { type DatagramReader, listenOnUdp } from "./streams/udp.ts";
 

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { EventBatch } from "../../flume/events/batch.ts";
-import { integer, noEffect } from "../config/keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
+import { integer, noEffect } from "../keys/keys.ts";
 
 /** A channel with room never makes a put wait, so the rest of the agent needs to be given its turns. */
 const EVENTS_PER_TURN = 1000;

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { charset } from "../config/charset.ts";
-import { choice, flag, integer, noEffect, pattern, type Settings, text } from "../config/keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
 import { type Reporter, whereStateIs } from "../contracts/reporter.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
 import { MAX_LINE_BYTES } from "../framing/lines.ts";
 import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
+import { charset } from "../keys/charset.ts";
+import { choice, flag, integer, noEffect, pattern, type Settings, text } from "../keys/keys.ts";
 import type { Position } from "./files/position.ts";
 import { PositionStore, positionsIn } from "./files/position-store.ts";
 import { takeOverCursors, takeOverTrackers, trackerNameOf } from "./files/takeover.ts";

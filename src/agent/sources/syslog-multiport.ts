@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
-import { charset } from "../config/charset.ts";
-import { integer, Key, noEffect, text } from "../config/keys.ts";
-import { checkServerTls, openServerTls, serverTlsKeys } from "../config/tls-keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
+import { charset } from "../keys/charset.ts";
+import { integer, Key, noEffect, text } from "../keys/keys.ts";
+import { checkServerTls, openServerTls, serverTlsKeys } from "../keys/tls-keys.ts";
 import { peerOf } from "./streams/connections.ts";
 import { Intake } from "./streams/intake.ts";
 import { portClaims, portKey } from "./streams/keys.ts";

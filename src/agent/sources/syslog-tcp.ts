@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
-import { checkServerTls, openServerTls, serverTlsKeys } from "../config/tls-keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
+import { checkServerTls, openServerTls, serverTlsKeys } from "../keys/tls-keys.ts";
 import { peerOf } from "./streams/connections.ts";
 import { Intake } from "./streams/intake.ts";
 import { portClaims, portKey } from "./streams/keys.ts";

@@ -1,4 +1,4 @@
-import { defineSource, type Source } from "../contracts/component.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
 import { portClaims, portKey } from "./streams/keys.ts";
 import { type DatagramReader, listenOnUdp } from "./streams/udp.ts";
 import { eventsOf, type SentMessage } from "./syslog/events.ts";

@@ -1,20 +1,10 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { warnIfRelative } from "../config/advice.ts";
-import { charset } from "../config/charset.ts";
-import {
-  choice,
-  flag,
-  freeText,
-  integer,
-  Key,
-  names,
-  noEffect,
-  type Settings,
-  text,
-} from "../config/keys.ts";
-import { defineSource, type Source } from "../contracts/component.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
 import { checkMultiline, multilineKeys, multilineOf } from "../framing/multiline.ts";
+import { warnIfRelative } from "../keys/advice.ts";
+import { charset } from "../keys/charset.ts";
+import { choice, flag, freeText, integer, Key, names, noEffect, type Settings, text } from "../keys/keys.ts";
 import { type FileGroup, globAdvice, parseGroupPath } from "./tail/file-group.ts";
 import { openTail } from "./tail/open-source.ts";
 

@@ -3,16 +3,16 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Exit } from "../../../src/agent/aside/exit.ts";
 import { countRecords } from "../../../src/agent/aside/record-file.ts";
-import { entranceFor } from "../../../src/agent/aside/replay/entrances.ts";
-import { ReplayQueue } from "../../../src/agent/aside/replay/queue.ts";
+import { ReplayQueue } from "../../../src/agent/aside/replay-queue.ts";
 import { AsideStore } from "../../../src/agent/aside/store.ts";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
 import regexExtractor from "../../../src/agent/interceptors/regex-extractor.ts";
 import regexFilter from "../../../src/agent/interceptors/regex-filter.ts";
 import removeHeader from "../../../src/agent/interceptors/remove-header.ts";
 import searchReplace from "../../../src/agent/interceptors/search-replace.ts";
-import { interceptorFrom } from "../../../src/agent/modules.ts";
-import { SourceOutput } from "../../../src/agent/runtime/source-output.ts";
+import { interceptorFrom } from "../../../src/agent/modules/modules.ts";
+import { ChannelProcessor } from "../../../src/agent/runtime/channel-processor.ts";
+import { entranceFor } from "../../../src/agent/runtime/replay/entrances.ts";
 import { EventBatch } from "../../../src/flume/events/batch.ts";
 import { recordsIn } from "../../support/aside.ts";
 import { tempDir } from "../../support/temp.ts";
@@ -82,7 +82,7 @@ async function outputOn(channels, interceptors, { folder = tempDir(), ...limits 
     selector: { isRepeatable: true, share: (required) => channels.map(() => ({ required })) },
     channels: named,
   };
-  const output = new SourceOutput(route, report, new Exit("r", store, report));
+  const output = new ChannelProcessor(route, report, new Exit("r", store, report));
   const put = (bodies, options) => output.put(EventBatch.from(bodies.map((body) => ({ body }))), options);
   return { store, route, report, output, put, log, folder, setAside: () => bodiesOf(recordsIn(folder)) };
 }
@@ -150,7 +150,7 @@ test.each([
   const channel = await fileChannel();
   let hasCrashed = false;
   const dying = {
-    isDurable: true,
+    persistsCursors: true,
     cursors: new Map(),
     async put(...args) {
       if (when === "after") await channel.put(...args);
@@ -207,7 +207,7 @@ test.each(
 
 test.each([0, 1])("after a crash, a record is for the one channel that committed it: %i", async (leading) => {
   const channels = [await fileChannel(), await fileChannel()];
-  const stuck = { isDurable: true, cursors: new Map(), put: () => new Promise(() => {}) };
+  const stuck = { persistsCursors: true, cursors: new Map(), put: () => new Promise(() => {}) };
   const { put, folder } = await outputOn(channels.with(1 - leading, stuck), [mask()]);
   void put(["a", "bad"]);
   await eventually(() => expect(channels[leading].cursors.size).toBe(1));

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { seeded } from "../../../harness/seeded.ts";
 import { examine } from "../../../src/agent/channels/file/repair.ts";
-import { SpanSet } from "../../../src/agent/channels/span-set.ts";
+import { SpanSet } from "../../../src/agent/common/span-set.ts";
 import { readWhole, replaceFile } from "../../../src/journal/files.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
 import { numbered } from "../support.ts";

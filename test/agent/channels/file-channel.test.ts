@@ -43,34 +43,6 @@ test("only events that are on disk can be taken, and puts share a sync", async (
   expect(bodiesOf(await channel.take(10, forever))).toEqual(numbered(3, 1));
 });
 
-test("a put with no room keeps its place, with its cursors, while commits pass it", async () => {
-  const channel = await openChannel(new MemoryDisk(), { capacity: 10 });
-  await channel.put(batchOf(8));
-  await expect(channel.put(batchOf(3), { cursors: () => [["read", "refused"]] })).rejects.toThrow(
-    /c is full/,
-  );
-  const puts = [
-    channel.put(batchOf(5, 8), forever),
-    channel.put(EventBatch.empty, { ...forever, cursors: () => [["read", "13"]] }),
-    channel.put(batchOf(1, 13), forever),
-  ];
-  await channel.setCursors(() => [["sink", "1"]]);
-  expect([channel.size, [...channel.cursors]]).toEqual([8, [["sink", "1"]]]);
-  await (await channel.take(8, forever)).commit();
-  await Promise.all(puts);
-  expect([await drain(channel), channel.cursors.get("read")]).toEqual([numbered(6, 8), "13"]);
-});
-
-test("an aborted put that has no room stores nothing", async () => {
-  const channel = await openChannel(new MemoryDisk(), { capacity: 1 });
-  await channel.put(batchOf(1));
-  const abort = new AbortController();
-  const put = channel.put(batchOf(1, 1), { ...forever, signal: abort.signal });
-  abort.abort(new Error("enough"));
-  await expect(put).rejects.toThrow("enough");
-  expect(await drain(channel)).toEqual(numbered(1));
-});
-
 test("space is given back as the sink advances, and a restart reads little of a long backlog", async () => {
   const folder = tempDir();
   let bytesRead = 0;

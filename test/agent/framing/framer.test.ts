@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { Charset } from "../../../src/agent/config/charset.ts";
 import { Framer, reachOf, WINDOW_BYTES } from "../../../src/agent/framing/framer.ts";
 import { MAX_LINE_BYTES } from "../../../src/agent/framing/lines.ts";
 import { multilineOf } from "../../../src/agent/framing/multiline.ts";
 import { LineStream, StreamFramer } from "../../../src/agent/framing/streams.ts";
+import { Charset } from "../../../src/agent/keys/charset.ts";
 import { JavaPattern } from "../../../src/formats/java/regex/pattern.ts";
 
 const seeded = { seed: 15, numRuns: 100 };

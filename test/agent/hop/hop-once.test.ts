@@ -17,7 +17,7 @@ import {
   recording,
   spansIn,
 } from "../../../src/agent/hop/receipts.ts";
-import { SourceOutput } from "../../../src/agent/runtime/source-output.ts";
+import { ChannelProcessor } from "../../../src/agent/runtime/channel-processor.ts";
 import { createEventServer, createRpcClient } from "../../../src/flume/index.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
 import { tempDir } from "../../support/temp.ts";
@@ -37,7 +37,7 @@ async function intakeOn(disks, { interceptors = [], selector = {}, settings = []
     channels: channels.map((part) => ({ part, report })),
   };
   function open() {
-    const intake = new Intake({ name: "r", output: new SourceOutput(route, report), report });
+    const intake = new Intake({ name: "r", output: new ChannelProcessor(route, report), report });
     return (start, end, lowest = 0) =>
       intake.put(batchOf(end - start, start), { epoch, sequence: start, lowest }, { signal });
   }

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
 import { decodeIdentities, encodeIdentities } from "../../../src/agent/hop/identities.ts";
 import { Intake } from "../../../src/agent/hop/intake.ts";
-import { SourceOutput } from "../../../src/agent/runtime/source-output.ts";
+import { ChannelProcessor } from "../../../src/agent/runtime/channel-processor.ts";
 import { CallChain, createEventServer, createRpcClient } from "../../../src/flume/index.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
 import { batchOf, drain, openChannel } from "../channels/file-channel-support.ts";
@@ -17,7 +17,7 @@ async function hop(settings = {}, others = []) {
   const channel = await openChannel(disk, { maxFileSize: 1e6, ...settings });
   const channels = [channel, ...others].map((part) => ({ part, report }));
   const selector = { isRepeatable: true, share: (batch) => channels.map(() => ({ required: batch })) };
-  const output = new SourceOutput({ interceptors: [], selector, channels }, report);
+  const output = new ChannelProcessor({ interceptors: [], selector, channels }, report);
   const intake = new Intake({ name: "r", output, report });
   const onBatch = vi.fn((batch, call) => intake.put(batch, decodeIdentities(call.metadata), call));
   const server = await createEventServer({ port: 0, onBatch });

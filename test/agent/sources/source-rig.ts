@@ -4,7 +4,7 @@ import { AsideStore } from "../../../src/agent/aside/store.ts";
 import file from "../../../src/agent/channels/file.ts";
 import memory from "../../../src/agent/channels/memory.ts";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
-import { SourceOutput } from "../../../src/agent/runtime/source-output.ts";
+import { ChannelProcessor } from "../../../src/agent/runtime/channel-processor.ts";
 import { recordsIn } from "../../support/aside.ts";
 import { tempDir } from "../../support/temp.ts";
 
@@ -75,7 +75,7 @@ export async function runSource(component, keys, channels, options = {}) {
   const log = [];
   const report = new Reporter("source r", ({ level, message }) => log.push(`${level} ${message}`));
   const asideDir = tempDir();
-  const output = new SourceOutput(
+  const output = new ChannelProcessor(
     {
       interceptors: [],
       selector: { isRepeatable: true, share: (required) => channels.map(() => ({ required })) },

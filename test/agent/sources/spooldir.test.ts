@@ -16,7 +16,7 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
 import { seeded } from "../../../harness/seeded.ts";
-import { Charset } from "../../../src/agent/config/charset.ts";
+import { Charset } from "../../../src/agent/keys/charset.ts";
 import { startOf } from "../../../src/agent/sources/files/position.ts";
 import { positionsIn } from "../../../src/agent/sources/files/position-store.ts";
 import { LineDeserializer } from "../../../src/agent/sources/spool/line-deserializer.ts";

@@ -2,8 +2,8 @@
 import assert from "node:assert";
 import { Readable } from "node:stream";
 import { deflateSync, gzipSync } from "node:zlib";
-import { Charset } from "../../../src/agent/config/charset.ts";
 import { LineStream } from "../../../src/agent/framing/streams.ts";
+import { Charset } from "../../../src/agent/keys/charset.ts";
 import { Lease, readBody } from "../../../src/agent/sources/http/body.ts";
 import { blobHandler, jsonHandler } from "../../../src/agent/sources/http/handlers.ts";
 import { patternParser } from "../../../src/agent/sources/syslog/pattern-parser.ts";

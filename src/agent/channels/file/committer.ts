@@ -1,9 +1,8 @@
 import type { EventBatch } from "../../../flume/events/batch.ts";
 import type { Extent } from "../../../journal/segment.ts";
-import type { CursorUpdate } from "../../contracts/channel.ts";
+import type { CursorUpdate, Span } from "../../contracts/cursors.ts";
 import type { Change } from "../../proto/channel.gen.ts";
 import { applyCursors, changesOf, newEpoch } from "../rules.ts";
-import type { Span } from "../span-set.ts";
 import { VERSION } from "./record.ts";
 import type { Store } from "./store.ts";
 

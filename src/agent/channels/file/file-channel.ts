@@ -2,19 +2,19 @@ import { Condition } from "../../../base/condition.ts";
 import { type Abortable, watchDeadline } from "../../../base/deadline.ts";
 import { HowdahError, messageOf } from "../../../base/errors.ts";
 import { EventBatch } from "../../../flume/events/batch.ts";
+import { spanOf } from "../../common/run-queue.ts";
+import type { TakeOptions } from "../../contracts/channel.ts";
 import type {
-  Channel,
+  CursorChannel,
+  CursorPutOptions,
   Cursors,
+  CursorTake,
   CursorUpdate,
-  PutOptions,
-  Take,
-  TakeOptions,
+  Span,
   Withheld,
-} from "../../contracts/channel.ts";
+} from "../../contracts/cursors.ts";
 import { Loans } from "../loans.ts";
 import { channelFull, requireFit } from "../rules.ts";
-import { spanOf } from "../run-queue.ts";
-import type { Span } from "../span-set.ts";
 import { Backlog } from "./backlog.ts";
 import { Committer, type Request } from "./committer.ts";
 import { Store, type StoreOptions } from "./store.ts";
@@ -27,8 +27,10 @@ export interface FileChannelOptions extends StoreOptions {
   onClose?(): Promise<void>;
 }
 
-export class FileChannel implements Channel {
-  readonly isDurable = true;
+export class FileChannel implements CursorChannel {
+  readonly persistsEvents = true;
+  readonly persistsCursors = true;
+  readonly groupsCommits = true;
   readonly #options: FileChannelOptions;
   readonly #store: Store;
   readonly #committer: Committer;
@@ -98,7 +100,7 @@ export class FileChannel implements Channel {
     return this.#store.ledger.cursors;
   }
 
-  async put(events: EventBatch, { cursors, signal, timeoutMs }: PutOptions = {}): Promise<void> {
+  async put(events: EventBatch, { cursors, signal, timeoutMs }: CursorPutOptions = {}): Promise<void> {
     const { name, "keep-alive": keepAlive } = this.#options;
     requireFit(name, events, this.#options);
     signal?.throwIfAborted();
@@ -117,7 +119,7 @@ export class FileChannel implements Channel {
     });
   }
 
-  take(maxEvents: number, options: TakeOptions): Promise<Take | undefined> {
+  take(maxEvents: number, options: TakeOptions): Promise<CursorTake | undefined> {
     const taking = this.#loans.take(maxEvents, options);
     this.#backlog.readAhead();
     return taking;

@@ -4,7 +4,7 @@ import { codeOf, HowdahError } from "../../../base/errors.ts";
 import { diskFiles } from "../../../journal/files.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
 import { isSegmentName } from "../../../journal/journal.ts";
-import { withHome } from "../../config/paths.ts";
+import { withHome } from "../../keys/paths.ts";
 
 const FLUME_FILE = /^(log-\d+(\.meta)?|checkpoint(\.meta)?|inflightputs|inflighttakes)$/;
 const OWN_FILE = /^(\d{16}\.log|ledger|reserve|lock)(\.damaged)?(\.tmp)?$/;

@@ -2,9 +2,9 @@ import { join } from "node:path";
 import type { Files } from "../../../journal/files.ts";
 import { requireVersion } from "../../../journal/format.ts";
 import { readSnapshot, writeSnapshot } from "../../../journal/snapshot.ts";
+import { SpanSet } from "../../common/span-set.ts";
 import { type Change, Checkpoint } from "../../proto/channel.gen.ts";
 import { applyCursors, type CursorChange } from "../rules.ts";
-import { SpanSet } from "../span-set.ts";
 import { VERSION } from "./record.ts";
 
 /** Not `checkpoint`, which is the name of a file of Flume's. */

@@ -1,8 +1,8 @@
 /** A record of a channel's journal: the length of a `Change` as a u32, the `Change`, and the events of a put. */
 import { EventBatch } from "../../../flume/events/batch.ts";
 import { requireVersion } from "../../../journal/format.ts";
+import type { Span } from "../../contracts/cursors.ts";
 import { Change } from "../../proto/channel.gen.ts";
-import type { Span } from "../span-set.ts";
 
 export const VERSION = 1;
 const LENGTH_BYTES = 4;

@@ -4,7 +4,7 @@ import { FolderLock } from "../../../journal/folder-lock.ts";
 import { DamageError } from "../../../journal/format.ts";
 import { segmentStarts } from "../../../journal/journal.ts";
 import { surveySegments } from "../../../journal/salvage.ts";
-import { countOf, SpanSet } from "../span-set.ts";
+import { countOf, SpanSet } from "../../common/span-set.ts";
 import { restrictToOwner } from "./folder.ts";
 import { Ledger } from "./ledger.ts";
 import { changeIn } from "./record.ts";

@@ -1,6 +1,6 @@
 import { HowdahError, messageOf } from "../../../base/errors.ts";
-import { refuse } from "../keys.ts";
-import type { Filter } from "./catalog.ts";
+import { refuse } from "../../keys/keys.ts";
+import type { Filter } from "./filter.ts";
 
 const REFERENCE = /^([^[\]]+)\[(|'|")([-\w.]+)\2\]$/;
 

@@ -1,14 +1,5 @@
-import type { Catalog } from "../catalog.ts";
-import type { Environment } from "../substitute.ts";
-
-/** Gives the secret or other value that a config refers to by a key. */
-export type Filter = (key: string) => Promise<string | undefined>;
-
-export interface FilterContext {
-  readonly env: Environment;
-  /** The folder of the config file. */
-  readonly folder: string;
-}
+import type { Catalog } from "../../contracts/catalog.ts";
+import type { Filter, FilterContext } from "./filter.ts";
 
 export const filterTypes: Catalog<FilterContext, Filter> = {
   kind: "config filter",

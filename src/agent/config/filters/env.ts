@@ -1,4 +1,4 @@
-import { defineFilter } from "../../contracts/component.ts";
+import { defineFilter } from "./filter.ts";
 
 export default defineFilter({
   summary: "Gives the environment variable that the key names.",

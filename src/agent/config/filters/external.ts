@@ -1,9 +1,9 @@
 import { type ExecFileException, execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { HowdahError } from "../../../base/errors.ts";
-import { defineFilter } from "../../contracts/component.ts";
-import { charset } from "../charset.ts";
-import { freeText } from "../keys.ts";
+import { charset } from "../../keys/charset.ts";
+import { freeText } from "../../keys/keys.ts";
+import { defineFilter } from "./filter.ts";
 
 const TIMEOUT_MS = 60_000;
 

@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { readSecrets } from "../../../formats/java/jceks.ts";
-import { defineFilter } from "../../contracts/component.ts";
-import { Key, refuse, text } from "../keys.ts";
+import { Key, refuse, text } from "../../keys/keys.ts";
+import { defineFilter } from "./filter.ts";
 
 const PASSWORD_FILE = "credstore.java-keystore-provider.password-file";
 

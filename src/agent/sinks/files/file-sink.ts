@@ -2,8 +2,9 @@ import { untilAborted } from "../../../base/deadline.ts";
 import { HowdahError } from "../../../base/errors.ts";
 import { Semaphore } from "../../../base/semaphore.ts";
 import type { EventBatch } from "../../../flume/events/batch.ts";
-import type { Linger, Take } from "../../contracts/channel.ts";
-import type { Sink, SinkContext } from "../../contracts/component.ts";
+import type { Linger } from "../../contracts/channel.ts";
+import type { CursorTake } from "../../contracts/cursors.ts";
+import type { Sink, SinkContext } from "../../contracts/sink.ts";
 import { BucketFiles, type BucketFilesOptions, type PendingAppend } from "./append/bucket-files.ts";
 import type { CursorMirror } from "./append/cursor-mirror.ts";
 import { FileCursors } from "./append/file-cursors.ts";
@@ -87,7 +88,7 @@ export class FileSink implements Sink {
   constructor(context: SinkContext, options: FileSinkOptions) {
     const { name, channel, report } = context;
     const { store, batchSize, mirror } = options;
-    const cursors = new FileCursors(channel, name, channel.isDurable ? undefined : mirror);
+    const cursors = new FileCursors(channel, name, channel.persistsCursors ? undefined : mirror);
     const leftovers = cursors.paths();
     const shared = { store, cursors, report, startSlots: new Semaphore(STARTING_FILES) };
     this.batchSize = batchSize;
@@ -107,7 +108,7 @@ export class FileSink implements Sink {
     );
   }
 
-  deliver(take: Take, signal: AbortSignal): Promise<void> {
+  deliver(take: CursorTake, signal: AbortSignal): Promise<void> {
     const before = this.#latest;
     const work: BatchWork = { startedAt: performance.now(), appends: [], afterCommit: [] };
     const placed = this.#place(take.batch, before, work);
@@ -146,7 +147,7 @@ export class FileSink implements Sink {
   }
 
   async #submit(
-    take: Take,
+    take: CursorTake,
     before: Progress | undefined,
     placed: Promise<void>,
     appends: readonly PendingAppend[],

@@ -2,8 +2,8 @@
 
 import { messageOf } from "../../../base/errors.ts";
 import { loadConfiguration } from "../../../hdfs/conf/load.ts";
-import { linesToWrite } from "../../config/advice.ts";
-import type { CheckContext, CheckedSection } from "../../config/section.ts";
+import type { CheckContext, CheckedSection } from "../../contracts/component.ts";
+import { linesToWrite } from "../../keys/advice.ts";
 import type { SinkLocation } from "./location.ts";
 
 const ROLL_KEYS = [

@@ -1,6 +1,6 @@
 import { loadConfiguration } from "../../../hdfs/conf/load.ts";
 import { type ConnectOptions, connect } from "../../../hdfs/index.ts";
-import { refuse } from "../../config/keys.ts";
+import { refuse } from "../../keys/keys.ts";
 import { PathTemplate } from "../files/routing/path-template.ts";
 import { HdfsStore, type HdfsStoreOptions } from "../files/stores/hdfs-store.ts";
 import { LocalStore } from "../files/stores/local-store.ts";

@@ -1,9 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { Condition } from "../../../base/condition.ts";
 import type { EventBatch } from "../../../flume/events/batch.ts";
-import type { SourceContext } from "../../contracts/component.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
-import type { OutputOptions } from "../../runtime/source-output.ts";
+import type { OutputOptions, SourceContext } from "../../contracts/source.ts";
 import type { PositionStore } from "./position-store.ts";
 import { Progress } from "./progress.ts";
 import { cursorPrefixOf } from "./takeover.ts";
@@ -87,7 +86,7 @@ export class FileFeed {
 
   /** Whether another put may start. */
   get hasRoom(): boolean {
-    const maxPuts = this.#context.output.isDurable ? MAX_PUTS.durable : MAX_PUTS.inMemory;
+    const maxPuts = this.#context.output.groupsCommits ? MAX_PUTS.durable : MAX_PUTS.inMemory;
     return this.#puts < maxPuts && this.#bytes < MAX_BYTES;
   }
 

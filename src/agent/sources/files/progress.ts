@@ -1,8 +1,8 @@
 import { HowdahError } from "../../../base/errors.ts";
 import { EventBatch } from "../../../flume/events/batch.ts";
-import { isCount, parseJsonCursor } from "../../channels/cursor-json.ts";
-import type { CursorUpdate } from "../../contracts/channel.ts";
-import type { OutputOptions } from "../../runtime/source-output.ts";
+import { isCount, parseJsonCursor } from "../../common/cursor-json.ts";
+import type { CursorUpdate } from "../../contracts/cursors.ts";
+import type { OutputOptions } from "../../contracts/source.ts";
 import type { Position } from "./position.ts";
 
 const VERSION = 1;

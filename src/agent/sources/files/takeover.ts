@@ -1,7 +1,7 @@
 /** Cursors are named after their source. These move them when the source is renamed, and drop them on request. */
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { SourceContext } from "../../contracts/component.ts";
+import type { SourceContext } from "../../contracts/source.ts";
 import type { Position } from "./position.ts";
 import { positionsIn } from "./position-store.ts";
 import { decodeCursor } from "./progress.ts";

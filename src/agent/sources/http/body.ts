@@ -5,7 +5,7 @@ import type { Readable } from "node:stream";
 import { createUnzip } from "node:zlib";
 import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
 import { CHUNK_OVERHEAD_BYTES, type FrameBudget } from "../../../base/frame-budget.ts";
-import type { Charset } from "../../config/charset.ts";
+import type { Charset } from "../../keys/charset.ts";
 
 export const MAX_BODY_BYTES = 64 * 1024 * 1024;
 const PIECE_BYTES = 64 * 1024;

@@ -6,7 +6,7 @@ import { AvroBlock } from "../../../formats/containers/avro-block.ts";
 import { type AvroContainer, openAvroContainer } from "../../../formats/containers/avro-container.ts";
 import { fingerprintOf } from "../../../formats/containers/avro-schema.ts";
 import { damaged, Input } from "../../../formats/input.ts";
-import type { Origin, Reason, Rejection } from "../../aside/record.ts";
+import type { Origin, Reason, Rejection } from "../../contracts/rejection.ts";
 import { chunksOf } from "../files/gzip-content.ts";
 import type { Position, ReadableFile } from "../files/position.ts";
 import type { Deserializer, Reading, SpooledEvents } from "./deserializer.ts";

@@ -2,10 +2,9 @@ import { once, setMaxListeners } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { codeOf, HowdahError } from "../../../base/errors.ts";
 import { EventBatch } from "../../../flume/events/batch.ts";
-import type { Rejection } from "../../aside/record.ts";
-import type { SourceContext } from "../../contracts/component.ts";
+import type { OriginOf, Rejection } from "../../contracts/rejection.ts";
 import { sentence } from "../../contracts/reporter.ts";
-import type { OriginOf } from "../../interceptors/chain.ts";
+import type { SourceContext } from "../../contracts/source.ts";
 
 const PUTS_AT_ONCE = 16;
 /** How long a stop waits for events to be set aside. */

@@ -1,5 +1,5 @@
-import { integer, type Key, text } from "../../config/keys.ts";
 import type { Claim } from "../../contracts/component.ts";
+import { integer, type Key, text } from "../../keys/keys.ts";
 
 export const addressKey: Key<string> = text("The address to listen on: 0.0.0.0 for all of this machine's.");
 

@@ -3,8 +3,8 @@ import { Condition } from "../../../base/condition.ts";
 import { FrameBudget } from "../../../base/frame-budget.ts";
 import { type Address, formatAddress } from "../../../net/address.ts";
 import { listen } from "../../../net/listen.ts";
-import type { ServerTls } from "../../config/tls-keys.ts";
-import type { Source, SourceContext } from "../../contracts/component.ts";
+import type { Source, SourceContext } from "../../contracts/source.ts";
+import type { ServerTls } from "../../keys/tls-keys.ts";
 import { limitConnections } from "./connections.ts";
 import type { Intake } from "./intake.ts";
 

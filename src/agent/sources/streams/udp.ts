@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { isIPv6 } from "node:net";
 import { type Address, formatAddress } from "../../../net/address.ts";
 import { cannotListen } from "../../../net/listen.ts";
-import type { Source, SourceContext } from "../../contracts/component.ts";
+import type { Source, SourceContext } from "../../contracts/source.ts";
 import { Intake, type Received } from "./intake.ts";
 
 const MAX_QUEUED_BYTES = 8 * 1024 * 1024;

@@ -1,6 +1,6 @@
 import { BatchBuilder, encodeHeaders } from "../../../flume/events/batch.ts";
 import { isWithinEventLimit, MAX_EVENT_BYTES } from "../../../flume/events/event.ts";
-import type { Reason, Rejection } from "../../aside/record.ts";
+import type { Reason, Rejection } from "../../contracts/rejection.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
 import type { Received } from "../streams/intake.ts";
 import { STATUS, type SyslogParser } from "./message.ts";

@@ -1,6 +1,6 @@
 import { lookupService } from "node:dns/promises";
 import type { HowdahError } from "../../../base/errors.ts";
-import { Key, refuse, type Settings, text } from "../../config/keys.ts";
+import { Key, refuse, type Settings, text } from "../../keys/keys.ts";
 import { addressKey } from "../streams/keys.ts";
 
 const FIELDS = ["priority", "version", "timestamp", "hostname"] as const;

@@ -3,8 +3,8 @@ import { isIPv6 } from "node:net";
 import { messageOf } from "../../../base/errors.ts";
 import { dateParser } from "../../../formats/java/dates/parse.ts";
 import { JavaPattern, PatternTimeout } from "../../../formats/java/regex/pattern.ts";
-import { Key, pattern, replacement, type Settings } from "../../config/keys.ts";
-import type { Section } from "../../config/section.ts";
+import type { CheckedSection } from "../../contracts/component.ts";
+import { Key, pattern, replacement, type Settings } from "../../keys/keys.ts";
 import {
   bodyOf,
   type KeptFields,
@@ -70,7 +70,7 @@ export function formatKeysInUse(settings: Partial<FormatSettings>): Record<strin
   return { "format.*": settings["format.regex"] !== undefined, "format.regex": true };
 }
 
-export function checkFormat(settings: FormatSettings, section: Pick<Section, "error" | "warn">): void {
+export function checkFormat(settings: FormatSettings, section: CheckedSection): void {
   for (const key of ["format.search", "format.replace", "format.dateFormat"] as const) {
     if (settings[key] && !settings["format.regex"]) section.warn(key, "is ignored without format.regex.");
   }

@@ -6,9 +6,10 @@
  * Some senders, such as Python's SysLogHandler, end a message with a NUL alone. Others have NULs inside their
  * lines. So a NUL ends a message only before a priority or a line feed, or as the last byte that has come.
  */
-import type { Charset } from "../../config/charset.ts";
+
 import { LineScanner, UTF8 } from "../../framing/lines.ts";
 import { UnusedBytes } from "../../framing/streams.ts";
+import type { Charset } from "../../keys/charset.ts";
 import { endOfText, type SyslogFrame, startOfText } from "./message.ts";
 
 const COUNT = /^[1-9]\d{0,7} /;

@@ -1,10 +1,10 @@
 import { EventBatch } from "../../../flume/events/batch.ts";
 import { MAX_EVENT_BYTES } from "../../../flume/events/event.ts";
-import type { Reason } from "../../aside/record.ts";
-import type { Charset } from "../../config/charset.ts";
-import { integer, type Key } from "../../config/keys.ts";
+import type { Reason } from "../../contracts/rejection.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
 import { MAX_LINE_BYTES } from "../../framing/lines.ts";
+import type { Charset } from "../../keys/charset.ts";
+import { integer, type Key } from "../../keys/keys.ts";
 import type { Intake } from "../streams/intake.ts";
 import type { Conversation } from "../streams/tcp.ts";
 import { eventsOf, rejectionOf, type SyslogSender } from "./events.ts";

@@ -1,5 +1,5 @@
 /** The parser of `multiport_syslogtcp`: a message that lacks a time or a host is invalid, and times are UTC. */
-import type { Charset } from "../../config/charset.ts";
+import type { Charset } from "../../keys/charset.ts";
 import {
   bodyOf,
   type KeptFields,

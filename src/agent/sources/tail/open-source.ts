@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { basename, join, sep } from "node:path";
-import type { Source, SourceContext } from "../../contracts/component.ts";
 import { whereStateIs } from "../../contracts/reporter.ts";
+import type { Source, SourceContext } from "../../contracts/source.ts";
 import { PositionStore } from "../files/position-store.ts";
 import { dropCursors, takeOverCursors } from "../files/takeover.ts";
 import { isFileOf } from "./file-group.ts";

@@ -1,6 +1,6 @@
 import { sleep } from "../../../base/deadline.ts";
-import type { SourceContext } from "../../contracts/component.ts";
 import { sentence } from "../../contracts/reporter.ts";
+import type { SourceContext } from "../../contracts/source.ts";
 import type { FramingRules } from "../../framing/framer.ts";
 import { FileFeed } from "../files/file-feed.ts";
 import type { PositionStore } from "../files/position-store.ts";

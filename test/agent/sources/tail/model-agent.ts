@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Exit } from "../../../../src/agent/aside/exit.ts";
 import { AsideStore } from "../../../../src/agent/aside/store.ts";
 import { Reporter } from "../../../../src/agent/contracts/reporter.ts";
-import { SourceOutput } from "../../../../src/agent/runtime/source-output.ts";
+import { ChannelProcessor } from "../../../../src/agent/runtime/channel-processor.ts";
 import taildir from "../../../../src/agent/sources/taildir.ts";
 import { MemoryDisk } from "../../../support/memory-disk.ts";
 import { bodiesOf, openChannel } from "../../channels/file-channel-support.ts";
@@ -48,7 +48,7 @@ export class ModelAgent {
       maxBytes: 1e6,
       maxFailuresInARow: 100,
     });
-    const output = new SourceOutput(route, report, new Exit("r", aside, report));
+    const output = new ChannelProcessor(route, report, new Exit("r", aside, report));
     const context = { name: "r", report, output, drain, sourceNames: ["r"], predecessors };
     const source = await taildir.open(settingsOf(taildir, this.#keys), context);
     const stopping = new AbortController();

@@ -1,7 +1,7 @@
 import { HowdahError } from "../../../../base/errors.ts";
-import { isCount, parseJsonCursor } from "../../../channels/cursor-json.ts";
-import type { Cursors, CursorUpdate, Take } from "../../../contracts/channel.ts";
-import type { SinkContext } from "../../../contracts/component.ts";
+import { isCount, parseJsonCursor } from "../../../common/cursor-json.ts";
+import type { Cursors, CursorTake, CursorUpdate } from "../../../contracts/cursors.ts";
+import type { SinkContext } from "../../../contracts/sink.ts";
 import type { CursorMirror } from "./cursor-mirror.ts";
 
 /** What the channel knows of a file that is not finished. */
@@ -65,7 +65,7 @@ export class FileCursors {
     await this.#channel.setCursors((current) => {
       const cursor = this.#existing(path, current);
       // A durable channel has all these batches again after a crash, so only where the last ends matters.
-      const pending = [...(cursor.pending ?? []), ...ends].slice(this.#channel.isDurable ? -1 : 0);
+      const pending = [...(cursor.pending ?? []), ...ends].slice(this.#channel.persistsCursors ? -1 : 0);
       return [this.#entry(path, { ...cursor, ...identity, pending })];
     });
     await this.mirror(path);
@@ -75,7 +75,7 @@ export class FileCursors {
    * Commits a take with the new lengths of its files. If it `follows` a commit that may still be under way, it
    * fails unless that one succeeds: its lengths take in that one's bytes.
    */
-  commit(take: Take, lengths: readonly [string, number][], follows: boolean): Promise<void> {
+  commit(take: CursorTake, lengths: readonly [string, number][], follows: boolean): Promise<void> {
     const previous = String(this.#commits);
     const count = String(++this.#commits);
     const update: CursorUpdate = (current) => {

@@ -8,8 +8,8 @@ import { posix } from "node:path";
 import { sleep } from "../../../../base/deadline.ts";
 import { codeOf } from "../../../../base/errors.ts";
 import { backoffMs } from "../../../../net/retry.ts";
+import { RETRY_BACKOFF } from "../../../common/backoff.ts";
 import { type Reporter, sentence } from "../../../contracts/reporter.ts";
-import { RETRY_BACKOFF } from "../../../sink-groups/processors.ts";
 import { type AppendStore, IN_USE_BIT } from "../stores/store.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
 

@@ -1,5 +1,5 @@
-import type { SinkContext } from "../../../contracts/component.ts";
 import { sentence } from "../../../contracts/reporter.ts";
+import type { SinkContext } from "../../../contracts/sink.ts";
 import type { CursorMirror } from "./cursor-mirror.ts";
 import { type FileCursors, parseCursor } from "./file-cursors.ts";
 

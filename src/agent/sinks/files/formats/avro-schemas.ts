@@ -2,7 +2,7 @@ import { codeOf, HowdahError, messageOf } from "../../../../base/errors.ts";
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import { AvroBlock } from "../../../../formats/containers/avro-block.ts";
 import { type AvroSchema, parseAvroSchema } from "../../../../formats/containers/avro-schema.ts";
-import type { Reason } from "../../../aside/record.ts";
+import type { Reason } from "../../../contracts/rejection.ts";
 import { splitBatch } from "../split-batch.ts";
 import { type AvroOptions, avroBodies, type FileFormat } from "./file-formats.ts";
 import { isOutage, SchemaFetcher, type SchemaFetcherOptions } from "./schema-fetcher.ts";

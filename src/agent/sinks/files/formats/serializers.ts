@@ -1,5 +1,5 @@
 import type { AvroCodec } from "../../../../formats/containers/avro-container-writer.ts";
-import { choice, flag, integer, Key, refuse, type Settings, text } from "../../../config/keys.ts";
+import { choice, flag, integer, Key, refuse, type Settings, text } from "../../../keys/keys.ts";
 import { type AvroOptions, avroEvents, bodyText, type FileFormat, headerAndText } from "./file-formats.ts";
 
 type Serializer = "text" | "header_and_text" | "avro_event" | "avro_bodies";

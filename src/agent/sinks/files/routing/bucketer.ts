@@ -1,8 +1,9 @@
 import { posix } from "node:path";
 import { EventBatch } from "../../../../flume/events/batch.ts";
 import { AsideAnnouncer } from "../../../aside/announcer.ts";
-import { encodeRecord, RECORDS_SUFFIX, type Reason } from "../../../aside/record.ts";
-import type { SinkContext } from "../../../contracts/component.ts";
+import { encodeRecord, RECORDS_SUFFIX } from "../../../aside/record.ts";
+import type { Reason } from "../../../contracts/rejection.ts";
+import type { SinkContext } from "../../../contracts/sink.ts";
 import type { Bucket } from "../append/sink-file.ts";
 import type { AfterCommit, FileSinkOptions } from "../file-sink.ts";
 import { bodyText, type FileFormat } from "../formats/file-formats.ts";

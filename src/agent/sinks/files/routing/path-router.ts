@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import type { Zone } from "../../../../formats/java/dates/zone.ts";
-import type { Reason } from "../../../aside/record.ts";
+import type { Reason } from "../../../contracts/rejection.ts";
 import { splitBatch } from "../split-batch.ts";
 import { roundDown, type TimeUnit, timeEscapes } from "./local-time.ts";
 import { PathTemplate } from "./path-template.ts";

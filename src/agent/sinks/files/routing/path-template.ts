@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
-import { refuse } from "../../../config/keys.ts";
-import { localHost } from "../../../local-host.ts";
+import { localHost } from "../../../common/local-host.ts";
+import { refuse } from "../../../keys/keys.ts";
 
 type TemplatePart = string | { readonly header: string } | { readonly letter: string };
 

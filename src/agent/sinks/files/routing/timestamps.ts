@@ -1,4 +1,4 @@
-import type { Reason } from "../../../aside/record.ts";
+import type { Reason } from "../../../contracts/rejection.ts";
 
 /** March 1973 and November 2286, as milliseconds. No clock's seconds, microseconds or nanoseconds lie between. */
 const [EARLIEST, LATEST] = [1e11, 1e13];

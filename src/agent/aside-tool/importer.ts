@@ -6,11 +6,11 @@
 import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join, parse } from "node:path";
-import { HowdahError } from "../../../base/errors.ts";
-import { namesIn, renameDurably, writePrivateFile } from "../folder.ts";
-import { describeRejecter, encodeRecord, RECORDS_SUFFIX } from "../record.ts";
-import type { ReplayQueue } from "../replay/queue.ts";
-import { shortHash } from "../settings.ts";
+import { HowdahError } from "../../base/errors.ts";
+import { namesIn, renameDurably, writePrivateFile } from "../aside/folder.ts";
+import { describeRejecter, encodeRecord, RECORDS_SUFFIX } from "../aside/record.ts";
+import type { ReplayQueue } from "../aside/replay-queue.ts";
+import { shortHash } from "../aside/settings.ts";
 import { recordsOfSinkFile, type SinkPlace, TAKEN_PREFIX } from "./places.ts";
 
 const WRITE_BYTES = 1024 * 1024;

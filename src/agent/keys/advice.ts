@@ -1,6 +1,6 @@
 /** Warnings of settings that are the user's choice or Flume's default, and that often are not what was meant. */
 import { isAbsolute, resolve } from "node:path";
-import type { CheckedSection } from "./section.ts";
+import type { CheckedSection } from "../contracts/component.ts";
 
 /** Ends a warning. Each line is a key of the section, and its value. */
 export function linesToWrite(section: CheckedSection, lines: Record<string, string | number>): string {

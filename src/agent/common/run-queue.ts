@@ -1,7 +1,6 @@
 import { Fifo } from "../../base/fifo.ts";
 import { EventBatch } from "../../flume/events/batch.ts";
-import type { EventId } from "../contracts/channel.ts";
-import type { Span } from "./span-set.ts";
+import type { EventId, Span } from "../contracts/cursors.ts";
 
 /** Events of one epoch with consecutive sequence numbers, from that of the first. */
 export interface Run extends EventId {

@@ -2,35 +2,22 @@ import { sleep } from "../../base/deadline.ts";
 import { codeOf } from "../../base/errors.ts";
 import { EventBatch } from "../../flume/events/batch.ts";
 import type { Exit } from "../aside/exit.ts";
-import { type Entry, forChannels, type Origin, type Rejection } from "../aside/record.ts";
+import { type Entry, forChannels } from "../aside/record.ts";
 import type { Draft } from "../aside/store.ts";
-import type { Channel, Cursors, CursorUpdate, PutOptions } from "../contracts/channel.ts";
+import { KEEP_ALIVE_SECONDS } from "../channels/rules.ts";
+import type { CursorChannel, CursorPutOptions, Cursors, CursorUpdate } from "../contracts/cursors.ts";
 import type { Part, Reporter } from "../contracts/reporter.ts";
+import type { Selector } from "../contracts/selector.ts";
+import type { OutputOptions, SourceOutput } from "../contracts/source.ts";
 import {
   type Intercepted,
   InterceptorChain,
   type NamedInterceptor,
-  type OriginOf,
   type Replay,
-} from "../interceptors/chain.ts";
-import type { Selector } from "../selectors/catalog.ts";
+} from "./interceptor-chain.ts";
 import { Turns } from "./turns.ts";
 
-/** How long a put with no timeout of its own waits for room for its bad events: a channel's default keep-alive. */
-const KEEP_ALIVE_MS = 3000;
 const STALL_RETRY_MS = 1000;
-
-export interface OutputOptions extends PutOptions {
-  /**
-   * For each channel, in the order of `cursors`, whether it got this batch earlier. It then gets neither
-   * events nor cursors. Every other channel gets the cursors, even if none of the events are for it.
-   */
-  alreadyHeld?: readonly boolean[] | undefined;
-  /** Where the events came from. A function is asked only about one that is rejected, before the put ends. */
-  origin?: Origin | OriginOf | undefined;
-  /** Events that the source itself sets aside. They are stored if and only if this put's commit is. */
-  rejected?: readonly Rejection[] | undefined;
-}
 
 export interface Route {
   readonly interceptors: readonly NamedInterceptor[];
@@ -39,7 +26,7 @@ export interface Route {
   readonly replay?: Replay;
 }
 
-export type NamedChannel = Part<Channel> & { readonly name: string };
+export type NamedChannel = Part<CursorChannel> & { readonly name: string };
 
 /** A batch that is ready for the channels. */
 interface Prepared {
@@ -47,12 +34,12 @@ interface Prepared {
   readonly draft?: Draft;
 }
 
-/** Where a source's events go: through its interceptors, and to the channels that its selector picks. */
-export class SourceOutput {
+/** As in Flume, takes a source's events through its interceptors, and to the channels that its selector picks. */
+export class ChannelProcessor implements SourceOutput {
   readonly #route: Route;
   readonly #report: Reporter;
   /** The channels that a put waits for. Only they hold the source's cursors. */
-  readonly #required: readonly Channel[];
+  readonly #required: readonly CursorChannel[];
   readonly #exit: Exit;
   readonly #chain: InterceptorChain;
   /** A slow pattern or a write of bad events delays a put, and those behind it must not overtake it. */
@@ -68,30 +55,22 @@ export class SourceOutput {
     this.#required = route.channels.filter((_, index) => shares[index]?.required).map(({ part }) => part);
   }
 
-  /** Each required channel's cursors. They differ after a put that only some channels committed. */
   get cursors(): readonly Cursors[] {
     return this.#required.length === 0 ? [new Map()] : this.#required.map((channel) => channel.cursors);
   }
 
-  /** Whether what a put has stored, cursors included, outlives the process. */
-  get isDurable(): boolean {
-    return this.#required.length > 0 && this.#required.every((channel) => channel.isDurable);
+  get groupsCommits(): boolean {
+    return this.#required.length > 0 && this.#required.every((channel) => channel.groupsCommits);
   }
 
-  /** How many more events every required channel has room for. */
   get room(): number {
     return Math.min(...this.#required.map(({ capacity, size }) => capacity - size));
   }
 
-  /** The most events that every channel takes in one put. */
   get maxBatchSize(): number {
     return Math.min(...this.#route.channels.map(({ part }) => part.transactionCapacity));
   }
 
-  /**
-   * Resolves once every required channel has its events, and the bad ones are set aside. After a rejection, some
-   * channels may have theirs. Puts are stored in the order of their calls.
-   */
   async put(batch: EventBatch, options: OutputOptions = {}): Promise<void> {
     if (options.alreadyHeld?.every(Boolean)) return;
     this.#report.count("EventReceivedCount", batch.length);
@@ -144,7 +123,7 @@ export class SourceOutput {
   /** Writes the records of the batch's bad events, for the channels that do not have the batch yet. */
   #prepare({ batch, rejected }: Intercepted, options: OutputOptions): Prepared | Promise<Prepared> {
     if (rejected.length === 0 && !options.rejected?.length) return { batch };
-    const { signal, timeoutMs = KEEP_ALIVE_MS, origin, alreadyHeld } = options;
+    const { signal, timeoutMs = KEEP_ALIVE_SECONDS * 1000, origin, alreadyHeld } = options;
     const { channels, replay } = this.#route;
     const lacking = channels.filter(({ part }) => !alreadyHeld?.[this.#required.indexOf(part)]);
     const witnesses = lacking.filter(({ part }) => this.#required.includes(part));
@@ -191,10 +170,6 @@ export class SourceOutput {
     return settleAll(this.#required.map((channel) => channel.setCursors(cursors)));
   }
 
-  /**
-   * Calls back once the events of every finished put would outlive this process: they are in a durable
-   * channel, or its sinks have committed them. That may be at once, or never. Callbacks keep their order.
-   */
   whenSafe(callback: () => void): void {
     let waiting = this.#required.length + 1;
     const arrive = (): void => {
@@ -209,9 +184,9 @@ export class SourceOutput {
 }
 
 async function putInto(
-  { part, report }: Part<Channel>,
+  { part, report }: Part<CursorChannel>,
   events: EventBatch,
-  options: PutOptions,
+  options: CursorPutOptions,
 ): Promise<void> {
   if (events.length === 0 && !options.cursors) return;
   report.count("EventPutAttemptCount", events.length);
@@ -220,7 +195,7 @@ async function putInto(
 }
 
 async function offer(
-  channel: Part<Channel>,
+  channel: Part<CursorChannel>,
   events: EventBatch | undefined,
   signal: AbortSignal | undefined,
 ): Promise<void> {

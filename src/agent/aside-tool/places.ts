@@ -1,17 +1,17 @@
 /** The places where one agent of a config sets events aside. */
 import { join } from "node:path";
-import { HowdahError, messageOf } from "../../../base/errors.ts";
-import { readConfigs } from "../../config/locations.ts";
-import { type Plan, type PlanOptions, planAgent, secretsOf } from "../../config/plan.ts";
-import type { PlannedSink } from "../../config/plan-sinks.ts";
-import { ConfigError } from "../../config/problem.ts";
-import type { Secrets } from "../../config/secrets.ts";
-import { namesIn } from "../folder.ts";
-import { folderNotesIn, readFolderNote } from "../known-folders.ts";
-import { type AsideRecord, type Entry, RECORDS_SUFFIX } from "../record.ts";
-import { readRecords } from "../record-file.ts";
-import type { AsideSettings } from "../settings.ts";
-import type { SinkFolder } from "../sink-folder.ts";
+import { HowdahError, messageOf } from "../../base/errors.ts";
+import { namesIn } from "../aside/folder.ts";
+import { folderNotesIn, readFolderNote } from "../aside/known-folders.ts";
+import { type AsideRecord, type Entry, RECORDS_SUFFIX } from "../aside/record.ts";
+import { readRecords } from "../aside/record-file.ts";
+import type { AsideSettings } from "../aside/settings.ts";
+import type { SinkFolder } from "../aside/sink-folder.ts";
+import { readConfigs } from "../config/locations.ts";
+import { type Plan, type PlanOptions, planAgent, secretsOf } from "../config/plan.ts";
+import type { PlannedSink } from "../config/plan-sinks.ts";
+import { ConfigError } from "../config/problem.ts";
+import type { Secrets } from "../config/secrets.ts";
 
 /** Starts the name of a sink's file from the moment that a replay has taken its events. */
 export const TAKEN_PREFIX = "_replayed-";
@@ -54,7 +54,7 @@ export async function openPlaces(options: AsideOptions): Promise<Places> {
     .filter(({ name }) => name === (options.sink ?? name));
   if (options.sink !== undefined && sinks.length === 0)
     throw new HowdahError("ERR_CONFIG", `The agent has no sink ${options.sink}.`);
-  const { openSetAsideFolder } = await import("../../sinks/set-aside-folder.ts");
+  const { openSetAsideFolder } = await import("../sinks/set-aside-folder.ts");
   const byUri = new Map<string, SinkPlace>();
   const store = plan.aside as AsideSettings;
   const report = (what: string) => (error: unknown) =>
@@ -125,7 +125,7 @@ export async function* recordsOfSinkFile(
   name: string,
 ): AsyncGenerator<Entry & Partial<Pick<AsideRecord, "time">>> {
   if (name.includes(RECORDS_SUFFIX)) return yield* readRecords(name, folder.read(name));
-  const { bareEvents, UNRECORDED } = await import("../bare-events.ts");
+  const { bareEvents, UNRECORDED } = await import("../aside/bare-events.ts");
   const component = { kind: "sink", name: sinks[0]?.name ?? "unknown" } as const;
   for await (const event of bareEvents(name, folder.read(name), folder.bareFormat))
     yield { event, reason: UNRECORDED, component };

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { codeOf } from "../../../base/errors.ts";
-import { emptyPlan, type Plan } from "../../config/plan.ts";
-import { type Deadlines, Flow, type FlowOptions } from "../../runtime/flow.ts";
+import { codeOf } from "../../base/errors.ts";
+import { emptyPlan, type Plan } from "../config/plan.ts";
+import { type Deadlines, Flow, type FlowOptions } from "../runtime/flow.ts";
 
 const EMPTYING_MS = 30_000;
 const CLOSING_MS = 40_000;

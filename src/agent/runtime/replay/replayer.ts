@@ -8,12 +8,12 @@ import { sleep, untilAborted } from "../../../base/deadline.ts";
 import { codeOf, messageOf } from "../../../base/errors.ts";
 import { EventBatch } from "../../../flume/events/batch.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
-import type { Channel } from "../../contracts/channel.ts";
+import type { AsideRecord, Rejecter } from "../../aside/record.ts";
+import { readRecords } from "../../aside/record-file.ts";
+import { type QueuedFile, ReplayQueue } from "../../aside/replay-queue.ts";
+import type { CursorChannel } from "../../contracts/cursors.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
-import type { SourceOutput } from "../../runtime/source-output.ts";
-import type { AsideRecord, Rejecter } from "../record.ts";
-import { readRecords } from "../record-file.ts";
-import { type QueuedFile, ReplayQueue } from "./queue.ts";
+import type { SourceOutput } from "../../contracts/source.ts";
 
 export const REPLAY_POLL_MS = 500;
 const CURSOR_PREFIX = "aside replay 1 ";
@@ -22,7 +22,7 @@ const FILES_AT_ONCE = 200;
 const MAX_BATCH = { events: 1000, bytes: 4 * 1024 * 1024 };
 
 export interface ReplayTarget {
-  readonly channels: readonly Channel[];
+  readonly channels: readonly CursorChannel[];
   /** Where the events that a component rejected go in again. Fails with `ERR_REPLAY` if the flow lacks it. */
   outputFor(component: Rejecter, through: string | undefined): SourceOutput;
 }

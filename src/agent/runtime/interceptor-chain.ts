@@ -1,7 +1,8 @@
 import type { EventBatch } from "../../flume/events/batch.ts";
 import { type Exit, eventAt, MODULE_FAILED, moduleStalled } from "../aside/exit.ts";
-import type { Entry, Origin, Reason } from "../aside/record.ts";
-import type { Interceptor } from "./catalog.ts";
+import type { Entry } from "../aside/record.ts";
+import type { Interceptor } from "../contracts/interceptor.ts";
+import type { OriginOf, Reason } from "../contracts/rejection.ts";
 
 export interface NamedInterceptor {
   readonly name: string;
@@ -9,9 +10,6 @@ export interface NamedInterceptor {
   readonly identity: string;
   readonly intercept: Interceptor;
 }
-
-/** Gives the origin of a batch's event. */
-export type OriginOf = (index: number) => Origin | undefined;
 
 export interface Intercepted {
   readonly batch: EventBatch;

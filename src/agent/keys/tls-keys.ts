@@ -2,9 +2,9 @@ import type { Server, TlsOptions } from "node:tls";
 import { Properties } from "../../flume/client/properties.ts";
 import { serverTlsOf } from "../../flume/client/tls-properties.ts";
 import type { ServerTlsOptions } from "../../net/tls/options.ts";
+import type { CheckedSection } from "../contracts/component.ts";
 import { type Reporter, sentence } from "../contracts/reporter.ts";
 import { flag, noEffect, type Settings, text } from "./keys.ts";
-import type { Section } from "./section.ts";
 
 const storeType = noEffect("PEM, PKCS12 and JKS are told apart by their content");
 
@@ -59,7 +59,7 @@ export function renewalLogger(report: Reporter): (error?: Error) => void {
       : report.info("New connections use the certificates that are in the stores now.");
 }
 
-export function checkServerTls(settings: ServerTlsSettings, section: Pick<Section, "error">): void {
+export function checkServerTls(settings: ServerTlsSettings, section: CheckedSection): void {
   const options = serverTlsOptions(settings);
   if (options && !options.keystore) section.error("keystore", "is missing, and ssl needs it.");
   if (!settings["require-client-cert"]) return;

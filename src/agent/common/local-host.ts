@@ -1,6 +1,6 @@
 import { lookup, lookupService } from "node:dns/promises";
 import { hostname } from "node:os";
-import { HowdahError, messageOf } from "../base/errors.ts";
+import { HowdahError, messageOf } from "../../base/errors.ts";
 
 /** This machine, as Java's `InetAddress.getLocalHost` sees it. The system's resolver has its own deadline. */
 export async function localHost(): Promise<{ address: string; fullName: string }> {

@@ -1,8 +1,8 @@
-import { codeOf, messageOf } from "../../../base/errors.ts";
-import { replayFolderIn } from "../folder.ts";
-import { type AsideRecord, type Entry, fieldsOf, type RecordFields } from "../record.ts";
-import { readRecords } from "../record-file.ts";
-import { repeatDetector } from "../repeats.ts";
+import { codeOf, messageOf } from "../../base/errors.ts";
+import { replayFolderIn } from "../aside/folder.ts";
+import { type AsideRecord, type Entry, fieldsOf, type RecordFields } from "../aside/record.ts";
+import { readRecords } from "../aside/record-file.ts";
+import { repeatDetector } from "../aside/repeats.ts";
 import { type AsideOptions, filesOf, openPlaces, recordFilesIn, recordsOfSinkFile } from "./places.ts";
 
 export interface SetAsideEvent {

@@ -4,9 +4,9 @@
  */
 import { readFile, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { diskFiles } from "../../../journal/files.ts";
-import { makePrivateFolder, namesIn, replayFolderIn, unlessMissing, writePrivateFile } from "../folder.ts";
-import { RECORDS_SUFFIX } from "../record.ts";
+import { diskFiles } from "../../journal/files.ts";
+import { makePrivateFolder, namesIn, replayFolderIn, unlessMissing, writePrivateFile } from "./folder.ts";
+import { RECORDS_SUFFIX } from "./record.ts";
 
 const REFUSAL_SUFFIX = ".refused";
 const THROUGH = "@";

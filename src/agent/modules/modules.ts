@@ -1,20 +1,23 @@
 /** A user's own source, sink or interceptor: an ES module whose default export is one of the functions below. */
 import { pathToFileURL } from "node:url";
 import { format } from "node:util";
-import { untilAborted } from "../base/deadline.ts";
-import { HowdahError, messageOf } from "../base/errors.ts";
+import { untilAborted } from "../../base/deadline.ts";
+import { HowdahError, messageOf } from "../../base/errors.ts";
 import {
   BatchBuilder,
   EventBatch,
   type EventInput,
   encodeHeaders,
   type FlumeEvent,
-} from "../flume/events/batch.ts";
-import { bodyOf } from "../flume/events/event.ts";
-import { MODULE_FAILED, moduleStalled } from "./aside/exit.ts";
-import type { Reason } from "./aside/record.ts";
-import { freeText, integer } from "./config/keys.ts";
-import { type Context, defineInterceptor, defineSink, defineSource } from "./contracts/component.ts";
+} from "../../flume/events/batch.ts";
+import { bodyOf } from "../../flume/events/event.ts";
+import { MODULE_FAILED, moduleStalled } from "../aside/exit.ts";
+import type { Context } from "../contracts/component.ts";
+import { defineInterceptor } from "../contracts/interceptor.ts";
+import type { Reason } from "../contracts/rejection.ts";
+import { defineSink } from "../contracts/sink.ts";
+import { defineSource } from "../contracts/source.ts";
+import { freeText, integer } from "../keys/keys.ts";
 
 export interface ModuleContext {
   /** The component's name in the config. */

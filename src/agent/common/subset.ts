@@ -1,4 +1,4 @@
-import { EventBatch } from "../flume/events/batch.ts";
+import { EventBatch } from "../../flume/events/batch.ts";
 
 /** The events for which `keeps` holds. It is asked once for each, in order. */
 export function subset(batch: EventBatch, keeps: (index: number) => boolean): EventBatch {

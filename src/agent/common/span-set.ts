@@ -1,8 +1,4 @@
-/** The sequence numbers from `start` up to `end`. */
-export interface Span {
-  readonly start: number;
-  readonly end: number;
-}
+import type { Span } from "../contracts/cursors.ts";
 
 /** A set of sequence numbers. It stays small while they come in long runs. */
 export class SpanSet {

@@ -1,15 +1,15 @@
 /** `howdah aside replay`: queues what is set aside, and sees to it that a flow takes it. */
 import { stat } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { type Abortable, sleep } from "../../../base/deadline.ts";
-import { codeOf, HowdahError, messageOf } from "../../../base/errors.ts";
-import { FolderLock } from "../../../journal/folder-lock.ts";
-import type { Log } from "../../contracts/reporter.ts";
-import { makePrivateFolder, unlessMissing } from "../folder.ts";
-import { RECORDS_SUFFIX } from "../record.ts";
-import { countRecords } from "../record-file.ts";
-import { ReplayQueue } from "../replay/queue.ts";
-import { REPLAY_POLL_MS } from "../replay/replayer.ts";
+import { type Abortable, sleep } from "../../base/deadline.ts";
+import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
+import { FolderLock } from "../../journal/folder-lock.ts";
+import { makePrivateFolder, unlessMissing } from "../aside/folder.ts";
+import { RECORDS_SUFFIX } from "../aside/record.ts";
+import { countRecords } from "../aside/record-file.ts";
+import { ReplayQueue } from "../aside/replay-queue.ts";
+import type { Log } from "../contracts/reporter.ts";
+import { REPLAY_POLL_MS } from "../runtime/replay/replayer.ts";
 import { Importer } from "./importer.ts";
 import {
   type AsideOptions,

@@ -1,10 +1,10 @@
 import { HowdahError } from "../../../base/errors.ts";
+import { Exit } from "../../aside/exit.ts";
+import type { Rejecter } from "../../aside/record.ts";
+import type { AsideStore } from "../../aside/store.ts";
 import type { Part, Reporter } from "../../contracts/reporter.ts";
-import { type NamedChannel, type Route, SourceOutput } from "../../runtime/source-output.ts";
-import type { Selector } from "../../selectors/catalog.ts";
-import { Exit } from "../exit.ts";
-import type { Rejecter } from "../record.ts";
-import type { AsideStore } from "../store.ts";
+import type { Selector } from "../../contracts/selector.ts";
+import { ChannelProcessor, type NamedChannel, type Route } from "../channel-processor.ts";
 
 /** The places of a running flow at which a replayed event can go in. */
 export interface Entrances {
@@ -21,7 +21,11 @@ const TO_ONE_CHANNEL: Selector = { isRepeatable: true, share: (required) => [{ r
  * A source's or an interceptor's event goes through the interceptors that it has not passed yet. A sink's goes
  * into that sink's channel alone, since the other channels have had it.
  */
-export function entranceFor(flow: Entrances, component: Rejecter, through: string | undefined): SourceOutput {
+export function entranceFor(
+  flow: Entrances,
+  component: Rejecter,
+  through: string | undefined,
+): ChannelProcessor {
   const { sourceName, sink, passed } = placeOf(component, through);
   const source =
     sourceName === undefined ? undefined : (flow.source(sourceName) ?? missing("source", sourceName));
@@ -36,7 +40,7 @@ export function entranceFor(flow: Entrances, component: Rejecter, through: strin
     interceptors: source?.part.interceptors ?? [],
     replay: { passed, sink, channels },
   };
-  return new SourceOutput(route, report, new Exit(sourceName ?? component.name, flow.store, report));
+  return new ChannelProcessor(route, report, new Exit(sourceName ?? component.name, flow.store, report));
 }
 
 function narrowed(route: Route, names: readonly string[] | undefined): Route {
