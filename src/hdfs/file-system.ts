@@ -10,13 +10,13 @@ import { type BlockLocation, blockLocations } from "./read/block-locations.ts";
 import { BlockMap, isLastBlockLocated } from "./read/block-map.ts";
 import { type ChecksumOptions, type FileChecksum, fileChecksum } from "./read/file-checksum.ts";
 import { byteStream, FileReader, type ReadRange, type ReadStreamOptions } from "./read/file-reader.ts";
-import type { CallerOptions } from "./security/caller.ts";
 import {
   cancelDelegationToken,
   type DelegationTokenOptions,
   getDelegationToken,
   renewDelegationToken,
 } from "./security/delegation.ts";
+import type { CallerOptions } from "./security/identity.ts";
 import type { Token } from "./security/token-file.ts";
 import type { FileWriter } from "./write/file-writer.ts";
 import { isFileClosed, recoverLease } from "./write/lease-recovery.ts";

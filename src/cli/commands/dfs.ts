@@ -1,7 +1,8 @@
 import type { Cluster } from "../../cluster/index.ts";
 import { commands, deprecated } from "../dfs/catalog.ts";
-import { type Command, parseInvocation, UsageError } from "../dfs/command.ts";
+import { type Command, parseInvocation } from "../dfs/command.ts";
 import { Shell } from "../dfs/shell.ts";
+import { UsageError } from "../dfs/usage-error.ts";
 import { explainWaiting } from "../dfs/waiting.ts";
 
 /** Java's shell exits with -1. */

@@ -1,4 +1,5 @@
 import type { Shell } from "./shell.ts";
+import { UsageError } from "./usage-error.ts";
 
 export interface Invocation {
   /** By name, less the first dash. One that takes no value has the empty string. */
@@ -24,9 +25,6 @@ export interface Command {
   readonly hasDashedOperands?: boolean;
   run(shell: Shell, invocation: Invocation): Promise<void>;
 }
-
-/** A command line that cannot be run. */
-export class UsageError extends Error {}
 
 export const ANY_NUMBER = [0, Infinity] as const;
 export const TWO_OR_MORE = [2, Infinity] as const;

@@ -1,5 +1,6 @@
 import { commands, deprecated } from "./catalog.ts";
-import { type Command, UsageError, usageOf } from "./command.ts";
+import { type Command, usageOf } from "./command.ts";
+import { UsageError } from "./usage-error.ts";
 
 const GENERIC_OPTIONS = `Generic options:
   -fs URI              The NameNode, in place of fs.defaultFS from HADOOP_CONF_DIR

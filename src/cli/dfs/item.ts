@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { type FileSystem, HdfsError, HowdahError, type Stats } from "../../hdfs/index.ts";
 import { splitUri } from "../../hdfs/paths.ts";
-import { UsageError } from "./command.ts";
+import { UsageError } from "./usage-error.ts";
 
 /** A path in HDFS that an operand stands for. */
 export interface Item {

@@ -1,4 +1,4 @@
-import { UsageError } from "./command.ts";
+import { UsageError } from "./usage-error.ts";
 
 export type ModeChange = (mode: number, isFolder: boolean) => number;
 

@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import { codeOf, messageOf } from "../../base/errors.ts";
+import type { BlockOpResponse } from "../../hdfs/proto/data-transfer.gen.ts";
 import type { DatanodeInfo, ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
 import { ackTimeoutMs, TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { RemoteError } from "../../ipc/errors.ts";
@@ -19,6 +20,9 @@ export const NO_TOKEN = { identifier: Buffer.alloc(0), password: Buffer.alloc(0)
 export function transferAddressOf({ id }: DatanodeInfo): string {
   return formatAddress({ host: id.ipAddr, port: id.xferPort });
 }
+
+/** Sends the one answer that a request gets. Packets may follow it. */
+export type Respond = (response?: Omit<BlockOpResponse, "status">) => void;
 
 /** What the operations of one running DataNode share. */
 export class Context {

@@ -3,10 +3,9 @@ import { type Checksum, ClientReadStatus, type OpReadBlock } from "../../hdfs/pr
 import { sumsLength } from "../../hdfs/transfer/checksum.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { NO_BYTES } from "../../hdfs/transfer/packet.ts";
-import type { Context } from "./context.ts";
+import type { Context, Respond } from "./context.ts";
 import { chunkEnd, chunkStart } from "./replica.ts";
 import type { ReplicaReader } from "./replica-reader.ts";
-import type { Respond } from "./transfer-server.ts";
 
 /** One disk read feeds many packets, which are kept small because a client holds each whole. */
 const READ_BYTES = 1024 * 1024;

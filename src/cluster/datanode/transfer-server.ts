@@ -5,13 +5,10 @@ import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { encodeDelimited, type Op, takeOp } from "../../hdfs/transfer/ops.ts";
 import { formatAddress } from "../../net/address.ts";
 import { blockChecksum } from "./block-checksum.ts";
-import type { Context } from "./context.ts";
+import type { Context, Respond } from "./context.ts";
 import { transferBlock } from "./copy-block.ts";
 import { readBlock } from "./send-block.ts";
 import { BadLinkError, writeBlock } from "./write-block.ts";
-
-/** Sends the one answer that a request gets. Packets may follow it. */
-export type Respond = (response?: Omit<BlockOpResponse, "status">) => void;
 
 /** Hadoop's limit on writes to a socket. A client may block its own event loop, or pause a stream, that long. */
 const TIMEOUT_MS = 480_000;

@@ -3,11 +3,11 @@ import { BlockOpResponse, type OpWriteBlock } from "../../hdfs/proto/data-transf
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { encodeOp } from "../../hdfs/transfer/ops.ts";
 import { MAX_PACKET_BYTES } from "../../hdfs/transfer/packet.ts";
+import type { Respond } from "./context.ts";
 import { type Context, transferAddressOf } from "./context.ts";
 import { type Pipeline, receiveBlock, receiveCopy } from "./receive-block.ts";
 import { type Replica, visibleLengthOf } from "./replica.ts";
 import type { ReplicaWriter } from "./replica-writer.ts";
-import type { Respond } from "./transfer-server.ts";
 
 /** A refusal that names the DataNode at fault, so that the client can ask for a pipeline without it. */
 export class BadLinkError extends HowdahError {

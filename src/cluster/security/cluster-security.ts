@@ -7,7 +7,6 @@ import { protectionsOf } from "../../ipc/sasl/layer.ts";
 import { parsePrincipal } from "../../ipc/sasl/principal.ts";
 import type { ClientSecurity, Protection, ServerSecurity, TokenOwner } from "../../ipc/security.ts";
 import { proxyUsers, serviceAcl } from "../../ipc/server/access-rules.ts";
-import type { IpcServerOptions } from "../../ipc/server/options.ts";
 import type { Awaitable, Identity } from "../../ipc/service.ts";
 import { diskFiles } from "../../journal/files.ts";
 import type { Role } from "../namenode/role.ts";
@@ -17,13 +16,12 @@ import { DatanodeProtocol, InterDatanodeProtocol } from "../protocols.ts";
 import { BlockTokens } from "./block-tokens.ts";
 import { DataNodeGuard } from "./datanode-guard.ts";
 import { NameNodeGuard } from "./namenode-guard.ts";
-
-export type Admission = Pick<IpcServerOptions, "security" | "authorize" | "mayProxy">;
+import type { Admission, SharedSecurity } from "./shared.ts";
 
 const BLOCK_TOKEN_MS = 36_000_000;
 const FOR_NODES = [DatanodeProtocol.protocol, InterDatanodeProtocol.protocol];
 
-export class ClusterSecurity {
+export class ClusterSecurity implements SharedSecurity {
   readonly options: SecurityOptions;
   /** The superuser: the first part of the cluster's principal. */
   readonly owner: string;

@@ -7,16 +7,16 @@ import { secureAsClient, secureAsServer, tokenLogin } from "../../hdfs/transfer/
 import { JavaClass, RemoteError } from "../../ipc/errors.ts";
 import type { Identity } from "../../ipc/service.ts";
 import { refusal } from "../refusals.ts";
-import type { Admission, ClusterSecurity } from "./cluster-security.ts";
+import type { Admission, SharedSecurity } from "./shared.ts";
 
 const HANDSHAKE_TIMEOUT_MS = 20_000;
 
 /** A DataNode's part in security: SASL on its ports, and a block token for every operation. */
 export class DataNodeGuard {
   readonly admission: Admission;
-  readonly #security: ClusterSecurity;
+  readonly #security: SharedSecurity;
 
-  constructor(security: ClusterSecurity) {
+  constructor(security: SharedSecurity) {
     this.#security = security;
     this.admission = security.admission((identifier) =>
       overIpc(() => security.blockTokens.lookUp(identifier)),

@@ -6,7 +6,7 @@ import { TokenManager } from "../../ipc/tokens/manager.ts";
 import type { Role } from "../namenode/role.ts";
 import type { State } from "../namenode/state.ts";
 import type { BlockAccess } from "./block-tokens.ts";
-import type { Admission, ClusterSecurity } from "./cluster-security.ts";
+import type { Admission, SharedSecurity } from "./shared.ts";
 
 type ClientHandlers = Handlers<typeof ClientProtocol>;
 
@@ -33,10 +33,10 @@ function withOwnLeases(handlers: ClientHandlers): ClientHandlers {
 /** A NameNode's part in security: it checks and issues delegation tokens, and signs the blocks that it gives out. */
 export class NameNodeGuard {
   readonly admission: Admission;
-  readonly #security: ClusterSecurity;
+  readonly #security: SharedSecurity;
   readonly #managers = new WeakMap<State, TokenManager>();
 
-  constructor(security: ClusterSecurity, role: Role) {
+  constructor(security: SharedSecurity, role: Role) {
     this.#security = security;
     // A standby knows no tokens, and sends their holders to its partner.
     this.admission = security.admission((identifier) =>

@@ -1,5 +1,4 @@
 import { HowdahError } from "../../base/errors.ts";
-import type { Message } from "./message.ts";
 import { decodeText } from "./text.ts";
 
 export function malformed(why: string): HowdahError {
@@ -115,7 +114,7 @@ export class Reader {
   }
 
   /** A message behind its length: a nested field, or what Hadoop calls "delimited". */
-  message<T>(type: Message<T>): T {
+  message<T>(type: { read(reader: Reader): T }): T {
     const outerEnd = this.#end;
     const size = this.#size();
     this.#end = this.#position + size;

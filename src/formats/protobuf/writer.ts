@@ -1,5 +1,4 @@
 import { SHORT_TEXT, writeAscii } from "../ascii.ts";
-import type { Message } from "./message.ts";
 
 const LONG_MAX = 2n ** 63n - 1n;
 
@@ -88,7 +87,7 @@ export class Writer {
   }
 
   /** A message behind its length: a nested field, or what Hadoop calls "delimited". */
-  message<T>(type: Message<T>, value: T): this {
+  message<T>(type: { write(writer: Writer, value: T): void }, value: T): this {
     const start = this.begin();
     type.write(this, value);
     return this.end(start);

@@ -6,7 +6,8 @@ import type { Address } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import { findNameservice, type Nameservice } from "../conf/nameservice.ts";
 import { ClientProtocol } from "../protocols.ts";
-import { type Caller, type CallerOptions, findCaller } from "../security/caller.ts";
+import { findCaller } from "../security/caller.ts";
+import type { Caller, CallerOptions } from "../security/identity.ts";
 import { count, readIpcOptions } from "./keys.ts";
 import {
   CONNECT_RETRIES_KEY,

@@ -13,7 +13,7 @@ import type { Nameservice } from "../conf/nameservice.ts";
 import { readIpcOptions } from "../ha/keys.ts";
 import { globMatcher } from "../namespace/glob-pattern.ts";
 import { authToLocal } from "./auth-to-local.ts";
-import type { Caller, CallerOptions } from "./caller.ts";
+import type { Caller, CallerOptions } from "./identity.ts";
 import type { SecuritySettings } from "./settings.ts";
 import { readTokenFile } from "./token-file.ts";
 import { selectToken } from "./token-service.ts";

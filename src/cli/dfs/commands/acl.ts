@@ -1,7 +1,8 @@
 import type { AclEntry } from "../../../hdfs/index.ts";
-import { type Command, checkCount, JUST_ONE, UsageError } from "../command.ts";
+import { type Command, checkCount, JUST_ONE } from "../command.ts";
 import { formatRights } from "../format.ts";
 import type { ExistingItem } from "../item.ts";
+import { UsageError } from "../usage-error.ts";
 
 const RECURSIVE = { R: "All that is under a folder too" };
 

@@ -1,6 +1,7 @@
 import type { ContentSummary, QuotaUsage, StorageType } from "../../../hdfs/index.ts";
-import { type Command, type Invocation, UsageError } from "../command.ts";
+import type { Command, Invocation } from "../command.ts";
 import { HUMAN_FLAG, JSON_FLAG, sizeFormat } from "../format.ts";
+import { UsageError } from "../usage-error.ts";
 
 type Allowance = QuotaUsage["names"];
 

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
-import { type Command, UsageError } from "../command.ts";
+import type { Command } from "../command.ts";
 import { existing, type Item, looksLikeFolder, PathError, refuseFolder, statIfExists } from "../item.ts";
+import { UsageError } from "../usage-error.ts";
 
 export const mkdir: Command = {
   summary: "Make folders",

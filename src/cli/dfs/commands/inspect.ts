@@ -1,8 +1,9 @@
 import { constants } from "node:fs";
 import { HdfsError, type Stats } from "../../../hdfs/index.ts";
-import { type Command, checkCount, JUST_ONE, UsageError } from "../command.ts";
+import { type Command, checkCount, JUST_ONE } from "../command.ts";
 import { formatJson, formatMode, formatTime, JSON_FLAG } from "../format.ts";
 import { type ExistingItem, existing, refuseFolder } from "../item.ts";
+import { UsageError } from "../usage-error.ts";
 
 const FIELDS: Record<string, (stats: Stats) => string | number> = {
   a: ({ mode }) => mode.toString(8),

@@ -1,8 +1,9 @@
 import { HdfsError, HowdahError } from "../../../hdfs/index.ts";
-import { type Command, type Invocation, TWO_OR_MORE, UsageError } from "../command.ts";
+import { type Command, type Invocation, TWO_OR_MORE } from "../command.ts";
 import type { ExistingItem } from "../item.ts";
 import { parseModeChange } from "../mode-change.ts";
 import type { Shell } from "../shell.ts";
+import { UsageError } from "../usage-error.ts";
 
 const RECURSIVE = { R: "All that is under a folder too" };
 

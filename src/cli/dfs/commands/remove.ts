@@ -1,6 +1,7 @@
-import { type Command, TWO_OR_MORE, UsageError, wholeNumber } from "../command.ts";
+import { type Command, TWO_OR_MORE, wholeNumber } from "../command.ts";
 import { type ExistingItem, existing, type Item, PathError, refuseFolder } from "../item.ts";
 import { polls } from "../polls.ts";
+import { UsageError } from "../usage-error.ts";
 
 const SAFE_LIMIT_KEY = "hadoop.shell.safely.delete.limit.num.files";
 const TRUNCATE_POLL_MS = 200;

@@ -1,6 +1,7 @@
 import { HowdahError } from "../../../hdfs/index.ts";
-import { type Command, JUST_ONE, UsageError } from "../command.ts";
+import { type Command, JUST_ONE } from "../command.ts";
 import type { ExistingItem } from "../item.ts";
+import { UsageError } from "../usage-error.ts";
 
 const ENCODINGS = new Map<string, (value: Buffer) => string>([
   ["text", (value) => `"${value}"`],

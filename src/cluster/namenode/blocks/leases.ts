@@ -1,16 +1,28 @@
 import type { CommitBlockSynchronizationRequest } from "../../proto/datanode.gen.ts";
+import type { Identity } from "../../proto/edits.gen.ts";
 import { refusal } from "../../refusals.ts";
-import { blockOn, extendedBlock } from "../handlers/statuses.ts";
+import type { EditLog } from "../edits/edit-log.ts";
 import type { Timing } from "../settings.ts";
-import type { State } from "../state.ts";
 import { type Block, type File, isBeingWritten } from "../tree/inodes.ts";
+import type { Namespace } from "../tree/namespace.ts";
 import { pathOf } from "../tree/paths.ts";
-import { type KnownDatanode, uuidsOf } from "./datanodes.ts";
+import { type Datanodes, type KnownDatanode, uuidsOf } from "./datanodes.ts";
+import { blockOn, extendedBlock } from "./located.ts";
+import type { Replicas } from "./replicas.ts";
 
 /** Holds a file while its last block is recovered, which shuts its writer out. */
 const NAMENODE = "HDFS_NameNode";
 /** A new attempt cancels the last, so each gets longer. */
 const ATTEMPT_MS = { first: 5000, longest: 90_000 };
+
+/** The parts of an active NameNode that lease recovery works with. */
+interface LeaseContext {
+  readonly log: EditLog;
+  readonly namespace: Namespace;
+  readonly identity: Identity;
+  readonly datanodes: Datanodes;
+  readonly replicas: Replicas;
+}
 
 interface Attempt {
   readonly leader: KnownDatanode;
@@ -23,12 +35,12 @@ interface Attempt {
  * restart or a failover each lease starts afresh.
  */
 export class Leases {
-  readonly #state: State;
+  readonly #state: LeaseContext;
   readonly #timing: Timing;
   readonly #renewed = new Map<string, number>();
   readonly #attempts = new WeakMap<Block, Attempt>();
 
-  constructor(state: State, timing: Timing) {
+  constructor(state: LeaseContext, timing: Timing) {
     this.#state = state;
     this.#timing = timing;
     for (const { writer } of state.namespace.openFiles) this.renew(writer as string);

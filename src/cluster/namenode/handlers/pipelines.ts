@@ -4,9 +4,9 @@ import type { ClientProtocol } from "../../../hdfs/protocols.ts";
 import type { Handlers } from "../../../ipc/service.ts";
 import { refusal } from "../../refusals.ts";
 import type { KnownDatanode } from "../blocks/datanodes.ts";
+import { blockOn } from "../blocks/located.ts";
 import type { State } from "../state.ts";
 import { type Block, isBeingWritten } from "../tree/inodes.ts";
-import { blockOn } from "./statuses.ts";
 import { heldFile, setPipeline } from "./writing.ts";
 
 /** The calls of a client whose DataNodes have failed it, or that reopens a block. */

@@ -1,16 +1,10 @@
-/** Inodes and blocks as the wire shows them. */
-import type {
-  ExtendedBlock,
-  HdfsFileStatus,
-  LocatedBlock,
-  LocatedBlocks,
-} from "../../../hdfs/proto/hdfs.gen.ts";
+/** Files and folders as the wire shows them. */
+import type { HdfsFileStatus, LocatedBlock, LocatedBlocks } from "../../../hdfs/proto/hdfs.gen.ts";
 import { NO_BYTES } from "../../../hdfs/transfer/packet.ts";
-import { type KnownDatanode, presentFirst } from "../blocks/datanodes.ts";
+import { presentFirst } from "../blocks/datanodes.ts";
+import { blockOn, extendedBlock } from "../blocks/located.ts";
 import type { State } from "../state.ts";
 import { type Block, type File, type Inode, isBeingWritten, lengthOf } from "../tree/inodes.ts";
-
-const NO_TOKEN = { identifier: NO_BYTES, password: NO_BYTES, kind: "", service: "" };
 
 /** `name` is empty unless the status is part of a folder's listing. */
 export function statusOf(inode: Inode, name = "", locations?: LocatedBlocks): HdfsFileStatus {
@@ -30,24 +24,6 @@ export function statusOf(inode: Inode, name = "", locations?: LocatedBlocks): Hd
     fileId: inode.id,
     childrenNum: inode.children?.size ?? 0,
     flags: 0,
-  };
-}
-
-export function extendedBlock({ identity }: State, { id, stamp, length }: Block): ExtendedBlock {
-  return { poolId: identity.poolId, blockId: BigInt(id), generationStamp: stamp, numBytes: length };
-}
-
-/** A block as found on these nodes, in this order. */
-export function blockOn(b: ExtendedBlock, offset: number, nodes: readonly KnownDatanode[]): LocatedBlock {
-  return {
-    b,
-    offset,
-    locs: nodes.map((node) => node.info),
-    corrupt: false,
-    blockToken: NO_TOKEN,
-    isCached: nodes.map(() => false),
-    storageTypes: nodes.map(() => "DISK"),
-    storageIDs: nodes.map((node) => node.storageId),
   };
 }
 

@@ -10,11 +10,12 @@ import type { ClientProtocol } from "../../../hdfs/protocols.ts";
 import type { Handlers } from "../../../ipc/service.ts";
 import { refusal } from "../../refusals.ts";
 import { uuidsOf } from "../blocks/datanodes.ts";
+import { blockOn, extendedBlock } from "../blocks/located.ts";
 import type { State } from "../state.ts";
 import { type Caller, WRITE } from "../tree/caller.ts";
 import { type Block, type File, type Folder, type Inode, isBeingWritten, lengthOf } from "../tree/inodes.ts";
 import { requireReplication } from "./attributes.ts";
-import { blockOn, extendedBlock, statusOf } from "./statuses.ts";
+import { statusOf } from "./statuses.ts";
 import { addInode, removeInode } from "./tree-changes.ts";
 
 /** The calls of a client that writes a file. */
