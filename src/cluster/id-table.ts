@@ -1,36 +1,56 @@
 const PAGE_SIZE = 32;
 
 /**
- * Entries by their ids, which are given out in order. Neighbours share a page, so an entry costs a third of
- * what it does in a `Map`, and a restart hashes one id in 32.
+ * A map for ids that are given out in order. Neighbours share a page, so an entry costs a third of what it does
+ * in a `Map`, and a restart hashes one id in 32.
  */
-export class IdTable<Entry extends { readonly id: number }> {
+export class IdMap<Value> {
   /** None is empty. */
-  readonly #pages = new Map<number, (Entry | undefined)[]>();
+  readonly #pages = new Map<number, (Value | undefined)[]>();
 
-  get(id: number): Entry | undefined {
+  get(id: number): Value | undefined {
     return this.#pages.get(pageOf(id))?.[id % PAGE_SIZE];
   }
 
-  add(entry: Entry): void {
-    let page = this.#pages.get(pageOf(entry.id));
+  set(id: number, value: Value): void {
+    let page = this.#pages.get(pageOf(id));
     if (!page) {
       page = new Array(PAGE_SIZE);
-      this.#pages.set(pageOf(entry.id), page);
+      this.#pages.set(pageOf(id), page);
     }
-    page[entry.id % PAGE_SIZE] = entry;
+    page[id % PAGE_SIZE] = value;
   }
 
-  /** Removes an entry that is there. */
-  remove({ id }: Entry): void {
-    const page = this.#pages.get(pageOf(id)) as (Entry | undefined)[];
+  /** Deletes an id that is there. */
+  delete(id: number): void {
+    const page = this.#pages.get(pageOf(id)) as (Value | undefined)[];
     page[id % PAGE_SIZE] = undefined;
-    if (!page.some(Boolean)) this.#pages.delete(pageOf(id));
+    if (page.every((value) => value === undefined)) this.#pages.delete(pageOf(id));
   }
 
-  /** The table may change meanwhile. */
-  *values(): Generator<Entry> {
-    for (const page of this.#pages.values()) for (const entry of page) if (entry) yield entry;
+  /** The map may change meanwhile. */
+  *values(): Generator<Value> {
+    for (const page of this.#pages.values()) for (const value of page) if (value !== undefined) yield value;
+  }
+
+  forEach(visit: (value: Value, id: number) => void): void {
+    for (const [number, page] of this.#pages) {
+      for (let index = 0; index < PAGE_SIZE; index++) {
+        const value = page[index];
+        if (value !== undefined) visit(value, number * PAGE_SIZE + index);
+      }
+    }
+  }
+}
+
+/** Entries by their own ids. */
+export class IdTable<Entry extends { readonly id: number }> extends IdMap<Entry> {
+  add(entry: Entry): void {
+    this.set(entry.id, entry);
+  }
+
+  remove({ id }: Entry): void {
+    this.delete(id);
   }
 }
 

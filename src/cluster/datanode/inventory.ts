@@ -1,14 +1,11 @@
 import { join } from "node:path";
 import { codeOf } from "../../base/errors.ts";
 import type { Files } from "../../journal/files.ts";
-import { IdTable } from "../id-table.ts";
+import { IdMap, IdTable } from "../id-table.ts";
 import { parseSumsName, type Replica } from "./replica.ts";
 
-const PAGE_SIZE = 32;
 /** This leaves one of Node's four threads for the disk to the NameNode. */
 const LISTINGS_AT_ONCE = 3;
-/** No stamp is negative. */
-const ABSENT = -1;
 
 /**
  * A DataNode's replicas by id. Those that an earlier run finished are two numbers each until one is asked for:
@@ -16,8 +13,9 @@ const ABSENT = -1;
  */
 export class Inventory {
   readonly #inUse = new IdTable<Replica>();
-  /** By the first id of the page, the stamp and the length of each replica. */
-  readonly #pages = new Map<number, number[]>();
+  /** These two have the same ids: those of the replicas that are not in use. */
+  readonly #stamps = new IdMap<number>();
+  readonly #lengths = new IdMap<number>();
 
   /** Lists a DataNode's folder of blocks, which need not exist, and changes nothing there. */
   static async take(files: Files, root: string): Promise<Inventory> {
@@ -36,11 +34,11 @@ export class Inventory {
   }
 
   get(id: number): Replica | undefined {
-    const at = 2 * (id % PAGE_SIZE);
-    const page = this.#pages.get(id - (id % PAGE_SIZE));
-    if (page && page[at] !== ABSENT) {
-      this.#inUse.add({ id, stamp: page[at] as number, length: page[at + 1] as number, open: undefined });
-      page[at] = ABSENT;
+    const stamp = this.#stamps.get(id);
+    if (stamp !== undefined) {
+      this.#inUse.add(this.#finished(id, stamp));
+      this.#stamps.delete(id);
+      this.#lengths.delete(id);
     }
     return this.#inUse.get(id);
   }
@@ -57,25 +55,19 @@ export class Inventory {
   /** Shows each replica to `visit`, which must change none. */
   forEach(visit: (replica: Readonly<Replica>) => void): void {
     for (const replica of this.#inUse.values()) visit(replica);
-    for (const [first, page] of this.#pages) {
-      for (let at = 0; at < page.length; at += 2) {
-        const stamp = page[at] as number;
-        if (stamp !== ABSENT)
-          visit({ id: first + at / 2, stamp, length: page[at + 1] as number, open: undefined });
-      }
-    }
+    this.#stamps.forEach((stamp, id) => {
+      visit(this.#finished(id, stamp));
+    });
+  }
+
+  #finished(id: number, stamp: number): Replica {
+    return { id, stamp, length: this.#lengths.get(id) as number, open: undefined };
   }
 
   #note(replica: Replica | undefined): void {
     if (replica?.open) this.#inUse.add(replica);
     if (!replica || replica.open) return;
-    const index = replica.id % PAGE_SIZE;
-    let page = this.#pages.get(replica.id - index);
-    if (!page) {
-      page = new Array<number>(2 * PAGE_SIZE).fill(ABSENT);
-      this.#pages.set(replica.id - index, page);
-    }
-    page[2 * index] = replica.stamp;
-    page[2 * index + 1] = replica.length;
+    this.#stamps.set(replica.id, replica.stamp);
+    this.#lengths.set(replica.id, replica.length);
   }
 }
