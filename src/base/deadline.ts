@@ -62,6 +62,7 @@ export function withDeadline<T>(work: Promise<T>, deadline: Deadline): Promise<T
 
 /** Waits for `work`, which has a deadline of its own, unless the signal aborts first. */
 export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  // No deadline: this only lets a caller leave work that has its own.
   return signal ? withDeadline(work, { signal, timeoutMs: Infinity, onTimeout: () => undefined }) : work;
 }
 

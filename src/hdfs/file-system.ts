@@ -7,9 +7,10 @@ import { type FailoverOptions, Namenodes } from "./ha/namenodes.ts";
 import { type Mode, optionsOrMode } from "./mode.ts";
 import { Namespace } from "./namespace/verbs.ts";
 import { type BlockLocation, blockLocations } from "./read/block-locations.ts";
-import { BlockMap, isLastBlockLocated } from "./read/block-map.ts";
+import { isLastBlockLocated } from "./read/block-map.ts";
 import { type ChecksumOptions, type FileChecksum, fileChecksum } from "./read/file-checksum.ts";
-import { byteStream, FileReader, type ReadRange, type ReadStreamOptions } from "./read/file-reader.ts";
+import { byteStream, type FileReader, type ReadRange, type ReadStreamOptions } from "./read/file-reader.ts";
+import { openReader } from "./read/open.ts";
 import {
   cancelDelegationToken,
   type DelegationTokenOptions,
@@ -80,7 +81,7 @@ export class FileSystem extends Namespace {
     const options: CreateOptions = optionsOrMode(given);
     const client = this.#client;
     const absolute = this.resolve(path);
-    if (flag === "r") return new FileReader(client, absolute, await BlockMap.open(client, absolute, options));
+    if (flag === "r") return openReader(client, absolute, options);
     return openWriter(client, absolute, flag, options);
   }
 

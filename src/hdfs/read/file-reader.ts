@@ -1,12 +1,8 @@
 import { Readable } from "node:stream";
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
 import { HdfsError, type Operation } from "../errors.ts";
-import type { LocatedBlock } from "../proto/hdfs.gen.ts";
-import { StalledTransferError } from "../transfer/watch.ts";
 import { type BlockMap, endOf } from "./block-map.ts";
-import { type Range, readReplica } from "./replica.ts";
-import { ReplicaChoice } from "./replica-choice.ts";
+import type { BlockReader } from "./block-reader.ts";
 
 export interface ReadRange extends Abortable {
   start?: number | undefined;
@@ -36,7 +32,7 @@ export class FileReader {
   readonly path: string;
   /** Unlike the size from `stat`, this counts all the flushed bytes of a file that is being written. */
   readonly size: number;
-  readonly #client: Client;
+  readonly #blockReader: BlockReader;
   readonly #blocks: BlockMap;
   readonly #operation: Operation;
   #position = 0;
@@ -44,10 +40,10 @@ export class FileReader {
   #isClosed = false;
 
   /** @internal */
-  constructor(client: Client, path: string, blocks: BlockMap) {
+  constructor(path: string, blocks: BlockMap, blockReader: BlockReader) {
     this.path = path;
     this.size = blocks.size;
-    this.#client = client;
+    this.#blockReader = blockReader;
     this.#blocks = blocks;
     this.#operation = { syscall: "read", path };
   }
@@ -124,7 +120,7 @@ export class FileReader {
         start: Math.max(0, start - block.offset),
         end: Math.min(end, endOf(block)) - block.offset,
       };
-      for await (const pieces of this.#readBlock(block, { ...range, verify, reuse, signal })) {
+      for await (const pieces of this.#blockReader.read(block, { ...range, verify, reuse, signal })) {
         for (const piece of pieces) yield piece;
       }
     }
@@ -148,35 +144,6 @@ export class FileReader {
       this.#ahead = ahead;
     }
     return ahead.bytes.copy(target, 0, start - ahead.start, end - ahead.start);
-  }
-
-  /** Each replica goes on from where the one before failed. */
-  async *#readBlock(block: LocatedBlock, range: Range): AsyncGenerator<Buffer[]> {
-    const { start, end, signal } = range;
-    const choice = new ReplicaChoice(this.#client, this.#blocks, block, this.#operation);
-    let hasStalled = false;
-    try {
-      for (let position = start; position < end; ) {
-        const node = await choice.next({ signal });
-        const rest = { ...range, start: position };
-        const watch = this.#client.datanodes.health.watch(choice.block, [node], signal);
-        if (hasStalled) watch.patienceMs = Infinity;
-        try {
-          for await (const pieces of readReplica(this.#client, choice.block, node, rest, watch)) {
-            for (const piece of pieces) position += piece.length;
-            yield pieces;
-          }
-        } catch (error) {
-          signal?.throwIfAborted();
-          hasStalled ||= watch.verdict instanceof StalledTransferError;
-          choice.failed(node, watch.verdict ?? error, position > rest.start);
-        } finally {
-          watch.stop();
-        }
-      }
-    } finally {
-      await choice.reportDamage();
-    }
   }
 }
 

@@ -1,4 +1,3 @@
-import type { Abortable } from "../../base/deadline.ts";
 import { codeOf, HowdahError } from "../../base/errors.ts";
 import type { Client } from "../client.ts";
 import { refusalOf } from "../datanodes.ts";
@@ -10,15 +9,7 @@ import { encodeDelimited, encodeOp } from "../transfer/ops.ts";
 import { type Packet, takePacket, takePackets } from "../transfer/packet.ts";
 import { Recycler } from "../transfer/slabs.ts";
 import { nameOf, type TransferWatch } from "../transfer/watch.ts";
-
-/** From `start` up to, but not including, `end`. */
-export interface Range extends Abortable {
-  readonly start: number;
-  readonly end: number;
-  readonly verify: boolean;
-  /** Whether the pieces of a step may be overwritten once the next is asked for. */
-  readonly reuse: boolean;
-}
+import type { BlockRange } from "./block-reader.ts";
 
 /**
  * Reads a range of one block from one DataNode. No byte is given out before its checksum has been verified.
@@ -28,7 +19,7 @@ export async function* readReplica(
   client: Client,
   block: LocatedBlock,
   node: DatanodeInfo,
-  { start, end, verify, reuse, signal }: Range,
+  { start, end, verify, reuse, signal }: BlockRange,
   watch: TransferWatch,
 ): AsyncGenerator<Buffer[]> {
   const fault = (code: string, what: string): HowdahError =>

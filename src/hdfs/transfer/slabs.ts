@@ -1,16 +1,16 @@
 import type { OnReadOpts } from "node:net";
+import { BufferPool } from "./buffer-pool.ts";
 import { freeBuffers } from "./free-buffers.ts";
 
 const FIRST_SLAB_BYTES = 16 * 1024;
 const LARGEST_SLAB_BYTES = 1024 * 1024;
-const MOST_SPARES = 4;
 
 const slabs = new WeakSet<ArrayBufferLike>();
-/** Slabs of the largest size that nobody looks at any more. */
-const spares: Buffer[] = [];
+/** Only slabs of the largest size come back. */
+const pool = new BufferPool(4 * LARGEST_SLAB_BYTES);
 
 function takeSlab(size: number): Buffer {
-  const slab = (size === LARGEST_SLAB_BYTES && spares.pop()) || Buffer.allocUnsafeSlow(size);
+  const slab = pool.take(size);
   slabs.add(slab.buffer);
   return slab;
 }
@@ -50,7 +50,7 @@ export class Recycler {
     for (const { buffer, byteOffset, length } of chunks) {
       if (byteOffset === 0 && slabs.has(buffer)) this.#own = buffer;
       const endsOwnSlab = buffer === this.#own && byteOffset + length === LARGEST_SLAB_BYTES;
-      if (endsOwnSlab && spares.length < MOST_SPARES) spares.push(Buffer.from(buffer));
+      if (endsOwnSlab) pool.release(buffer);
     }
     freeBuffers(chunks.filter(({ buffer }) => !slabs.has(buffer)));
   }

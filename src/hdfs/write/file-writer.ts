@@ -1,12 +1,10 @@
 import { type Abortable, untilAborted } from "../../base/deadline.ts";
 import type { Client } from "../client.ts";
 import { HdfsError, toHdfsError } from "../errors.ts";
+import type { BlockWriter, BlockWriterFactory } from "./block-writer.ts";
 import { toBytes } from "./data.ts";
 import { FileBlocks, type OpenedFile } from "./file-blocks.ts";
-import { Packetizer } from "./packetizer.ts";
 import { PipelineError } from "./pipeline.ts";
-import { Recovery } from "./recovery.ts";
-import { Streamer } from "./streamer.ts";
 
 /**
  * A file that is open for writing. Calls take effect in the order in which they are made, so a flush can be
@@ -21,9 +19,7 @@ export class FileWriter {
   readonly #firstLength: number;
   readonly #life = new AbortController();
   readonly #blocks: FileBlocks;
-  readonly #recovery: Recovery;
-  readonly #streamer: Streamer;
-  readonly #packets: Packetizer;
+  readonly #blockWriter: BlockWriter;
   #bytesWritten = 0;
   #closed: Promise<void> | undefined;
   #isComplete = false;
@@ -31,20 +27,13 @@ export class FileWriter {
   #isEndKnown = false;
 
   /** @internal */
-  constructor(client: Client, file: OpenedFile, syncBlocks: boolean) {
+  constructor(client: Client, file: OpenedFile, createBlockWriter: BlockWriterFactory) {
     this.path = file.path;
     this.ino = file.fileId ?? 0;
     this.replication = file.replication;
     this.#firstLength = file.length;
     this.#blocks = new FileBlocks(client, file, this.#life.signal);
-    this.#recovery = new Recovery(client, file, this.#life.signal);
-    this.#streamer = new Streamer(file, this.#blocks, this.#recovery, this.#life);
-    const layout = { ...client.settings, blockSize: file.blockSize, syncBlocks };
-    this.#packets = new Packetizer(
-      layout,
-      (packet) => this.#streamer.enqueue(packet),
-      file.openBlock?.b.numBytes,
-    );
+    this.#blockWriter = createBlockWriter(this.#blocks, this.#life);
     client.leases.add(this, file.holder);
     this.#life.signal.addEventListener("abort", () => {
       client.leases.remove(this);
@@ -64,12 +53,12 @@ export class FileWriter {
 
   /** How much of the file every DataNode of its pipeline has stored. This still holds after a failure. */
   get acknowledgedLength(): number {
-    return this.#streamer.acknowledgedLength;
+    return this.#blockWriter.acknowledgedLength;
   }
 
   /** How many DataNodes the latest pipeline has. Undefined until the first bytes have gone out. */
   get replicas(): number | undefined {
-    return this.#streamer.replicas;
+    return this.#blockWriter.replicas;
   }
 
   /** Copies `data` at once, then waits until there is room for more. An abort ends the wait, not the write. */
@@ -80,9 +69,9 @@ export class FileWriter {
       if (typeof options !== "object")
         throw new HdfsError("EINVAL", operation, "Give only the bytes to write");
       const bytes = toBytes(data, operation);
-      this.#packets.write(bytes);
+      this.#blockWriter.write(bytes);
       this.#bytesWritten += bytes.length;
-      return this.#streamer.hasRoom(options);
+      return this.#blockWriter.hasRoom(options);
     });
   }
 
@@ -119,10 +108,8 @@ export class FileWriter {
 
   async #flush(sync: boolean, options: Abortable): Promise<void> {
     const { size } = this;
-    this.#recovery.replacement.isReliedOn = true;
-    this.#packets.flush(sync);
-    await this.#streamer.acknowledged(options);
-    const persisted = this.#blocks.persist(size - this.#streamer.blockOffset).catch((error: unknown) => {
+    await this.#blockWriter.flush(sync, options);
+    const persisted = this.#blocks.persist(size - this.#blockWriter.blockOffset).catch((error: unknown) => {
       // Closing has made the blocks durable too, and the NameNode no longer knows the file as open.
       if (this.#closed) return this.#closed;
       this.#life.abort(error);
@@ -132,8 +119,7 @@ export class FileWriter {
   }
 
   async #finish(): Promise<void> {
-    this.#packets.endBlock();
-    await this.#streamer.acknowledged({});
+    await this.#blockWriter.end();
     await this.#blocks.complete();
     this.#isComplete = true;
   }

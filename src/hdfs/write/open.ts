@@ -7,6 +7,7 @@ import { CreateFlag } from "../flags.ts";
 import { type Mode, parseMode } from "../mode.ts";
 import type { OpenedFile } from "./file-blocks.ts";
 import { FileWriter } from "./file-writer.ts";
+import { ReplicatedBlockWriter } from "./replicated-writer.ts";
 
 /** `w` replaces a file that is there, `wx` refuses to, and `a` adds to it. All three make one that is missing. */
 export type WriteFlag = "w" | "wx" | "a";
@@ -127,7 +128,12 @@ async function underLease(
 ): Promise<FileWriter> {
   const { holder } = client.leases;
   try {
-    return new FileWriter(client, await open(holder), syncBlocks);
+    const file = await open(holder);
+    return new FileWriter(
+      client,
+      file,
+      (blocks, life) => new ReplicatedBlockWriter(client, { file, blocks, life, syncBlocks }),
+    );
   } catch (error) {
     // Unless the NameNode refused, the file may be open all the same.
     if (!(error instanceof HdfsError && error.javaClass)) client.leases.retire(holder);

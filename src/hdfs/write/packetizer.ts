@@ -1,7 +1,7 @@
 import type { Checksum } from "../proto/data-transfer.gen.ts";
+import { BufferPool } from "../transfer/buffer-pool.ts";
 import { computeSums, sumsLength } from "../transfer/checksum.ts";
 import { MAX_PACKET_BYTES, NO_BYTES, type Packet } from "../transfer/packet.ts";
-import { takeBuffer } from "./spare-buffers.ts";
 
 export interface Layout {
   readonly blockSize: number;
@@ -13,6 +13,17 @@ export interface Layout {
 /** A buffer has from this to the packet size, by how much comes between flushes, so that quiet files cost little. */
 const FIRST_BUFFER_BYTES = 16 * 1024;
 const HEADER_ROOM_BYTES = 64;
+/** Smaller buffers are cheap to make. */
+const LEAST_POOLED_BYTES = 64 * 1024;
+
+/** As large as one writer's window. All files share it, so that a quiet file holds no spare buffer. */
+const pool = new BufferPool(16 * 1024 * 1024);
+
+/** Takes an acknowledged packet's data. If that reaches the end of its buffer, no other packet needs the buffer. */
+export function releaseData({ buffer, byteOffset, length }: Buffer): void {
+  const size = buffer.byteLength;
+  if (size >= LEAST_POOLED_BYTES && byteOffset + length === size) pool.release(buffer);
+}
 
 /**
  * Cuts a file's bytes into packets and blocks. Bytes are copied once, into a buffer that starts on a chunk
@@ -90,7 +101,7 @@ export class Packetizer {
     // An append that starts inside a chunk sends the rest of that chunk alone, and the DataNodes join the checksums.
     const inChunk = this.#blockLength % chunk;
     const size = inChunk > 0 ? chunk - inChunk : Math.min(Math.ceil(wanted / chunk), mostChunks) * chunk;
-    this.#buffer = takeBuffer(Math.min(size, blockSize - this.#blockLength));
+    this.#buffer = pool.take(Math.min(size, blockSize - this.#blockLength));
     this.#filled = 0;
     this.#emitted = 0;
   }

@@ -1,3 +1,9 @@
+/**
+ * One connection to a chain of DataNodes. The client talks only to the first, so a failure anywhere looks like the
+ * first node's, and dropping that node would lose a good replica and keep the bad one. Each failure here therefore
+ * becomes a `PipelineError` that names a node by the best evidence: an ack's status, a probe, or a setup sent to each
+ * node alone. A pipeline is never repaired, only replaced; `replicated-writer.ts` says why that loses no byte.
+ */
 import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
 import type { Client } from "../client.ts";
 import { describeRefusal } from "../datanodes.ts";

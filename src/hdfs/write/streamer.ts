@@ -5,9 +5,9 @@ import { Fifo } from "../../base/fifo.ts";
 import type { LocatedBlock } from "../proto/hdfs.gen.ts";
 import type { Packet } from "../transfer/packet.ts";
 import type { FileBlocks, OpenedFile } from "./file-blocks.ts";
+import { releaseData } from "./packetizer.ts";
 import { type Pipeline, PipelineError } from "./pipeline.ts";
 import type { Recovery } from "./recovery.ts";
-import { releaseData } from "./spare-buffers.ts";
 
 /** A writer is held back while more than this is unacknowledged. It goes on for that long while a block is added. */
 const WINDOW_BYTES = 16 * 1024 * 1024;
@@ -132,6 +132,7 @@ export class Streamer {
     if (++this.#recoveries > MOST_RECOVERIES) throw failure;
     // An idle file spends no more than one attempt, and none on its only node, which may be back when it is needed.
     if (isRepeated || (block.locs.length === 1 && failure.kind === "failed")) {
+      // No deadline: this waits for the next write, and a file may stay idle for as long as it is open.
       const options = { signal: this.#life.signal, timeoutMs: Infinity };
       await this.#changed.until(() => this.#unacknowledged.length > 0, options);
     }

@@ -146,6 +146,7 @@ export class Connection {
       ...this.#id,
       ip: socket.remoteAddress,
       send,
+      // The deadline below covers all the steps together.
       receive: () => this.#calls.expect(CallId.sasl, { signal, timeoutMs: Infinity, onTimeout }),
     });
     return withDeadline(work, { signal, timeoutMs, onTimeout });

@@ -3,8 +3,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { seeded, seededBytes } from "../../../harness/seeded.ts";
 import { Leases } from "../../../src/hdfs/lease.ts";
 import { findCorruption } from "../../../src/hdfs/transfer/checksum.ts";
-import { Packetizer } from "../../../src/hdfs/write/packetizer.ts";
-import { releaseData } from "../../../src/hdfs/write/spare-buffers.ts";
+import { Packetizer, releaseData } from "../../../src/hdfs/write/packetizer.ts";
 
 const checksum = { type: "CHECKSUM_CRC32C", bytesPerChecksum: 16 };
 
