@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
 import {
   deflate,
@@ -61,10 +60,8 @@ export const codecs = {
 
 /** Snappy's bare format, with no framing. */
 export async function rawSnappy(bytes: Buffer): Promise<Buffer> {
-  const { default: snappy } = await import("snappyjs");
-  // It runs on this thread, so sockets and timers get a turn between blocks.
-  await setImmediate();
-  return snappy.compress(bytes);
+  const snappy = await import("snappy");
+  return bytes.length <= SMALL_BYTES ? snappy.compressSync(bytes) : snappy.compress(bytes);
 }
 
 /** Hadoop reads a block into 256 KiB, which must hold it compressed too, even if that made it grow. */

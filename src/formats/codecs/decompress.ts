@@ -113,18 +113,24 @@ async function* blocks(input: Input, expand: (piece: Buffer, most: number) => Pr
 
 /** Each compressed byte stands for at most this many, whatever length is claimed. */
 const MOST_GROWTH = { snappy: 22, lz4: 255 };
+const MOST_VARINT_BYTES = 5;
 
 export async function rawSnappy(piece: Buffer, most = MAX_BLOCK_BYTES): Promise<Buffer> {
-  const { default: snappy } = await import("snappyjs");
-  return orDamaged(() => snappy.uncompress(piece, Math.min(most, piece.length * MOST_GROWTH.snappy)));
+  // The library allocates whatever length the block claims.
+  const [claimed] = varintAt(piece.subarray(0, MOST_VARINT_BYTES), 0);
+  if (claimed > Math.min(most, piece.length * MOST_GROWTH.snappy)) {
+    throw damaged(`a Snappy block claims a length of ${claimed}, which is too big`);
+  }
+  const snappy = await import("snappy");
+  return orDamaged(() => snappy.uncompressSync(piece, { asBuffer: true }) as Buffer);
 }
 
 async function rawLz4(piece: Buffer, most: number): Promise<Buffer> {
-  const { default: lz4 } = await import("lz4js");
-  const plain = Buffer.alloc(Math.min(most, piece.length * MOST_GROWTH.lz4));
-  const length = lz4.decompressBlock(piece, plain, 0, piece.length, 0);
-  if (length > plain.length) throw damaged("a block is longer than it says");
-  return plain.subarray(0, length);
+  const lz4 = await import("lz4-napi");
+  // The library wants the plain length before the block, and takes it as an upper bound.
+  const bound = Buffer.allocUnsafe(4);
+  bound.writeUInt32LE(Math.min(most, piece.length * MOST_GROWTH.lz4));
+  return orDamaged(() => lz4.uncompressSync(Buffer.concat([bound, piece])));
 }
 
 const LZ4_FRAME = /^(04224d18|02214c18|5.2a4d18)/;

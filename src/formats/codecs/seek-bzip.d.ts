@@ -1,11 +1,3 @@
-declare module "lz4js" {
-  const lz4: {
-    /** Gives the index in `target` after the last byte, even if that is beyond its end. */
-    decompressBlock(source: Buffer, target: Buffer, start: number, length: number, at: number): number;
-  };
-  export default lz4;
-}
-
 declare module "seek-bzip" {
   /** A block that is decoded but for its runs. */
   export interface SortedBlock {
