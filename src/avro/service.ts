@@ -19,7 +19,7 @@ export interface MessageCodec {
 export type PeerMessages = ReadonlyMap<string, MessageCodec | Error>;
 
 /** A protocol, as the client and the server need it. They know nothing of schemas. */
-export interface Service {
+export interface AvroService {
   /** The JSON that the handshake sends, and the 16 bytes that stand for it. */
   readonly text: string;
   readonly hash: Buffer;

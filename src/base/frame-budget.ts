@@ -1,7 +1,7 @@
 /** About what a Buffer costs beside its bytes. It matters for a peer that sends a byte at a time. */
 export const CHUNK_OVERHEAD_BYTES = 200;
 
-interface Holder {
+interface BudgetHolder {
   /** Ends the connection, and with that gives its bytes back. */
   evict(): void;
 }
@@ -9,7 +9,7 @@ interface Holder {
 /** Bounds the memory that all of a server's half-received frames take together. */
 export class FrameBudget {
   readonly limit: number;
-  readonly #held = new Map<Holder, number>();
+  readonly #held = new Map<BudgetHolder, number>();
   #total = 0;
 
   constructor(limit: number) {
@@ -17,7 +17,7 @@ export class FrameBudget {
   }
 
   /** Notes what a connection holds now. Past the limit the largest holder goes, so small calls carry on. */
-  set(holder: Holder, bytes: number): void {
+  set(holder: BudgetHolder, bytes: number): void {
     this.#total += bytes - (this.#held.get(holder) ?? 0);
     if (bytes === 0) this.#held.delete(holder);
     else this.#held.set(holder, bytes);

@@ -2,13 +2,13 @@
 import { reportFailure } from "./failure.ts";
 import { hideSecretArguments } from "./process-title.ts";
 
-interface Command {
+interface TopLevelCommand {
   summary: string;
   /** Loaded on demand, so that each command starts as fast as it can. `run` gives the exit code. */
   load(): Promise<{ run(args: string[]): Promise<number> }>;
 }
 
-const commands = new Map<string, Command>([
+const commands = new Map<string, TopLevelCommand>([
   ["agent", { summary: "Run an agent from a Flume config", load: () => import("./commands/agent.ts") }],
   ["check", { summary: "Find the problems of a Flume config", load: () => import("./commands/check.ts") }],
   [

@@ -7,7 +7,7 @@ import { blocksIn, type DataNode, type DataNodePorts, startDataNode } from "./da
 import { Inventory } from "./datanode/inventory.ts";
 import { SharedJournal } from "./namenode/edits/shared-journal.ts";
 import { NameNode } from "./namenode/namenode.ts";
-import type { Settings } from "./namenode/settings.ts";
+import type { NameNodeSettings } from "./namenode/settings.ts";
 import type { NamespaceInfo } from "./proto/server.gen.ts";
 import { DatanodeProtocol } from "./protocols.ts";
 import type { ClusterSecurity } from "./security/cluster-security.ts";
@@ -21,7 +21,7 @@ export interface NodeSetOptions {
   dir: string;
   files: Files;
   warn(message: string): void;
-  settings: Settings;
+  settings: NameNodeSettings;
   security: ClusterSecurity | undefined;
   /** The address to listen on, the one at which the nodes find the NameNodes, and the one for everyone else. */
   hosts: { bind: string; local: string; advertised: string };

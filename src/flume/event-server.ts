@@ -1,5 +1,5 @@
 import { invalidOption, limitsOf } from "../avro/options.ts";
-import type { CallContext } from "../avro/server/connection.ts";
+import type { AvroCallContext } from "../avro/server/connection.ts";
 import { type ListenOptions, type Server, serve } from "../avro/server/responder.ts";
 import { PartlyStoredError } from "./errors.ts";
 import type { EventBatch } from "./events/batch.ts";
@@ -8,7 +8,7 @@ import { flumeService, type Status } from "./protocol.ts";
 export { type ChainLink, SkippedError } from "../avro/call-chain.ts";
 export { IpFilter } from "../avro/server/ip-filter.ts";
 
-export type BatchContext = CallContext;
+export type BatchContext = AvroCallContext;
 export type EventServer = Server;
 
 export interface EventServerOptions extends ListenOptions {
@@ -25,7 +25,7 @@ export interface EventServerOptions extends ListenOptions {
 export async function createEventServer(options: EventServerOptions): Promise<EventServer> {
   if (typeof options.onBatch !== "function")
     throw invalidOption("Give onBatch, a function that takes each batch.");
-  async function handle(batch: unknown, context: CallContext): Promise<Status> {
+  async function handle(batch: unknown, context: AvroCallContext): Promise<Status> {
     try {
       await options.onBatch(batch as EventBatch, context);
       return "OK";

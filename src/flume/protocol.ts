@@ -1,5 +1,5 @@
 import type { Protocol } from "../avro/schema/protocol.ts";
-import type { MessageCodec, PeerMessages, Service } from "../avro/service.ts";
+import type { AvroService, MessageCodec, PeerMessages } from "../avro/service.ts";
 import { type AvroReader, encodeInt, ZERO } from "../avro/wire/binary.ts";
 import { HowdahError } from "../base/errors.ts";
 import { EventBatch, MIN_EVENT_BYTES, readEvents } from "./events/batch.ts";
@@ -72,7 +72,7 @@ function readEventArray(reader: AvroReader): EventBatch {
   }
 }
 
-export const flumeService: Service = {
+export const flumeService: AvroService = {
   text: JSON.stringify(flumeProtocol),
   // The hash of Flume 1.4 to 1.11, whose text differs from ours only by a licence in `doc`. Java takes a hash
   // as a name and never checks it, so with this one the first call succeeds and no schema is parsed.

@@ -15,7 +15,7 @@ import { TransferSecurity } from "./security/transfer.ts";
 const SERVER_DEFAULTS_LIFE_MS = 3_600_000;
 
 /** What all operations on one file system share: who is calling, with which settings, and the peers. */
-export class Client {
+export class DfsClient {
   /** How this client signs its requests, but for those about a file that it is writing. */
   readonly name: string = newClientName();
   readonly nameservice: Nameservice;

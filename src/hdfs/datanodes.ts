@@ -29,7 +29,7 @@ export interface DatanodesOptions extends Omit<HealthOptions, "probe"> {
   security: TransferSecurity;
 }
 
-interface ConnectOptions extends Abortable {
+interface DatanodeConnectOptions extends Abortable {
   timeoutMs: number;
   /** That of the block which the connection is first used for. */
   token: Token;
@@ -56,7 +56,7 @@ export class Datanodes {
     return during(operation, this.#options.security.prepare(signal));
   }
 
-  connect(node: DatanodeInfo, options: ConnectOptions): Promise<TransferConnection> {
+  connect(node: DatanodeInfo, options: DatanodeConnectOptions): Promise<TransferConnection> {
     const { timeoutMs, token, signal } = options;
     const peer = "the DataNode";
     const to = { host: this.#hostOf(node), port: node.id.xferPort };

@@ -1,11 +1,11 @@
 import type { Readable, Writable } from "node:stream";
 import { type Abortable, untilAborted } from "../base/deadline.ts";
-import { Client } from "./client.ts";
+import { DfsClient } from "./client.ts";
 import { type ConfigurationOptions, loadConfiguration } from "./conf/load.ts";
 import { readSettings } from "./conf/settings.ts";
 import { type FailoverOptions, Namenodes } from "./ha/namenodes.ts";
 import { type Mode, optionsOrMode } from "./mode.ts";
-import { Namespace } from "./namespace/verbs.ts";
+import { NamespaceOperations } from "./namespace/verbs.ts";
 import { type BlockLocation, blockLocations } from "./read/block-locations.ts";
 import { isLastBlockLocated } from "./read/block-map.ts";
 import { type ChecksumOptions, type FileChecksum, fileChecksum } from "./read/file-checksum.ts";
@@ -41,16 +41,16 @@ export async function connect(uri?: string, options: ConnectOptions = {}): Promi
 async function findFileSystem(uri: string | undefined, options: ConnectOptions): Promise<FileSystem> {
   const conf = await loadConfiguration(options);
   return new FileSystem(
-    new Client(await Namenodes.find(conf, uri, options), readSettings(conf, options.callerTimeoutMs)),
+    new DfsClient(await Namenodes.find(conf, uri, options), readSettings(conf, options.callerTimeoutMs)),
   );
 }
 
 /** HDFS, with the verbs of `node:fs/promises`. A path is absolute, relative to `home`, or an `hdfs://` URI. */
-export class FileSystem extends Namespace {
-  readonly #client: Client;
+export class FileSystem extends NamespaceOperations {
+  readonly #client: DfsClient;
 
   /** @internal */
-  constructor(client: Client) {
+  constructor(client: DfsClient) {
     super(client);
     this.#client = client;
   }

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 /** Another writer may take over a file whose lease has not been renewed for 60 s. */
 export const RENEWAL_INTERVAL_MS = 20_000;
 
-export interface OpenFile {
+export interface LeasedFile {
   abandon(): void;
 }
 
@@ -15,7 +15,7 @@ type Renew = (holder: string, signal: AbortSignal) => Promise<unknown>;
  * runs out once the other files under it are closed.
  */
 export class Leases {
-  readonly #holders = new Map<OpenFile, string>();
+  readonly #holders = new Map<LeasedFile, string>();
   readonly #renew: Renew;
   #holder = newClientName();
   #timer: NodeJS.Timeout | undefined;
@@ -29,12 +29,12 @@ export class Leases {
     return this.#holder;
   }
 
-  add(file: OpenFile, holder: string): void {
+  add(file: LeasedFile, holder: string): void {
     this.#holders.set(file, holder);
     this.#timer ??= setInterval(() => this.#renewAll(), RENEWAL_INTERVAL_MS).unref();
   }
 
-  remove(file: OpenFile): void {
+  remove(file: LeasedFile): void {
     this.#holders.delete(file);
     if (this.#holders.size > 0) return;
     clearInterval(this.#timer);

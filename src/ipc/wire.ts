@@ -58,7 +58,7 @@ export function encodeResponse(header: RpcResponseHeader, ...parts: Uint8Array[]
 }
 
 /** Cuts a byte stream into frames, and checks each length before it waits for the bytes. */
-export class FrameDecoder {
+export class IpcFrameDecoder {
   readonly bytes = new ByteQueue();
   maxFrameBytes: number;
 

@@ -11,7 +11,7 @@ export interface JournalOptions {
   segmentBytes?: number | undefined;
 }
 
-interface Append {
+interface QueuedAppend {
   parts: readonly Uint8Array[];
   resolve(extent: Extent): void;
   reject(error: unknown): void;
@@ -33,7 +33,7 @@ export class Journal {
   /** The first position of each segment, rising. */
   readonly #starts: number[];
   #last: Segment;
-  #waiting: Append[] = [];
+  #waiting: QueuedAppend[] = [];
   #waitingBytes = 0;
   #writing: Promise<void> | undefined;
   #needsSeal = false;
@@ -185,12 +185,12 @@ export class Journal {
     this.#writing = undefined;
   }
 
-  #takeWaiting(): Append[] {
+  #takeWaiting(): QueuedAppend[] {
     this.#waitingBytes = 0;
     return this.#waiting.splice(0);
   }
 
-  async #writeGroup(group: Append[]): Promise<void> {
+  async #writeGroup(group: QueuedAppend[]): Promise<void> {
     await this.rollAt(this.#segmentBytes);
     let position = this.end;
     await this.#last.append(group.map(({ parts }) => parts));

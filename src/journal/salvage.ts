@@ -22,7 +22,7 @@ export interface Gap {
   readonly length: number;
 }
 
-export interface Survey {
+export interface JournalSurvey {
   readonly start: number;
   /** The position after the last record, or after the last gap. */
   readonly end: number;
@@ -36,14 +36,19 @@ export interface Survey {
 }
 
 /** Surveys each segment in turn, oldest first. It changes nothing. */
-export async function* surveySegments(files: Files, folder: string): AsyncGenerator<Survey> {
+export async function* surveySegments(files: Files, folder: string): AsyncGenerator<JournalSurvey> {
   const starts = await segmentStarts(files, folder);
   for (const [index, start] of starts.entries()) {
     yield await survey(files, pathOf(folder, start), start, starts[index + 1]);
   }
 }
 
-async function survey(files: Files, file: string, start: number, end: number | undefined): Promise<Survey> {
+async function survey(
+  files: Files,
+  file: string,
+  start: number,
+  end: number | undefined,
+): Promise<JournalSurvey> {
   const bytes = await readWhole(files, file);
   const positionAt = (offset: number): number => start + offset - SEGMENT_HEADER_BYTES;
   const intactMarker = markerInHeader(bytes, file, start);

@@ -4,7 +4,7 @@ import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { howdah, run, startHowdah } from "../../harness/process.ts";
-import { Progress } from "../../src/cli/dfs/copy/progress.ts";
+import { ProgressBar } from "../../src/cli/dfs/copy/progress.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { ClientProtocol } from "../../src/hdfs/protocols.ts";
@@ -153,7 +153,7 @@ test("a terminal shows how far a copy has come, and is left clean", async () => 
   onTestFinished(() => vi.useRealTimers());
   const writes = [];
   {
-    using progress = new Progress({ isTTY: true, write: (text) => writes.push(text) });
+    using progress = new ProgressBar({ isTTY: true, write: (text) => writes.push(text) });
     progress.expect(1024);
     progress.expect(3072);
     await Readable.from(progress.count([Buffer.alloc(1024)])).toArray();

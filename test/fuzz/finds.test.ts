@@ -17,7 +17,7 @@ import { TailState } from "../../src/agent/sources/tail/tail-state.ts";
 import { parsePeerProtocol } from "../../src/avro/schema/schemas.ts";
 import { IpFilter } from "../../src/avro/server/ip-filter.ts";
 import { parseModeChange } from "../../src/cli/dfs/mode-change.ts";
-import { expandXz } from "../../src/formats/containers/xz.ts";
+import { expandXz } from "../../src/formats/codecs/xz.ts";
 import { dateParser } from "../../src/formats/java/dates/parse.ts";
 import { readSecrets } from "../../src/formats/java/jceks.ts";
 import { JavaPattern } from "../../src/formats/java/regex/pattern.ts";

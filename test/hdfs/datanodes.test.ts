@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { host, tcpServer } from "../../harness/servers.ts";
-import { Client } from "../../src/hdfs/client.ts";
+import { DfsClient } from "../../src/hdfs/client.ts";
 import { Configuration } from "../../src/hdfs/conf/configuration.ts";
 import { readSettings } from "../../src/hdfs/conf/settings.ts";
 import { Namenodes } from "../../src/hdfs/ha/namenodes.ts";
@@ -15,7 +15,7 @@ test.each([
   const xferPort = await tcpServer((socket) => socket.end());
   const conf = new Configuration([["dfs.client.use.datanode.hostname", value]]);
   const namenodes = await Namenodes.find(conf, `hdfs://${host}:${xferPort}`, { user: "user" });
-  const client = new Client(namenodes, readSettings(conf));
+  const client = new DfsClient(namenodes, readSettings(conf));
   const node = { id: { ipAddr: host, hostName, xferPort } } as never;
   const connection = await client.datanodes.connect(node, { token: undefined, timeoutMs: 30_000 });
   await expect(connection.receive(() => undefined)).rejects.toMatchObject({

@@ -3,7 +3,7 @@ import { connect } from "node:net";
 import { onTestFinished } from "vitest";
 import { Reader } from "../../src/formats/protobuf/reader.ts";
 import { IpcConnectionContext, RequestHeader, RpcResponseHeader } from "../../src/ipc/proto/headers.gen.ts";
-import { encodePreamble, encodeRequest, FrameDecoder } from "../../src/ipc/wire.ts";
+import { encodePreamble, encodeRequest, IpcFrameDecoder } from "../../src/ipc/wire.ts";
 
 /** The pieces that a client sends, for tests that put them together wrongly or read no reply. */
 export const clientId = Buffer.alloc(16, 1);
@@ -40,7 +40,7 @@ export async function answerTo(address, ...pieces: Buffer[]) {
 }
 
 export async function* repliesOn(chunks: AsyncIterable<Buffer> | Buffer[]) {
-  const frames = new FrameDecoder(2 ** 30);
+  const frames = new IpcFrameDecoder(2 ** 30);
   for await (const chunk of chunks) {
     frames.bytes.push(chunk);
     for (let next = frames.next(); next; next = frames.next()) {

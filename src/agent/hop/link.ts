@@ -1,6 +1,6 @@
 import { untilAborted } from "../../base/deadline.ts";
 import { TransportError, withMayHaveRun } from "../../base/errors.ts";
-import type { CallOptions } from "../../flume/client/calls.ts";
+import type { AvroCallOptions } from "../../flume/client/calls.ts";
 import { SkippedError } from "../../flume/client/calls.ts";
 import { HostSender } from "../../flume/client/senders.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
@@ -69,7 +69,7 @@ export class Link {
     }
   }
 
-  async send(batch: EventBatch, options: CallOptions): Promise<void> {
+  async send(batch: EventBatch, options: AvroCallOptions): Promise<void> {
     if (options.chain?.isBroken) throw new SkippedError();
     try {
       await this.#sender.send("appendBatch", batch, options);

@@ -3,13 +3,13 @@ import type { CloseOptions } from "../options.ts";
 import type { Protocol } from "../schema/protocol.ts";
 import type { MessageName, RequestOf, ResponseOf } from "../schema/protocol-types.ts";
 import { SchemaService } from "../schema/schema-service.ts";
-import { type CallOptions, type ClientOptions, Requestor } from "./requestor.ts";
+import { type AvroCallOptions, type ClientOptions, Requestor } from "./requestor.ts";
 
 /** Takes a message's parameters by name. They may be left out if none is required. */
 export type Method<Request = Record<string, unknown>, Response = unknown> = (
   ...call: Record<string, never> extends Request
-    ? [parameters?: Request, options?: CallOptions]
-    : [parameters: Request, options?: CallOptions]
+    ? [parameters?: Request, options?: AvroCallOptions]
+    : [parameters: Request, options?: AvroCallOptions]
 ) => Promise<Response>;
 
 export interface Client<Source = Protocol> extends AsyncDisposable {

@@ -27,7 +27,7 @@ export interface ConnectionSettings extends Address {
   readonly transport: ClientTransport;
 }
 
-export interface Call extends Abortable {
+export interface AvroCall extends Abortable {
   readonly name: string;
   readonly oneWay: boolean;
   readonly parts: Uint8Array[];
@@ -50,7 +50,7 @@ export class ClientConnection {
   readonly #address: string;
   readonly #handshake: ClientHandshake;
   #onEnd = (): void => {};
-  readonly #waiting = new Fifo<Call>();
+  readonly #waiting = new Fifo<AvroCall>();
   readonly #dialling = new AbortController();
   #socket: ClientSocket | undefined;
   #messages: PeerMessages | undefined;
@@ -82,7 +82,7 @@ export class ClientConnection {
     return this.takesCalls && this.#serverKeepsOrder;
   }
 
-  submit(call: Call): void {
+  submit(call: AvroCall): void {
     this.#waiting.push(call);
     this.#pump();
   }
@@ -119,7 +119,7 @@ export class ClientConnection {
     }
   }
 
-  async #run(call: Call, socket: ClientSocket): Promise<void> {
+  async #run(call: AvroCall, socket: ClientSocket): Promise<void> {
     this.#inFlight++;
     try {
       const outcome = await (this.#messages ? this.#send(call, socket) : this.#sendFirst(call, socket));
@@ -135,7 +135,7 @@ export class ClientConnection {
     this.#pump();
   }
 
-  async #sendFirst(call: Call, socket: ClientSocket): Promise<Outcome> {
+  async #sendFirst(call: AvroCall, socket: ClientSocket): Promise<Outcome> {
     const deadline = this.#deadline(
       "ERR_CONNECT_TIMEOUT",
       this.#settings.connectTimeoutMs + call.extraTimeMs,
@@ -149,7 +149,7 @@ export class ClientConnection {
     throw malformed("the handshake asks for our protocol a second time");
   }
 
-  async #send(call: Call, socket: ClientSocket): Promise<Outcome> {
+  async #send(call: AvroCall, socket: ClientSocket): Promise<Outcome> {
     const codec = this.#messages?.get(call.name);
     if (codec instanceof Error) return { error: codec };
     const deadline = this.#deadline(
@@ -161,7 +161,7 @@ export class ClientConnection {
     return this.#readReply(call, await socket.exchange(call.parts, deadline));
   }
 
-  #readReply(call: Call, reply: AvroReader): Outcome {
+  #readReply(call: AvroCall, reply: AvroReader): Outcome {
     const codec = this.#messages?.get(call.name);
     if (call.name === PING || !codec) return { response: undefined };
     if (codec instanceof Error) return { error: codec };

@@ -5,7 +5,7 @@ import { formatAddress } from "../../net/address.ts";
 import { LOOPBACK } from "../../net/listen.ts";
 import type { CallChain } from "../call-chain.ts";
 import { type CloseOptions, checkPort, limitsOf, refuseFlumeProperties } from "../options.ts";
-import type { Service } from "../service.ts";
+import type { AvroService } from "../service.ts";
 import { CHAIN, encodeCall, type Metadata, PING } from "../wire/envelope.ts";
 import { DEFAULT_MAX_FRAME_BYTES } from "../wire/frames.ts";
 import { ClientHandshake } from "../wire/handshake.ts";
@@ -29,7 +29,7 @@ export interface ClientOptions extends ClientTransportOptions {
   ordered?: boolean | undefined;
 }
 
-export interface CallOptions extends Abortable {
+export interface AvroCallOptions extends Abortable {
   metadata?: Metadata | undefined;
   /** On an `ordered` client, the call is skipped if an earlier one with the same chain fails. */
   chain?: CallChain | undefined;
@@ -50,7 +50,7 @@ const DEFAULTS = {
 /** Calls a service at one address. It connects when a call needs it, and never sends a call twice. */
 export class Requestor {
   readonly address: string;
-  readonly #service: Service;
+  readonly #service: AvroService;
   readonly #settings: ConnectionSettings;
   readonly #handshake: ClientHandshake;
   /** The current connection, and retired ones whose last calls are still in flight. */
@@ -58,7 +58,7 @@ export class Requestor {
   readonly #calls: OpenCalls;
   #current: ClientConnection | undefined;
 
-  constructor(service: Service, options: ClientOptions) {
+  constructor(service: AvroService, options: ClientOptions) {
     const { host = LOOPBACK, port, ordered = false } = options;
     checkPort(port, 1);
     refuseFlumeProperties(options);
@@ -79,7 +79,7 @@ export class Requestor {
     return this.#current?.keepsOrder ?? false;
   }
 
-  call(name: string, request: unknown, options: CallOptions = {}): Promise<unknown> {
+  call(name: string, request: unknown, options: AvroCallOptions = {}): Promise<unknown> {
     const reply = this.#calls.run(() => this.#submit(name, request, options), options);
     const { chain } = options;
     if (chain) reply.catch(() => chain.break());
@@ -99,7 +99,7 @@ export class Requestor {
     for (const connection of this.#connections) connection.destroy(error);
   }
 
-  #submit(name: string, request: unknown, options: CallOptions): Promise<unknown> {
+  #submit(name: string, request: unknown, options: AvroCallOptions): Promise<unknown> {
     const { signal, chain, extraTimeMs = 0, onReplyMetadata } = options;
     const codec = this.#service.messages.get(name);
     // The chain breaks as soon as the failure is known: a turn later, its next call would be on its way.

@@ -4,10 +4,10 @@ export interface Protocol {
   readonly namespace?: string;
   readonly doc?: string;
   readonly types?: readonly unknown[];
-  readonly messages?: Readonly<Record<string, Message>>;
+  readonly messages?: Readonly<Record<string, ProtocolMessage>>;
 }
 
-export interface Message {
+export interface ProtocolMessage {
   readonly doc?: string;
   readonly request: readonly unknown[];
   readonly response?: unknown;

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Type } from "avsc";
 import { HowdahError, messageOf } from "../../base/errors.ts";
 import { DeclaredError, quote } from "../errors.ts";
-import type { MessageCodec, Service } from "../service.ts";
+import type { AvroService, MessageCodec } from "../service.ts";
 import { type AvroReader, encodeInt, malformed } from "../wire/binary.ts";
 import type { Protocol } from "./protocol.ts";
 import { type Read, resolve, targetAmong } from "./resolution.ts";
@@ -10,7 +10,7 @@ import { type MessageTypes, parsePeerProtocol, parseProtocol } from "./schemas.t
 import { skipValue } from "./value-guard.ts";
 
 /** A service whose codecs come from the schemas of a protocol, given as an object or as its JSON. */
-export class SchemaService implements Service {
+export class SchemaService implements AvroService {
   readonly text: string;
   readonly hash: Buffer;
   readonly messages = new Map<string, SchemaCodec>();

@@ -10,10 +10,10 @@ import { quote } from "../errors.ts";
 import type { MessageCodec, PeerMessages } from "../service.ts";
 import { AvroReader, encodeMap, NO_BYTES } from "../wire/binary.ts";
 import { CHAIN, KEEPS_ORDER, outcomes, PING, readMetadata } from "../wire/envelope.ts";
-import { encodeFrame, type Frame, FrameDecoder } from "../wire/frames.ts";
+import { type AvroFrame, encodeFrame, FrameDecoder } from "../wire/frames.ts";
 import type { ServerHandshake } from "../wire/handshake.ts";
 
-export interface CallContext {
+export interface AvroCallContext {
   /** The name of the message. */
   readonly message: string;
   /** Aborts when nobody can get the reply any more. */
@@ -27,7 +27,7 @@ export interface CallContext {
 }
 
 /** What the connections of one server share. */
-export interface ServerParts {
+export interface AvroServerParts {
   readonly handshake: ServerHandshake;
   readonly budget: FrameBudget;
   readonly maxFrameBytes: number;
@@ -36,7 +36,7 @@ export interface ServerParts {
   readonly keepsOrder: boolean;
   /** Aborts when the server stops waiting for its handlers. */
   readonly signal: AbortSignal;
-  handle(request: unknown, context: CallContext): unknown;
+  handle(request: unknown, context: AvroCallContext): unknown;
   report(error: unknown, peer: Address): void;
 }
 
@@ -46,7 +46,7 @@ const PROGRESS_BYTES = 512 * 1024;
 /** A message's codec, or why this client cannot call it. */
 type Codec = MessageCodec | Error;
 
-interface Ending {
+interface ReplyTail {
   /** What follows the reply's metadata. */
   readonly parts: Uint8Array[];
   readonly hasFailed: boolean;
@@ -55,7 +55,7 @@ interface Ending {
 /** Starts one client's calls in order, and reads no further while too many run or their replies back up. */
 export class ServerConnection {
   readonly #socket: Duplex;
-  readonly #server: ServerParts;
+  readonly #server: AvroServerParts;
   readonly #onEnd: () => void;
   readonly #peer: Address;
   readonly #writer: CoalescingWriter;
@@ -64,7 +64,7 @@ export class ServerConnection {
   readonly #chains = new ServedChains(() => this.#pump());
   #messages: PeerMessages | undefined;
   /** A frame that waits for its turn. */
-  #next: Frame | undefined;
+  #next: AvroFrame | undefined;
   #running = 0;
   /** What has come since the frame timer started. */
   #bytesInTime = 0;
@@ -72,7 +72,7 @@ export class ServerConnection {
   #isGone = false;
   #stopFrameTimer: (() => void) | undefined;
 
-  constructor(socket: Duplex, peer: Address, server: ServerParts, onEnd: () => void) {
+  constructor(socket: Duplex, peer: Address, server: AvroServerParts, onEnd: () => void) {
     this.#socket = socket;
     this.#server = server;
     this.#onEnd = onEnd;
@@ -151,7 +151,7 @@ export class ServerConnection {
     }
   }
 
-  async #serve({ serial, payload }: Frame): Promise<void> {
+  async #serve({ serial, payload }: AvroFrame): Promise<void> {
     this.#running++;
     const reader = new AvroReader(payload);
     try {
@@ -195,14 +195,19 @@ export class ServerConnection {
     return isOneWay && !hasHandshake ? undefined : [encodeMap(replyMetadata), ...parts];
   }
 
-  async #runInChain(chain: Buffer, codec: Codec, reader: AvroReader, context: CallContext): Promise<Ending> {
+  async #runInChain(
+    chain: Buffer,
+    codec: Codec,
+    reader: AvroReader,
+    context: AvroCallContext,
+  ): Promise<ReplyTail> {
     const ending = await this.#chains.run(chain, (link) => this.#run(codec, reader, { ...context, link }));
     if (ending) return ending;
     context.replyMetadata.set(CHAIN, NO_BYTES);
     return { parts: outcomes.systemError(new SkippedError().message), hasFailed: true };
   }
 
-  async #run(codec: Codec, reader: AvroReader, context: CallContext): Promise<Ending> {
+  async #run(codec: Codec, reader: AvroReader, context: AvroCallContext): Promise<ReplyTail> {
     try {
       if (codec instanceof Error) throw codec;
       const response = await this.#server.handle(codec.decodeRequest(reader), context);

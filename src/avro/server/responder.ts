@@ -13,10 +13,10 @@ import {
   limitsOf,
   refuseFlumeProperties,
 } from "../options.ts";
-import type { Service } from "../service.ts";
+import type { AvroService } from "../service.ts";
 import { DEFAULT_MAX_FRAME_BYTES } from "../wire/frames.ts";
 import { ServerHandshake } from "../wire/handshake.ts";
-import { clientFault, ServerConnection, type ServerParts } from "./connection.ts";
+import { type AvroServerParts, clientFault, ServerConnection } from "./connection.ts";
 import { ServerTransport, type ServerTransportOptions } from "./transport.ts";
 
 export interface ListenOptions extends ServerTransportOptions {
@@ -62,8 +62,8 @@ const DEFAULTS = {
 
 /** Listens for calls to a service. */
 export async function serve(
-  service: Service,
-  handle: ServerParts["handle"],
+  service: AvroService,
+  handle: AvroServerParts["handle"],
   options: ServerOptions,
 ): Promise<Server> {
   const { host = LOOPBACK, port = 0, keepsOrder = false, onError: report = () => {} } = options;

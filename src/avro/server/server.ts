@@ -2,13 +2,13 @@ import { invalidOption } from "../options.ts";
 import type { Protocol } from "../schema/protocol.ts";
 import type { MessageName, RequestOf, ResponseOf } from "../schema/protocol-types.ts";
 import { SchemaService } from "../schema/schema-service.ts";
-import type { CallContext } from "./connection.ts";
+import type { AvroCallContext } from "./connection.ts";
 import { type Server, type ServerOptions, serve } from "./responder.ts";
 
 /** Takes a message's parameters by name, and gives the response or a promise of it. */
 export type Handler<Request = Record<string, unknown>, Response = unknown> = {
   // Declared as a method so that a handler may give its parameters a narrower type.
-  handle(parameters: Request, context: CallContext): Returned<Response> | Promise<Returned<Response>>;
+  handle(parameters: Request, context: AvroCallContext): Returned<Response> | Promise<Returned<Response>>;
 }["handle"];
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a handler whose response may be null need not return.

@@ -1,5 +1,5 @@
 import { RemoteError } from "../errors.ts";
-import type { MessageCodec, Service } from "../service.ts";
+import type { AvroService, MessageCodec } from "../service.ts";
 import { type AvroReader, encodeBytes, encodeInt, encodeMap, malformed, ZERO } from "./binary.ts";
 
 // A call is [handshake], metadata, the message's name, the parameters. An empty name is a ping.
@@ -43,7 +43,7 @@ export function readHandshakeRequest(reader: AvroReader): HandshakeRequest {
   return { clientHash, clientText, serverHash };
 }
 
-export function encodeHandshakeResponse(match: Match, { text, hash }: Service): Buffer {
+export function encodeHandshakeResponse(match: Match, { text, hash }: AvroService): Buffer {
   const protocol = match === "BOTH" ? [ZERO, ZERO] : [ONE, encodeBytes(text), ONE, hash];
   return Buffer.concat([encodeInt(MATCHES.indexOf(match)), ...protocol, ZERO]);
 }

@@ -5,7 +5,7 @@ import { CHUNK_OVERHEAD_BYTES } from "../../base/frame-budget.ts";
 // Netty framing, all big-endian: int32 serial, int32 count, then `count` times an int32 length and its bytes.
 // Java cuts buffers in the middle of values and sends empty ones, so only their join means anything.
 
-export interface Frame {
+export interface AvroFrame {
   readonly serial: number;
   readonly payload: Buffer;
 }
@@ -57,7 +57,7 @@ export class FrameDecoder {
   }
 
   /** The next frame, if all of it has arrived. */
-  next(): Frame | undefined {
+  next(): AvroFrame | undefined {
     if (this.#buffersLeft === 0 && !this.#readHeader()) return undefined;
     while (this.#buffersLeft > 0) if (!this.#readBuffer()) return undefined;
     const buffers = this.#buffers;

@@ -1,4 +1,4 @@
-import type { PeerMessages, Service } from "../service.ts";
+import type { AvroService, PeerMessages } from "../service.ts";
 import { type AvroReader, malformed } from "./binary.ts";
 import {
   encodeHandshakeRequest,
@@ -9,10 +9,10 @@ import {
 
 /** The client's half. It remembers the server's protocol from one connection to the next. */
 export class ClientHandshake {
-  readonly #service: Service;
+  readonly #service: AvroService;
   #server: { hash: Buffer; messages: PeerMessages };
 
-  constructor(service: Service) {
+  constructor(service: AvroService) {
     this.#service = service;
     this.#server = service;
   }
@@ -43,10 +43,10 @@ const MAX_CACHED_LENGTH = 64 * 1024;
 
 /** The server's half, shared by its connections. It remembers the clients' protocols last used. */
 export class ServerHandshake {
-  readonly #service: Service;
+  readonly #service: AvroService;
   readonly #cache = new Map<string, PeerMessages>();
 
-  constructor(service: Service) {
+  constructor(service: AvroService) {
     this.#service = service;
   }
 

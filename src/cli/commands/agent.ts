@@ -4,7 +4,7 @@ import { type ConfigFlags, configCommand, configOptions, parseFlags } from "../a
 import { tuneHeap } from "../agent/heap.ts";
 import { applyJavaProperties } from "../agent/java-properties.ts";
 
-interface Flags extends ConfigFlags {
+interface AgentFlags extends ConfigFlags {
   name: string;
   drain?: boolean;
   dryrun?: boolean;
@@ -27,7 +27,7 @@ const NOT_BUILT_FLAGS = [
 export async function run(args: string[]): Promise<number> {
   const ignored = new Set<string>();
   const command = agentCommand(ignored);
-  const flags = parseFlags<Flags>(command, args);
+  const flags = parseFlags<AgentFlags>(command, args);
   if (flags.conf !== undefined) {
     const { useConfFolder } = await import("../agent/conf-folder.ts");
     flags.D = [...(await useConfFolder(flags.conf)), ...(flags.D ?? [])];

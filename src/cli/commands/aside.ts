@@ -12,7 +12,7 @@ import {
 import { type ConfigFlags, configCommand, configOptions, parseFlags } from "../agent/flags.ts";
 import { applyJavaProperties } from "../agent/java-properties.ts";
 
-interface Flags extends ConfigFlags {
+interface AsideFlags extends ConfigFlags {
   name: string;
   sink?: string;
   folder?: string;
@@ -25,7 +25,7 @@ interface Flags extends ConfigFlags {
 interface Verb {
   readonly summary: string;
   addFlags(command: Command): void;
-  run(options: AsideOptions, flags: Flags): Promise<void>;
+  run(options: AsideOptions, flags: AsideFlags): Promise<void>;
 }
 
 const SHOWN_CHARACTERS = 1000;
@@ -85,7 +85,7 @@ export async function run([name = "", ...args]: string[]): Promise<number> {
     .option("--sink <name>", "only this sink's _set-aside folders")
     .option("--folder <path>", "only this _set-aside folder, written as in hdfs.path");
   verb.addFlags(command);
-  const flags = parseFlags<Flags>(command, args);
+  const flags = parseFlags<AsideFlags>(command, args);
   if (flags.conf !== undefined) {
     const { useConfFolder } = await import("../agent/conf-folder.ts");
     flags.D = [...(await useConfFolder(flags.conf)), ...(flags.D ?? [])];
@@ -122,7 +122,7 @@ export async function run([name = "", ...args]: string[]): Promise<number> {
   return exitCode;
 }
 
-async function list(options: AsideOptions, { json }: Flags): Promise<void> {
+async function list(options: AsideOptions, { json }: AsideFlags): Promise<void> {
   type Row = {
     folder: string;
     component: string;
@@ -158,7 +158,7 @@ async function list(options: AsideOptions, { json }: Flags): Promise<void> {
   }
 }
 
-async function show(options: AsideOptions, { json, reason }: Flags): Promise<void> {
+async function show(options: AsideOptions, { json, reason }: AsideFlags): Promise<void> {
   for await (const { record } of readSetAside(options)) {
     if (reason !== undefined && reason.toUpperCase() !== record.reason.code) continue;
     for (const line of json ? [JSON.stringify(record)] : describe(record)) await print(line);
@@ -183,7 +183,7 @@ function describe({
   ];
 }
 
-async function replay(options: AsideOptions, { through, timeout }: Flags): Promise<void> {
+async function replay(options: AsideOptions, { through, timeout }: AsideFlags): Promise<void> {
   const { replayed, inLocalStore, undelivered } = await replaySetAside({
     ...options,
     through,

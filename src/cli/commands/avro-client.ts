@@ -14,7 +14,7 @@ import {
 import { applyJavaProperties, propertiesOf, repeated } from "../agent/java-properties.ts";
 import { SentNote } from "../avro-client/sent-note.ts";
 
-interface Flags {
+interface AvroClientFlags {
   host?: string;
   port?: string;
   rpcProps?: string;
@@ -33,7 +33,7 @@ const COMPLETED = ".COMPLETED";
 const LAUNCHER_FLAGS = ["-c, --conf <dir>", "-C, --classpath <path>", "--plugins-path <dirs>", "-X <option>"];
 const MAX_LINE_BYTES = 32 * 1024 * 1024;
 
-function parseFlags(args: string[]): Flags {
+function parseFlags(args: string[]): AvroClientFlags {
   const command = new Command("howdah avro-client")
     .description("Send each line of a file, or of standard input, to an Avro source as one event.")
     .option("-H, --host <host>", "the Avro source's host")
@@ -59,7 +59,7 @@ function parseFlags(args: string[]): Flags {
     const option = new Option(flag).hideHelp();
     command.addOption(option.argParser(() => ignored.add(option.long ?? flag.slice(0, 2))));
   }
-  const flags = command.parse(args, { from: "user" }).opts<Flags>();
+  const flags = command.parse(args, { from: "user" }).opts<AvroClientFlags>();
   if (ignored.size > 0)
     console.error(`howdah: ignoring ${[...ignored].join(", ")}: there is no JVM to set up.`);
   applyJavaProperties(propertiesOf(flags.D));
@@ -73,7 +73,7 @@ async function clientProperties({
   port,
   rpcProps,
   batchSize,
-}: Flags): Promise<Map<string, string>> {
+}: AvroClientFlags): Promise<Map<string, string>> {
   const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
   const properties = rpcProps
     ? await readPropertiesFile(rpcProps)
@@ -124,7 +124,7 @@ async function* filesOfFolder(folder: string): AsyncGenerator<LineInput> {
   }
 }
 
-function inputsOf({ dirname, filename }: Flags): AsyncIterable<LineInput> | LineInput[] {
+function inputsOf({ dirname, filename }: AvroClientFlags): AsyncIterable<LineInput> | LineInput[] {
   if (dirname !== undefined) return filesOfFolder(dirname);
   if (filename === undefined) return [{ lines: linesOf(process.stdin, LINE_RULES.file) }];
   if (statSync(filename, { throwIfNoEntry: false })?.isDirectory())

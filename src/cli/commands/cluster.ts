@@ -4,7 +4,7 @@ import { setFlagsFromString } from "node:v8";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { type ClusterOptions, type SecurityOptions, startCluster } from "../../cluster/index.ts";
 
-interface Flags extends ClusterOptions {
+interface ClusterFlags extends ClusterOptions {
   temporary?: boolean;
   json?: boolean;
   untilStdinCloses?: boolean;
@@ -48,7 +48,7 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function parseFlags(args: string[]): Flags {
+function parseFlags(args: string[]): ClusterFlags {
   const trim = (text: string): string => text.trim();
   const command = new Command("howdah cluster")
     .description("Runs an HDFS on this machine until it is interrupted, and prints its address once ready.")
@@ -80,12 +80,14 @@ function parseFlags(args: string[]): Flags {
     .option("--json", "print the address and the client settings as one line of JSON")
     .option("--until-stdin-closes", "stop when standard input ends, as a pipe does with its parent")
     .parse(args, { from: "user" });
-  const { principal, keytab, protection, allow, proxyUser, ...flags } = command.opts<Flags & SecurityFlags>();
+  const { principal, keytab, protection, allow, proxyUser, ...flags } = command.opts<
+    ClusterFlags & SecurityFlags
+  >();
   if (flags.dir === undefined && !flags.temporary) command.error("error: give --dir <folder> or --temporary");
   return { ...flags, security: securityOf({ principal, keytab, protection, allow, proxyUser }, command) };
 }
 
-function untilTold({ untilStdinCloses }: Flags): Promise<unknown> {
+function untilTold({ untilStdinCloses }: ClusterFlags): Promise<unknown> {
   return new Promise((resolve) => {
     process.once("SIGINT", resolve).once("SIGTERM", resolve);
     if (!untilStdinCloses) return;

@@ -3,7 +3,7 @@ import { connectHaAdmin, type HaAdmin, type HandoverOptions, HowdahError } from 
 
 type Force = "forceActive" | "forceFence" | "forceManual";
 
-interface Command {
+interface HaAdminCommand {
   summary: string;
   /** The NameNodes that it takes. */
   operands: string[];
@@ -11,7 +11,7 @@ interface Command {
   run(admin: HaAdmin, ids: [string, string], options: HandoverOptions): Promise<void>;
 }
 
-function transition(role: "active" | "standby" | "observer", ...forces: Force[]): Command {
+function transition(role: "active" | "standby" | "observer", ...forces: Force[]): HaAdminCommand {
   return {
     summary: `Makes a NameNode ${role}, with no fencing`,
     operands: ["ID"],
@@ -20,7 +20,7 @@ function transition(role: "active" | "standby" | "observer", ...forces: Force[])
   };
 }
 
-const commands = new Map<string, Command>(
+const commands = new Map<string, HaAdminCommand>(
   Object.entries({
     "-getServiceState": {
       summary: "Prints a NameNode's state",
@@ -49,7 +49,7 @@ const commands = new Map<string, Command>(
         console.log(`Failover from ${from} to ${to} successful`);
       },
     },
-  } satisfies Record<string, Command>),
+  } satisfies Record<string, HaAdminCommand>),
 );
 
 /** Java's exits with -1. */
@@ -118,7 +118,7 @@ function parseLeadingOptions(args: string[]): {
 
 function parseWords(
   name: string,
-  command: Command,
+  command: HaAdminCommand,
   words: string[],
 ): { ids: [string, string]; options: HandoverOptions } {
   const usage = `Usage: howdah haadmin [-ns NAMESERVICE] ${usageOf(name, command)}`;
@@ -140,7 +140,7 @@ function misuse(problem: string, usage: string): HowdahError {
   return new HowdahError("ERR_USAGE", `${problem}.\n${usage}`);
 }
 
-function usageOf(name: string, { forces = [], operands }: Command): string {
+function usageOf(name: string, { forces = [], operands }: HaAdminCommand): string {
   return [name, ...forces.map((force) => `[--${force.toLowerCase()}]`), ...operands].join(" ");
 }
 

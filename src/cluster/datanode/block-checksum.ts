@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { CRC_BYTES } from "../../formats/crc/crc.ts";
 import type { OpBlockChecksum, OpBlockChecksumResponse } from "../../hdfs/proto/data-transfer.gen.ts";
 import { computeSums, continueSum, sumsLength } from "../../hdfs/transfer/checksum.ts";
-import type { Context } from "./context.ts";
+import type { DataNodeContext } from "./context.ts";
 import { chunkEnd, chunkStart, visibleLengthOf } from "./replica.ts";
 import type { ReplicaReader } from "./replica-reader.ts";
 
@@ -11,7 +11,10 @@ const STEP_BYTES = 1024 * 1024;
 const CHUNKS_PER_STEP = 65_536;
 
 /** One block's share of `hdfs dfs -checksum`. A client asks for less than all of it by naming a shorter block. */
-export function blockChecksum(context: Context, request: OpBlockChecksum): Promise<OpBlockChecksumResponse> {
+export function blockChecksum(
+  context: DataNodeContext,
+  request: OpBlockChecksum,
+): Promise<OpBlockChecksumResponse> {
   const { block } = request.header;
   const blockChecksumType = request.blockChecksumOptions?.blockChecksumType ?? "MD5CRC";
   return context.read(block, async (reader, replica) => {

@@ -1,11 +1,11 @@
 import type { ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
-import type { Context } from "./context.ts";
+import type { DataNodeContext } from "./context.ts";
 import { chunkEnd } from "./replica.ts";
 
 const STEP_BYTES = 1024 * 1024;
 
 /** Reads a replica against its checksums. The NameNode hears of it either way: as damaged, or as received. */
-export async function checkBlock(context: Context, block: ExtendedBlock): Promise<void> {
+export async function checkBlock(context: DataNodeContext, block: ExtendedBlock): Promise<void> {
   await context.read(block, async (reader, seen) => {
     const step = chunkEnd(reader.checksum, STEP_BYTES);
     for (let offset = 0; offset < reader.length; offset += step) {

@@ -5,7 +5,7 @@ import type { BlockCommand, HeartbeatResponse } from "../proto/datanode.gen.ts";
 import type { RecoveringBlock } from "../proto/server.gen.ts";
 import type { DatanodeProtocol } from "../protocols.ts";
 import { checkBlock } from "./check-block.ts";
-import type { Context } from "./context.ts";
+import type { DataNodeContext } from "./context.ts";
 import { transferBlock } from "./copy-block.ts";
 import { type Holder, leadRecovery } from "./recovery.ts";
 
@@ -18,14 +18,14 @@ const MAX_AT_ONCE = { copies: 4, recoveries: 32 };
 export class Commands {
   /** Copies that are running or waiting, which the NameNode holds against what it asks for next. */
   copies = 0;
-  readonly #context: Context;
+  readonly #context: DataNodeContext;
   readonly #holderAt: (node: DatanodeID) => Holder;
   readonly #copySlots = new Semaphore(MAX_AT_ONCE.copies);
   readonly #recoverySlots = new Semaphore(MAX_AT_ONCE.recoveries);
   readonly #checking = new Set<bigint>();
   #active: { namenode: NameNodeStub; txid: number } | undefined;
 
-  constructor(context: Context, holderAt: (node: DatanodeID) => Holder) {
+  constructor(context: DataNodeContext, holderAt: (node: DatanodeID) => Holder) {
     this.#context = context;
     this.#holderAt = holderAt;
   }

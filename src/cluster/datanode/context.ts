@@ -25,7 +25,7 @@ export function transferAddressOf({ id }: DatanodeInfo): string {
 export type Respond = (response?: Omit<BlockOpResponse, "status">) => void;
 
 /** What the operations of one running DataNode share. */
-export class Context {
+export class DataNodeContext {
   readonly store: BlockStore;
   readonly poolId: string;
   /** Absent in a cluster without security. */

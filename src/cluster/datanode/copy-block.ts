@@ -1,7 +1,7 @@
 import { HowdahError } from "../../base/errors.ts";
 import { BlockOpResponse, type OpTransferBlock } from "../../hdfs/proto/data-transfer.gen.ts";
 import { encodeOp } from "../../hdfs/transfer/ops.ts";
-import { type Context, NO_TOKEN, transferAddressOf } from "./context.ts";
+import { type DataNodeContext, NO_TOKEN, transferAddressOf } from "./context.ts";
 import { visibleLengthOf } from "./replica.ts";
 import { sendRange } from "./send-block.ts";
 import { nextHop } from "./write-block.ts";
@@ -10,7 +10,7 @@ import { nextHop } from "./write-block.ts";
  * Copies a replica to other DataNodes. A client asks for that to mend its pipeline, and waits for the copy.
  * The NameNode, whose name is empty, hears of it from the nodes that get it.
  */
-export async function transferBlock(context: Context, request: OpTransferBlock): Promise<void> {
+export async function transferBlock(context: DataNodeContext, request: OpTransferBlock): Promise<void> {
   const { clientName, baseHeader } = request.header;
   const [target] = request.targets;
   if (!target) return;

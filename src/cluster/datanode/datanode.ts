@@ -13,12 +13,12 @@ import { type Running, startAll } from "../running.ts";
 import type { ClusterSecurity } from "../security/cluster-security.ts";
 import { BlockStore, type BlockStoreOptions } from "./block-store.ts";
 import { Commands } from "./commands.ts";
-import { Context } from "./context.ts";
+import { DataNodeContext } from "./context.ts";
 import { joinCluster } from "./identity.ts";
 import { announceRestart } from "./receive-block.ts";
 import { type Holder, recoveryService } from "./recovery.ts";
 import { visibleLengthOf } from "./replica.ts";
-import { Reporter } from "./reporter.ts";
+import { NameNodeReporter } from "./reporter.ts";
 import { createTransferServer } from "./transfer-server.ts";
 
 export interface DataNodeOptions extends BlockStoreOptions {
@@ -57,7 +57,7 @@ export function startDataNode(options: DataNodeOptions): Promise<DataNode> {
     const { storageInfo, blockPoolID } = namespace;
     const { datanodeUuid, storageUuid } = await joinCluster(files, folder, storageInfo.clusterID);
     const store = await BlockStore.open({ folder: blocksIn(folder), files, warn, inventory });
-    const context = new Context(store, blockPoolID, warn, security?.forDataNode());
+    const context = new DataNodeContext(store, blockPoolID, warn, security?.forDataNode());
     const client = new IpcClient({
       user: options.user,
       security: security?.asNode,
@@ -69,7 +69,7 @@ export function startDataNode(options: DataNodeOptions): Promise<DataNode> {
     const { port: xferPort } = await listen(transfers, { host, port: options.ports.xferPort });
     onStop(() => Promise.all([once(transfers.close(), "close"), context.stop()]));
 
-    const reporters: Reporter[] = [];
+    const reporters: NameNodeReporter[] = [];
     const reportAll = async (): Promise<void> =>
       void (await Promise.all(reporters.map((each) => each.reportAll())));
     const holder = recoveryService(context, storageUuid);
@@ -96,7 +96,7 @@ export function startDataNode(options: DataNodeOptions): Promise<DataNode> {
       commands: new Commands(context, holderAt),
     };
     for (const address of options.namenodes) {
-      reporters.push(new Reporter({ ...shared, namenode: client.stub(DatanodeProtocol, address) }));
+      reporters.push(new NameNodeReporter({ ...shared, namenode: client.stub(DatanodeProtocol, address) }));
     }
     store.onChange = (replica, isRemoved) => {
       for (const reporter of reporters) reporter.changed(replica, isRemoved);
@@ -111,7 +111,7 @@ export function startDataNode(options: DataNodeOptions): Promise<DataNode> {
   });
 }
 
-function clientService(context: Context, reportAll: () => Promise<void>): Implementation {
+function clientService(context: DataNodeContext, reportAll: () => Promise<void>): Implementation {
   const started = performance.now();
   return implement(ClientDatanodeProtocol, {
     getReplicaVisibleLength({ block }, caller) {

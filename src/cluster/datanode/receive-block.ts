@@ -6,12 +6,12 @@ import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { freeBuffers } from "../../hdfs/transfer/free-buffers.ts";
 import { encodeDelimited } from "../../hdfs/transfer/ops.ts";
 import { OUT_OF_BAND_SEQNO, type Packet, takePackets } from "../../hdfs/transfer/packet.ts";
-import type { Context } from "./context.ts";
+import type { DataNodeContext } from "./context.ts";
 import type { ReplicaWriter } from "./replica-writer.ts";
 
 const RESTART_NOTICE_MS = 100;
 
-export interface Pipeline {
+export interface PipelineLinks {
   upstream: TransferConnection;
   /** The next DataNode, unless this is the last. */
   downstream: TransferConnection | undefined;
@@ -21,7 +21,7 @@ export interface Pipeline {
 }
 
 /** Stores a block's packets and passes them on. Each is acknowledged once every node from here on has it. */
-export async function receiveBlock(pipeline: Pipeline): Promise<void> {
+export async function receiveBlock(pipeline: PipelineLinks): Promise<void> {
   const { upstream, downstream, writer } = pipeline;
   let acknowledging = Promise.resolve();
   try {
@@ -55,14 +55,14 @@ export async function receiveBlock(pipeline: Pipeline): Promise<void> {
 }
 
 /** Gives the notice a moment to arrive, since a connection that is cut may lose what was last sent on it. */
-export async function announceRestart(context: Context): Promise<void> {
+export async function announceRestart(context: DataNodeContext): Promise<void> {
   context.isRestarting = true;
   for (const upstream of context.writers) sendAck(upstream, OUT_OF_BAND_SEQNO, ["OOB_RESTART"]);
   if (context.writers.size > 0) await sleep(RESTART_NOTICE_MS);
 }
 
 /** Stores the packets of a copy and passes them on. Nothing is acknowledged, so each node checks for itself. */
-export async function receiveCopy(pipeline: Pipeline): Promise<void> {
+export async function receiveCopy(pipeline: PipelineLinks): Promise<void> {
   const { upstream, downstream } = pipeline;
   for (let isLast = false; !isLast; ) {
     const packets = await upstream.receive(takePackets);
@@ -73,14 +73,18 @@ export async function receiveCopy(pipeline: Pipeline): Promise<void> {
   }
 }
 
-async function storeForClient(pipeline: Pipeline, packets: Packet[]): Promise<void> {
+async function storeForClient(pipeline: PipelineLinks, packets: Packet[]): Promise<void> {
   // As in Hadoop, the last node checks for all: what it got has been through the others.
   await store(pipeline, packets, !pipeline.downstream);
   if (packets.some((packet) => packet.sync)) await pipeline.writer.sync();
   if (packets.some((packet) => packet.last)) await pipeline.writer.finish();
 }
 
-async function store({ writer, checksum }: Pipeline, packets: Packet[], mustCheck: boolean): Promise<void> {
+async function store(
+  { writer, checksum }: PipelineLinks,
+  packets: Packet[],
+  mustCheck: boolean,
+): Promise<void> {
   const isSameKind =
     checksum.type === writer.checksum.type && checksum.bytesPerChecksum === writer.checksum.bytesPerChecksum;
   for (const { data, sums, offsetInBlock } of packets) {
@@ -106,7 +110,7 @@ async function store({ writer, checksum }: Pipeline, packets: Packet[], mustChec
 }
 
 async function acknowledge(
-  { upstream, downstream, writer }: Pipeline,
+  { upstream, downstream, writer }: PipelineLinks,
   packets: { seqno: number; end: number }[],
 ): Promise<void> {
   for (const { seqno, end } of packets) {

@@ -11,7 +11,7 @@ import type { Stub } from "../../ipc/service.ts";
 import type { CommitBlockSynchronizationRequest } from "../proto/datanode.gen.ts";
 import type { RecoveringBlock, ReplicaState } from "../proto/server.gen.ts";
 import type { InterDatanodeProtocol } from "../protocols.ts";
-import type { Context } from "./context.ts";
+import type { DataNodeContext } from "./context.ts";
 
 export type Holder = Stub<typeof InterDatanodeProtocol>;
 
@@ -25,7 +25,7 @@ function failure(message: string): RemoteError {
 }
 
 /** This node's part in a recovery that it or another leads. */
-export function recoveryService(context: Context, storageUuid: string): Holder {
+export function recoveryService(context: DataNodeContext, storageUuid: string): Holder {
   const { store, recoveries } = context;
   return {
     initReplicaRecovery({ block: { block: located, newGenStamp } }) {
@@ -63,7 +63,7 @@ export function recoveryService(context: Context, storageUuid: string): Holder {
   };
 }
 
-interface Candidate {
+interface RecoveryCandidate {
   node: DatanodeID;
   state: ReplicaState;
   stamp: number;
@@ -120,8 +120,9 @@ export async function leadRecovery(
  * A finished replica has the final length. Else the shortest has all that was acknowledged, unless its node
  * was restarted and may have lost some; those count only when there are no others.
  */
-export function agree(candidates: Candidate[]): { length: number; members: Candidate[] } {
-  const inState = (wanted: ReplicaState): Candidate[] => candidates.filter(({ state }) => state === wanted);
+export function agree(candidates: RecoveryCandidate[]): { length: number; members: RecoveryCandidate[] } {
+  const inState = (wanted: ReplicaState): RecoveryCandidate[] =>
+    candidates.filter(({ state }) => state === wanted);
   const best = (["FINALIZED", "RBW", "RWR"] as const).map(inState).find((group) => group.length > 0);
   if (!best) throw failure("None of its replicas is in a state to be recovered.");
   const length = Math.min(...best.map((candidate) => candidate.length));

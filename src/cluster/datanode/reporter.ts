@@ -4,11 +4,11 @@ import type { DatanodeStorage, ExtendedBlock } from "../../hdfs/proto/hdfs.gen.t
 import { BlockReportBuilder } from "../block-report.ts";
 import type { DatanodeRegistration, ReceivedDeletedBlockInfo } from "../proto/datanode.gen.ts";
 import type { Commands, NameNodeStub } from "./commands.ts";
-import { type Context, NO_TOKEN } from "./context.ts";
+import { type DataNodeContext, NO_TOKEN } from "./context.ts";
 import type { Replica } from "./replica.ts";
 
 export interface ReporterOptions {
-  context: Context;
+  context: DataNodeContext;
   commands: Commands;
   namenode: NameNodeStub;
   registration: DatanodeRegistration;
@@ -19,7 +19,7 @@ export interface ReporterOptions {
 const HEARTBEAT_MS = 200;
 
 /** Keeps one NameNode informed of a DataNode. Its calls go one at a time, so that news arrives in order. */
-export class Reporter {
+export class NameNodeReporter {
   readonly #options: ReporterOptions;
   readonly #wake = new Condition();
   /** The latest about each block. */

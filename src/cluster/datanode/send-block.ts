@@ -3,7 +3,7 @@ import { type Checksum, ClientReadStatus, type OpReadBlock } from "../../hdfs/pr
 import { sumsLength } from "../../hdfs/transfer/checksum.ts";
 import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { NO_BYTES } from "../../hdfs/transfer/packet.ts";
-import type { Context, Respond } from "./context.ts";
+import type { DataNodeContext, Respond } from "./context.ts";
 import { chunkEnd, chunkStart } from "./replica.ts";
 import type { ReplicaReader } from "./replica-reader.ts";
 
@@ -22,7 +22,7 @@ export interface Range {
 
 /** Sends a range to a client, and waits for its word that it has it. */
 export async function readBlock(
-  context: Context,
+  context: DataNodeContext,
   connection: TransferConnection,
   { header, offset, len: length, sendChecksums }: OpReadBlock,
   respond: Respond,

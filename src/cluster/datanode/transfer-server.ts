@@ -5,7 +5,7 @@ import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { encodeDelimited, type Op, takeOp } from "../../hdfs/transfer/ops.ts";
 import { formatAddress } from "../../net/address.ts";
 import { blockChecksum } from "./block-checksum.ts";
-import type { Context, Respond } from "./context.ts";
+import type { DataNodeContext, Respond } from "./context.ts";
 import { transferBlock } from "./copy-block.ts";
 import { readBlock } from "./send-block.ts";
 import { BadLinkError, writeBlock } from "./write-block.ts";
@@ -19,7 +19,7 @@ const STATUSES: Record<string, BlockOpResponse["status"]> = {
 };
 
 /** A DataNode's data port. */
-export function createTransferServer(context: Context): Server {
+export function createTransferServer(context: DataNodeContext): Server {
   // Rust's client closes its half after the last packet, and then waits for the acks.
   const server = createServer({ noDelay: true, keepAlive: true, allowHalfOpen: true }, (socket) =>
     context.background(serve(context, socket), "A block transfer failed."),
@@ -28,7 +28,7 @@ export function createTransferServer(context: Context): Server {
   return server;
 }
 
-async function serve(context: Context, socket: Socket): Promise<void> {
+async function serve(context: DataNodeContext, socket: Socket): Promise<void> {
   const address = formatAddress({ host: socket.remoteAddress ?? "", port: socket.remotePort ?? 0 });
   const connection = context.adopt(socket, { peer: "the client", address, timeoutMs: TIMEOUT_MS });
   let hasResponded = false;
@@ -54,7 +54,7 @@ async function serve(context: Context, socket: Socket): Promise<void> {
 }
 
 async function perform(
-  context: Context,
+  context: DataNodeContext,
   connection: TransferConnection,
   op: Op,
   respond: Respond,

@@ -4,8 +4,8 @@ import type { TransferConnection } from "../../hdfs/transfer/connection.ts";
 import { encodeOp } from "../../hdfs/transfer/ops.ts";
 import { MAX_PACKET_BYTES } from "../../hdfs/transfer/packet.ts";
 import type { Respond } from "./context.ts";
-import { type Context, transferAddressOf } from "./context.ts";
-import { type Pipeline, receiveBlock, receiveCopy } from "./receive-block.ts";
+import { type DataNodeContext, transferAddressOf } from "./context.ts";
+import { type PipelineLinks, receiveBlock, receiveCopy } from "./receive-block.ts";
 import { type Replica, visibleLengthOf } from "./replica.ts";
 import type { ReplicaWriter } from "./replica-writer.ts";
 
@@ -23,7 +23,7 @@ type Route = Pick<OpWriteBlock, "targets" | "targetStorageTypes" | "targetStorag
 
 /** Takes this node's place in a pipeline: for a new block, an append, a recovery, or a copy from another node. */
 export async function writeBlock(
-  context: Context,
+  context: DataNodeContext,
   upstream: TransferConnection,
   request: OpWriteBlock,
   respond: Respond,
@@ -39,7 +39,7 @@ export async function writeBlock(
       downstream?.destroy();
       throw error;
     });
-  const pipeline: Pipeline = { upstream, downstream, writer, checksum };
+  const pipeline: PipelineLinks = { upstream, downstream, writer, checksum };
   writer.onInterrupt = () => {
     upstream.destroy();
     downstream?.destroy();
@@ -75,7 +75,7 @@ function isCopy({ stage, header }: OpWriteBlock): boolean {
 }
 
 async function openWriter(
-  context: Context,
+  context: DataNodeContext,
   request: OpWriteBlock,
   present: Replica | undefined,
 ): Promise<ReplicaWriter> {
@@ -107,7 +107,11 @@ async function openWriter(
   return store.reopen(replica, stamp, length);
 }
 
-async function storeCopy({ store }: Context, pipeline: Pipeline, request: OpWriteBlock): Promise<void> {
+async function storeCopy(
+  { store }: DataNodeContext,
+  pipeline: PipelineLinks,
+  request: OpWriteBlock,
+): Promise<void> {
   const { writer } = pipeline;
   const { replica } = writer;
   const length = request.header.baseHeader.block.numBytes ?? 0;
@@ -128,7 +132,7 @@ async function storeCopy({ store }: Context, pipeline: Pipeline, request: OpWrit
 }
 
 async function connectDownstream(
-  context: Context,
+  context: DataNodeContext,
   request: OpWriteBlock,
 ): Promise<TransferConnection | undefined> {
   const [next] = request.targets;

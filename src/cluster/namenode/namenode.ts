@@ -11,9 +11,9 @@ import { clientService, retryCacheOf } from "./handlers/client-service.ts";
 import { datanodeService } from "./handlers/datanode-service.ts";
 import { haService } from "./handlers/ha-service.ts";
 import { Role } from "./role.ts";
-import type { Settings } from "./settings.ts";
+import type { NameNodeSettings } from "./settings.ts";
 
-export interface NameNodeOptions extends Settings {
+export interface NameNodeOptions extends NameNodeSettings {
   /** The two of a pair get the same one. */
   journal: SharedJournal;
   /** For one of a pair, the role in which it starts. A NameNode alone is always active. */

@@ -1,9 +1,9 @@
 import { Semaphore } from "../../base/semaphore.ts";
 import type { Identity } from "../proto/edits.gen.ts";
 import { refusal } from "../refusals.ts";
-import { Datanodes, type KnownDatanode } from "./blocks/datanodes.ts";
+import { DatanodeRegistry, type KnownDatanode } from "./blocks/datanodes.ts";
 import type { SharedJournal } from "./edits/shared-journal.ts";
-import { HADOOP_TIMING, type Settings } from "./settings.ts";
+import { HADOOP_TIMING, type NameNodeSettings } from "./settings.ts";
 import { State } from "./state.ts";
 
 /** After this long a new active NameNode serves without the DataNodes that have not reported. */
@@ -14,20 +14,20 @@ const TRANSITION_TIMEOUT_MS = 120_000;
 /** Whether a NameNode is active. A standby keeps no namespace: it loads the journal when it takes over. */
 export class Role {
   readonly identity: Identity;
-  readonly settings: Settings;
+  readonly settings: NameNodeSettings;
   readonly #journal: SharedJournal;
   readonly #transitions = new Semaphore(1);
   #state: State | undefined;
   #isServing = false;
-  #datanodes = new Datanodes(HADOOP_TIMING.deadAfterMs);
+  #datanodes = new DatanodeRegistry(HADOOP_TIMING.deadAfterMs);
 
-  private constructor(journal: SharedJournal, settings: Settings, identity: Identity) {
+  private constructor(journal: SharedJournal, settings: NameNodeSettings, identity: Identity) {
     this.#journal = journal;
     this.settings = settings;
     this.identity = identity;
   }
 
-  static async start(journal: SharedJournal, settings: Settings, isActive: boolean): Promise<Role> {
+  static async start(journal: SharedJournal, settings: NameNodeSettings, isActive: boolean): Promise<Role> {
     const state = isActive ? new State(await journal.take(), settings) : undefined;
     const role = new Role(journal, settings, await journal.identity());
     if (state) role.#hold(state);
@@ -46,7 +46,7 @@ export class Role {
   }
 
   /** A standby knows who they are, but not what they hold. */
-  get datanodes(): Datanodes {
+  get datanodes(): DatanodeRegistry {
     return this.#datanodes;
   }
 
@@ -95,7 +95,7 @@ export class Role {
 }
 
 /** Waits until each of these nodes is known to `datanodes`, or has gone. */
-async function reportsFrom(nodes: KnownDatanode[], datanodes: Datanodes): Promise<void> {
+async function reportsFrom(nodes: KnownDatanode[], datanodes: DatanodeRegistry): Promise<void> {
   const haveReported = (): boolean =>
     nodes.every((node) => !node.isPresent || datanodes.get(node.id.datanodeUuid)?.isKnown);
   for (let waited = 0; waited < REPORT_TIMEOUT_MS; waited += PRESENCE_CHECK_MS) {

@@ -9,7 +9,7 @@ export interface Timing {
 
 export const HADOOP_TIMING: Timing = { softLeaseMs: 60_000, hardLeaseMs: 1_200_000, deadAfterMs: 630_000 };
 
-export interface Settings {
+export interface NameNodeSettings {
   /** What `getServerDefaults` suggests. */
   readonly replication: number;
   /** The superuser, who also owns the root of a new namespace. */

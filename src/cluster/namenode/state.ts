@@ -2,38 +2,38 @@ import { withDefaults } from "../../base/defaults.ts";
 import type { CallContext } from "../../ipc/service.ts";
 import type { Identity } from "../proto/edits.gen.ts";
 import { refusal } from "../refusals.ts";
-import { Datanodes } from "./blocks/datanodes.ts";
-import { Leases } from "./blocks/leases.ts";
+import { DatanodeRegistry } from "./blocks/datanodes.ts";
+import { LeaseManager } from "./blocks/leases.ts";
 import { Redundancy } from "./blocks/redundancy.ts";
-import { Replicas } from "./blocks/replicas.ts";
+import { ReplicaMap } from "./blocks/replicas.ts";
 import type { EditLog } from "./edits/edit-log.ts";
-import { HADOOP_TIMING, type Settings } from "./settings.ts";
+import { HADOOP_TIMING, type NameNodeSettings } from "./settings.ts";
 import { Caller } from "./tree/caller.ts";
 import type { Namespace } from "./tree/namespace.ts";
-import { locate, type Place } from "./tree/paths.ts";
+import { locate, type ResolvedPath } from "./tree/paths.ts";
 
 /** What the handlers of a NameNode share, from when it becomes active until it gives up the journal. */
 export class State {
   readonly log: EditLog;
-  readonly settings: Settings;
+  readonly settings: NameNodeSettings;
   readonly namespace: Namespace;
   readonly identity: Identity;
-  readonly datanodes: Datanodes;
-  readonly replicas: Replicas;
-  readonly leases: Leases;
+  readonly datanodes: DatanodeRegistry;
+  readonly replicas: ReplicaMap;
+  readonly leases: LeaseManager;
   /** Set while an administrator has safe mode on. */
   isFrozen = false;
   readonly #redundancy: Redundancy;
 
-  constructor(log: EditLog, settings: Settings) {
+  constructor(log: EditLog, settings: NameNodeSettings) {
     const timing = withDefaults(HADOOP_TIMING, settings.timing ?? {});
     this.log = log;
     this.settings = settings;
     this.namespace = log.namespace;
     this.identity = log.namespace.identity as Identity;
-    this.datanodes = new Datanodes(timing.deadAfterMs);
-    this.replicas = new Replicas(log.namespace);
-    this.leases = new Leases(this, timing);
+    this.datanodes = new DatanodeRegistry(timing.deadAfterMs);
+    this.replicas = new ReplicaMap(log.namespace);
+    this.leases = new LeaseManager(this, timing);
     this.#redundancy = new Redundancy(log.namespace, this.datanodes, this.replicas);
   }
 
@@ -61,7 +61,7 @@ export class State {
   }
 
   /** With no check of permissions. */
-  locate(path: string): Place {
+  locate(path: string): ResolvedPath {
     return locate(this.namespace, path);
   }
 

@@ -15,7 +15,7 @@ export interface EventStreamOptions {
   retryForMs?: number | undefined;
 }
 
-interface Destination {
+interface BatchDestination {
   readonly batchSize: number;
   appendBatch(batch: EventBatch, options: { signal: AbortSignal }): Promise<void>;
 }
@@ -31,7 +31,7 @@ const FINAL = ["ERR_CLOSED", "ERR_TOO_LARGE", "ERR_TLS_CONFIG", "ERR_INVALID_OPT
  * one that is filling; beyond that, `write` returns false. `finish` means that every event was accepted.
  */
 export class EventStream extends Writable {
-  readonly #destination: Destination;
+  readonly #destination: BatchDestination;
   readonly #limits: { maxDelayMs: number; maxBatchBytes: number };
   readonly #retryForMs: number;
   readonly #filling = new BatchBuilder();
@@ -45,7 +45,7 @@ export class EventStream extends Writable {
   #waiting: Callback | undefined;
 
   /** @internal */
-  constructor(destination: Destination, options: EventStreamOptions = {}) {
+  constructor(destination: BatchDestination, options: EventStreamOptions = {}) {
     super({ objectMode: true });
     this.#destination = destination;
     this.#limits = limitsOf(options, { maxDelayMs: 100, maxBatchBytes: 1024 * 1024 });

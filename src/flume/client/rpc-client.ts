@@ -1,6 +1,6 @@
 import { SkippedError } from "../../avro/call-chain.ts";
 import { OpenCalls } from "../../avro/client/open-calls.ts";
-import type { CallOptions } from "../../avro/client/requestor.ts";
+import type { AvroCallOptions } from "../../avro/client/requestor.ts";
 import { type CloseOptions, limitsOf } from "../../avro/options.ts";
 import { PartialBatchError } from "../errors.ts";
 import { EventBatch } from "../events/batch.ts";
@@ -16,7 +16,7 @@ import { EventStream, type EventStreamOptions } from "./event-stream.ts";
 import type { RpcClientOptions } from "./options.ts";
 import { createSender } from "./senders.ts";
 
-export type AppendOptions = CallOptions;
+export type AppendOptions = AvroCallOptions;
 
 export interface RpcClient extends AsyncDisposable {
   /** The most events that go in one call. */

@@ -1,4 +1,4 @@
-import { type CallOptions, Requestor } from "../../avro/client/requestor.ts";
+import { type AvroCallOptions, Requestor } from "../../avro/client/requestor.ts";
 import { invalidOption, limitsOf } from "../../avro/options.ts";
 import type { Abortable } from "../../base/deadline.ts";
 import { type Address, formatAddress, toAddress } from "../../net/address.ts";
@@ -15,8 +15,8 @@ export interface Sender {
   /** How many batches are worth giving it at once. */
   readonly maxBatchesInFlight: number;
   /** Whether a batch with these options must have ended before the next starts, if order is to hold. */
-  needsTurn(options: CallOptions): boolean;
-  send(message: string, batch: EventBatch, options: CallOptions): Promise<void>;
+  needsTurn(options: AvroCallOptions): boolean;
+  send(message: string, batch: EventBatch, options: AvroCallOptions): Promise<void>;
   /** Fails what is in flight. */
   close(): Promise<void>;
 }
@@ -66,7 +66,7 @@ export class HostSender implements Sender {
     return false;
   }
 
-  async send(message: string, batch: EventBatch, options: CallOptions): Promise<void> {
+  async send(message: string, batch: EventBatch, options: AvroCallOptions): Promise<void> {
     const status = (await this.#requestor.call(message, batch, options)) as Status;
     if (status !== "OK") throw new StatusError(status, this.address);
   }
@@ -94,12 +94,12 @@ class RoutedSender implements Sender {
   }
 
   /** Batches that fail together would reach the next host in any order, and no host sees the whole of a chain. */
-  needsTurn({ chain }: CallOptions): boolean {
+  needsTurn({ chain }: AvroCallOptions): boolean {
     const { type, maxBatchesInFlight } = this.#options;
     return chain !== undefined || (type === "failover" && maxBatchesInFlight === undefined);
   }
 
-  send(message: string, batch: EventBatch, options: CallOptions): Promise<void> {
+  send(message: string, batch: EventBatch, options: AvroCallOptions): Promise<void> {
     const attempt = (host: string): Promise<void> =>
       this.#senderTo(host).send(message, batch, { ...options, chain: undefined });
     return this.#router.send(attempt, { signal: options.signal, onFailover: this.#options.onFailover });

@@ -1,12 +1,12 @@
 import { bzip2Blocks } from "../codecs/bzip2.ts";
 import { rawDeflate, rawSnappy } from "../codecs/decompress.ts";
+import { expandXz } from "../codecs/xz.ts";
 import { zstd } from "../codecs/zstd.ts";
 import { CRC_BYTES, crc } from "../crc/crc.ts";
 import { Cursor, damaged, expand, type Input, overLimit, unsupported } from "../input.ts";
 import { AvroBlock, zigzag } from "./avro-block.ts";
 import { avroJson } from "./avro-json.ts";
 import { type AvroSchema, MAX_SCHEMA_BYTES, parseAvroSchema } from "./avro-schema.ts";
-import { expandXz } from "./xz.ts";
 
 const SYNC_BYTES = 16;
 const MAX_METADATA_ENTRIES = 65_536;

@@ -9,7 +9,7 @@ import { findCaller } from "../security/caller.ts";
 import type { CallerOptions } from "../security/identity.ts";
 import { type HandoverOptions, handOver, refusal } from "./handover.ts";
 import { readIpcOptions } from "./keys.ts";
-import { Member, type NamenodeStatus, type Role, type RoleChange } from "./member.ts";
+import { HaMember, type NamenodeStatus, type Role, type RoleChange } from "./member.ts";
 
 export interface HaAdminOptions extends ConfigurationOptions, Pick<CallerOptions, "user" | "kerberos"> {
   /** Default: the only one in `dfs.nameservices`. */
@@ -44,13 +44,13 @@ function onlyNameservice(conf: Configuration): string {
 export class HaAdmin {
   readonly ids: readonly string[];
   readonly #ipc: IpcClient;
-  readonly #member: (id: string) => Member;
+  readonly #member: (id: string) => HaMember;
 
   /** @internal */
   constructor(conf: Configuration, ipc: IpcClient, nameservice: string) {
     this.ids = namenodeIds(conf, nameservice);
     this.#ipc = ipc;
-    this.#member = (id) => new Member(conf, ipc, nameservice, id);
+    this.#member = (id) => new HaMember(conf, ipc, nameservice, id);
   }
 
   /** As `host:port`. */

@@ -5,10 +5,10 @@ import { messageOf } from "../../base/errors.ts";
 import { formatAddress } from "../../net/address.ts";
 import { type Configuration, invalidSetting } from "../conf/configuration.ts";
 import { timeLimit } from "./keys.ts";
-import type { Member } from "./member.ts";
+import type { HaMember } from "./member.ts";
 
 /** Makes sure that `from` is no longer active before `to` takes over, or throws. */
-type Fence = (from: Member, to: Member, options: Abortable) => Promise<void>;
+type Fence = (from: HaMember, to: HaMember, options: Abortable) => Promise<void>;
 
 export interface FencingMethod {
   /** As the configuration has it. */
@@ -21,7 +21,7 @@ const COMMAND_TIMEOUT_MS = 600_000;
 const MAX_VARIABLE_LENGTH = 32 * 1024;
 
 /** The lines of `dfs.ha.fencing.methods`, to be tried in order. */
-export function fencingMethods(member: Member): FencingMethod[] {
+export function fencingMethods(member: HaMember): FencingMethod[] {
   const key = member.key("dfs.ha.fencing.methods");
   const lines = (member.conf.get(key) ?? "")
     .split(/\r?\n/)
@@ -92,7 +92,7 @@ function settingsOf(conf: Configuration): Record<string, string> {
   return Object.fromEntries(variables.filter(([, value]) => value.length <= MAX_VARIABLE_LENGTH));
 }
 
-function describe(prefix: string, { address, nameservice, id }: Member): Record<string, string> {
+function describe(prefix: string, { address, nameservice, id }: HaMember): Record<string, string> {
   return {
     [`${prefix}_address`]: formatAddress(address),
     [`${prefix}_host`]: address.host,

@@ -1,7 +1,7 @@
 import { HowdahError, messageOf } from "../../base/errors.ts";
 import { fencingMethods, tryFencing } from "./fencing.ts";
 import { timeLimit } from "./keys.ts";
-import type { Member, RoleChange } from "./member.ts";
+import type { HaMember, RoleChange } from "./member.ts";
 
 export interface HandoverOptions extends RoleChange {
   /** Fences the old active even if it stepped down when asked. */
@@ -16,7 +16,7 @@ export function refusal(message: string, cause?: unknown): HowdahError {
 }
 
 /** Moves the active role, such that the two never hold it together. */
-export async function handOver(from: Member, to: Member, options: HandoverOptions): Promise<void> {
+export async function handOver(from: HaMember, to: HaMember, options: HandoverOptions): Promise<void> {
   if (from.id === to.id) throw refusal(`${from.id} cannot fail over to itself. Name two NameNodes.`);
   if (from.isAutomatic !== to.isAutomatic) {
     throw refusal(
@@ -40,7 +40,7 @@ export async function handOver(from: Member, to: Member, options: HandoverOption
 }
 
 /** The one that failed may still be on its way to becoming active, so it is fenced whatever it says. */
-async function handBack(failed: Member, former: Member, options: RoleChange): Promise<string> {
+async function handBack(failed: HaMember, former: HaMember, options: RoleChange): Promise<string> {
   try {
     await makeWay(failed, former, { ...options, forceFence: true, forceActive: true });
     await former.become("active", options, activationTimeoutMs(former));
@@ -51,7 +51,7 @@ async function handBack(failed: Member, former: Member, options: RoleChange): Pr
 }
 
 /** Checks that `to` is fit, and has `from` step down. Gives whether that took fencing. */
-async function makeWay(from: Member, to: Member, options: HandoverOptions): Promise<boolean> {
+async function makeWay(from: HaMember, to: HaMember, options: HandoverOptions): Promise<boolean> {
   const methods = fencingMethods(from);
   await checkFitness(to, options);
 
@@ -68,7 +68,7 @@ async function makeWay(from: Member, to: Member, options: HandoverOptions): Prom
   return true;
 }
 
-async function checkFitness(to: Member, options: HandoverOptions): Promise<void> {
+async function checkFitness(to: HaMember, options: HandoverOptions): Promise<void> {
   const { state, notReadyReason } = await to.status(options);
   if (state !== "standby") throw refusal(`${to.id} is ${state}, and only a standby can take over.`);
   if (notReadyReason !== undefined && !options.forceActive)
@@ -78,6 +78,6 @@ async function checkFitness(to: Member, options: HandoverOptions): Promise<void>
   });
 }
 
-function activationTimeoutMs({ conf }: Member): number {
+function activationTimeoutMs({ conf }: HaMember): number {
   return timeLimit(conf, "ha.failover-controller.new-active.rpc-timeout.ms") ?? 60_000;
 }

@@ -31,7 +31,7 @@ const TRANSITIONS = {
 const ZKFC_PORT = 8019;
 
 /** One NameNode of a nameservice, as its operator sees it. */
-export class Member {
+export class HaMember {
   readonly conf: Configuration;
   readonly nameservice: string;
   readonly id: string;

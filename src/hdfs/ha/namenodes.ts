@@ -7,7 +7,7 @@ import type { Configuration } from "../conf/configuration.ts";
 import { findNameservice, type Nameservice } from "../conf/nameservice.ts";
 import { ClientProtocol } from "../protocols.ts";
 import { findCaller } from "../security/caller.ts";
-import type { Caller, CallerOptions } from "../security/identity.ts";
+import type { CallerOptions, ClientIdentity } from "../security/identity.ts";
 import { count, readIpcOptions } from "./keys.ts";
 import {
   CONNECT_RETRIES_KEY,
@@ -34,7 +34,7 @@ type Options = FailoverOptions & CallerOptions;
 /** The NameNodes behind one URI, called as if they were one that never goes away. */
 export class Namenodes {
   readonly nameservice: Nameservice;
-  readonly caller: Caller;
+  readonly caller: ClientIdentity;
   readonly stub: Stub<typeof ClientProtocol>;
   readonly #ipc: IpcClient;
   #hasAnswered = false;
@@ -46,7 +46,12 @@ export class Namenodes {
     return new Namenodes(conf, await resolveMembers(conf, nameservice), caller, options);
   }
 
-  private constructor(conf: Configuration, nameservice: Nameservice, caller: Caller, options: Options) {
+  private constructor(
+    conf: Configuration,
+    nameservice: Nameservice,
+    caller: ClientIdentity,
+    options: Options,
+  ) {
     const { namenodes, failover } = nameservice;
     const connectRetries = failover && count(conf, "dfs.client.failover.connection.retries");
     const ipcOptions = { ...readIpcOptions(conf), ...caller };

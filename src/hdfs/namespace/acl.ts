@@ -1,5 +1,5 @@
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 import { ACTIONS } from "../mode.ts";
 import type { AclEntry as WireEntry } from "../proto/acl.gen.ts";
@@ -28,7 +28,7 @@ export function actionOf(bits: number, operation: Operation): WireEntry["permiss
 }
 
 /** The whole list. The NameNode keeps three of the entries in the mode, and leaves those out of its own. */
-export async function getAcl(client: Client, path: string, { signal }: Abortable): Promise<AclEntry[]> {
+export async function getAcl(client: DfsClient, path: string, { signal }: Abortable): Promise<AclEntry[]> {
   const { mode, hasAcl } = await stat(client, path, { signal }, "getAcl");
   // Not asking also serves a NameNode that has ACLs turned off.
   const reply = hasAcl
@@ -46,7 +46,7 @@ export async function getAcl(client: Client, path: string, { signal }: Abortable
 }
 
 export async function changeAcl(
-  client: Client,
+  client: DfsClient,
   syscall: AclChange,
   path: string,
   entries: readonly AclEntry[],
@@ -58,7 +58,7 @@ export async function changeAcl(
 }
 
 export async function removeAcl(
-  client: Client,
+  client: DfsClient,
   syscall: "removeAcl" | "removeDefaultAcl",
   path: string,
   { signal }: Abortable,

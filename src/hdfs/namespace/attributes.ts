@@ -1,6 +1,6 @@
 /** What a file or folder has beside its name and bytes: mode, owner, times and replication. */
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 import { type Mode, parseMode } from "../mode.ts";
 import { actionOf } from "./acl.ts";
@@ -12,7 +12,7 @@ export type Time = Date | number | undefined;
 const KEEP_TIME = -1;
 
 export async function access(
-  client: Client,
+  client: DfsClient,
   path: string,
   mode: number,
   { signal }: Abortable,
@@ -21,7 +21,12 @@ export async function access(
   await during(operation, client.namenode.checkAccess({ path, mode: actionOf(mode, operation) }, { signal }));
 }
 
-export async function chmod(client: Client, path: string, mode: Mode, { signal }: Abortable): Promise<void> {
+export async function chmod(
+  client: DfsClient,
+  path: string,
+  mode: Mode,
+  { signal }: Abortable,
+): Promise<void> {
   const operation = { syscall: "chmod", path };
   const perm = parseMode(mode, operation);
   if (perm !== (perm & 0o1777)) {
@@ -31,7 +36,7 @@ export async function chmod(client: Client, path: string, mode: Mode, { signal }
 }
 
 export async function chown(
-  client: Client,
+  client: DfsClient,
   path: string,
   owner: string | undefined,
   group: string | undefined,
@@ -49,7 +54,7 @@ export async function chown(
 }
 
 export async function utimes(
-  client: Client,
+  client: DfsClient,
   path: string,
   atime: Time,
   mtime: Time,
@@ -61,7 +66,7 @@ export async function utimes(
 }
 
 export async function setReplication(
-  client: Client,
+  client: DfsClient,
   path: string,
   replication: number,
   { signal }: Abortable,

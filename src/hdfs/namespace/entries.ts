@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError, type Operation, toHdfsError } from "../errors.ts";
 import { type Mode, parseMode } from "../mode.ts";
 import type { GetListingResponse } from "../proto/client-namenode.gen.ts";
@@ -28,7 +28,7 @@ export interface RenameOptions extends Abortable {
 }
 
 export function find(
-  client: Client,
+  client: DfsClient,
   path: string,
   options: Abortable,
   syscall = "stat",
@@ -36,7 +36,7 @@ export function find(
   return lookUp(client, { syscall, path }, options, () => undefined);
 }
 
-export function stat(client: Client, path: string, options: Abortable, syscall = "stat"): Promise<Stats> {
+export function stat(client: DfsClient, path: string, options: Abortable, syscall = "stat"): Promise<Stats> {
   return lookUp(client, { syscall, path }, options, (operation) => {
     throw new HdfsError("ENOENT", operation);
   });
@@ -44,7 +44,7 @@ export function stat(client: Client, path: string, options: Abortable, syscall =
 
 /** This is the commonest call, and so makes one promise of its own, where `during` and `find` would make two. */
 async function lookUp<Missing>(
-  client: Client,
+  client: DfsClient,
   operation: Operation,
   { signal }: Abortable,
   whenMissing: (operation: Operation) => Missing,
@@ -60,7 +60,7 @@ async function lookUp<Missing>(
 
 /** A folder's entries, a page at a time. */
 export async function* listPages(
-  client: Client,
+  client: DfsClient,
   path: string,
   { signal }: Abortable,
 ): AsyncGenerator<Stats[]> {
@@ -94,7 +94,7 @@ export async function* listPages(
   }
 }
 
-export async function mkdir(client: Client, path: string, options: MkdirOptions): Promise<void> {
+export async function mkdir(client: DfsClient, path: string, options: MkdirOptions): Promise<void> {
   const { recursive = false, mode = 0o777, signal } = options;
   const operation = { syscall: "mkdir", path };
   // The NameNode reports success for a folder that is already there.
@@ -104,7 +104,7 @@ export async function mkdir(client: Client, path: string, options: MkdirOptions)
   if (!result) throw new HdfsError("EIO", operation);
 }
 
-export async function rm(client: Client, path: string, options: RmOptions): Promise<void> {
+export async function rm(client: DfsClient, path: string, options: RmOptions): Promise<void> {
   const { recursive = false, force = false, signal } = options;
   const operation = { syscall: "rm", path };
   if (path === "/") throw new HdfsError("EINVAL", operation, "The root cannot be removed");
@@ -115,7 +115,7 @@ export async function rm(client: Client, path: string, options: RmOptions): Prom
 }
 
 export async function rename(
-  client: Client,
+  client: DfsClient,
   from: string,
   to: string,
   options: RenameOptions,
@@ -138,7 +138,7 @@ export async function rename(
   }
 }
 
-export async function rmdir(client: Client, path: string, options: Abortable): Promise<void> {
+export async function rmdir(client: DfsClient, path: string, options: Abortable): Promise<void> {
   const operation = { syscall: "rmdir", path };
   if (!(await stat(client, path, options, "rmdir")).isDirectory()) throw new HdfsError("ENOTDIR", operation);
   const call = client.namenode.delete({ src: path, recursive: false }, { signal: options.signal });
@@ -147,7 +147,7 @@ export async function rmdir(client: Client, path: string, options: Abortable): P
 }
 
 export async function concat(
-  client: Client,
+  client: DfsClient,
   path: string,
   sources: string[],
   { signal }: Abortable,

@@ -1,13 +1,13 @@
 import { posix } from "node:path";
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import type { Stats } from "../stats.ts";
 import { find, listPages } from "./entries.ts";
 import { compileName, expandBraces } from "./glob-pattern.ts";
 
 type Name = ReturnType<typeof compileName>;
 
-export async function* glob(client: Client, pattern: string, options: Abortable): AsyncGenerator<Stats> {
+export async function* glob(client: DfsClient, pattern: string, options: Abortable): AsyncGenerator<Stats> {
   if (pattern === "") return;
   const alternatives = new Set(expandBraces(pattern));
   const seen = new Set<string>();
@@ -23,7 +23,7 @@ export async function* glob(client: Client, pattern: string, options: Abortable)
 }
 
 async function* walk(
-  client: Client,
+  client: DfsClient,
   folder: string,
   names: Name[],
   options: Abortable,

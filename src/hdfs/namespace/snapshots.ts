@@ -1,9 +1,9 @@
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during } from "../errors.ts";
 
 export async function permitSnapshots(
-  client: Client,
+  client: DfsClient,
   syscall: "allowSnapshot" | "disallowSnapshot",
   path: string,
   { signal }: Abortable,
@@ -12,7 +12,7 @@ export async function permitSnapshots(
 }
 
 export async function createSnapshot(
-  client: Client,
+  client: DfsClient,
   path: string,
   name: string | undefined,
   { signal }: Abortable,
@@ -22,7 +22,7 @@ export async function createSnapshot(
 }
 
 export async function renameSnapshot(
-  client: Client,
+  client: DfsClient,
   path: string,
   from: string,
   to: string,
@@ -33,7 +33,7 @@ export async function renameSnapshot(
 }
 
 export async function deleteSnapshot(
-  client: Client,
+  client: DfsClient,
   path: string,
   name: string,
   { signal }: Abortable,

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError } from "../errors.ts";
 import { find, listPages, mkdir, rename, rm, stat } from "./entries.ts";
 
@@ -11,7 +11,7 @@ export interface ExpungeOptions extends Abortable {
 
 /** Gives the new path, or undefined when the trash is off or the path is in it already. */
 export async function moveToTrash(
-  client: Client,
+  client: DfsClient,
   path: string,
   { signal }: Abortable,
 ): Promise<string | undefined> {
@@ -37,7 +37,7 @@ export async function moveToTrash(
 }
 
 /** Deletes the checkpoints that have had their time, and makes one of what was trashed since the last. */
-export async function expungeTrash(client: Client, { immediate, signal }: ExpungeOptions): Promise<void> {
+export async function expungeTrash(client: DfsClient, { immediate, signal }: ExpungeOptions): Promise<void> {
   const root = trashOf(client);
   if (!(await find(client, root, { signal }, "trash"))) return;
   const cutoff = immediate ? Infinity : Date.now() - (await retentionMs(client, root, signal));
@@ -55,12 +55,16 @@ export async function expungeTrash(client: Client, { immediate, signal }: Expung
   await rename(client, `${root}/Current`, checkpoint, { overwrite: false, signal });
 }
 
-function trashOf(client: Client): string {
+function trashOf(client: DfsClient): string {
   return posix.join(client.home, ".Trash");
 }
 
 /** The NameNode's setting wins unless it is 0. */
-async function retentionMs(client: Client, path: string, signal: AbortSignal | undefined): Promise<number> {
+async function retentionMs(
+  client: DfsClient,
+  path: string,
+  signal: AbortSignal | undefined,
+): Promise<number> {
   const { trashInterval } = await during({ syscall: "trash", path }, client.serverDefaults(signal));
   return (trashInterval || client.settings.trashMinutes) * 60_000;
 }

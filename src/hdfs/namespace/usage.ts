@@ -1,6 +1,6 @@
 /** How much is stored, and how much may be. */
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 
 export type StorageType = "DISK" | "SSD" | "ARCHIVE" | "PROVIDED" | "NVDIMM" | "RAM_DISK";
@@ -55,14 +55,14 @@ export interface Quota {
 const KEEP_LIMIT = 2n ** 63n - 1n;
 const NO_LIMIT = -1n;
 
-export async function statfs(client: Client, path: string, { signal }: Abortable): Promise<StatsFs> {
+export async function statfs(client: DfsClient, path: string, { signal }: Abortable): Promise<StatsFs> {
   const call = client.namenode.getFsStats({}, { signal });
   const { capacity, used, remaining } = await during({ syscall: "statfs", path }, call);
   return { bsize: 1, blocks: capacity, bfree: remaining, bavail: remaining, used };
 }
 
 export async function contentSummary(
-  client: Client,
+  client: DfsClient,
   path: string,
   { signal }: Abortable,
 ): Promise<ContentSummary> {
@@ -83,7 +83,11 @@ export async function contentSummary(
   };
 }
 
-export async function quotaUsage(client: Client, path: string, { signal }: Abortable): Promise<QuotaUsage> {
+export async function quotaUsage(
+  client: DfsClient,
+  path: string,
+  { signal }: Abortable,
+): Promise<QuotaUsage> {
   const { usage } = await during(
     { syscall: "quotaUsage", path },
     client.namenode.getQuotaUsage({ path }, { signal }),
@@ -99,7 +103,7 @@ export async function quotaUsage(client: Client, path: string, { signal }: Abort
 }
 
 export async function setQuota(
-  client: Client,
+  client: DfsClient,
   path: string,
   quota: Quota,
   { signal }: Abortable,

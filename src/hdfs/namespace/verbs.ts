@@ -1,5 +1,5 @@
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { HdfsError } from "../errors.ts";
 import { type Mode, optionsOrMode } from "../mode.ts";
 import type { Stats } from "../stats.ts";
@@ -13,14 +13,14 @@ import * as usage from "./usage.ts";
 import * as xattrs from "./xattrs.ts";
 
 /** The half of a file system's verbs that only the NameNode takes part in. */
-export class Namespace {
+export class NamespaceOperations {
   /** `hdfs://` and the NameNode or nameservice. */
   readonly uri: string;
   readonly home: string;
-  readonly #client: Client;
+  readonly #client: DfsClient;
 
   /** @internal */
-  constructor(client: Client) {
+  constructor(client: DfsClient) {
     this.uri = client.uri;
     this.home = client.home;
     this.#client = client;

@@ -2,7 +2,7 @@
 
 import type { Abortable } from "../../base/deadline.ts";
 import { inHashOrder } from "../../formats/java/hash-order.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 import type { XAttr } from "../proto/xattr.gen.ts";
 
@@ -15,7 +15,7 @@ const SET_FLAGS = { create: 1, replace: 2, either: 3 };
 
 /** In the order that Java's client gives. */
 export async function getXattrs(
-  client: Client,
+  client: DfsClient,
   path: string,
   { signal }: Abortable,
 ): Promise<Map<string, Buffer>> {
@@ -29,7 +29,7 @@ export async function getXattrs(
 }
 
 export async function getXattr(
-  client: Client,
+  client: DfsClient,
   path: string,
   name: string,
   { signal }: Abortable,
@@ -41,13 +41,13 @@ export async function getXattr(
   return xattr.value ?? Buffer.alloc(0);
 }
 
-export async function listXattrs(client: Client, path: string, { signal }: Abortable): Promise<string[]> {
+export async function listXattrs(client: DfsClient, path: string, { signal }: Abortable): Promise<string[]> {
   const call = client.namenode.listXAttrs({ src: path }, { signal });
   return (await during({ syscall: "listxattr", path }, call)).xAttrs.map(nameOf);
 }
 
 export async function setXattr(
-  client: Client,
+  client: DfsClient,
   path: string,
   name: string,
   value: Uint8Array | string,
@@ -62,7 +62,7 @@ export async function setXattr(
 }
 
 export async function removeXattr(
-  client: Client,
+  client: DfsClient,
   path: string,
   name: string,
   { signal }: Abortable,

@@ -1,4 +1,4 @@
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { BlockMap } from "./block-map.ts";
 import type { ReadRange } from "./file-reader.ts";
 
@@ -13,7 +13,7 @@ export interface BlockLocation {
 }
 
 export async function blockLocations(
-  client: Client,
+  client: DfsClient,
   path: string,
   { start = 0, end = Infinity, signal }: ReadRange,
 ): Promise<BlockLocation[]> {

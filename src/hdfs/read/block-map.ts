@@ -1,7 +1,7 @@
 import { type Abortable, sleep } from "../../base/deadline.ts";
 import { messageOf } from "../../base/errors.ts";
 import { RemoteError } from "../../ipc/errors.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError, refuseUnsupportedLayout } from "../errors.ts";
 import type { LocatedBlock, LocatedBlocks } from "../proto/hdfs.gen.ts";
 
@@ -16,13 +16,13 @@ export class BlockMap {
   /** The bytes that could be read when the file was opened, flushed ones included. */
   readonly size: number;
   readonly isBeingWritten: boolean;
-  readonly #client: Client;
+  readonly #client: DfsClient;
   readonly #path: string;
   /** With the length that it had when the file was opened. */
   #last: LocatedBlock | undefined;
   #window: LocatedBlock[];
 
-  static async open(client: Client, path: string, { signal }: Abortable): Promise<BlockMap> {
+  static async open(client: DfsClient, path: string, { signal }: Abortable): Promise<BlockMap> {
     const { retries, waitMs } = client.settings.reads;
     for (let round = 0; ; round++) {
       const located = await locate(client, path, 0, signal);
@@ -40,7 +40,7 @@ export class BlockMap {
     }
   }
 
-  private constructor(client: Client, path: string, located: LocatedBlocks, size: number) {
+  private constructor(client: DfsClient, path: string, located: LocatedBlocks, size: number) {
     const last = located.lastBlock;
     this.size = size;
     this.isBeingWritten = located.underConstruction;
@@ -91,7 +91,7 @@ export class BlockMap {
 
 /** False while a file's last block is unfinished and the NameNode knows of no DataNode that has it. */
 export async function isLastBlockLocated(
-  client: Client,
+  client: DfsClient,
   path: string,
   { signal }: Abortable,
 ): Promise<boolean> {
@@ -100,7 +100,7 @@ export async function isLastBlockLocated(
 }
 
 async function locate(
-  client: Client,
+  client: DfsClient,
   path: string,
   offset: number,
   signal?: AbortSignal,
@@ -115,7 +115,7 @@ async function locate(
 
 /** Only its DataNodes know how much of a block that is being written has been acknowledged. */
 async function visibleLength(
-  client: Client,
+  client: DfsClient,
   path: string,
   block: LocatedBlock,
   signal?: AbortSignal,

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Abortable } from "../../base/deadline.ts";
 import { HowdahError } from "../../base/errors.ts";
 import { combineCrcs } from "../../formats/crc/combine.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import type { CombineMode } from "../conf/settings.ts";
 import { refusalOf } from "../datanodes.ts";
 import { HdfsError } from "../errors.ts";
@@ -31,7 +31,7 @@ const SUM_BYTES = { MD5CRC: 16, COMPOSITE_CRC: 4 } as const;
 
 /** Undefined for a file that was written with no checksums, or whose blocks differ in their kind. */
 export async function fileChecksum(
-  client: Client,
+  client: DfsClient,
   path: string,
   { combineMode = client.settings.combineMode, signal }: ChecksumOptions,
 ): Promise<FileChecksum | undefined> {
@@ -78,7 +78,7 @@ function composite(sums: BlockSum[], name: "CRC32" | "CRC32C"): FileChecksum {
 }
 
 async function blockSum(
-  client: Client,
+  client: DfsClient,
   choice: ReplicaChoice,
   type: BlockChecksumType,
   signal: AbortSignal | undefined,
@@ -99,7 +99,7 @@ async function blockSum(
 }
 
 async function askNode(
-  client: Client,
+  client: DfsClient,
   block: LocatedBlock,
   node: DatanodeInfo,
   blockChecksumType: BlockChecksumType,

@@ -1,6 +1,6 @@
 import { type Abortable, sleep } from "../../base/deadline.ts";
 import { codeOf, messageOf } from "../../base/errors.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { HdfsError, type Operation } from "../errors.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 import { nameOf } from "../transfer/watch.ts";
@@ -12,7 +12,7 @@ const REPORT_TIMEOUT_MS = 5000;
 export class ReplicaChoice {
   /** With the nodes and the token that the NameNode gave last. */
   block: LocatedBlock;
-  readonly #client: Client;
+  readonly #client: DfsClient;
   readonly #blocks: BlockMap;
   readonly #operation: Operation;
   /** By node, since the locations were last fetched. A damaged replica stays here. */
@@ -21,7 +21,7 @@ export class ReplicaChoice {
   /** `renewed` lasts until the new token has given some bytes. */
   #token: "trusted" | "refused" | "renewed" = "trusted";
 
-  constructor(client: Client, blocks: BlockMap, block: LocatedBlock, operation: Operation) {
+  constructor(client: DfsClient, blocks: BlockMap, block: LocatedBlock, operation: Operation) {
     this.block = block;
     this.#client = client;
     this.#blocks = blocks;

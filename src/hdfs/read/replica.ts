@@ -1,5 +1,5 @@
 import { codeOf, HowdahError } from "../../base/errors.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { refusalOf } from "../datanodes.ts";
 import { BlockOpResponse, ClientReadStatus } from "../proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
@@ -16,7 +16,7 @@ import type { BlockRange } from "./block-reader.ts";
  * Each step gives all that has arrived, since a step through each generator above costs as much as checking a packet.
  */
 export async function* readReplica(
-  client: Client,
+  client: DfsClient,
   block: LocatedBlock,
   node: DatanodeInfo,
   { start, end, verify, reuse, signal }: BlockRange,
@@ -79,7 +79,7 @@ export async function* readReplica(
 
 /** Uses a connection that an earlier read has left, if there is one. That it has gone stale is not the node's fault. */
 async function ask(
-  { datanodes, settings }: Client,
+  { datanodes, settings }: DfsClient,
   node: DatanodeInfo,
   { blockToken: token }: LocatedBlock,
   request: Buffer,

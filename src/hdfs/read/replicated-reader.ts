@@ -1,4 +1,4 @@
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import type { Operation } from "../errors.ts";
 import type { LocatedBlock } from "../proto/hdfs.gen.ts";
 import { StalledTransferError } from "../transfer/watch.ts";
@@ -9,11 +9,11 @@ import { ReplicaChoice } from "./replica-choice.ts";
 
 /** Reads blocks of which each DataNode has a whole copy. When one replica fails, the next goes on from there. */
 export class ReplicatedBlockReader implements BlockReader {
-  readonly #client: Client;
+  readonly #client: DfsClient;
   readonly #blocks: BlockMap;
   readonly #operation: Operation;
 
-  constructor(client: Client, path: string, blocks: BlockMap) {
+  constructor(client: DfsClient, path: string, blocks: BlockMap) {
     this.#client = client;
     this.#blocks = blocks;
     this.#operation = { syscall: "read", path };

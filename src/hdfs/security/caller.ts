@@ -1,7 +1,7 @@
 import { defaultUser } from "../../base/user.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
-import type { Caller, CallerOptions } from "./identity.ts";
+import type { CallerOptions, ClientIdentity } from "./identity.ts";
 import { readSecuritySettings, refuseIdleProtection } from "./settings.ts";
 
 /** Without a nameservice, tokens do not count. Nothing more is loaded for a client that has security off. */
@@ -9,7 +9,7 @@ export async function findCaller(
   conf: Configuration,
   options: CallerOptions,
   nameservice?: Nameservice,
-): Promise<Caller> {
+): Promise<ClientIdentity> {
   const settings = readSecuritySettings(conf);
   const { env } = process;
   // As in Java, who logs in with a keytab of their own does not inherit the process's tokens.

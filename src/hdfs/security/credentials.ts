@@ -13,7 +13,7 @@ import type { Nameservice } from "../conf/nameservice.ts";
 import { readIpcOptions } from "../ha/keys.ts";
 import { globMatcher } from "../namespace/glob-pattern.ts";
 import { authToLocal } from "./auth-to-local.ts";
-import type { Caller, CallerOptions } from "./identity.ts";
+import type { CallerOptions, ClientIdentity } from "./identity.ts";
 import type { SecuritySettings } from "./settings.ts";
 import { readTokenFile } from "./token-file.ts";
 import { selectToken } from "./token-service.ts";
@@ -30,7 +30,7 @@ export interface Search {
 const PRINCIPAL_KEY = "dfs.namenode.kerberos.principal";
 
 /** Gives nothing if Kerberos is off and no token is for this file system. */
-export async function findCredentials(search: Search): Promise<Caller | undefined> {
+export async function findCredentials(search: Search): Promise<ClientIdentity | undefined> {
   const { conf, settings, options, tokenFiles, nameservice } = search;
   const kerberos = options.kerberos ?? (settings.isKerberos ? kerberosOfProcess() : undefined);
   const security: ClientSecurity = {

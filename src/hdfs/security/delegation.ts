@@ -1,6 +1,6 @@
 /** A NameNode issues and renews delegation tokens only for callers who came by Kerberos. */
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 import type { Token } from "./token-file.ts";
 import { serviceOf } from "./token-service.ts";
@@ -10,11 +10,11 @@ export interface DelegationTokenOptions extends Abortable {
   renewer?: string | undefined;
 }
 
-function operationOf(client: Client, syscall: string): Operation {
+function operationOf(client: DfsClient, syscall: string): Operation {
   return { syscall, path: client.uri };
 }
 
-export async function getDelegationToken(client: Client, options: DelegationTokenOptions): Promise<Token> {
+export async function getDelegationToken(client: DfsClient, options: DelegationTokenOptions): Promise<Token> {
   const { renewer = client.user, signal } = options;
   const operation = operationOf(client, "getDelegationToken");
   const { token } = await during(operation, client.namenode.getDelegationToken({ renewer }, { signal }));
@@ -23,12 +23,20 @@ export async function getDelegationToken(client: Client, options: DelegationToke
   return { ...token, service: await serviceOf(client.nameservice, client.settings.conf) };
 }
 
-export async function renewDelegationToken(client: Client, token: Token, options: Abortable): Promise<Date> {
+export async function renewDelegationToken(
+  client: DfsClient,
+  token: Token,
+  options: Abortable,
+): Promise<Date> {
   const renewal = client.namenode.renewDelegationToken({ token }, options);
   return new Date((await during(operationOf(client, "renewDelegationToken"), renewal)).newExpiryTime);
 }
 
-export async function cancelDelegationToken(client: Client, token: Token, options: Abortable): Promise<void> {
+export async function cancelDelegationToken(
+  client: DfsClient,
+  token: Token,
+  options: Abortable,
+): Promise<void> {
   await during(
     operationOf(client, "cancelDelegationToken"),
     client.namenode.cancelDelegationToken({ token }, options),

@@ -13,7 +13,7 @@ export interface CallerOptions {
 }
 
 /** Who a client is to the NameNode, and how it proves that. */
-export interface Caller {
+export interface ClientIdentity {
   readonly user: string;
   readonly realUser?: string | undefined;
   readonly security?: ClientSecurity | undefined;

@@ -16,7 +16,7 @@ export interface TransferSecurityOptions {
   fetchKey(signal: AbortSignal | undefined): Promise<DataEncryptionKey | undefined>;
 }
 
-export interface Destination extends Abortable {
+export interface TransferTarget extends Abortable {
   readonly address: string;
   readonly port: number;
   readonly token: Token;
@@ -51,7 +51,7 @@ export class TransferSecurity {
     return { token, protection: settings.rpcProtection, allowSimple: rpc?.allowSimple ?? true };
   }
 
-  async open(to: Destination): Promise<TransferConnection> {
+  async open(to: TransferTarget): Promise<TransferConnection> {
     if (this.#isEncrypted) return this.#openWithKey(to);
     const { rpc, settings } = this.#options;
     const protection = settings.transferProtection;
@@ -66,7 +66,7 @@ export class TransferSecurity {
     throw new AuthenticationError("ERR_DOWNGRADE", message);
   }
 
-  async #openWithKey(to: Destination): Promise<TransferConnection> {
+  async #openWithKey(to: TransferTarget): Promise<TransferConnection> {
     const attempt = async (): Promise<TransferConnection> => {
       const key = await this.#currentKey(to.signal);
       return this.#handshake(to, ({ keyLogin }) => keyLogin(key));
@@ -87,7 +87,7 @@ export class TransferSecurity {
   }
 
   async #handshake(
-    to: Destination,
+    to: TransferTarget,
     loginOf: (sasl: typeof import("../transfer/sasl.ts")) => TransferLogin,
   ): Promise<TransferConnection> {
     const sasl = await import("../transfer/sasl.ts");

@@ -1,7 +1,7 @@
 /** What a data-port connection's bytes go through once SASL has ended. */
 import { createCipheriv } from "node:crypto";
 import { type SecurityLayer, wrapAll } from "../../ipc/sasl/layer.ts";
-import { FrameDecoder } from "../../ipc/wire.ts";
+import { IpcFrameDecoder } from "../../ipc/wire.ts";
 import type { StreamCipher } from "./connection.ts";
 
 /** Java wraps each write as it comes, and the largest is a packet of 16 MiB. */
@@ -9,7 +9,7 @@ const MAX_WRAPPED_BYTES = 17 * 1024 * 1024;
 
 /** Each wrapped message follows its length, an int32. */
 export function wrapped(layer: SecurityLayer): StreamCipher {
-  const frames = new FrameDecoder(MAX_WRAPPED_BYTES);
+  const frames = new IpcFrameDecoder(MAX_WRAPPED_BYTES);
   return {
     keepsChunks: true,
     seal: (bytes) =>

@@ -1,7 +1,7 @@
 import { sleep } from "../../base/deadline.ts";
 import { RemoteError } from "../../ipc/errors.ts";
 import { backoffMs } from "../../net/retry.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { HdfsError } from "../errors.ts";
 import type { DatanodeInfo, ExtendedBlock, LocatedBlock } from "../proto/hdfs.gen.ts";
 import { Pipeline, PipelineError, type Stage } from "./pipeline.ts";
@@ -34,7 +34,7 @@ const REPORT_ATTEMPTS = 40;
 
 /** The NameNode's side of one file that is being written: adding blocks, and closing. */
 export class FileBlocks {
-  readonly #client: Client;
+  readonly #client: DfsClient;
   readonly #file: OpenedFile;
   readonly #signal: AbortSignal;
   #lastEnded: ExtendedBlock | undefined;
@@ -43,7 +43,7 @@ export class FileBlocks {
   #persisted: Promise<unknown> | undefined;
   #hasStoredLength = false;
 
-  constructor(client: Client, file: OpenedFile, signal: AbortSignal) {
+  constructor(client: DfsClient, file: OpenedFile, signal: AbortSignal) {
     this.#client = client;
     this.#file = file;
     this.#signal = signal;

@@ -1,5 +1,5 @@
 import { type Abortable, untilAborted } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { HdfsError, toHdfsError } from "../errors.ts";
 import type { BlockWriter, BlockWriterFactory } from "./block-writer.ts";
 import { toBytes } from "./data.ts";
@@ -27,7 +27,7 @@ export class FileWriter {
   #isEndKnown = false;
 
   /** @internal */
-  constructor(client: Client, file: OpenedFile, createBlockWriter: BlockWriterFactory) {
+  constructor(client: DfsClient, file: OpenedFile, createBlockWriter: BlockWriterFactory) {
     this.path = file.path;
     this.ino = file.fileId ?? 0;
     this.replication = file.replication;

@@ -1,7 +1,7 @@
 /** The ways to get a writer: a new file, or the end of one that exists. */
 import type { Abortable } from "../../base/deadline.ts";
 import { codeOf } from "../../base/errors.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError, refuseUnsupportedLayout } from "../errors.ts";
 import { CreateFlag } from "../flags.ts";
 import { type Mode, parseMode } from "../mode.ts";
@@ -33,7 +33,7 @@ export interface CreateOptions extends Abortable {
 const MOST_REPLICAS = 32_767;
 
 export async function openWriter(
-  client: Client,
+  client: DfsClient,
   path: string,
   flag: string,
   options: CreateOptions,
@@ -44,7 +44,7 @@ export async function openWriter(
 }
 
 async function create(
-  client: Client,
+  client: DfsClient,
   path: string,
   overwrite: boolean,
   options: CreateOptions,
@@ -83,7 +83,7 @@ async function create(
   });
 }
 
-async function appendOrCreate(client: Client, path: string, options: CreateOptions): Promise<FileWriter> {
+async function appendOrCreate(client: DfsClient, path: string, options: CreateOptions): Promise<FileWriter> {
   const operation = { syscall: "open", path };
   // Looking first means that a file which must be refused is not left open.
   const call = client.namenode.getFileInfo({ src: path }, { signal: options.signal });
@@ -99,7 +99,7 @@ async function appendOrCreate(client: Client, path: string, options: CreateOptio
   });
 }
 
-async function append(client: Client, path: string, options: CreateOptions): Promise<FileWriter> {
+async function append(client: DfsClient, path: string, options: CreateOptions): Promise<FileWriter> {
   const { newBlock = false, signal } = options;
   const operation = { syscall: "open", path };
   await client.datanodes.checkProtection(operation, signal);
@@ -122,7 +122,7 @@ async function append(client: Client, path: string, options: CreateOptions): Pro
 }
 
 async function underLease(
-  client: Client,
+  client: DfsClient,
   { syncBlocks = false }: CreateOptions,
   open: (holder: string) => Promise<OpenedFile>,
 ): Promise<FileWriter> {

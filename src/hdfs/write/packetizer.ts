@@ -3,7 +3,7 @@ import { BufferPool } from "../transfer/buffer-pool.ts";
 import { computeSums, sumsLength } from "../transfer/checksum.ts";
 import { MAX_PACKET_BYTES, NO_BYTES, type Packet } from "../transfer/packet.ts";
 
-export interface Layout {
+export interface PacketLayout {
   readonly blockSize: number;
   readonly packetSize: number;
   readonly checksum: Checksum;
@@ -30,7 +30,7 @@ export function releaseData({ buffer, byteOffset, length }: Buffer): void {
  * boundary and is only ever added to. Packets are views of it, so they stay valid until they are acknowledged.
  */
 export class Packetizer {
-  readonly #layout: Layout;
+  readonly #layout: PacketLayout;
   readonly #emit: (packet: Packet) => void;
   #buffer = NO_BYTES;
   #filled = 0;
@@ -44,7 +44,7 @@ export class Packetizer {
   #syncsBlocks: boolean;
 
   /** `blockLength` is what the first block holds already. */
-  constructor(layout: Layout, emit: (packet: Packet) => void, blockLength = 0) {
+  constructor(layout: PacketLayout, emit: (packet: Packet) => void, blockLength = 0) {
     this.#blockLength = blockLength;
     this.#layout = layout;
     this.#emit = emit;

@@ -5,7 +5,7 @@
  * node alone. A pipeline is never repaired, only replaced; `replicated-writer.ts` says why that loses no byte.
  */
 import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { describeRefusal } from "../datanodes.ts";
 import {
   BlockOpResponse,
@@ -62,7 +62,7 @@ export class Pipeline {
 
   /** `signal` ends the setup, and every later wait. `hasStalled` says that the setup before did, so this one has time. */
   static async open(
-    client: Client,
+    client: DfsClient,
     { holder, blockSize }: { holder: string; blockSize: number },
     block: LocatedBlock,
     stage: Stage,
@@ -202,7 +202,7 @@ export function keepingNodes(block: LocatedBlock, keeps: (node: DatanodeInfo) =>
  * answer too. To the replicas this is one more setup that failed half way, which the next generation stamp overrides.
  */
 async function findHungNode(
-  { datanodes, settings }: Client,
+  { datanodes, settings }: DfsClient,
   block: LocatedBlock,
   requestFor: (chain: LocatedBlock) => Buffer,
   signal: AbortSignal,

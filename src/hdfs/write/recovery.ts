@@ -2,7 +2,7 @@ import { sleep } from "../../base/deadline.ts";
 import { messageOf, TransportError } from "../../base/errors.ts";
 import { RemoteError } from "../../ipc/errors.ts";
 import { backoffMs } from "../../net/retry.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { HdfsError } from "../errors.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 import { nameOf } from "../transfer/watch.ts";
@@ -11,7 +11,7 @@ import { keepingNodes, Pipeline, PipelineError, type Stage } from "./pipeline.ts
 import { Replacement } from "./replacement.ts";
 
 /** How far a block has got. Each replica holds at least what was acknowledged, and at most what was sent. */
-export interface Progress {
+export interface BlockProgress {
   readonly stage: Stage["stage"];
   readonly acknowledged: number;
   readonly sent: number;
@@ -27,11 +27,11 @@ const RESTART_BACKOFF = { baseMs: 100, maxMs: 2000 };
  */
 export class Recovery {
   readonly replacement: Replacement;
-  readonly #client: Client;
+  readonly #client: DfsClient;
   readonly #file: OpenedFile;
   readonly #signal: AbortSignal;
 
-  constructor(client: Client, file: OpenedFile, signal: AbortSignal) {
+  constructor(client: DfsClient, file: OpenedFile, signal: AbortSignal) {
     this.replacement = new Replacement(client, file, signal);
     this.#client = client;
     this.#file = file;
@@ -42,7 +42,7 @@ export class Recovery {
   async after(
     failure: PipelineError,
     block: LocatedBlock,
-    progress: Progress,
+    progress: BlockProgress,
     isRepeated: boolean,
   ): Promise<Pipeline> {
     // The link to the first node also fails when a later node does, or this process stalls. A new setup shows who is gone.
@@ -62,7 +62,7 @@ export class Recovery {
   }
 
   /** Drops each node that fails. One that has said that it is restarting, or is the only one left, is given time. */
-  async reopen(located: LocatedBlock, progress: Progress, earlier?: PipelineError): Promise<Pipeline> {
+  async reopen(located: LocatedBlock, progress: BlockProgress, earlier?: PipelineError): Promise<Pipeline> {
     let block: LocatedBlock = { ...located, b: { ...located.b, numBytes: progress.acknowledged } };
     if (block.locs.length === 0) {
       throw new HdfsError(
@@ -108,7 +108,7 @@ export class Recovery {
 
   async #setUp(
     block: LocatedBlock,
-    { stage, acknowledged, sent }: Progress,
+    { stage, acknowledged, sent }: BlockProgress,
     hasStalled: boolean,
   ): Promise<Pipeline> {
     const { namenode } = this.#client;

@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { messageOf } from "../../base/errors.ts";
 import { backoffMs } from "../../net/retry.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { describeRefusal } from "../datanodes.ts";
 import { BlockOpResponse } from "../proto/data-transfer.gen.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
@@ -19,7 +19,7 @@ const SLOW_LINK_BYTES_PER_MS = 50;
 
 /** Brings a pipeline that is short of DataNodes back to the file's replication, where the policy asks for that. */
 export class Replacement {
-  readonly #client: Client;
+  readonly #client: DfsClient;
   readonly #file: OpenedFile;
   readonly #signal: AbortSignal;
   /** How often a spare has been looked for since the pipeline was last whole. */
@@ -29,7 +29,7 @@ export class Replacement {
   /** Whether others may be relying on the bytes of the unfinished block: it was flushed, or appended to. */
   isReliedOn: boolean;
 
-  constructor(client: Client, file: OpenedFile, signal: AbortSignal) {
+  constructor(client: DfsClient, file: OpenedFile, signal: AbortSignal) {
     this.#client = client;
     this.#file = file;
     this.#signal = signal;

@@ -12,7 +12,7 @@
  * marks the others' replicas as stale, and the streamer resends those packets. A DataNode skips bytes that it has.
  */
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import type { BlockWriter } from "./block-writer.ts";
 import type { FileBlocks, OpenedFile } from "./file-blocks.ts";
 import { Packetizer } from "./packetizer.ts";
@@ -31,7 +31,7 @@ export class ReplicatedBlockWriter implements BlockWriter {
   readonly #streamer: Streamer;
   readonly #packets: Packetizer;
 
-  constructor(client: Client, { file, blocks, life, syncBlocks }: ReplicatedWriterOptions) {
+  constructor(client: DfsClient, { file, blocks, life, syncBlocks }: ReplicatedWriterOptions) {
     this.#recovery = new Recovery(client, file, life.signal);
     this.#streamer = new Streamer(file, blocks, this.#recovery, life);
     const layout = { ...client.settings, blockSize: file.blockSize, syncBlocks };

@@ -1,6 +1,6 @@
 import { type Abortable, sleep } from "../../base/deadline.ts";
 import { backoffMs } from "../../net/retry.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { during, HdfsError } from "../errors.ts";
 import { isFileClosed } from "./lease-recovery.ts";
 
@@ -14,7 +14,7 @@ const MOST_POLLS = 600;
 
 /** True means that the file is closed again. A cut inside a block keeps it open until the DataNodes have made it. */
 export async function truncate(
-  client: Client,
+  client: DfsClient,
   path: string,
   newLength: number,
   { wait = true, signal }: TruncateOptions,

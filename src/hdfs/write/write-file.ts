@@ -1,5 +1,5 @@
 import type { Abortable } from "../../base/deadline.ts";
-import type { Client } from "../client.ts";
+import type { DfsClient } from "../client.ts";
 import { toBytes } from "./data.ts";
 import type { FileWriter } from "./file-writer.ts";
 import { type CreateOptions, openWriter, type WriteFlag } from "./open.ts";
@@ -18,7 +18,7 @@ export const SLICE_BYTES: number = 1024 * 1024;
 
 /** Writes `data` and closes the file. If either side fails, the file is abandoned. */
 export async function writeFile(
-  client: Client,
+  client: DfsClient,
   path: string,
   defaultFlag: WriteFlag,
   data: FileData,

@@ -7,7 +7,7 @@ import { diagnostics } from "../diagnostics.ts";
 import { AuthenticationError, RemoteError } from "../errors.ts";
 import type { CallOptions, Method } from "../service.ts";
 import { encodeRequest } from "../wire.ts";
-import type { Connection } from "./connection.ts";
+import type { IpcClientConnection } from "./connection.ts";
 import { loginDelayMs } from "./policies.ts";
 import type { ConnectionPool } from "./pool.ts";
 import type { Answer, FailoverProvider, SendOptions } from "./providers.ts";
@@ -21,11 +21,11 @@ export interface Binding {
   readonly target: Uint8Array;
   readonly route: SharedRoute<FailoverProvider>;
   readonly policy: RetryPolicy;
-  connectionTo(address: Address): Connection;
+  connectionTo(address: Address): IpcClientConnection;
 }
 
 /** One call through all of its attempts, which share its id so that the server can tell a retry. */
-export class Call implements RetriedCall<FailoverProvider, Answer> {
+export class OutgoingCall implements RetriedCall<FailoverProvider, Answer> {
   readonly route: Route<FailoverProvider>;
   readonly policy: RetryPolicy;
   readonly repeatable: boolean;

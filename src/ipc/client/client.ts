@@ -5,14 +5,14 @@ import { diagnostics } from "../diagnostics.ts";
 import { RequestHeader } from "../proto/headers.gen.ts";
 import type { ClientSecurity } from "../security.ts";
 import type { CallOptions, Method, Service, Stub } from "../service.ts";
-import { type Binding, Call } from "./call.ts";
-import type { Connection } from "./connection.ts";
-import { type Caller, type ClientSettings, clientSettings, type IpcClientOptions } from "./options.ts";
+import { type Binding, OutgoingCall } from "./call.ts";
+import type { IpcClientConnection } from "./connection.ts";
+import { type ClientSettings, clientSettings, type IpcCaller, type IpcClientOptions } from "./options.ts";
 import { failoverPolicy, neverTwice, reconnectOnce } from "./policies.ts";
 import { ConnectionPool } from "./pool.ts";
 import { configuredProvider, type FailoverProvider } from "./providers.ts";
 
-export interface StubOptions extends Caller {
+export interface StubOptions extends IpcCaller {
   /** Default: `failoverPolicy()` for a provider, and `reconnectOnce` for an address. */
   retry?: RetryPolicy | undefined;
 }
@@ -74,7 +74,7 @@ export class IpcClient {
       let binding: Binding | undefined;
       return async (request: unknown, callOptions: CallOptions = {}): Promise<unknown> => {
         binding ??= { ...shared, method, target: RequestHeader.encode(target) };
-        const { body } = await callWithRetries(new Call(binding, request, callOptions));
+        const { body } = await callWithRetries(new OutgoingCall(binding, request, callOptions));
         return method.response.decode(body);
       };
     };
@@ -92,7 +92,7 @@ export class IpcClient {
     this.close();
   }
 
-  #connector(protocol: string, caller: Caller): (address: Address) => Connection {
+  #connector(protocol: string, caller: IpcCaller): (address: Address) => IpcClientConnection {
     const { user = this.#settings.user, realUser = this.#settings.realUser } = caller;
     const { security = this.#settings.security } = caller;
     const securityId = security && idOf(security);

@@ -34,13 +34,13 @@ export interface ConnectionId {
   readonly security: ClientSecurity | undefined;
 }
 
-export interface Request {
+export interface IpcRequest {
   readonly callId: number;
   readonly method: string;
   readonly frame: Buffer;
 }
 
-interface Link {
+interface OpenSocket {
   readonly socket: Socket;
   readonly idle: NodeJS.Timeout;
   readonly ping: NodeJS.Timeout;
@@ -48,7 +48,7 @@ interface Link {
 }
 
 /** One connection to one server, from the dial to the close. It is never opened again. */
-export class Connection {
+export class IpcClientConnection {
   readonly #id: ConnectionId;
   readonly #address: string;
   readonly #clientId: Buffer;
@@ -58,7 +58,7 @@ export class Connection {
   readonly #closed = new AbortController();
   readonly #opening: Promise<void>;
   readonly #stall: StallWatch | undefined;
-  #link: Link | undefined;
+  #link: OpenSocket | undefined;
   /** Calls that are waiting for the dial, for a slot or for a reply. */
   #users = 0;
   #hasHeard = false;
@@ -85,7 +85,7 @@ export class Connection {
     this.#opening = this.#open().catch((error: unknown) => this.#fail(error));
   }
 
-  call(request: Request, { signal, timeoutMs = this.#settings.timeoutMs }: CallOptions): Promise<Answer> {
+  call(request: IpcRequest, { signal, timeoutMs = this.#settings.timeoutMs }: CallOptions): Promise<Answer> {
     if (this.#users++ === 0) this.#link?.socket.ref();
     this.#stall?.called();
     // Nearly every call can go at once, and each promise on its way is a twentieth of its cost.
@@ -133,7 +133,7 @@ export class Connection {
   /** Gives nothing if the server does without authentication, and the caller allows that. */
   async #authenticate(
     security: ClientSecurity,
-    write: Link["write"],
+    write: OpenSocket["write"],
     socket: Socket,
   ): Promise<Proven | undefined> {
     const { authenticate } = await import("../sasl/client.ts");
@@ -169,7 +169,11 @@ export class Connection {
     return encodeRequest({ callId, clientId: this.#clientId, retryCount: NO_RETRY_COUNT }, ...parts);
   }
 
-  async #sendInTurn(request: Request, timeoutMs: number, signal: AbortSignal | undefined): Promise<Answer> {
+  async #sendInTurn(
+    request: IpcRequest,
+    timeoutMs: number,
+    signal: AbortSignal | undefined,
+  ): Promise<Answer> {
     let hasSlot = false;
     try {
       if (!this.#link) await untilAborted(this.#opening, signal);
@@ -191,7 +195,7 @@ export class Connection {
   }
 
   /** For a call that holds a slot. */
-  #send(request: Request, timeoutMs: number, signal: AbortSignal | undefined): Promise<Answer> {
+  #send(request: IpcRequest, timeoutMs: number, signal: AbortSignal | undefined): Promise<Answer> {
     const repliesBefore = this.#repliesReceived;
     const onTimeout = (): TransportError => {
       const error = this.#timeout(request, timeoutMs, true);
@@ -227,7 +231,7 @@ export class Connection {
   }
 
   /** Callers who each give up sooner than the client's own timeout would otherwise keep a dead connection. */
-  #closeIfSilent(request: Request): void {
+  #closeIfSilent(request: IpcRequest): void {
     const { timeoutMs } = this.#settings;
     if (this.#silentSince !== undefined && performance.now() - this.#silentSince >= timeoutMs)
       this.#fail(this.#timeout(request, timeoutMs, true));
@@ -283,7 +287,7 @@ export class Connection {
     this.#fail(this.#error("ERR_CONNECTION_LOST", message, true));
   }
 
-  #timeout({ method }: Request, timeoutMs: number, mayHaveRun: boolean): TransportError {
+  #timeout({ method }: IpcRequest, timeoutMs: number, mayHaveRun: boolean): TransportError {
     const message = `${this.#address} did not answer ${method} in ${timeoutMs} ms. It may be overloaded or cut off.`;
     return this.#error("ERR_TIMEOUT", message, mayHaveRun);
   }

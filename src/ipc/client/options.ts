@@ -5,7 +5,7 @@ import type { ClientSecurity } from "../security.ts";
 import { MAX_FRAME_BYTES } from "../wire.ts";
 import type { StallOptions } from "./stall-watch.ts";
 
-export interface Caller {
+export interface IpcCaller {
   /** Default: `HADOOP_USER_NAME`, or else the name of the process's user. */
   user?: string | undefined;
   /** The user who acts for `user`, as a proxy. */
@@ -14,7 +14,7 @@ export interface Caller {
   security?: ClientSecurity | undefined;
 }
 
-export interface IpcClientOptions extends Caller {
+export interface IpcClientOptions extends IpcCaller {
   /** Bounds each attempt of a call, from when it has a connection. Default: 120,000. */
   timeoutMs?: number | undefined;
   /** Bounds each try to connect. Default: 20,000. */
@@ -48,7 +48,7 @@ const DEFAULTS = {
   maxReplyBytes: MAX_FRAME_BYTES,
 };
 
-export type ClientSettings = typeof DEFAULTS & Caller & { user: string; stall: StallOptions | undefined };
+export type ClientSettings = typeof DEFAULTS & IpcCaller & { user: string; stall: StallOptions | undefined };
 
 export function clientSettings(options: IpcClientOptions): ClientSettings {
   // In Hadoop's keys 0 means no limit. Here it would fail every call, or ping without pause.

@@ -3,7 +3,7 @@ import { Reader } from "../../formats/protobuf/reader.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import { RpcResponseHeader } from "../proto/headers.gen.ts";
 import type { Wrapping } from "../sasl/wrapping.ts";
-import { FrameDecoder } from "../wire.ts";
+import { IpcFrameDecoder } from "../wire.ts";
 import type { Answer } from "./providers.ts";
 
 export interface Reply {
@@ -21,7 +21,7 @@ const WRONG_PEERS: [firstBytes: string, what: string][] = [
 
 /** Turns what one server sends into replies. */
 export class ReplyDecoder {
-  readonly #frames: FrameDecoder;
+  readonly #frames: IpcFrameDecoder;
   readonly #address: string;
   readonly #clientId: Buffer;
   /** Set once SASL has agreed on integrity or privacy. */
@@ -29,7 +29,7 @@ export class ReplyDecoder {
   #hasReplied = false;
 
   constructor(address: string, clientId: Buffer, maxReplyBytes: number) {
-    this.#frames = new FrameDecoder(maxReplyBytes);
+    this.#frames = new IpcFrameDecoder(maxReplyBytes);
     this.#address = address;
     this.#clientId = clientId;
   }

@@ -13,7 +13,7 @@ import { type Agreement, badHandshake, protectionsOf } from "./layer.ts";
 import { canonicalName, withHost } from "./principal.ts";
 import { Wrapping } from "./wrapping.ts";
 
-export interface Channel {
+export interface SaslTransport {
   readonly address: Address;
   /** The address that was reached. */
   readonly ip: string | undefined;
@@ -30,7 +30,10 @@ export interface Proven {
 }
 
 /** Gives nothing if the server has security off, and `allowSimple` is set. */
-export async function authenticate(security: ClientSecurity, channel: Channel): Promise<Proven | undefined> {
+export async function authenticate(
+  security: ClientSecurity,
+  channel: SaslTransport,
+): Promise<Proven | undefined> {
   try {
     return await new Handshake(security, channel).run();
   } catch (error) {
@@ -44,9 +47,9 @@ export async function authenticate(security: ClientSecurity, channel: Channel): 
 
 class Handshake {
   readonly #security: ClientSecurity;
-  readonly #channel: Channel;
+  readonly #channel: SaslTransport;
 
-  constructor(security: ClientSecurity, channel: Channel) {
+  constructor(security: ClientSecurity, channel: SaslTransport) {
     this.#security = security;
     this.#channel = channel;
   }

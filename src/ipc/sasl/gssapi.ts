@@ -25,7 +25,7 @@ const NOTHING = Buffer.alloc(0);
 /** `principal` is the client's. */
 type Outcome = Agreement & { readonly principal: string };
 
-class Context {
+class GssContext {
   readonly handle: Handle;
   readonly #gss: Gss;
 
@@ -71,7 +71,7 @@ export async function* initiate(
   levels: readonly Protection[],
 ): AsyncGenerator<Buffer, Outcome, Buffer> {
   const { credential, context, request } = await login.use(async (credential) => {
-    const context = new Context(credential.gss);
+    const context = new GssContext(credential.gss);
     const request = await credential.gss.initiate(context.handle, credential.handle, server, NOTHING);
     return { credential, context, request };
   }, server);
@@ -91,7 +91,7 @@ export function* accept(
   request: Buffer,
   levels: readonly Protection[],
 ): Generator<Buffer, Outcome, Buffer> {
-  const context = new Context(gss);
+  const context = new GssContext(gss);
   let step: ReturnType<Gss["accept"]>;
   try {
     step = gss.accept(context.handle, handle, request);

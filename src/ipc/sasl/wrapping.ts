@@ -1,6 +1,6 @@
 import { Reader } from "../../formats/protobuf/reader.ts";
 import { RpcRequestHeader, RpcResponseHeader, RpcSasl } from "../proto/headers.gen.ts";
-import { CallId, encodeRequest, encodeResponse, FrameDecoder, NO_RETRY_COUNT } from "../wire.ts";
+import { CallId, encodeRequest, encodeResponse, IpcFrameDecoder, NO_RETRY_COUNT } from "../wire.ts";
 import { type SecurityLayer, tampered, wrapAll } from "./layer.ts";
 
 const callId = CallId.sasl;
@@ -21,7 +21,7 @@ const SIDES = {
 export class Wrapping {
   readonly #layer: SecurityLayer;
   readonly #side: (typeof SIDES)[keyof typeof SIDES];
-  readonly #inner = new FrameDecoder(0);
+  readonly #inner = new IpcFrameDecoder(0);
 
   constructor(layer: SecurityLayer, side: keyof typeof SIDES) {
     this.#layer = layer;
@@ -40,7 +40,7 @@ export class Wrapping {
   }
 
   /** The next frame inside those of `outer`, and under the same limit. */
-  next(outer: FrameDecoder): Buffer | undefined {
+  next(outer: IpcFrameDecoder): Buffer | undefined {
     this.#inner.maxFrameBytes = outer.maxFrameBytes;
     for (;;) {
       const frame = this.#inner.next();

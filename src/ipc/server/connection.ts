@@ -11,23 +11,23 @@ import { FRAMES_PER_WRITE } from "../wire.ts";
 import type { ServerSettings } from "./options.ts";
 import { type IncomingCall, Session } from "./session.ts";
 
-export interface Call extends IncomingCall {
-  readonly connection: Connection;
+export interface QueuedCall extends IncomingCall {
+  readonly connection: IpcServerConnection;
   readonly receivedAt: number;
   readonly level: number;
 }
 
 /** Where a connection hands its calls. */
-export interface Intake {
+export interface CallQueue {
   levelFor(user: string, now: number): number;
   /** False when there is no room; the intake then calls `advance` once there may be. */
-  admit(call: Call): boolean;
+  admit(call: QueuedCall): boolean;
 }
 
 /** What a server's connections share. */
-export interface ServerParts {
+export interface IpcServerParts {
   readonly settings: ServerSettings;
-  readonly intake: Intake;
+  readonly intake: CallQueue;
   readonly sasl: SaslServer | undefined;
   /** Peers that have not been let in have a budget of their own, so that they cannot crowd out those that have. */
   readonly budgets: { readonly setup: FrameBudget; readonly calls: FrameBudget };
@@ -39,17 +39,17 @@ const MAX_UNSENT_BYTES = 1024 * 1024;
 const LINGER_MS = 2_000;
 
 /** One client's socket. It is read only while its calls can move on, so a full server pushes back over TCP. */
-export class Connection {
+export class IpcServerConnection {
   readonly peer: Address;
   readonly #socket: Socket;
   readonly #writer: CoalescingWriter;
   readonly #session: Session;
   readonly #settings: ServerSettings;
-  readonly #intake: Intake;
-  readonly #budgets: ServerParts["budgets"];
+  readonly #intake: CallQueue;
+  readonly #budgets: IpcServerParts["budgets"];
   readonly #closed = new AbortController();
   /** Calls that were read, and are neither in the call queue nor running. */
-  readonly #held = new Fifo<Call>();
+  readonly #held = new Fifo<QueuedCall>();
   readonly #openedAt = performance.now();
   #activeAt = this.#openedAt;
   /** The frame that the client is in the middle of, by its number, and since when it has been waited for. */
@@ -60,7 +60,7 @@ export class Connection {
   #isDraining = false;
   #isClosed = false;
 
-  constructor(socket: Socket, { settings, intake, sasl, budgets }: ServerParts) {
+  constructor(socket: Socket, { settings, intake, sasl, budgets }: IpcServerParts) {
     this.peer = { host: socket.remoteAddress?.replace(/^::ffff:/, "") ?? "", port: socket.remotePort ?? 0 };
     this.#socket = socket;
     this.#writer = new CoalescingWriter(socket, FRAMES_PER_WRITE);
@@ -120,7 +120,7 @@ export class Connection {
   }
 
   /** Takes back a queued call, until the client has read its replies. */
-  hold(call: Call): void {
+  hold(call: QueuedCall): void {
     this.#held.push(call);
   }
 
@@ -188,7 +188,7 @@ export class Connection {
     this.destroy();
   }
 
-  #readCall(): Call | undefined {
+  #readCall(): QueuedCall | undefined {
     while (!this.#isDraining) {
       const step = this.#session.next();
       if (!step) break;

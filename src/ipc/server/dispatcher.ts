@@ -1,25 +1,25 @@
 import { JavaClass, RemoteError } from "../errors.ts";
-import type { Call, Connection, Intake } from "./connection.ts";
+import type { CallQueue, IpcServerConnection, QueuedCall } from "./connection.ts";
 import { FairCallQueue } from "./fair-queue.ts";
 import { invoke } from "./invoke.ts";
 import type { ServerSettings } from "./options.ts";
 import { encodeFailure, encodeSuccess, isFatal } from "./responses.ts";
 import type { RetryCache } from "./retry-cache.ts";
-import type { Endpoint, Router } from "./router.ts";
+import type { Endpoint, MethodRouter } from "./router.ts";
 import { DecayScheduler, firstComeFirstServed, type Scheduler } from "./scheduler.ts";
 
 /** The call queue and the handlers that serve it. */
-export class Dispatcher implements Intake {
-  readonly #router: Router;
+export class Dispatcher implements CallQueue {
+  readonly #router: MethodRouter;
   readonly #retryCache: RetryCache;
   readonly #settings: ServerSettings;
   readonly #scheduler: Scheduler;
-  readonly #queue: FairCallQueue<Call>;
+  readonly #queue: FairCallQueue<QueuedCall>;
   /** For each level, the connections that found it full, in the order in which they get its next free place. */
-  readonly #blocked: Set<Connection>[];
+  readonly #blocked: Set<IpcServerConnection>[];
   #running = 0;
 
-  constructor(router: Router, retryCache: RetryCache, settings: ServerSettings) {
+  constructor(router: MethodRouter, retryCache: RetryCache, settings: ServerSettings) {
     const { fairQueue, queueSize } = settings;
     this.#router = router;
     this.#retryCache = retryCache;
@@ -35,7 +35,7 @@ export class Dispatcher implements Intake {
     return this.#scheduler.levelFor(user, now);
   }
 
-  admit(call: Call): boolean {
+  admit(call: QueuedCall): boolean {
     const { backoff } = this.#settings;
     if (backoff && this.#scheduler.shouldShed(call.level)) {
       this.#backOff(call);
@@ -51,14 +51,14 @@ export class Dispatcher implements Intake {
   }
 
   /** As in Java, a caller on the lowest level also loses its connection. */
-  #backOff({ header, connection, level }: Call): void {
+  #backOff({ header, connection, level }: QueuedCall): void {
     const className = this.#settings.backoff === "failover" ? JavaClass.standby : JavaClass.retriable;
     const fatal = level === this.#blocked.length - 1;
     const error = new RemoteError(className, "Server too busy", { detail: "ERROR_RPC_SERVER", fatal });
     this.#fail(connection, header, error);
   }
 
-  #fail(connection: Connection, header: Call["header"], error: unknown): void {
+  #fail(connection: IpcServerConnection, header: QueuedCall["header"], error: unknown): void {
     connection.answer(encodeFailure(header, error));
     if (isFatal(error)) connection.end();
   }
@@ -79,7 +79,7 @@ export class Dispatcher implements Intake {
     }
   }
 
-  async #run(call: Call, endpoint: Endpoint): Promise<void> {
+  async #run(call: QueuedCall, endpoint: Endpoint): Promise<void> {
     const { connection, header, receivedAt } = call;
     const { stats } = endpoint;
     const startedAt = performance.now();

@@ -2,12 +2,16 @@ import { messageOf } from "../../base/errors.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import type { CallContext } from "../service.ts";
 import { CLIENT_ID_BYTES } from "../wire.ts";
-import type { Call } from "./connection.ts";
+import type { QueuedCall } from "./connection.ts";
 import type { RetryCache } from "./retry-cache.ts";
 import type { Endpoint } from "./router.ts";
 
 /** Decodes a call's parameter, runs its handler, and gives the encoded result. It may also throw at once. */
-export function invoke(call: Call, { method, handler }: Endpoint, cache: RetryCache): Promise<Uint8Array> {
+export function invoke(
+  call: QueuedCall,
+  { method, handler }: Endpoint,
+  cache: RetryCache,
+): Promise<Uint8Array> {
   const { identity, connection } = call;
   const retryKey = method.atMostOnce ? retryKeyOf(call) : undefined;
   const { peer, signal } = connection;
@@ -40,7 +44,7 @@ export function invoke(call: Call, { method, handler }: Endpoint, cache: RetryCa
  * A client with an empty id has asked for no retry cache. An id is no secret, so the key of a caller who has
  * authenticated names the user too. Any other caller could claim the name along with the id.
  */
-function retryKeyOf({ header: { clientId, callId }, identity }: Call): string | undefined {
+function retryKeyOf({ header: { clientId, callId }, identity }: QueuedCall): string | undefined {
   if (clientId.length === 0) return undefined;
   if (clientId.length === CLIENT_ID_BYTES) {
     const key = `${clientId.toString("base64url")}:${callId}`;

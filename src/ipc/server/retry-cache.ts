@@ -7,7 +7,7 @@ export interface RetryCacheOptions {
   maxEntries?: number | undefined;
 }
 
-interface Entry {
+interface CachedReply {
   /** As a string, which takes a fraction of a small Buffer's memory and pins no larger one. */
   readonly result: string;
   readonly time: number;
@@ -20,10 +20,10 @@ interface Entry {
 export class RetryCache {
   readonly #limits: { ttlMs: number; maxEntries: number };
   readonly #running = new Map<string, Promise<unknown>>();
-  readonly #done = new Map<string, Entry>();
+  readonly #done = new Map<string, CachedReply>();
   /** A Map's iterator sees later additions, and unlike a new one need not pass over what was deleted. */
   #oldestFirst = this.#done.entries();
-  #oldest: [string, Entry] | undefined;
+  #oldest: [string, CachedReply] | undefined;
 
   constructor(options: RetryCacheOptions = {}) {
     this.#limits = withDefaults({ ttlMs: 600_000, maxEntries: 100_000 }, options);
@@ -61,7 +61,7 @@ export class RetryCache {
   #evict(): void {
     const { ttlMs, maxEntries } = this.#limits;
     while (this.#done.size > 0) {
-      this.#oldest ??= this.#oldestFirst.next().value as [string, Entry];
+      this.#oldest ??= this.#oldestFirst.next().value as [string, CachedReply];
       const [key, { time }] = this.#oldest;
       if (this.#done.size <= maxEntries && Date.now() - time < ttlMs) return;
       this.#done.delete(key);

@@ -21,7 +21,7 @@ export interface Endpoint {
 }
 
 /** Finds the handler for the protocol, version and method that a call names. */
-export class Router {
+export class MethodRouter {
   readonly endpoints: Endpoint[] = [];
   readonly #protocols = new Map<string, Map<number, Map<string, Endpoint>>>();
 

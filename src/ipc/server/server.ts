@@ -3,14 +3,14 @@ import { type Abortable, watchDeadline } from "../../base/deadline.ts";
 import { FrameBudget } from "../../base/frame-budget.ts";
 import type { Address } from "../../net/address.ts";
 import { listen } from "../../net/listen.ts";
-import { Connection } from "./connection.ts";
+import { IpcServerConnection } from "./connection.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { type IpcServerOptions, serverSettings } from "./options.ts";
 import { protocolInfo } from "./protocol-info.ts";
 import { RetryCache } from "./retry-cache.ts";
-import { type MethodStats, Router } from "./router.ts";
+import { MethodRouter, type MethodStats } from "./router.ts";
 
-export interface CloseOptions extends Abortable {
+export interface IpcCloseOptions extends Abortable {
   /** How long calls that have arrived get to finish. Default: 10,000. */
   timeoutMs?: number | undefined;
 }
@@ -20,7 +20,7 @@ export interface IpcServer extends AsyncDisposable {
   /** Calls, errors, and queue and processing time for each method that has been called. */
   stats(): MethodStats[];
   /** Takes no new calls, answers those that have arrived, and at the deadline cuts what is left. */
-  close(options?: CloseOptions): Promise<void>;
+  close(options?: IpcCloseOptions): Promise<void>;
 }
 
 const MAX_SETUP_BYTES = 32 * 1024 * 1024;
@@ -29,16 +29,16 @@ const MAX_SETUP_BYTES = 32 * 1024 * 1024;
 export async function createIpcServer(options: IpcServerOptions): Promise<IpcServer> {
   const settings = serverSettings(options);
   const sasl = options.security && (await (await import("../sasl/server.ts")).saslServer(options.security));
-  const router = new Router([protocolInfo(options.services), ...options.services]);
+  const router = new MethodRouter([protocolInfo(options.services), ...options.services]);
   const dispatcher = new Dispatcher(router, options.retryCache ?? new RetryCache(), settings);
   const budgets = {
     setup: new FrameBudget(MAX_SETUP_BYTES),
     calls: new FrameBudget(settings.maxUnfinishedBytes),
   };
-  const connections = new Set<Connection>();
+  const connections = new Set<IpcServerConnection>();
 
   const server = createServer({ noDelay: true, keepAlive: true }, (socket: Socket) => {
-    const connection = new Connection(socket, { settings, intake: dispatcher, sasl, budgets });
+    const connection = new IpcServerConnection(socket, { settings, intake: dispatcher, sasl, budgets });
     connections.add(connection);
     socket.on("close", () => connections.delete(connection));
   });
@@ -59,7 +59,7 @@ export async function createIpcServer(options: IpcServerOptions): Promise<IpcSer
     Math.min(shortestTimeoutMs / 2, 10_000),
   );
 
-  async function close({ timeoutMs = 10_000, signal }: CloseOptions = {}): Promise<void> {
+  async function close({ timeoutMs = 10_000, signal }: IpcCloseOptions = {}): Promise<void> {
     clearInterval(sweep);
     server.close();
     for (const connection of connections) connection.drain();

@@ -8,8 +8,8 @@ import type { Identity } from "../service.ts";
 import {
   AuthProtocol,
   CallId,
-  FrameDecoder,
   IPC_VERSION,
+  IpcFrameDecoder,
   MAGIC,
   NO_RETRY_COUNT,
   PREAMBLE_BYTES,
@@ -65,7 +65,7 @@ function notLetIn(error: unknown): RemoteError {
 /** The server's side of one connection, with no socket: bytes go in, and steps come out. */
 export class Session {
   framesRead = 0;
-  readonly #frames: FrameDecoder;
+  readonly #frames: IpcFrameDecoder;
   readonly #settings: ServerSettings;
   readonly #peer: Address;
   readonly #sasl: SaslServer | undefined;
@@ -82,7 +82,7 @@ export class Session {
     this.#settings = settings;
     this.#peer = peer;
     this.#sasl = sasl;
-    this.#frames = new FrameDecoder(Math.min(settings.maxRequestBytes, MAX_SETUP_FRAME_BYTES));
+    this.#frames = new IpcFrameDecoder(Math.min(settings.maxRequestBytes, MAX_SETUP_FRAME_BYTES));
   }
 
   get isEstablished(): boolean {

@@ -15,7 +15,7 @@ import { Wrapping } from "../../../src/ipc/sasl/wrapping.ts";
 import { serverSettings } from "../../../src/ipc/server/options.ts";
 import { Session } from "../../../src/ipc/server/session.ts";
 import { decodeIdentifier, encodeIdentifier } from "../../../src/ipc/tokens/identifier.ts";
-import { encodePreamble, encodeRequest, encodeResponse, FrameDecoder } from "../../../src/ipc/wire.ts";
+import { encodePreamble, encodeRequest, encodeResponse, IpcFrameDecoder } from "../../../src/ipc/wire.ts";
 import { chunksOf, type Targets } from "../target.ts";
 
 const clientId = Buffer.alloc(16, 1);
@@ -84,7 +84,7 @@ function queued(input: Buffer, take: (queue: ByteQueue) => unknown): void {
 const unwrapping = (cipher) => ({
   samples: [wrapping("client", cipher).wrap(request(1, target, clientId))],
   run(input) {
-    const [frames, inner] = [new FrameDecoder(2 ** 27), wrapping("server", cipher)];
+    const [frames, inner] = [new IpcFrameDecoder(2 ** 27), wrapping("server", cipher)];
     frames.bytes.push(input);
     while (inner.next(frames));
   },

@@ -11,7 +11,7 @@ import { RpcResponseHeader, RpcSasl } from "../../../src/ipc/proto/headers.gen.t
 import { authenticate } from "../../../src/ipc/sasl/client.ts";
 import { answerChallenge, issueChallenge } from "../../../src/ipc/sasl/digest-md5.ts";
 import { Login } from "../../../src/ipc/sasl/kerberos.ts";
-import { encodePreamble, encodeRequest, FrameDecoder } from "../../../src/ipc/wire.ts";
+import { encodePreamble, encodeRequest, IpcFrameDecoder } from "../../../src/ipc/wire.ts";
 import { tempDir } from "../../support/temp.ts";
 import { Echo, newClient, serve } from "../echo.ts";
 import { expectProtected, expectTamperProof, LEVELS, proxiedPair } from "../protected-link.ts";
@@ -73,7 +73,7 @@ describe("a token", () => {
     );
     async function addAs(user) {
       const socket = await send(address, encodePreamble(0xdf));
-      const frames = new FrameDecoder(2 ** 20);
+      const frames = new IpcFrameDecoder(2 ** 20);
       async function receive() {
         let frame = frames.next();
         for (; !frame; frame = frames.next()) frames.bytes.push((await once(socket, "data"))[0]);

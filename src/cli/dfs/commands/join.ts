@@ -5,7 +5,7 @@ import { HowdahError } from "../../../hdfs/index.ts";
 import { ANY_NUMBER, type Command, TWO_OR_MORE } from "../command.ts";
 import { checksumFileOf } from "../copy/checksum-file.ts";
 import { localPlace } from "../copy/local-place.ts";
-import { Progress } from "../copy/progress.ts";
+import { ProgressBar } from "../copy/progress.ts";
 import { type ExistingItem, existing, PathError, refuseFolder, sortedChildrenOf } from "../item.ts";
 
 export const getmerge: Command = {
@@ -22,7 +22,7 @@ export const getmerge: Command = {
     });
     if (shell.hasFailed) return;
     const files = groups.flat().filter(({ stats }) => stats.isFile());
-    using progress = new Progress();
+    using progress = new ProgressBar();
     for (const { stats } of files) progress.expect(stats.size);
     async function* merged(): AsyncGenerator<Uint8Array> {
       for (const { fs, path } of files) {
@@ -53,7 +53,7 @@ export const appendToFile: Command = {
     }
     // Java reads these past its checksum layer too.
     const sources = isPiped ? [] : operands.map((operand) => localPlace(operand, { ignoresChecksums: true }));
-    using progress = new Progress();
+    using progress = new ProgressBar();
     // An append cannot be taken back, so none begins unless all its sources are there.
     for (const source of sources) {
       const stats = await source.stat();

@@ -26,12 +26,12 @@ export const ls: Command = {
   operands: "[<path> ...]",
   operandCount: ANY_NUMBER,
   async run(shell, { flags, operands }): Promise<void> {
-    const listing = new Listing(shell, flags);
+    const listing = new ListingPrinter(shell, flags);
     await shell.visit(operands.length > 0 ? operands : ["."], (item) => listing.list(item));
   },
 };
 
-class Listing {
+class ListingPrinter {
   readonly #shell: Shell;
   readonly #flags: Invocation["flags"];
   readonly #isTable: boolean;

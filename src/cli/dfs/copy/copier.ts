@@ -2,8 +2,8 @@ import { constants } from "node:os";
 import { PathError } from "../item.ts";
 import type { Shell } from "../shell.ts";
 import { checkDestination, refuseNesting, targetIn } from "./destination.ts";
-import type { Attributes, Place, PlaceStats } from "./place.ts";
-import { Progress } from "./progress.ts";
+import type { Place, PlaceStats, PreservedAttributes } from "./place.ts";
+import { ProgressBar } from "./progress.ts";
 
 export interface CopyOptions {
   readonly overwrites: boolean;
@@ -22,7 +22,7 @@ const CLEAN_UP_MS = 5000;
 export class Copier {
   readonly #shell: Shell;
   readonly #options: CopyOptions;
-  readonly #progress = new Progress();
+  readonly #progress = new ProgressBar();
   /** By target. None rejects. */
   readonly #running = new Map<string, Promise<void>>();
   readonly #temporaries = new Set<Place>();
@@ -139,7 +139,7 @@ export class Copier {
     }
   }
 
-  async #attributesOf(source: Place, { atime, mtime, mode }: PlaceStats): Promise<Attributes> {
+  async #attributesOf(source: Place, { atime, mtime, mode }: PlaceStats): Promise<PreservedAttributes> {
     const keeps = (letter: string): boolean => this.#options.preserved.includes(letter);
     return {
       times: keeps("t") ? { atime, mtime } : undefined,

@@ -12,7 +12,7 @@ export interface PlaceStats {
 }
 
 /** What a copy can keep beside the bytes. */
-export interface Attributes {
+export interface PreservedAttributes {
   times?: { atime: Date; mtime: Date } | undefined;
   mode?: number | undefined;
   owners?: [owner: string, group: string] | undefined;
@@ -41,5 +41,5 @@ export interface Place {
   /** Undefined where the mode says it all. */
   acl(): Promise<AclEntry[] | undefined>;
   xattrs(): Promise<Map<string, Buffer>>;
-  apply(attributes: Attributes): Promise<void>;
+  apply(attributes: PreservedAttributes): Promise<void>;
 }

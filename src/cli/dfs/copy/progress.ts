@@ -6,7 +6,7 @@ const REDRAW_MS = 250;
 const BAR_WIDTH = 24;
 
 /** A line on standard error, if that is a terminal, that says how far a copy has come. It is erased at the end. */
-export class Progress {
+export class ProgressBar {
   readonly #startMs = performance.now();
   readonly #terminal: NodeJS.WriteStream;
   readonly #timer: NodeJS.Timeout | undefined;

@@ -92,7 +92,7 @@ export class KnownDatanode {
 }
 
 /** The DataNodes that have registered. */
-export class Datanodes {
+export class DatanodeRegistry {
   /** Notified at each heartbeat and full block report. */
   readonly news = new Condition();
   readonly #deadAfterMs: number;

@@ -6,9 +6,9 @@ import type { Timing } from "../settings.ts";
 import { type Block, type File, isBeingWritten } from "../tree/inodes.ts";
 import type { Namespace } from "../tree/namespace.ts";
 import { pathOf } from "../tree/paths.ts";
-import { type Datanodes, type KnownDatanode, uuidsOf } from "./datanodes.ts";
+import { type DatanodeRegistry, type KnownDatanode, uuidsOf } from "./datanodes.ts";
 import { blockOn, extendedBlock } from "./located.ts";
-import type { Replicas } from "./replicas.ts";
+import type { ReplicaMap } from "./replicas.ts";
 
 /** Holds a file while its last block is recovered, which shuts its writer out. */
 const NAMENODE = "HDFS_NameNode";
@@ -20,11 +20,11 @@ interface LeaseContext {
   readonly log: EditLog;
   readonly namespace: Namespace;
   readonly identity: Identity;
-  readonly datanodes: Datanodes;
-  readonly replicas: Replicas;
+  readonly datanodes: DatanodeRegistry;
+  readonly replicas: ReplicaMap;
 }
 
-interface Attempt {
+interface RecoveryAttempt {
   readonly leader: KnownDatanode;
   readonly count: number;
   readonly deadline: number;
@@ -34,11 +34,11 @@ interface Attempt {
  * Who may write which file, and the closing of files whose writer is gone. Renewals are not stored: after a
  * restart or a failover each lease starts afresh.
  */
-export class Leases {
+export class LeaseManager {
   readonly #state: LeaseContext;
   readonly #timing: Timing;
   readonly #renewed = new Map<string, number>();
-  readonly #attempts = new WeakMap<Block, Attempt>();
+  readonly #attempts = new WeakMap<Block, RecoveryAttempt>();
 
   constructor(state: LeaseContext, timing: Timing) {
     this.#state = state;

@@ -1,7 +1,7 @@
 import { type Block, isBeingWritten } from "../tree/inodes.ts";
 import type { Namespace } from "../tree/namespace.ts";
-import type { Datanodes, KnownDatanode } from "./datanodes.ts";
-import type { Replicas } from "./replicas.ts";
+import type { DatanodeRegistry, KnownDatanode } from "./datanodes.ts";
+import type { ReplicaMap } from "./replicas.ts";
 
 const MAX_BLOCKS_PER_REVIEW = 20_000;
 const MAX_COPIES = 64;
@@ -16,14 +16,14 @@ interface Copy {
 /** Has blocks copied and deleted until each has as many replicas as its file asks for, or one on each DataNode. */
 export class Redundancy {
   readonly #namespace: Namespace;
-  readonly #datanodes: Datanodes;
-  readonly #replicas: Replicas;
+  readonly #datanodes: DatanodeRegistry;
+  readonly #replicas: ReplicaMap;
   readonly #copies = new Map<Block, Copy>();
   #roster = "";
   /** The blocks not yet looked at since a DataNode came or went. */
   #rest: Iterator<Block> | undefined;
 
-  constructor(namespace: Namespace, datanodes: Datanodes, replicas: Replicas) {
+  constructor(namespace: Namespace, datanodes: DatanodeRegistry, replicas: ReplicaMap) {
     this.#namespace = namespace;
     this.#datanodes = datanodes;
     this.#replicas = replicas;

@@ -12,7 +12,7 @@ interface Unwanted {
 }
 
 /** Which DataNodes have which blocks. The sound replicas of a block are its `holders`, and the rest are kept here. */
-export class Replicas {
+export class ReplicaMap {
   /** Blocks that may have too few or too many replicas. */
   readonly unsettled = new Set<Block>();
   readonly #namespace: Namespace;

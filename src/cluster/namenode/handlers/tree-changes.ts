@@ -12,7 +12,7 @@ import { refusal } from "../../refusals.ts";
 import type { State } from "../state.ts";
 import { type Caller, WRITE } from "../tree/caller.ts";
 import { type Folder, type Inode, isWithin } from "../tree/inodes.ts";
-import { type Place, roomFor } from "../tree/paths.ts";
+import { type ResolvedPath, roomFor } from "../tree/paths.ts";
 
 export const MODE_BITS = 0o1777;
 /** The owner can always add to, and enter, a folder that was made on the way to something else. */
@@ -28,7 +28,7 @@ interface NewInode {
 export function addInode(
   state: State,
   { user: owner }: Caller,
-  place: Place,
+  place: ResolvedPath,
   { mode, createParent, file }: NewInode,
 ): Inode {
   const { folder, names } = roomFor(place);

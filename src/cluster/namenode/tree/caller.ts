@@ -1,8 +1,8 @@
 import { ACTIONS } from "../../../hdfs/mode.ts";
 import { refusal } from "../../refusals.ts";
-import type { Settings } from "../settings.ts";
+import type { NameNodeSettings } from "../settings.ts";
 import { type File, type Folder, type Inode, walk } from "./inodes.ts";
-import { existingFile, type Inodes, locate, notAFolder, type Place, pathOf } from "./paths.ts";
+import { existingFile, type Inodes, locate, notAFolder, pathOf, type ResolvedPath } from "./paths.ts";
 import { User } from "./user.ts";
 
 export const READ = 4;
@@ -14,18 +14,18 @@ export const STICKY = 0o1000;
 export class Caller extends User {
   readonly #inodes: Inodes;
 
-  constructor(inodes: Inodes, user: string, settings: Settings) {
+  constructor(inodes: Inodes, user: string, settings: NameNodeSettings) {
     super(user, settings);
     this.#inodes = inodes;
   }
 
   /** Follows a path through folders that the user may enter. */
-  locate(path: string): Place {
+  locate(path: string): ResolvedPath {
     return this.#traverse(path, "denied");
   }
 
   /** The same for a path that is to be made, where a file in the way is another exception. */
-  locateNew(path: string): Place {
+  locateNew(path: string): ResolvedPath {
     return this.#traverse(path, "notFolder");
   }
 
@@ -53,7 +53,7 @@ export class Caller extends User {
   }
 
   /** The user may take this name out of its folder, whether it exists or not. */
-  requireRemovable({ inode, reached, missing }: Place): void {
+  requireRemovable({ inode, reached, missing }: ResolvedPath): void {
     if (missing.length === 1) this.require(reached, WRITE);
     if (!inode?.parent) return;
     this.#requireUnstuck(inode, inode.parent);
@@ -69,7 +69,7 @@ export class Caller extends User {
     }
   }
 
-  #traverse(path: string, fileInTheWay: "denied" | "notFolder"): Place {
+  #traverse(path: string, fileInTheWay: "denied" | "notFolder"): ResolvedPath {
     const place = locate(this.#inodes, path);
     const { inode, reached } = place;
     if (!this.isSuperuser) {

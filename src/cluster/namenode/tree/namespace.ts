@@ -27,7 +27,7 @@ import {
   walk,
 } from "./inodes.ts";
 import { Quotas } from "./quotas.ts";
-import { Replies } from "./replies.ts";
+import { Replies } from "./retry-cache.ts";
 
 /** Numbering starts where Hadoop's does, since tools show these numbers. */
 const ROOT_ID = 16_385;

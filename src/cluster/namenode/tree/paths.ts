@@ -7,7 +7,7 @@ const MAX_PATH_DEPTH = 1000;
 const MAX_NAME_BYTES = 255;
 
 /** How far a path leads. */
-export interface Place {
+export interface ResolvedPath {
   readonly path: string;
   /** What the path names, if it exists. */
   readonly inode: Inode | undefined;
@@ -23,7 +23,7 @@ export interface Inodes {
 }
 
 /** As in Hadoop, `/.reserved/.inodes/NUMBER` leads to an inode wherever it has been moved. */
-export function locate(inodes: Inodes, path: string): Place {
+export function locate(inodes: Inodes, path: string): ResolvedPath {
   const names = namesOf(path);
   const start = names[0] === ".reserved" && names[1] === ".inodes" && inodes.inode(Number(names[2]));
   if (start) names.splice(0, 3);
@@ -57,19 +57,19 @@ function tooLong(): Error {
   return refusal("io", `A path may have at most ${MAX_PATH_LENGTH} characters and ${MAX_PATH_DEPTH} levels.`);
 }
 
-export function existing({ inode, path }: Place): Inode {
+export function existing({ inode, path }: ResolvedPath): Inode {
   if (!inode) throw refusal("notFound", `File does not exist: ${path}`);
   return inode;
 }
 
-export function existingFile(place: Place): File {
+export function existingFile(place: ResolvedPath): File {
   const inode = existing(place);
   if (inode.children) throw refusal("notFound", `Path is not a file: ${place.path}`);
   return inode;
 }
 
 /** The folder in which the missing part of a path can be made, and the names to store for it. */
-export function roomFor({ reached, missing, path }: Place): { folder: Folder; names: string[] } {
+export function roomFor({ reached, missing, path }: ResolvedPath): { folder: Folder; names: string[] } {
   if (!reached.children) throw refusal("notFolder", notAFolder(reached));
   const names = missing.map((name, index) => {
     if (name === ".snapshot" || (name === ".reserved" && index === 0 && !reached.parent)) {

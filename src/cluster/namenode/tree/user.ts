@@ -1,5 +1,5 @@
 import { refusal } from "../../refusals.ts";
-import { type Settings, SUPERGROUP } from "../settings.ts";
+import { type NameNodeSettings, SUPERGROUP } from "../settings.ts";
 
 /** Who a caller is. In a cluster without security, the name is taken on trust. */
 export class User {
@@ -7,7 +7,10 @@ export class User {
   readonly isSuperuser: boolean;
   readonly #groups: readonly string[];
 
-  constructor(user: string, { owner, permissions = true, groups = {} }: Omit<Settings, "replication">) {
+  constructor(
+    user: string,
+    { owner, permissions = true, groups = {} }: Omit<NameNodeSettings, "replication">,
+  ) {
     this.user = user;
     this.#groups = (Object.hasOwn(groups, user) && groups[user]) || [];
     this.isSuperuser = !permissions || user === owner || this.isIn(SUPERGROUP);

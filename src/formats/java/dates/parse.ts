@@ -5,7 +5,7 @@ import { systemZone, type Zone, zoneNamed } from "./zone.ts";
 /** What a text gave, by the pattern's letters. `Z` is in minutes. */
 type Fields = Record<string, number> & { zone?: Zone };
 
-interface Part {
+interface DatePart {
   /** A regular expression with no groups. */
   readonly source: string;
   read?(text: string, fields: Fields): void;
@@ -55,14 +55,14 @@ export function dateParser(pattern: string): (text: string) => number | undefine
   };
 }
 
-function partOf(token: Token, next: Token | undefined): Part {
+function partOf(token: Token, next: Token | undefined): DatePart {
   if (typeof token === "string") return { source: token.replace(/\W/g, "\\$&") };
   const { letter, width } = token;
-  const field = (source: string, parse: (text: string) => number, name = letter): Part => ({
+  const field = (source: string, parse: (text: string) => number, name = letter): DatePart => ({
     source,
     read: (text, fields) => Object.assign(fields, { [name]: parse(text) }),
   });
-  const named = (names: string[], first: number, name = letter): Part => {
+  const named = (names: string[], first: number, name = letter): DatePart => {
     const short = names.map((each) => each.slice(0, 3).toLowerCase());
     return field(
       [...names, ...short].join("|"),

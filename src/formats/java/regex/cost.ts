@@ -7,7 +7,7 @@ import { BARRIER } from "./translator.ts";
 /** For a text of some length, and from one place in it: in how many ways a part can match, and the steps to try all. */
 type Cost = (length: number) => { ways: number; steps: number };
 
-interface Part {
+interface PatternPart {
   /** The set that its first character must be in, if that is known. */
   readonly first?: string | undefined;
   readonly isOneCharacter?: boolean;
@@ -35,11 +35,11 @@ export function worstCaseOf(source: string): (length: number) => number {
 }
 
 /** `tokens` is a stack, with the next one last. A lookbehind is not matched forward. */
-function alternatives(tokens: string[], isForward: boolean): { part: Part; isAnchored: boolean }[] {
+function alternatives(tokens: string[], isForward: boolean): { part: PatternPart; isAnchored: boolean }[] {
   const branches = [];
   do {
     const isAnchored = tokens.at(-1) === "^" && !isQuantifier(tokens.at(-2));
-    const parts: Part[] = [];
+    const parts: PatternPart[] = [];
     while (![undefined, "|", ")"].includes(tokens.at(-1))) {
       const part = atom(tokens, isForward);
       parts.push(isQuantifier(tokens.at(-1)) ? repeated(part, tokens.pop() as string) : part);
@@ -51,7 +51,7 @@ function alternatives(tokens: string[], isForward: boolean): { part: Part; isAnc
 
 const isQuantifier = (token = ""): boolean => /^[*+?{]/.test(token);
 
-function atom(tokens: string[], isForward: boolean): Part {
+function atom(tokens: string[], isForward: boolean): PatternPart {
   let token = tokens.pop() as string;
   if (OPENING.test(token)) return group(token, tokens, isForward);
   if (token.startsWith("\\k")) return { costBefore: () => (length) => ({ ways: 1, steps: length + 1 }) };
@@ -64,12 +64,12 @@ function atom(tokens: string[], isForward: boolean): Part {
   return { first: token, isOneCharacter: true, costBefore: () => oneStep };
 }
 
-function group(opening: string, tokens: string[], isForward: boolean): Part {
+function group(opening: string, tokens: string[], isForward: boolean): PatternPart {
   const isLookaround = /[=!]$/.test(opening);
   const parts = alternatives(tokens, isLookaround ? !opening.includes("<") : isForward).map(
     ({ part }) => part,
   );
-  if (parts.length === 1 && !isLookaround) return parts[0] as Part;
+  if (parts.length === 1 && !isLookaround) return parts[0] as PatternPart;
   return {
     costBefore(next) {
       const costs = parts.map((part) => part.costBefore(isLookaround ? undefined : next));
@@ -82,8 +82,8 @@ function group(opening: string, tokens: string[], isForward: boolean): Part {
   };
 }
 
-function sequence(parts: readonly Part[]): Part {
-  if (parts.length === 1) return parts[0] as Part;
+function sequence(parts: readonly PatternPart[]): PatternPart {
+  if (parts.length === 1) return parts[0] as PatternPart;
   return {
     first: parts[0]?.first,
     costBefore(next) {
@@ -102,7 +102,7 @@ function sequence(parts: readonly Part[]): Part {
   };
 }
 
-function repeated(part: Part, quantifier: string): Part {
+function repeated(part: PatternPart, quantifier: string): PatternPart {
   const counts =
     { "*": "0,", "+": "1,", "?": "0,1" }[quantifier[0] as string] ?? quantifier.replace(/[{}?]/g, "");
   const [min = 0, max = min] = counts.split(",").map((count) => (count === "" ? Infinity : Number(count)));

@@ -12,7 +12,7 @@ const LINE_ENDS = "\\n\\r\\x85\\u2028\\u2029";
 export const BARRIER = "\\k<nothing>";
 const CHOICES_WITHOUT_BARRIER = 12;
 
-interface Checkpoint {
+interface TranslatorPosition {
   readonly groups: number;
   readonly characters: number;
 }
@@ -114,12 +114,12 @@ export class Translator {
     return kind === "+" ? this.#atomic(source) : source;
   }
 
-  #checkpoint(): Checkpoint {
+  #checkpoint(): TranslatorPosition {
     return { groups: this.#sureGroups.length, characters: this.#sureCharacters };
   }
 
   /** What came after the checkpoint may not match. */
-  #backTo({ groups, characters }: Checkpoint): void {
+  #backTo({ groups, characters }: TranslatorPosition): void {
     this.#sureGroups.length = groups;
     this.#sureCharacters = characters;
   }
