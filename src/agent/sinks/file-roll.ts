@@ -2,14 +2,17 @@ import { join, resolve } from "node:path";
 import { systemZone } from "../../formats/java/dates/zone.ts";
 import { defineSink, type Sink } from "../contracts/sink.ts";
 import { choice, integer, limit, text } from "../keys/keys.ts";
+import { AppendStrategy } from "./files/append/append-strategy.ts";
 import { FileSink } from "./files/file-sink.ts";
 import {
   compresses,
+  serializerFormats,
   serializerKeys,
   serializerKeysInUse,
   withoutPrefix,
 } from "./files/formats/serializers.ts";
 import { Bucketer, type FileLayout } from "./files/routing/bucketer.ts";
+import type { FileName } from "./files/routing/file-names.ts";
 import { timeEscapes } from "./files/routing/local-time.ts";
 import { LocalStore } from "./files/stores/local-store.ts";
 import { StoreCalls } from "./files/stores/store-calls.ts";
@@ -51,27 +54,33 @@ export default defineSink({
       asideFolder: join(folder, "_set-aside"),
       fileSystem: "file://",
       route: (batch) => [[folder, batch]],
-      nextName(stem): { path: string; target: string } {
+      nextName(stem): FileName {
         const path = join(stem, `${prefix}${nextLabel()}${extension && `.${extension}`}`);
         return { path, target: path };
       },
     };
-    const calls = new StoreCalls(Infinity);
+    // As in Flume, this sink has no call timeout: a retry would meet the same disk. A stop still interrupts its calls.
+    const store = new LocalStore(new StoreCalls(Infinity), { syncs: context.channel.persistsEvents });
     context.report.info(`Writing to ${folder}.`);
-    return new FileSink(context, {
-      store: new LocalStore(calls, { syncs: context.channel.persistsEvents }),
-      calls,
-      sort: await new Bucketer(layout, context).serialized(serializer, {
-        connectOptions: { conf: context.hadoopConf },
-      }),
-      asideFolder: layout.asideFolder,
-      isCompressed: compresses(serializer),
-      batchSize: settings["sink.batchSize"],
+    const formats = await serializerFormats(serializer, { connectOptions: { conf: context.hadoopConf } });
+    const rollRules = {
       maxEvents: Infinity,
       maxBytes: Infinity,
       maxAgeMs: settings["sink.rollInterval"] * 1000 || Infinity,
       maxIdleMs: Infinity,
-      maxOpenFiles: MAX_OPEN_FILES,
+    };
+    return new FileSink({
+      routing: new Bucketer(layout, formats, context),
+      strategy: new AppendStrategy(context, {
+        store,
+        rollRules,
+        maxOpenFiles: MAX_OPEN_FILES,
+        asideFolder: layout.asideFolder,
+      }),
+      store,
+      rollRules,
+      batchSize: settings["sink.batchSize"],
+      isCompressed: compresses(serializer),
     });
   },
 });

@@ -7,11 +7,18 @@ import { defineSink, type Sink, type SinkContext } from "../contracts/sink.ts";
 import { warnIfRelative } from "../keys/advice.ts";
 import { choice, flag, integer, Key, limit, noEffect, refuse, type Settings, text } from "../keys/keys.ts";
 import { withHome } from "../keys/paths.ts";
+import { AppendStrategy } from "./files/append/append-strategy.ts";
 import { CursorMirror } from "./files/append/cursor-mirror.ts";
-import { FileSink, type FileSinkOptions } from "./files/file-sink.ts";
-import { compressed, type FileFormat, sequenceFile } from "./files/formats/file-formats.ts";
+import { FileSink } from "./files/file-sink.ts";
+import { type FileFormat, type FormatChooser, fixedFormat } from "./files/formats/encoder.ts";
+import { compressed, sequenceFile } from "./files/formats/file-formats.ts";
 import type { HdfsAccess } from "./files/formats/schema-fetcher.ts";
-import { compresses, serializerKeys, serializerKeysInUse } from "./files/formats/serializers.ts";
+import {
+  compresses,
+  serializerFormats,
+  serializerKeys,
+  serializerKeysInUse,
+} from "./files/formats/serializers.ts";
 import { Bucketer, type FileLayout } from "./files/routing/bucketer.ts";
 import { FileNames } from "./files/routing/file-names.ts";
 import { PathRouter } from "./files/routing/path-router.ts";
@@ -190,19 +197,25 @@ export default defineSink({
     const hdfs = { own: store instanceof HdfsStore ? store.fs : undefined, connectOptions };
     const recoveryDir = resolve(withHome(settings["hdfs.recoveryDir"]));
     const isStream = settings["hdfs.fileType"] !== "SequenceFile";
-    return new FileSink(context, {
-      store,
-      calls,
-      sort: await sortOf(new Bucketer(layout, context), settings, hdfs),
-      mirror: new CursorMirror(recoveryDir, store.uri + layout.asideFolder, context.report),
-      asideFolder: layout.asideFolder,
-      isCompressed: codecOf(settings) !== undefined || (isStream && compresses(settings)),
-      batchSize: settings["hdfs.batchSize"],
+    const rollRules = {
       maxEvents: settings["hdfs.rollCount"] || Infinity,
       maxBytes: settings["hdfs.rollSize"] || Infinity,
       maxAgeMs: settings["hdfs.rollInterval"] * 1000 || Infinity,
       maxIdleMs: settings["hdfs.idleTimeout"] * 1000 || Infinity,
-      maxOpenFiles: settings["hdfs.maxOpenFiles"],
+    };
+    return new FileSink({
+      routing: new Bucketer(layout, await formatsOf(settings, hdfs), context),
+      strategy: new AppendStrategy(context, {
+        store,
+        rollRules,
+        maxOpenFiles: settings["hdfs.maxOpenFiles"],
+        asideFolder: layout.asideFolder,
+        mirror: new CursorMirror(recoveryDir, store.uri + layout.asideFolder, context.report),
+      }),
+      store,
+      rollRules,
+      batchSize: settings["hdfs.batchSize"],
+      isCompressed: codecOf(settings) !== undefined || (isStream && compresses(settings)),
     });
   },
 });
@@ -232,6 +245,7 @@ function layoutOf(template: string, settings: HdfsSettings, context: SinkContext
     fileSystem: scheme ? `${scheme}://${authority}` : "",
     route: (batch, afterCommit) =>
       router.route(batch, Date.now(), (header) => afterCommit(() => countMissing(header))),
+    timeRangeOf: (stem) => router.timeRangeOf(stem),
     nextName: (stem) => names.next(stem),
     onRefused(stem, error): void {
       if (BAD_PATH_CODES.includes(codeOf(error) ?? "")) router.refuse(stem);
@@ -252,15 +266,11 @@ function missingHeaderCounter(report: Reporter): (header: string) => void {
   };
 }
 
-async function sortOf(
-  sorter: Bucketer,
-  settings: HdfsSettings,
-  hdfs: HdfsAccess,
-): Promise<FileSinkOptions["sort"]> {
+async function formatsOf(settings: HdfsSettings, hdfs: HdfsAccess): Promise<FormatChooser> {
   const codec = codecOf(settings);
   if (settings["hdfs.fileType"] !== "SequenceFile") {
-    return sorter.serialized(settings, hdfs, codec && ((format): FileFormat => compressed(format, codec)));
+    return serializerFormats(settings, hdfs, codec && ((format): FileFormat => compressed(format, codec)));
   }
   const valueClass = settings["hdfs.writeFormat"] === "Text" ? "Text" : "BytesWritable";
-  return sorter.into(sequenceFile(valueClass, codec));
+  return fixedFormat(sequenceFile(valueClass, codec));
 }

@@ -2,10 +2,10 @@
 import { setImmediate } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
+import { AppendStrategy } from "../../../src/agent/sinks/files/append/append-strategy.ts";
 import { FileSink } from "../../../src/agent/sinks/files/file-sink.ts";
 import { bodyText } from "../../../src/agent/sinks/files/formats/file-formats.ts";
 import { splitBatch } from "../../../src/agent/sinks/files/split-batch.ts";
-import { StoreCalls } from "../../../src/agent/sinks/files/stores/store-calls.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
 import { batchOf, FOLDER, forever, openChannel } from "../channels/file-channel-support.ts";
 import { numbered } from "../support.ts";
@@ -97,18 +97,16 @@ async function run(world: World, fault = "none", faultAt = -1) {
     format: bodyText(true),
     nextName: () => ({ path: `${key}.${++world.serial}.tmp`, target: `${key}.${world.serial}` }),
   });
-  const sink = new FileSink(
+  // Once the sink is dead, `step` fails every call by itself.
+  const store = { ...storeOf(world, step), interrupt: () => {} };
+  const rollRules = { maxEvents: 4, maxBytes: Infinity, maxAgeMs: Infinity, maxIdleMs: Infinity };
+  const route = async (batch) =>
+    splitBatch(batch, (at) => bucketOf(`${batch.body(at)}`)).map(([key, part]) => [bucket(key), part]);
+  const strategy = new AppendStrategy(
     { name: "k", channel, sinksOfChannel: ["k"], report },
-    {
-      store: storeOf(world, step),
-      calls: new StoreCalls(Infinity),
-      asideFolder: "_set-aside",
-      sort: (batch) =>
-        splitBatch(batch, (at) => bucketOf(`${batch.body(at)}`)).map(([key, part]) => [bucket(key), part]),
-      ...{ batchSize: 3, maxOpenFiles: 2, maxEvents: 4, maxBytes: Infinity },
-      ...{ maxAgeMs: Infinity, maxIdleMs: Infinity },
-    },
+    { store, rollRules, maxOpenFiles: 2, asideFolder: "_set-aside" },
   );
+  const sink = new FileSink({ routing: { route }, strategy, store, rollRules, batchSize: 3 });
   while (channel.size > 0 && !life.signal.aborted) {
     const takes = [await channel.take(3, forever)];
     for (let more = 0; more < 3; more++) takes.push(await channel.take(3, { timeoutMs: 0 }));

@@ -10,7 +10,7 @@ export interface RollRules {
   readonly maxIdleMs: number;
 }
 
-/** Holds one file to the roll rules. */
+/** Tells when one file is due to roll. */
 export class RollMeter {
   readonly #rules: RollRules;
   readonly #ageTimer: NodeJS.Timeout | undefined;
@@ -31,7 +31,7 @@ export class RollMeter {
     return this.#events >= this.#rules.maxEvents || this.#bytes >= this.#rules.maxBytes;
   }
 
-  /** Counts in as many events as the file has room for, and gives them. The event that reaches a limit is in. */
+  /** Counts and returns the events that still fit in the file, including the one that reaches a limit. */
   admit(batch: EventBatch): EventBatch {
     let count = 0;
     for (; count < batch.length && !this.isFull; count++) {

@@ -1,9 +1,11 @@
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import { RollMeter, type RollRules } from "../roll-meter.ts";
+import type { Bucket } from "../routing/bucket.ts";
 import { OpenFileLimit } from "./open-file-limit.ts";
-import { type Bucket, SinkFile, type SinkFileContext } from "./sink-file.ts";
+import { SinkFile, type SinkFileContext } from "./sink-file.ts";
 
-export interface BucketFilesOptions extends RollRules {
+export interface BucketFilesOptions {
+  readonly rollRules: RollRules;
   readonly maxOpenFiles: number;
 }
 
@@ -20,10 +22,10 @@ interface CurrentFile {
   readonly meter: RollMeter;
 }
 
-/** Only a finished file can be replayed. */
+/** Dead letters can be replayed only from a finished file, so theirs roll soon. */
 const SET_ASIDE_AGE_MS = 30_000;
 
-/** The file that each bucket's events go to now. It decides at once, and waits for nothing. */
+/** Keeps one open file for each bucket, and rolls it. All of this is synchronous, so events keep their order. */
 export class BucketFiles {
   /** By the bucket's key, with the least recently used first. */
   readonly #entries = new Map<string, CurrentFile>();
@@ -81,8 +83,9 @@ export class BucketFiles {
       if (this.#entries.size < most) break;
       this.#roll(idlest);
     }
-    const maxAgeMs = Math.min(this.#options.maxAgeMs, bucket.isSetAside ? SET_ASIDE_AGE_MS : Infinity);
-    const meter = new RollMeter({ ...this.#options, maxAgeMs }, () => this.#roll(bucket.key));
+    const { rollRules } = this.#options;
+    const maxAgeMs = Math.min(rollRules.maxAgeMs, bucket.isSetAside ? SET_ASIDE_AGE_MS : Infinity);
+    const meter = new RollMeter({ ...rollRules, maxAgeMs }, () => this.#roll(bucket.key));
     return { file: new SinkFile(bucket, this.#context), meter };
   }
 

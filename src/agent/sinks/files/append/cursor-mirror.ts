@@ -14,7 +14,7 @@ import { OWNER_ONLY } from "../stores/store.ts";
 const LOG_NAME = "cursors";
 const COMPACT_AFTER_BYTES = 1024 * 1024;
 
-/** Nothing is synced: a kill spares the page cache, and a file that has outgrown its cursor is never cut. */
+/** Nothing is synced. The page cache survives a kill, and after a power cut a stale cursor truncates nothing. */
 export class CursorMirror {
   readonly #parent: string;
   readonly #prefix: string;

@@ -12,7 +12,7 @@ export interface FileCursor {
   readonly target: string;
   /** Its inode number. No byte is written to a file until this is recorded. */
   readonly id?: number;
-  /** How much of it holds events that the channel has let go of. */
+  /** Its committed length: the bytes whose events have left the channel. */
   readonly length: number;
   /** Where later batches end, recorded before it is written. The first release did not record this. */
   readonly pending?: readonly number[];
@@ -60,7 +60,7 @@ export class FileCursors {
     await this.mirror(path);
   }
 
-  /** Records where the batches that are about to be written will end, with what is now known of the file. */
+  /** Records where the batches that are about to be written will end, with the file's `id` and `hasInUseBit`. */
   async recordPending(path: string, ends: readonly number[], identity: Partial<FileCursor>): Promise<void> {
     await this.#channel.setCursors((current) => {
       const cursor = this.#existing(path, current);
@@ -73,7 +73,7 @@ export class FileCursors {
 
   /**
    * Commits a take with the new lengths of its files. If it `follows` a commit that may still be under way, it
-   * fails unless that one succeeds: its lengths take in that one's bytes.
+   * fails unless that one succeeds: its lengths include that one's bytes.
    */
   commit(take: CursorTake, lengths: readonly [string, number][], follows: boolean): Promise<void> {
     const previous = String(this.#commits);
@@ -120,7 +120,7 @@ export class FileCursors {
     return paths;
   }
 
-  /** Has the cursor outlive a memory channel. */
+  /** With a memory channel, copies the cursor to disk. */
   mirror(path: string): Promise<void> | undefined {
     return this.#mirror?.save(path, this.#channel.cursors.get(this.#prefix + path));
   }

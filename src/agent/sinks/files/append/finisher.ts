@@ -1,8 +1,9 @@
 /**
- * Finishing a file may cut it, and a cut must destroy nothing but repeats. "Whatever lies past the committed length"
- * is not that: a channel restored from a copy knows an old length of a file that went on growing. So each batch's end
- * is recorded before it is written, and a file is cut only if it ends within those batches, which the channel still
- * holds, and was never finished.
+ * Finishing a file may truncate it, and that must remove only events that the channel will deliver again.
+ *
+ * Truncating to the committed length is not enough to ensure that: a channel restored from a backup has an old length
+ * for a file that went on growing, and no longer has those events. So the end of each batch is recorded before the
+ * batch is written. A file is truncated only if it ends within those pending batches and was never finished.
  */
 import { posix } from "node:path";
 import { sleep } from "../../../../base/deadline.ts";
@@ -25,7 +26,7 @@ export interface WriterOutcome {
 const FAILURES_TO_WARN = 4;
 
 /**
- * Brings files that nobody writes any more into line with their cursors, gives them their final names, and drops
+ * Truncates files that nobody writes any more to their committed lengths, gives them their final names, and drops
  * the cursors. It works in the background, and each of its steps can be done again after a crash.
  */
 export class Finisher {
@@ -70,7 +71,7 @@ export class Finisher {
     const cursor = this.#cursors.get(path);
     if (!cursor) return;
     if (isFirst && cursor.length > 0 && cursor.length === outcome?.closedAt)
-      await this.#publish(path, cursor);
+      await this.#markFinished(path, cursor);
     else await this.#recover(path, cursor, outcome);
     await this.#cursors.set(path, undefined);
   }
@@ -85,10 +86,11 @@ export class Finisher {
     if (found?.ino !== cursor.id) return this.#recoverMissing(path, cursor, outcome?.movedTo);
     const wasFinished = !outcome && cursor.hasInUseBit && !(found.mode & IN_USE_BIT);
     if (wasFinished) return;
-    if (await this.#cutBack(path, path, cursor, outcome !== undefined)) await this.#publish(path, cursor);
+    if (await this.#cutBack(path, path, cursor, outcome !== undefined))
+      await this.#markFinished(path, cursor);
   }
 
-  /** Cuts the file of `path`'s cursor, which is now `at` some path. True if it is left with events, and ends well. */
+  /** Truncates the file that was created as `path` and is now `at`. True if it should then get its final name. */
   async #cutBack(path: string, at: string, cursor: FileCursor, isOfThisRun: boolean): Promise<boolean> {
     const store = this.#store;
     // A commit that failed may have reached the channel's disk all the same. A later one settles that.
@@ -151,7 +153,7 @@ export class Finisher {
     }
   }
 
-  async #publish(path: string, { target, hasInUseBit }: FileCursor): Promise<void> {
+  async #markFinished(path: string, { target, hasInUseBit }: FileCursor): Promise<void> {
     await (hasInUseBit ? this.#clearInUseBit(path) : this.#rename(path, target));
   }
 

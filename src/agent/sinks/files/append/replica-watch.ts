@@ -30,12 +30,12 @@ export class ReplicaWatch {
     if (store.probeReplicas) report.count("EventUnderReplicatedCount", 0);
   }
 
-  /** Hears of events that were committed to a file. */
+  /** Called after events were committed to a file. */
   stored(file: SinkFile, events: number): void {
     if (!file.replicas || file.path === undefined) return;
     const { live, wanted } = file.replicas;
     // Only a new pipeline, or one that has grown, shows what a new file would get.
-    if (live > (this.#latest.get(file) ?? 0)) this.#learn(live);
+    if (live > (this.#latest.get(file) ?? 0)) this.#noteAvailable(live);
     this.#latest.set(file, live);
     if (live >= wanted) return;
     this.#report.count("EventUnderReplicatedCount", events);
@@ -57,7 +57,7 @@ export class ReplicaWatch {
     await this.#probing;
   }
 
-  #learn(available: number): void {
+  #noteAvailable(available: number): void {
     for (const [file, fewest] of this.#short) {
       if (fewest >= available) continue;
       this.#short.delete(file);
@@ -74,7 +74,7 @@ export class ReplicaWatch {
     for (let probes = 0; ; probes++) {
       await sleep(backoffMs(PROBE_BACKOFF, probes), { signal }).catch(() => {});
       if (!this.#shortage || signal.aborted) break;
-      this.#learn((await this.#store.probeReplicas?.(this.#shortage.folder).catch(() => 0)) ?? 0);
+      this.#noteAvailable((await this.#store.probeReplicas?.(this.#shortage.folder).catch(() => 0)) ?? 0);
     }
     this.#probing = undefined;
   }

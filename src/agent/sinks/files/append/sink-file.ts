@@ -3,7 +3,8 @@ import { codeOf, HowdahError } from "../../../../base/errors.ts";
 import type { Semaphore } from "../../../../base/semaphore.ts";
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import type { Reporter } from "../../../contracts/reporter.ts";
-import type { Encoder, FileFormat } from "../formats/file-formats.ts";
+import type { AppendableEncoder } from "../formats/encoder.ts";
+import type { Bucket } from "../routing/bucket.ts";
 import {
   type AppendStore,
   IN_USE_BIT,
@@ -13,19 +14,6 @@ import {
 } from "../stores/store.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
 import type { WriterOutcome } from "./finisher.ts";
-
-/** A series of files, one after another. */
-export interface Bucket {
-  /** Equal for buckets that are the same. */
-  readonly key: string;
-  /** Whether it takes the events that cannot go to their own. Those of all tenants mix there, so it is private. */
-  readonly isSetAside: boolean;
-  readonly format: FileFormat;
-  /** The next file's path while it is in use, and once it is finished. */
-  nextName(): { readonly path: string; readonly target: string };
-  /** Hears why a file could not be made. */
-  onRefused?(error: unknown): void;
-}
 
 /** What all the files of a sink share. */
 export interface SinkFileContext {
@@ -47,7 +35,7 @@ interface EncodedBatch {
 const MAX_NAME_ATTEMPTS = 100;
 const IDLE_MS = 100;
 
-/** Work that callers share: all who ask in one turn of the event loop, or during the run before, get one run. */
+/** Group commit: all who call in one turn of the event loop, or during the previous run, share one run. */
 function coalesced<T>(run: () => Promise<T>): () => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
   let next: Promise<T> | undefined;
@@ -64,10 +52,10 @@ function coalesced<T>(run: () => Promise<T>): () => Promise<T> {
 
 /** One file. Its calls return at once, and take effect in order: making it, each write, and closing it. */
 export class SinkFile {
-  /** Its bucket's. */
+  /** The key of its bucket. */
   readonly key: string;
   readonly #context: SinkFileContext;
-  readonly #encoder: Encoder;
+  readonly #encoder: AppendableEncoder;
   readonly #stopped = new AbortController();
   readonly #slots = new Set<Semaphore>();
   readonly #created: Promise<unknown>;
@@ -155,6 +143,7 @@ export class SinkFile {
     const { store, cursors, report, openSlots, startSlots } = this.#context;
     const { signal } = this.#stopped;
     for (const slots of [openSlots, startSlots]) {
+      // No deadline: slots are held by files whose calls have one, and `stop` aborts the wait.
       await slots.acquire({ signal, timeoutMs: Infinity, onTimeout: () => undefined });
       this.#slots.add(slots);
     }

@@ -4,19 +4,19 @@ import { AvroBlock } from "../../../../formats/containers/avro-block.ts";
 import { type AvroSchema, parseAvroSchema } from "../../../../formats/containers/avro-schema.ts";
 import type { Reason } from "../../../contracts/rejection.ts";
 import { splitBatch } from "../split-batch.ts";
-import { type AvroOptions, avroBodies, type FileFormat } from "./file-formats.ts";
+import type { ChosenFormat } from "./encoder.ts";
+import { type AvroOptions, avroBodies } from "./file-formats.ts";
 import { isOutage, SchemaFetcher, type SchemaFetcherOptions } from "./schema-fetcher.ts";
 
-export interface BodySchema {
+interface BodySchema extends ChosenFormat {
   /** Its JSON, with no blanks or comments. */
-  readonly text: string;
-  readonly format: FileFormat;
+  readonly schema: string;
   /** One body that is too short or too long would spoil the rest of its block. */
   fits(body: Buffer): boolean;
 }
 
 /** A schema, or why an event cannot be written under one. */
-export type SchemaOrReason = BodySchema | Reason;
+type SchemaOrReason = BodySchema | Reason;
 
 const URL_HEADER = "flume.avro.schema.url";
 const LITERAL_HEADER = "flume.avro.schema.literal";
@@ -54,22 +54,22 @@ export class AvroSchemas {
     this.#fetcher = new SchemaFetcher(options);
   }
 
-  async sort(batch: EventBatch): Promise<[SchemaOrReason, EventBatch][]> {
+  async split(batch: EventBatch): Promise<[SchemaOrReason, EventBatch][]> {
     const found: Promise<SchemaOrReason>[] = [];
     for (let index = 0; index < batch.length; index++) {
       if (!batch.sameHeadersAsPrevious(index)) found.push(this.#find(batch.headers(index)));
     }
-    const verdicts = await Promise.all(found);
+    const schemas = await Promise.all(found);
     // An address and a literal may give one schema, and the order of their events must hold.
     const first = new Map<string, BodySchema>();
     let run = -1;
     return splitBatch(batch, (index) => {
       if (!batch.sameHeadersAsPrevious(index)) run++;
-      const verdict = verdicts[run] as SchemaOrReason;
-      if ("code" in verdict) return verdict;
-      if (!verdict.fits(batch.body(index))) return MISFIT;
-      if (!first.has(verdict.text)) first.set(verdict.text, verdict);
-      return first.get(verdict.text) as BodySchema;
+      const result = schemas[run] as SchemaOrReason;
+      if ("code" in result) return result;
+      if (!result.fits(batch.body(index))) return MISFIT;
+      if (!first.has(result.schema)) first.set(result.schema, result);
+      return first.get(result.schema) as BodySchema;
     });
   }
 
@@ -86,12 +86,12 @@ export class AvroSchemas {
   #once(key: string, load: () => Promise<SchemaOrReason>): Promise<SchemaOrReason> {
     const known = this.#known.get(key);
     if (known) return known;
-    const verdict = load();
+    const result = load();
     const forget = (): boolean => this.#known.delete(key);
-    verdict.then((found) => "code" in found && setTimeout(forget, RETRY_MS).unref(), forget);
+    result.then((found) => "code" in found && setTimeout(forget, RETRY_MS).unref(), forget);
     if (this.#known.size >= MAX_CACHED_SCHEMAS) this.#known.clear();
-    this.#known.set(key, verdict);
-    return verdict;
+    this.#known.set(key, result);
+    return result;
   }
 
   /** The config can be put right, so its events wait. */
@@ -127,7 +127,11 @@ export class AvroSchemas {
     // Parsing and printing would round a default that is a large long.
     const text = json.replace(STRING_OR_FILLER, "$1");
     const schema = parseAvroSchema(text);
-    return { text, fits: (body) => isOneValue(body, schema), format: avroBodies(text, this.#options) };
+    return {
+      schema: text,
+      fits: (body) => isOneValue(body, schema),
+      format: avroBodies(text, this.#options),
+    };
   }
 }
 

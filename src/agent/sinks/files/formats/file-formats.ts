@@ -8,16 +8,7 @@ import {
   type ValueClass,
 } from "../../../../formats/containers/sequence-file-writer.ts";
 import { formatHeaders } from "../../header-text.ts";
-
-/** Turns events into the bytes of one file. */
-export interface Encoder {
-  readonly header: Buffer;
-  /** The file is whole if it ends after these bytes. Calls may overlap. */
-  encode(events: EventBatch): Buffer | Promise<Buffer>;
-}
-
-/** Gives an encoder for each new file. */
-export type FileFormat = () => Encoder;
+import type { FileFormat } from "./encoder.ts";
 
 export interface AvroOptions {
   readonly codec: AvroCodec;
@@ -31,6 +22,7 @@ const NEWLINE = Buffer.from("\n");
 const compressors = new Semaphore(4);
 
 async function throttled(compress: () => Promise<Buffer>): Promise<Buffer> {
+  // No deadline: a slot is held only for a computation in memory, which always ends.
   await compressors.acquire({ timeoutMs: Infinity, onTimeout: () => undefined });
   return compress().finally(() => compressors.release());
 }

@@ -1,6 +1,8 @@
 import type { AvroCodec } from "../../../../formats/containers/avro-container-writer.ts";
 import { choice, flag, integer, Key, refuse, type Settings, text } from "../../../keys/keys.ts";
-import { type AvroOptions, avroEvents, bodyText, type FileFormat, headerAndText } from "./file-formats.ts";
+import { type FileFormat, type FormatChooser, fixedFormat } from "./encoder.ts";
+import { type AvroOptions, avroEvents, bodyText, headerAndText } from "./file-formats.ts";
+import type { HdfsAccess } from "./schema-fetcher.ts";
 
 type Serializer = "text" | "header_and_text" | "avro_event" | "avro_bodies";
 
@@ -92,7 +94,28 @@ export function withoutPrefix<Prefix extends string>(
   return Object.fromEntries(entries);
 }
 
-export function avroOptionsOf(settings: SerializerSettings): AvroOptions {
+/** `wrap` can compress the serializer's output. */
+export async function serializerFormats(
+  settings: SerializerSettings,
+  hdfs: HdfsAccess,
+  wrap: (format: FileFormat) => FileFormat = (format) => format,
+): Promise<FormatChooser> {
+  if (settings.serializer !== "avro_bodies") return fixedFormat(wrap(formatOf(settings)));
+  const { AvroSchemas } = await import("./avro-schemas.ts");
+  const schemas = new AvroSchemas({
+    ...avroOptionsOf(settings),
+    defaultUrl: settings["serializer.schemaURL"],
+    allowedPrefixes: settings["serializer.allowedSchemaURLs"] ?? [],
+    hdfs,
+  });
+  return async (batch) =>
+    (await schemas.split(batch)).map(([found, events]) => [
+      "code" in found ? found : { schema: found.schema, format: wrap(found.format) },
+      events,
+    ]);
+}
+
+function avroOptionsOf(settings: SerializerSettings): AvroOptions {
   return {
     codec: settings["serializer.compressionCodec"],
     blockBytes: settings["serializer.syncIntervalBytes"],
@@ -100,7 +123,7 @@ export function avroOptionsOf(settings: SerializerSettings): AvroOptions {
 }
 
 /** For every serializer but the one whose format depends on each event's schema. */
-export function formatOf(settings: SerializerSettings): FileFormat {
+function formatOf(settings: SerializerSettings): FileFormat {
   const newline = settings["serializer.appendNewline"];
   if (settings.serializer === "text") return bodyText(newline);
   if (settings.serializer === "header_and_text") return headerAndText(newline);

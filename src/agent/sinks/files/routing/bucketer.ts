@@ -4,39 +4,42 @@ import { AsideAnnouncer } from "../../../aside/announcer.ts";
 import { encodeRecord, RECORDS_SUFFIX } from "../../../aside/record.ts";
 import type { Reason } from "../../../contracts/rejection.ts";
 import type { SinkContext } from "../../../contracts/sink.ts";
-import type { Bucket } from "../append/sink-file.ts";
-import type { AfterCommit, FileSinkOptions } from "../file-sink.ts";
-import { bodyText, type FileFormat } from "../formats/file-formats.ts";
-import type { HdfsAccess } from "../formats/schema-fetcher.ts";
-import { avroOptionsOf, formatOf, type SerializerSettings } from "../formats/serializers.ts";
-import { FileNames } from "./file-names.ts";
+import type { ChosenFormat, Encoder, FormatChooser } from "../formats/encoder.ts";
+import { bodyText } from "../formats/file-formats.ts";
+import type { AfterCommit, Bucket, Routing } from "./bucket.ts";
+import { type FileName, FileNames } from "./file-names.ts";
+import type { TimeRange } from "./time-range.ts";
 
-/** Where a sink puts events. A stem is what the names of a series of files have in common. */
+/** Where a sink puts events. A stem is the start of a path that all the files of a bucket have in common. */
 export interface FileLayout {
-  /** For the events that can never be written. */
+  /** For dead letters: the events that can never be written. */
   readonly asideFolder: string;
   /** What goes before a path to make it a URI. It is empty for Hadoop's default file system. */
   readonly fileSystem: string;
   /** Gives each event's stem, or why it can have none. */
   route(batch: EventBatch, afterCommit: AfterCommit): [string | Reason, EventBatch][];
-  nextName(stem: string): ReturnType<Bucket["nextName"]>;
-  /** Hears why a file could not be made. One in `asideFolder` has no stem. */
+  /** For a stem that the latest `route` gave. */
+  timeRangeOf?(stem: string): TimeRange | undefined;
+  nextName(stem: string): FileName;
+  /** Called with the reason when the store refuses to create a file. One in `asideFolder` has no stem. */
   onRefused?(stem: string | undefined, error: unknown): void;
 }
 
-type Sort = FileSinkOptions["sort"];
-type Share = [Bucket, EventBatch];
-
-/** Shares events out among buckets. Those that are set aside become records, which are stored like any event. */
-export class Bucketer {
+/**
+ * Gives each pair of a stem and a format a bucket. An event that lacks either becomes a dead letter, which has a bucket
+ * too, and so is committed with its batch like any other event.
+ */
+export class Bucketer<E extends Encoder> implements Routing<E> {
   readonly #layout: FileLayout;
+  readonly #chooseFormat: FormatChooser<E>;
   readonly #context: SinkContext;
   readonly #announcer: AsideAnnouncer;
-  readonly #aside: Bucket;
+  readonly #aside: Bucket<E>;
 
-  constructor(layout: FileLayout, context: SinkContext) {
+  constructor(layout: FileLayout, chooseFormat: FormatChooser<E>, context: SinkContext) {
     const names = new FileNames({ suffix: RECORDS_SUFFIX, inUsePrefix: "", inUseSuffix: ".tmp" });
     this.#layout = layout;
+    this.#chooseFormat = chooseFormat;
     this.#context = context;
     this.#announcer = new AsideAnnouncer(context.report);
     this.#aside = {
@@ -46,48 +49,33 @@ export class Bucketer {
       nextName: () => names.next(posix.join(layout.asideFolder, "FlumeData")),
       onRefused: (error) => layout.onRefused?.(undefined, error),
     };
+    context.report.count("EventSetAsideCount", 0);
   }
 
-  into(format: FileFormat): Sort {
-    return (batch, afterCommit) => this.#remembered(this.#route(batch, afterCommit, format));
+  async route(batch: EventBatch, afterCommit: AfterCommit): Promise<[Bucket<E>, EventBatch][]> {
+    const buckets = (await this.#chooseFormat(batch)).flatMap(([chosen, events]) =>
+      "code" in chosen
+        ? [this.#setAside(events, chosen, afterCommit)]
+        : this.#byStem(events, chosen, afterCommit),
+    );
+    if (buckets.some(([bucket]) => bucket.isSetAside)) {
+      // So that `howdah aside` still finds the folder after the sink's path has changed.
+      await this.#context.exit.remember(this.#layout.fileSystem + this.#layout.asideFolder);
+    }
+    return buckets;
   }
 
-  /** `wrap` can compress the serializer's output. */
-  async serialized(
-    settings: SerializerSettings,
-    hdfs: HdfsAccess,
-    wrap: (format: FileFormat) => FileFormat = (format) => format,
-  ): Promise<Sort> {
-    if (settings.serializer !== "avro_bodies") return this.into(wrap(formatOf(settings)));
-    const { AvroSchemas } = await import("../formats/avro-schemas.ts");
-    const schemas = new AvroSchemas({
-      ...avroOptionsOf(settings),
-      defaultUrl: settings["serializer.schemaURL"],
-      allowedPrefixes: settings["serializer.allowedSchemaURLs"] ?? [],
-      hdfs,
-    });
-    return async (batch, afterCommit) =>
-      this.#remembered(
-        (await schemas.sort(batch)).flatMap(([schema, events]) =>
-          "code" in schema
-            ? [this.#setAside(events, schema, afterCommit)]
-            : this.#route(events, afterCommit, wrap(schema.format), schema.text),
-        ),
-      );
-  }
-
-  #remembered(shares: Share[]): Share[] | Promise<Share[]> {
-    if (!shares.some(([bucket]) => bucket.isSetAside)) return shares;
-    const { fileSystem, asideFolder } = this.#layout;
-    return this.#context.exit.remember(fileSystem + asideFolder).then(() => shares);
-  }
-
-  #route(batch: EventBatch, afterCommit: AfterCommit, format: FileFormat, schema?: string): Share[] {
+  #byStem(
+    batch: EventBatch,
+    { format, schema }: ChosenFormat<E>,
+    afterCommit: AfterCommit,
+  ): [Bucket<E>, EventBatch][] {
     const layout = this.#layout;
     return layout.route(batch, afterCommit).map(([stem, events]) => {
       if (typeof stem !== "string") return this.#setAside(events, stem, afterCommit);
-      const bucket: Bucket = {
+      const bucket: Bucket<E> = {
         key: schema === undefined ? stem : `${stem}\0${schema}`,
+        timeRange: layout.timeRangeOf?.(stem),
         isSetAside: false,
         format,
         nextName: () => layout.nextName(stem),
@@ -97,7 +85,7 @@ export class Bucketer {
     });
   }
 
-  #setAside(events: EventBatch, reason: Reason, afterCommit: AfterCommit): Share {
+  #setAside(events: EventBatch, reason: Reason, afterCommit: AfterCommit): [Bucket<E>, EventBatch] {
     const { name, channelName } = this.#context;
     const entry = { component: { kind: "sink", name } as const, reason, origin: { channel: channelName } };
     afterCommit(() => this.#announcer.announce(entry, this.#layout.asideFolder, events.length));

@@ -1,15 +1,22 @@
 import { posix } from "node:path";
 
+export interface FileName {
+  /** While the file is in use. */
+  readonly path: string;
+  /** Once it is finished. */
+  readonly target: string;
+}
+
 export interface Affixes {
   readonly suffix: string;
   readonly inUsePrefix: string;
   readonly inUseSuffix: string;
 }
 
-/** Names files as Flume does: the bucket, a dot, a time in milliseconds that rises with each file, and the suffix. */
+/** Names files as Flume does: the stem, a dot, a time in milliseconds that rises with each file, and the suffix. */
 export class FileNames {
   readonly #affixes: Affixes;
-  /** The latest number of each bucket, while any of them is ahead of the clock. */
+  /** The latest number of each stem, while any of them is ahead of the clock. */
   readonly #numbers = new Map<string, number>();
   #highest = 0;
   #now = 0;
@@ -18,18 +25,18 @@ export class FileNames {
     this.#affixes = affixes;
   }
 
-  next(bucket: string): { path: string; target: string } {
+  next(stem: string): FileName {
     const { suffix, inUsePrefix, inUseSuffix } = this.#affixes;
-    const target = posix.normalize(`${bucket}.${this.#nextNumber(bucket)}${suffix}`);
+    const target = posix.normalize(`${stem}.${this.#nextNumber(stem)}${suffix}`);
     const { dir, base } = posix.parse(target);
     return { path: posix.join(dir, inUsePrefix + base + inUseSuffix), target };
   }
 
-  #nextNumber(bucket: string): number {
+  #nextNumber(stem: string): number {
     this.#now = Math.max(this.#now, Date.now());
     if (this.#now > this.#highest) this.#numbers.clear();
-    const number = Math.max(this.#now, (this.#numbers.get(bucket) ?? 0) + 1);
-    this.#numbers.set(bucket, number);
+    const number = Math.max(this.#now, (this.#numbers.get(stem) ?? 0) + 1);
+    this.#numbers.set(stem, number);
     this.#highest = Math.max(this.#highest, number);
     return number;
   }

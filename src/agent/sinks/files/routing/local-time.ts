@@ -1,10 +1,15 @@
 import { MONTHS, WEEKDAYS } from "../../../../formats/java/dates/pattern.ts";
 import type { Zone } from "../../../../formats/java/dates/zone.ts";
 
-export type TimeUnit = "second" | "minute" | "hour";
+type TimeUnit = "second" | "minute" | "hour";
 
-const UNIT_MS: Record<TimeUnit, number> = { second: 1000, minute: 60_000, hour: 3_600_000 };
-const ENCLOSING_MS: Record<TimeUnit, number> = { second: 60_000, minute: 3_600_000, hour: 86_400_000 };
+export interface Rounding {
+  readonly value: number;
+  readonly unit: TimeUnit;
+}
+
+export const UNIT_MS: Record<TimeUnit, number> = { second: 1000, minute: 60_000, hour: 3_600_000 };
+export const ENCLOSING_MS: Record<TimeUnit, number> = { second: 60_000, minute: 3_600_000, hour: 86_400_000 };
 
 /** Floors one field of the zone's clock to a multiple of `value`, and clears the smaller fields. */
 export function roundDown(time: number, value: number, unit: TimeUnit, zone: Zone): number {

@@ -3,8 +3,9 @@ import type { EventBatch } from "../../../../flume/events/batch.ts";
 import type { Zone } from "../../../../formats/java/dates/zone.ts";
 import type { Reason } from "../../../contracts/rejection.ts";
 import { splitBatch } from "../split-batch.ts";
-import { roundDown, type TimeUnit, timeEscapes } from "./local-time.ts";
+import { type Rounding, roundDown, timeEscapes } from "./local-time.ts";
 import { PathTemplate } from "./path-template.ts";
+import { type CalendarUnit, type TimeRange, timeRangeAt, unitOf } from "./time-range.ts";
 import { readTimestamp } from "./timestamps.ts";
 
 export interface PathRouterOptions {
@@ -12,7 +13,7 @@ export interface PathRouterOptions {
   readonly template: string;
   readonly useLocalTime: boolean;
   readonly zone: Zone;
-  readonly rounding: { readonly value: number; readonly unit: TimeUnit } | undefined;
+  readonly rounding: Rounding | undefined;
 }
 
 const NO_HEADERS: ReadonlyMap<string, string> = new Map();
@@ -25,15 +26,18 @@ const MAX_NAME_BYTES = 220;
 const MAX_CACHED_STEMS = 20_000;
 const STEM_CACHE_MS = 600_000;
 
-/** Finds each event's bucket: the start of its file's path, up to the counter. */
+/** Fills in the path's escapes for each event. That gives its stem: its file's path, up to the counter. */
 export class PathRouter {
   readonly asideFolder: string;
   readonly #options: PathRouterOptions;
   readonly #template: PathTemplate;
   /** The deepest folder that holds every bucket. */
   readonly #root: string;
-  /** For each path that the template gave lately, its bucket, or false if it must not be used. */
+  /** For each path that the template gave lately, its stem, or false if it must not be used. */
   readonly #stems = new Map<string, string | false>();
+  /** By stem. */
+  readonly #timeRanges = new Map<string, TimeRange>();
+  readonly #unit: CalendarUnit | undefined;
   #stemsExpireAt = 0;
   #second = Number.NaN;
   #letters: Record<string, string> = {};
@@ -41,11 +45,12 @@ export class PathRouter {
   constructor(options: PathRouterOptions) {
     this.#options = options;
     this.#template = new PathTemplate(options.template);
+    this.#unit = unitOf(this.#template.letters);
     this.#root = this.#template.fixedStart.replace(/[^/]*$/, "");
     this.asideFolder = posix.join(this.#root, "_set-aside");
   }
 
-  /** Splits a batch by bucket, keeping the order within each. `onMissing` hears of each event that lacks a header. */
+  /** Splits a batch by stem, keeping the order within each. `onMissing` is called for each event that lacks a header. */
   route(
     batch: EventBatch,
     now: number,
@@ -53,36 +58,43 @@ export class PathRouter {
   ): [string | Reason, EventBatch][] {
     if (now > this.#stemsExpireAt || this.#stems.size > MAX_CACHED_STEMS) {
       this.#stems.clear();
+      this.#timeRanges.clear();
       this.#stemsExpireAt = now + STEM_CACHE_MS;
     }
     const { headers: needed, usesTime } = this.#template;
     if (needed.length === 0 && (!usesTime || this.#options.useLocalTime)) {
-      return [[this.#bucketOf(NO_HEADERS, now), batch]];
+      return [[this.#stemOf(NO_HEADERS, now), batch]];
     }
-    let bucket: string | Reason = "";
+    let stem: string | Reason = "";
     let missing: string | undefined;
     return splitBatch(batch, (index) => {
       if (!batch.sameHeadersAsPrevious(index)) {
         const headers = batch.headers(index);
-        bucket = this.#bucketOf(headers, now);
-        missing = typeof bucket === "string" ? needed.find((name) => !headers.get(name)) : undefined;
+        stem = this.#stemOf(headers, now);
+        missing = typeof stem === "string" ? needed.find((name) => !headers.get(name)) : undefined;
       }
       if (missing !== undefined) onMissing(missing);
-      return bucket;
+      return stem;
     });
   }
 
-  /**
-   * Sets a bucket's events aside for a while, if it was their headers that gave a path which cannot be made. With no
-   * bucket, it is `asideFolder` that cannot: the fault lies above the headers' part of the path, and can be put right.
-   */
-  refuse(bucket: string | undefined): void {
-    if (this.#template.headers.length === 0) return;
-    if (bucket === undefined) this.#stems.clear();
-    for (const [path, verdict] of this.#stems) if (verdict === bucket) this.#stems.set(path, false);
+  /** For a stem that the latest `route` gave. */
+  timeRangeOf(stem: string): TimeRange | undefined {
+    return this.#timeRanges.get(stem);
   }
 
-  #bucketOf(headers: ReadonlyMap<string, string>, now: number): string | Reason {
+  /**
+   * Called when the store rejects a stem as a path. If headers are part of it, its events are set aside for a while.
+   * No stem means that `asideFolder` was rejected too. Then the fault is in the configured part of the path, which the
+   * operator can put right, so no stem stays refused.
+   */
+  refuse(stem: string | undefined): void {
+    if (this.#template.headers.length === 0) return;
+    if (stem === undefined) this.#stems.clear();
+    for (const [path, cached] of this.#stems) if (cached === stem) this.#stems.set(path, false);
+  }
+
+  #stemOf(headers: ReadonlyMap<string, string>, now: number): string | Reason {
     if (this.#template.usesTime) {
       const time = this.#options.useLocalTime ? now : readTimestamp(headers.get("timestamp"));
       if (typeof time !== "number") return time;
@@ -90,14 +102,18 @@ export class PathRouter {
       this.#letters.t = String(time);
     }
     const path = this.#template.fill(headers, this.#letters);
-    let verdict = this.#stems.get(path);
-    if (verdict === undefined) {
+    let stem = this.#stems.get(path);
+    if (stem === undefined) {
       // The last name is only the start of a file's, so dots in it must not be taken for a folder.
-      verdict = isSafe(path.slice(this.#root.length)) && posix.normalize(`${path}0`).slice(0, -1);
-      if (verdict !== false && verdict.startsWith(`${this.asideFolder}/`)) verdict = false;
-      this.#stems.set(path, verdict);
+      stem = isSafe(path.slice(this.#root.length)) && posix.normalize(`${path}0`).slice(0, -1);
+      if (stem !== false && stem.startsWith(`${this.asideFolder}/`)) stem = false;
+      this.#stems.set(path, stem);
+      if (stem && this.#unit) {
+        const { zone, rounding } = this.#options;
+        this.#timeRanges.set(stem, timeRangeAt(this.#second, this.#unit, zone, rounding));
+      }
     }
-    return verdict || BAD_PATH;
+    return stem || BAD_PATH;
   }
 
   /** Events come in bursts from one second, so the calendar is worked out once for each. */

@@ -11,6 +11,8 @@ export class PathTemplate {
   readonly text: string;
   /** The names of the headers that it uses. */
   readonly headers: readonly string[];
+  /** The letters of its time escapes. */
+  readonly letters: string;
   readonly usesTime: boolean;
   readonly #parts: TemplatePart[];
 
@@ -20,7 +22,10 @@ export class PathTemplate {
     this.headers = this.#parts.flatMap((part) =>
       typeof part === "object" && "header" in part ? part.header : [],
     );
-    this.usesTime = this.#parts.some((part) => typeof part === "object" && "letter" in part);
+    this.letters = this.#parts
+      .map((part) => (typeof part === "object" && "letter" in part ? part.letter : ""))
+      .join("");
+    this.usesTime = this.letters !== "";
   }
 
   /** The text before the first escape that differs between events. */

@@ -123,11 +123,15 @@ export class HdfsStore implements AppendStore {
     });
   }
 
+  interrupt(reason: unknown): void {
+    this.#calls.interrupt(reason);
+  }
+
   close(): Promise<void> {
     return this.fs.close();
   }
 
-  /** Where no setting asks for replicas, a cluster that has never had more is not short of them. */
+  /** Unless a setting asks for more, the most replicas seen so far are enough, so a one-node cluster is not degraded. */
   #wantedReplicas(live: number, replication: number): number {
     this.#mostReplicas = Math.max(this.#mostReplicas, live);
     const usual = this.fs.setting("dfs.replication") === undefined ? this.#mostReplicas : replication;

@@ -111,7 +111,7 @@ export class LocalStore implements AppendStore {
     return this.#calls.run(`set the mode of ${path}`, () => chmod(path, mode));
   }
 
-  /** Node has no rename that spares its target, so each looks first, and they take turns. */
+  /** Node's rename overwrites its target, so each one checks first, and they run one at a time. */
   async rename(from: string, to: string): Promise<void> {
     const renamed = this.#lastRename.then(async () => {
       if (await this.stat(to)) throw new HowdahError("EEXIST", `${to} exists.`);
@@ -131,6 +131,10 @@ export class LocalStore implements AppendStore {
     });
   }
 
+  interrupt(reason: unknown): void {
+    this.#calls.interrupt(reason);
+  }
+
   async close(): Promise<void> {}
 
   async #syncName(path: string): Promise<void> {
@@ -138,6 +142,7 @@ export class LocalStore implements AppendStore {
   }
 
   async #throttled(step: () => Promise<void>): Promise<void> {
+    // No deadline here: every caller waits under the sink's call timeout.
     await this.#steps.acquire({ timeoutMs: Infinity, onTimeout: () => undefined });
     await step().finally(() => this.#steps.release());
   }

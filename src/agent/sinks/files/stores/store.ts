@@ -1,11 +1,20 @@
 import { HowdahError } from "../../../../base/errors.ts";
 
-/** A place that holds files: HDFS, or this machine's disk. Paths are absolute, and every call has a deadline. */
-export interface AppendStore {
+/** A place that holds a sink's files. Paths are absolute, and every call is under the sink's call timeout. */
+export interface SinkStore {
   /** Such as `hdfs://namenode:8020`, or `file://`. */
   readonly uri: string;
   /** The folder that a relative path starts from. */
   readonly home: string;
+  /** Does nothing if there is no such file. */
+  remove(path: string): Promise<void>;
+  /** Fails every call, now and later, with `reason`. */
+  interrupt(reason: unknown): void;
+  close(): Promise<void>;
+}
+
+/** A store whose files can be flushed while open, truncated and renamed: HDFS, or this machine's disk. */
+export interface AppendStore extends SinkStore {
   /** Makes a file, and the folders above it. Fails with `EEXIST` if the name is taken. */
   create(path: string, mode: number): Promise<StoreWriter>;
   /** Whether a failure of `create` certainly left no file behind. */
@@ -24,10 +33,8 @@ export interface AppendStore {
   chmod(path: string, mode: number): Promise<void>;
   /** Fails with `EEXIST` if the name is taken. */
   rename(from: string, to: string): Promise<void>;
-  remove(path: string): Promise<void>;
   /** How many replicas a new file in `folder` would get now. Only where files have replicas. */
   probeReplicas?(folder: string): Promise<number>;
-  close(): Promise<void>;
 }
 
 export interface StoredFile {
@@ -46,7 +53,7 @@ export interface StoreWriter {
   /** Known once something was flushed, where files have replicas. */
   readonly replicas?: Replicas | undefined;
   write(bytes: Buffer): Promise<void>;
-  /** Makes what was written safe. Writes may go on meanwhile. */
+  /** Makes what was written survive a crash (see `StoreOptions.syncs`). Writes may go on meanwhile. */
   flush(): Promise<void>;
   /** Fails with `ERR_FILE_MOVED` unless the file is still at its path. A costly answer may be `maxAgeMs` old. */
   checkNotMoved(maxAgeMs?: number): Promise<void>;
@@ -57,7 +64,7 @@ export interface StoreWriter {
 }
 
 export interface StoreOptions {
-  /** Whether safe means on disk, as it must when the channel's events are on disk. */
+  /** Whether a flush also syncs to disk, as it must when the channel's events are on disk. */
   readonly syncs: boolean;
 }
 
