@@ -6,6 +6,7 @@ import { createClient, createServer, DeclaredError } from "../../src/avro/index.
 import { SchemaService } from "../../src/avro/schema/schema-service.ts";
 import { AvroReader } from "../../src/avro/wire/binary.ts";
 import { ClientHandshake, ServerHandshake } from "../../src/avro/wire/handshake.ts";
+import { fakeClock } from "../support/clock.ts";
 
 const value = (type) => [{ name: "value", type }];
 const protocol = {
@@ -153,7 +154,9 @@ test("a hundred first calls share a handshake, and cancelling its carrier harms 
 test("a stall gives the connect timeout before the handshake's reply, and the request timeout after", async () => {
   const silent = clientOf(await tcpServer(() => {}), { connectTimeoutMs: 50 });
   await expect(silent.ping()).rejects.toMatchObject({ code: "ERR_CONNECT_TIMEOUT" });
-  const client = clientOf((await start({ echo: untilAbort })).port, { requestTimeoutMs: 50 });
+  using clock = fakeClock();
+  const echo = (...call) => clock.advance(50).then(() => untilAbort(...call));
+  const client = clientOf((await start({ echo })).port, { requestTimeoutMs: 50 });
   await client.ping();
   await expect(client.methods.echo({ value: 1 })).rejects.toMatchObject({
     code: "ERR_TIMEOUT",
