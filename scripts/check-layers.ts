@@ -34,6 +34,14 @@ const agentRows = [
   ["contracts"],
 ];
 
+/** The parts of the file sink. The files directly in `sinks/files/` put them together. */
+const fileSinkLayers: Layers = {
+  append: ["routing", "formats", "stores"],
+  routing: ["formats"],
+  formats: [],
+  stores: [],
+};
+
 const agentLayers: Layers = Object.fromEntries(
   agentRows.flatMap((row, index) => row.map((folder) => [folder, agentRows.slice(index + 1).flat()])),
 );
@@ -45,6 +53,11 @@ const mayImport = (table: Layers, from: string, to: string): boolean =>
 function brokenLayer(file: string, target: string): string | undefined {
   const [from = "", fromPart = ""] = file.split("/");
   const [to = "", toPart = ""] = target.split("/");
+  const [fromSinkPart, toSinkPart] = [file, target].map(
+    (path) => /^agent\/sinks\/files\/([^/]+)\//.exec(path)?.[1],
+  );
+  if (fromSinkPart && toSinkPart && !mayImport(fileSinkLayers, fromSinkPart, toSinkPart))
+    return `agent/sinks/files/${fromSinkPart}`;
   if (from === "agent" && to === "agent") {
     return mayImport(agentLayers, fromPart, toPart) ? undefined : `agent/${fromPart}`;
   }

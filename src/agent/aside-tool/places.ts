@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { HowdahError, messageOf } from "../../base/errors.ts";
 import { namesIn } from "../aside/folder.ts";
 import { folderNotesIn, readFolderNote } from "../aside/known-folders.ts";
-import { type AsideRecord, type Entry, RECORDS_SUFFIX } from "../aside/record.ts";
+import { type AsideEntry, type AsideRecord, RECORDS_SUFFIX } from "../aside/record.ts";
 import { readRecords } from "../aside/record-file.ts";
 import type { AsideSettings } from "../aside/settings.ts";
 import type { SinkFolder } from "../aside/sink-folder.ts";
@@ -123,7 +123,7 @@ export async function filesOf(
 export async function* recordsOfSinkFile(
   { folder, sinks }: SinkPlace,
   name: string,
-): AsyncGenerator<Entry & Partial<Pick<AsideRecord, "time">>> {
+): AsyncGenerator<AsideEntry & Partial<Pick<AsideRecord, "time">>> {
   if (name.includes(RECORDS_SUFFIX)) return yield* readRecords(name, folder.read(name));
   const { bareEvents, UNRECORDED } = await import("../aside/bare-events.ts");
   const component = { kind: "sink", name: sinks[0]?.name ?? "unknown" } as const;

@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { replayFolderIn } from "../aside/folder.ts";
-import { type AsideRecord, type Entry, fieldsOf, type RecordFields } from "../aside/record.ts";
+import { type AsideEntry, type AsideRecord, fieldsOf, type RecordFields } from "../aside/record.ts";
 import { readRecords } from "../aside/record-file.ts";
 import { repeatDetector } from "../aside/repeats.ts";
 import { type AsideOptions, filesOf, openPlaces, recordFilesIn, recordsOfSinkFile } from "./places.ts";
@@ -16,7 +16,7 @@ export async function* readSetAside(options: AsideOptions): AsyncGenerator<SetAs
   async function* eventsOf(
     folder: string,
     file: string,
-    records: AsyncIterable<Entry & { time?: Date }>,
+    records: AsyncIterable<AsideEntry & { time?: Date }>,
     isInUse = false,
   ): AsyncGenerator<SetAsideEvent> {
     try {

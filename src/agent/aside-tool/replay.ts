@@ -19,7 +19,7 @@ import {
   recordFilesIn,
   TAKEN_PREFIX,
 } from "./places.ts";
-import { StandIn } from "./stand-in.ts";
+import { ReplayFlow } from "./stand-in.ts";
 
 const POLL_MS = 50;
 /** A sink closes a file of records within half a minute. */
@@ -91,7 +91,7 @@ class ReplayRun {
   readonly #places: Places;
   readonly #options: ReplayOptions;
   readonly #queue: ReplayQueue;
-  #standIn: StandIn | undefined;
+  #standIn: ReplayFlow | undefined;
   #standsInAt: number | undefined;
   #queued = 0;
 
@@ -212,7 +212,7 @@ class ReplayRun {
     this.#standsInAt ??= performance.now() + (this.#hasFileChannel ? 0 : 3 * REPLAY_POLL_MS);
     if (this.#standIn || performance.now() < this.#standsInAt) return;
     if (this.#hasFileChannel || !(await isLocked(this.#queue.folder))) {
-      this.#standIn = await StandIn.start(plan, {
+      this.#standIn = await ReplayFlow.start(plan, {
         hadoopConf,
         hideSecrets: (text) => secrets.hide(text),
         log: (entry) => log({ ...entry, message: secrets.hide(entry.message) }),

@@ -7,7 +7,7 @@ const EMPTYING_MS = 30_000;
 const CLOSING_MS = 40_000;
 
 /** Runs an agent's flow with no sources, to do a replay while the agent is stopped. */
-export class StandIn {
+export class ReplayFlow {
   readonly #flow: Flow;
   readonly #stopping = new AbortController();
 
@@ -16,8 +16,8 @@ export class StandIn {
   }
 
   /** Gives nothing if a running agent has the channels. */
-  static async start(plan: Plan, options: Omit<FlowOptions, "drain">): Promise<StandIn | undefined> {
-    const standIn = new StandIn(new Flow({ ...options, drain: true }));
+  static async start(plan: Plan, options: Omit<FlowOptions, "drain">): Promise<ReplayFlow | undefined> {
+    const standIn = new ReplayFlow(new Flow({ ...options, drain: true }));
     const sources = plan.sources.map((source) => ({ ...source, open: () => ({}) }));
     try {
       await standIn.#flow.apply({ ...plan, sources }, deadlines());

@@ -1,6 +1,6 @@
 import { bodyOf, type EventInput } from "../../flume/events/event.ts";
 import { type Reporter, sentence } from "../contracts/reporter.ts";
-import { describeOrigin, describeRejecter, type Entry } from "./record.ts";
+import { type AsideEntry, describeOrigin, describeRejecter } from "./record.ts";
 
 const QUIET_MS = 60_000;
 const MOST_REMEMBERED = 1000;
@@ -15,7 +15,7 @@ export class AsideAnnouncer {
   }
 
   /** `folder` is where the record went. */
-  announce({ component, reason, origin }: Omit<Entry, "event">, folder: string, count = 1): void {
+  announce({ component, reason, origin }: Omit<AsideEntry, "event">, folder: string, count = 1): void {
     this.#report.count("EventSetAsideCount", count);
     const key = [component.name, reason.code, origin && "file" in origin ? origin.file : ""].join();
     const now = performance.now();

@@ -6,8 +6,8 @@ import { type Reporter, sentence } from "../contracts/reporter.ts";
 import type { Delivery } from "../contracts/sink.ts";
 import { AsideAnnouncer, withoutContent } from "./announcer.ts";
 import { rememberFolder } from "./known-folders.ts";
-import { type Entry, encodeRecord } from "./record.ts";
-import type { AsideStore, Draft, DraftOptions, Witness } from "./store.ts";
+import { type AsideEntry, encodeRecord } from "./record.ts";
+import type { AsideStore, CommittingChannel, Draft, DraftOptions } from "./store.ts";
 
 /** The code of a user's module's failure on an event. */
 export const MODULE_FAILED = "ERR_MODULE_FAILED";
@@ -43,10 +43,10 @@ export class Exit {
     });
   }
 
-  /** Stores records, to be settled by the commits in `witnesses`. The draft's `settle` never fails. */
+  /** Stores records, to be settled by the commits in `channels`. The draft's `settle` never fails. */
   async draft(
-    entries: readonly Entry[],
-    witnesses: readonly Witness[],
+    entries: readonly AsideEntry[],
+    channels: readonly CommittingChannel[],
     options: Omit<DraftOptions, "onWait">,
   ): Promise<Draft> {
     const { folder } = this.#store.settings;
@@ -56,7 +56,7 @@ export class Exit {
       this.#report.refused(error, "The flow waits until then.");
     };
     const records = Buffer.concat(entries.map((entry) => encodeRecord(entry)));
-    const draft = await this.#store.draft(records, witnesses, { ...options, onWait });
+    const draft = await this.#store.draft(records, channels, { ...options, onWait });
     if (hasWaited) this.#report.working("Setting events aside again.");
     const settle = async (): Promise<boolean> => {
       const isKept = await draft.settle().catch((error: unknown) => {
@@ -70,9 +70,9 @@ export class Exit {
   }
 
   /** Lets the sink reject events of a take from the channel of this name. */
-  deliveryOf(take: CursorTake, channel: Witness, signal: AbortSignal): Delivery {
+  deliveryOf(take: CursorTake, channel: CommittingChannel, signal: AbortSignal): Delivery {
     const reasons = new Map<number, Reason>();
-    const entryOf = ([index, reason]: [number, Reason]): Entry => ({
+    const entryOf = ([index, reason]: [number, Reason]): AsideEntry => ({
       event: eventAt(take.batch, index),
       reason,
       origin: { channel: channel.name },
@@ -100,7 +100,7 @@ export function eventAt(batch: EventBatch, index: number): { headers: Map<string
   return { headers: batch.headers(index), body: batch.body(index) };
 }
 
-export function moduleStalled(count: number, last: Pick<Entry, "event" | "reason">): HowdahError {
+export function moduleStalled(count: number, last: Pick<AsideEntry, "event" | "reason">): HowdahError {
   return new HowdahError(
     "ERR_MODULE_STALLED",
     `A module failed on ${count} events in a row, so no more are set aside. Mend it, or raise aside.maxFailuresInARow. ${sentence(forLog(last).reason.message)}`,
@@ -108,7 +108,7 @@ export function moduleStalled(count: number, last: Pick<Entry, "event" | "reason
 }
 
 /** Of a module's failure, the first line is howdah's, and the rest is the module's own error. */
-function forLog<T extends Pick<Entry, "event" | "reason">>(entry: T): T {
+function forLog<T extends Pick<AsideEntry, "event" | "reason">>(entry: T): T {
   const { event, reason } = entry;
   if (reason.code !== MODULE_FAILED) return entry;
   // Most entries are only counted, and their bodies need not be searched.

@@ -36,7 +36,7 @@ export interface AsideRecord extends Rejection {
 }
 
 /** A rejection, and who made it. */
-export interface Entry extends Rejection {
+export interface AsideEntry extends Rejection {
   readonly component: Rejecter;
 }
 
@@ -54,11 +54,14 @@ export interface RecordFields {
 }
 
 /** The record's line, with its newline. */
-export function encodeRecord(entry: Entry, time: Date = new Date()): Buffer {
+export function encodeRecord(entry: AsideEntry, time: Date = new Date()): Buffer {
   return Buffer.from(`${JSON.stringify(fieldsOf(entry, time))}\n`);
 }
 
-export function fieldsOf({ event, reason, origin, component }: Entry, time: Date | undefined): RecordFields {
+export function fieldsOf(
+  { event, reason, origin, component }: AsideEntry,
+  time: Date | undefined,
+): RecordFields {
   const bytes = bodyOf(event);
   const body = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   const { headers = {} } = event;
@@ -104,7 +107,7 @@ export function decodeRecord(line: string, place: string): AsideRecord {
 }
 
 /** The same record, for these channels alone. */
-export function forChannels<T extends Entry>(entry: T, channels: readonly string[] | undefined): T {
+export function forChannels<T extends AsideEntry>(entry: T, channels: readonly string[] | undefined): T {
   return channels ? { ...entry, component: { ...entry.component, channels } } : entry;
 }
 

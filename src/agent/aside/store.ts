@@ -26,7 +26,7 @@ const CURSOR_PREFIX = "aside draft 1 ";
 const RETRY_MS = 200;
 
 /** A channel whose commit decides whether a draft counts for it. */
-export interface Witness {
+export interface CommittingChannel {
   readonly name: string;
   readonly part: Pick<CursorChannel, "cursors" | "persistsCursors" | "setCursors">;
 }
@@ -42,7 +42,7 @@ export interface DraftOptions extends Abortable {
 
 /** Records that are durable, and wait for their commit. */
 export interface Draft {
-  /** Adds what each witness's commit must carry. */
+  /** Adds what each channel's commit must carry. */
   along(cursors: CursorUpdate | undefined): CursorUpdate | undefined;
   /** Keeps or removes the records once every commit has ended, and tells whether they were kept. */
   settle(): Promise<boolean>;
@@ -52,7 +52,7 @@ export class AsideStore {
   #settings: AsideSettings;
   #space: SpaceMeter;
   /** Ends the names of a channel's drafts, so that agents which share a folder leave each other's alone. */
-  readonly #endings = new WeakMap<Witness["part"], string>();
+  readonly #endings = new WeakMap<CommittingChannel["part"], string>();
   /** Space is given out in order, or a batch could wait for ever for what the batches behind it hold. */
   #reserving: Promise<unknown> = Promise.resolve();
   #drafts = 0;
@@ -72,7 +72,7 @@ export class AsideStore {
   }
 
   /** Settles the drafts that a crash left for the channels that are new here. An `identity` lasts across restarts. */
-  async recover(channels: readonly (Witness & { readonly identity: string })[]): Promise<void> {
+  async recover(channels: readonly (CommittingChannel & { readonly identity: string })[]): Promise<void> {
     const { folder } = this.#settings;
     for (const { part, identity } of channels.filter(({ part }) => !this.#endings.has(part))) {
       for (const name of [...part.cursors.keys()]) {
@@ -87,11 +87,15 @@ export class AsideStore {
     }
   }
 
-  async draft(records: Buffer, witnesses: readonly Witness[], options: DraftOptions): Promise<Draft> {
+  async draft(
+    records: Buffer,
+    channels: readonly CommittingChannel[],
+    options: DraftOptions,
+  ): Promise<Draft> {
     const time = new Date().toISOString().replace(/[-:.]/g, "");
     const id = `${time}-${String(this.#drafts++ % 1e6).padStart(6, "0")}-${randomUUID().slice(-12)}`;
-    const durable = witnesses.find(({ part }) => part.persistsCursors);
-    const ending = this.#endings.get((durable ?? witnesses[0])?.part as Witness["part"]) ?? ".draft";
+    const durable = channels.find(({ part }) => part.persistsCursors);
+    const ending = this.#endings.get((durable ?? channels[0])?.part as CommittingChannel["part"]) ?? ".draft";
     const draft = join(this.#settings.folder, id + ending);
     // With no channel to remember the commit, a crash may repeat a record, as it may the other events.
     const path = durable ? draft : finalPathOf(draft);
@@ -99,10 +103,10 @@ export class AsideStore {
       await writePrivateFile(draft, [records]);
       if (!durable) await renameDurably(draft, path);
     });
-    const cursor = [CURSOR_PREFIX + path, String(witnesses.length)] as const;
+    const cursor = [CURSOR_PREFIX + path, String(channels.length)] as const;
     return {
       along: (cursors) => (current) => [...(cursors?.(current) ?? []), cursor],
-      settle: async () => witnesses.length === 0 || settle(path, witnesses),
+      settle: async () => channels.length === 0 || settle(path, channels),
     };
   }
 
@@ -156,7 +160,7 @@ function finalPathOf(draft: string): string {
 }
 
 /** Keeps a draft for the channels that have its cursor, and tells whether any has. A crash may cut it short. */
-async function settle(draft: string, channels: readonly Witness[]): Promise<boolean> {
+async function settle(draft: string, channels: readonly CommittingChannel[]): Promise<boolean> {
   const cursor = CURSOR_PREFIX + draft;
   const holders = channels.filter(({ part }) => part.cursors.has(cursor));
   if (holders.length === 0) {
@@ -170,7 +174,7 @@ async function settle(draft: string, channels: readonly Witness[]): Promise<bool
   return true;
 }
 
-async function narrow(draft: string, holders: readonly Witness[]): Promise<void> {
+async function narrow(draft: string, holders: readonly CommittingChannel[]): Promise<void> {
   const names = holders.map(({ name }) => name);
   const lines: Buffer[] = [];
   for await (const record of readRecords(draft))

@@ -137,6 +137,7 @@ class MemoryChannel implements CursorChannel {
 
   async emptied({ signal }: Abortable): Promise<void> {
     this.#emptyings++;
+    // The caller's signal is the deadline.
     await this.#loans
       .hurryUntil(this.#hasRoom.until(() => this.#size === 0, { signal, timeoutMs: Infinity }))
       .finally(() => this.#emptyings--);

@@ -19,7 +19,7 @@ export interface Finding {
   readonly message: string;
 }
 
-export interface Reading {
+export interface KeyReading {
   readonly value: unknown;
   /** False if the value is wrong, missing or unchecked. It is then the default, if there is one. */
   readonly isKnown: boolean;
@@ -30,9 +30,13 @@ type Spec = Key<unknown>["spec"];
 
 const MAX_SHOWN = 300;
 
-export function readKey(spec: Spec, entry: Entry | undefined, expand: (value: string) => Expansion): Reading {
+export function readKey(
+  spec: Spec,
+  entry: Entry | undefined,
+  expand: (value: string) => Expansion,
+): KeyReading {
   const fallback = (): unknown => (spec.defaultText === undefined ? undefined : spec.parse(spec.defaultText));
-  const failed = (...findings: Finding[]): Reading => ({ value: fallback(), isKnown: false, findings });
+  const failed = (...findings: Finding[]): KeyReading => ({ value: fallback(), isKnown: false, findings });
   const expansion = attempt(() => expand(entry?.value ?? ""));
   const entries = entry ? [entry, ...("value" in expansion ? expansion.value.entries : [])] : [];
   const isSecret = isSecretName(entry?.key ?? "");

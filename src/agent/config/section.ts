@@ -4,7 +4,7 @@ import type { CheckContext, CheckedSection, KeysInUse } from "../contracts/compo
 import { type Key, type Keys, type Settings, text } from "../keys/keys.ts";
 import type { Entries, Entry } from "./entries.ts";
 import type { Problem } from "./problem.ts";
-import { type Reading, readKey } from "./reading.ts";
+import { type KeyReading, readKey } from "./reading.ts";
 import type { Expansion } from "./substitute.ts";
 
 /** What all the sections of one config share. */
@@ -79,7 +79,7 @@ export class Section implements CheckedSection {
    * that is not in use is only a warning, since Flume would never read it.
    */
   read<K extends Keys>(keys: K, keysInUse?: KeysInUse<K>): Settings<K> | undefined {
-    const readings = new Map<string, Reading>();
+    const readings = new Map<string, KeyReading>();
     const readOne = (name: string, { spec }: Key<unknown>): unknown => {
       this.#known.add(name);
       const reading = readKey(

@@ -6,7 +6,7 @@ import { formatAddress, toAddress } from "../../net/address.ts";
 import { sentence } from "../contracts/reporter.ts";
 import type { Delivery, Sink, SinkContext } from "../contracts/sink.ts";
 import { SuspectError } from "./oversized.ts";
-import { type Attempt, type HopOptions, Receiver } from "./receiver.ts";
+import { type HopOptions, Receiver, type SendAttempt } from "./receiver.ts";
 
 const CONNECTION_COUNTERS = {
   opened: "ConnectionCreatedCount",
@@ -75,7 +75,7 @@ export class AvroSink implements Sink {
   }
 
   async #route(router: HostRouter, take: Delivery, signal: AbortSignal): Promise<void> {
-    let attempt: Attempt;
+    let attempt: SendAttempt;
     let suspicion: SuspectError | undefined;
     const deliverTo = (host: string): Promise<void> => {
       attempt = { take, chain: undefined, signal };

@@ -32,7 +32,7 @@ export interface Addressee {
 }
 
 /** The doubts about one receiver. It gets no new batch meanwhile, so they are no more than were in flight. */
-interface Inquiry {
+interface DoubtResolution {
   readonly host: string;
   readonly parts: { readonly span: Span; readonly withheld: Withheld }[];
   readonly ended: AbortController;
@@ -48,7 +48,7 @@ export class Doubts {
   readonly accepted: SpanSet = new SpanSet();
   readonly #channel: SinkContext["channel"];
   readonly #addressees = new Set<Addressee>();
-  readonly #inquiries = new Map<string, Inquiry>();
+  readonly #inquiries = new Map<string, DoubtResolution>();
   readonly #running = new Set<Promise<void>>();
   readonly #changed = new Condition();
   #hosts = 0;
@@ -115,7 +115,7 @@ export class Doubts {
     if (failure()) throw withMayHaveRun(failure()?.error, false);
   }
 
-  async #pursue(inquiry: Inquiry): Promise<void> {
+  async #pursue(inquiry: DoubtResolution): Promise<void> {
     const { host, parts, ended } = inquiry;
     const { signal } = ended;
     const givingUp = this.#giveUpWhenDue(inquiry).catch(() => {});
@@ -142,7 +142,7 @@ export class Doubts {
   }
 
   /** Giving up risks duplicates, so it waits until the events would have somewhere else to go. */
-  async #giveUpWhenDue({ host, parts, ended }: Inquiry): Promise<void> {
+  async #giveUpWhenDue({ host, parts, ended }: DoubtResolution): Promise<void> {
     const { signal } = ended;
     const startedAt = performance.now();
     const owner = (): Addressee => {

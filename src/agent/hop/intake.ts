@@ -1,36 +1,47 @@
+/**
+ * The receiving end of a hop between two agents, where a batch that is sent again is deduplicated.
+ *
+ * A sender whose call timed out cannot know whether its batch was stored, so it sends it again. Each batch names
+ * its events by an epoch and sequence numbers, and each channel keeps a receipt: a cursor that lists the numbers it
+ * has stored. The invariant is that a receipt is committed in the same put as its events, so that after any crash
+ * it lists an event exactly if the channel got it.
+ *
+ * Remembering only the highest number would lose events, since a sender's batches can fail and come again out of
+ * order. A look at the receipt on arrival is not enough either: the original may still be waiting for its sync. So
+ * a retry waits for its original to end, and the receipt is checked again inside the commit.
+ */
 import { untilAborted } from "../../base/deadline.ts";
 import { HowdahError } from "../../base/errors.ts";
 import { PartlyStoredError } from "../../flume/errors.ts";
 import { type ChainLink, SkippedError } from "../../flume/event-server.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
 import { type Address, formatAddress } from "../../net/address.ts";
-import { overlap, type SpanSet } from "../common/span-set.ts";
+import { overlap } from "../common/span-set.ts";
 import type { CursorUpdate, Span } from "../contracts/cursors.ts";
 import type { Origin } from "../contracts/rejection.ts";
 import type { SourceContext } from "../contracts/source.ts";
 import type { Identities } from "./identities.ts";
-import { receiptName, recording, spansIn } from "./receipts.ts";
+import { type ReceiptSpans, receiptName, recording, spansIn } from "./receipts.ts";
 
-interface Call {
+interface IncomingCall {
   readonly signal: AbortSignal;
   readonly link?: ChainLink | undefined;
   readonly peer?: Address | undefined;
 }
 
-/** A batch's place in a receipt. */
-interface Entry extends Span {
+/** A batch's sequence numbers, and the name of the receipt that records them. */
+interface ReceiptSpan extends Span {
   readonly name: string;
 }
 
-interface Arrival extends Entry {
+interface Arrival extends ReceiptSpan {
   readonly stored: Promise<void>;
 }
 
 /** A sender's next batch is started beside the last only while all senders' batches under way are within these. */
 const MAX_OVERLAPPED = { batches: 64, bytes: 8 * 1024 * 1024 };
 
-/** The receiving end of a hop. It stores each event that has an identity once in each channel. */
-export class Intake {
+export class HopIntake {
   readonly #context: Pick<SourceContext, "name" | "output" | "report">;
   readonly #underWay = new Set<Arrival>();
   readonly #load = { batches: 0, events: 0, bytes: 0 };
@@ -39,7 +50,7 @@ export class Intake {
     this.#context = context;
   }
 
-  async put(batch: EventBatch, identities: Identities | undefined, call: Call): Promise<void> {
+  async put(batch: EventBatch, identities: Identities | undefined, call: IncomingCall): Promise<void> {
     const { output } = this.#context;
     const { signal, link } = call;
     if (!identities)
@@ -48,7 +59,7 @@ export class Intake {
     const name = receiptName(this.#context.name, epoch);
     const entry = { name, start: sequence, end: sequence + batch.length };
     // Whether a retry is a duplicate is known only once the original is durable, or has failed.
-    for (let original = this.#rivalOf(entry); original; original = this.#rivalOf(entry)) {
+    for (let original = this.#originalOf(entry); original; original = this.#originalOf(entry)) {
       await untilAborted(Promise.allSettled([original.stored]), signal);
     }
     this.#count(batch, 1);
@@ -65,7 +76,8 @@ export class Intake {
     });
   }
 
-  #rivalOf(entry: Entry): Arrival | undefined {
+  /** Finds a batch that is still being stored and has some of the same events. */
+  #originalOf(entry: ReceiptSpan): Arrival | undefined {
     for (const arrival of this.#underWay)
       if (arrival.name === entry.name && overlap(arrival, entry)) return arrival;
     return undefined;
@@ -89,7 +101,7 @@ export class Intake {
     return isWithinLimits && hasOneFileChannel && events + next.length <= output.room;
   }
 
-  async #store(batch: EventBatch, entry: Entry, lowest: number, call: Call): Promise<void> {
+  async #store(batch: EventBatch, entry: ReceiptSpan, lowest: number, call: IncomingCall): Promise<void> {
     const { signal, link } = call;
     const { output, report } = this.#context;
     const { name, start } = entry;
@@ -105,7 +117,7 @@ export class Intake {
           throw new HowdahError("ERR_OUT_OF_TURN", "The batch was stored meanwhile, by an earlier call.");
       });
       const put = output.put(events, { signal, origin: originOf(call), alreadyHeld, cursors });
-      // Only a batch that is new to every channel vouches for the one before it.
+      // The sender's next batch may start now, but only if every channel will check this one's place in the order.
       const isNew = events === batch && !alreadyHeld.includes(true);
       if (link && isNew && this.#mayOverlap(batch)) link.handOver(entry);
       await put;
@@ -113,13 +125,13 @@ export class Intake {
   }
 }
 
-function originOf({ peer }: Call): Origin | undefined {
+function originOf({ peer }: IncomingCall): Origin | undefined {
   return peer && { sender: formatAddress(peer) };
 }
 
 /** Refuses a put at its turn in a channel, unless that channel has taken the batch that handed over to it. */
-function requirePredecessor(link: ChainLink | undefined, receiptOf: (name: string) => SpanSet): void {
-  const entry = link?.predecessor as Entry | undefined;
+function requirePredecessor(link: ChainLink | undefined, receiptOf: (name: string) => ReceiptSpans): void {
+  const entry = link?.predecessor as ReceiptSpan | undefined;
   if (entry && !receiptOf(entry.name).hasAllOf(entry)) throw new SkippedError();
 }
 
@@ -132,7 +144,7 @@ function afterPredecessor(link: ChainLink | undefined): CursorUpdate | undefined
 }
 
 /** Cuts a span into pieces of up to `maxEvents`, so that each of the sets has all of a piece, or none of it. */
-function piecesOf(span: Span, sets: readonly SpanSet[], maxEvents: number): Span[] {
+function piecesOf(span: Span, sets: readonly ReceiptSpans[], maxEvents: number): Span[] {
   const edges = [span, ...sets.flatMap((set) => set.missingFrom(span))].flatMap(({ start, end }) => [
     start,
     end,

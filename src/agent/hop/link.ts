@@ -8,7 +8,7 @@ import type { RpcClientOptions } from "../../flume/index.ts";
 import { toAddress } from "../../net/address.ts";
 
 /** A sink's connection to one receiver. It connects on demand, and anew after `reset-connection-interval`. */
-export class Link {
+export class HopConnection {
   readonly #open: () => HostSender;
   readonly #resetMs: number;
   #sender: HostSender;

@@ -14,33 +14,50 @@ export const MAX_SPANS = 256;
 
 export const receiptName = (source: string, epoch: string): string => `${PREFIX}${source} ${epoch}`;
 
-/** A span that cannot be read is forgotten. */
-export function spansIn(receipt: string | undefined): SpanSet {
-  const spans = receipt?.split(" ").slice(1) ?? [];
-  return new SpanSet(
-    spans
-      .map((text) => ({
-        start: Number.parseInt(text, 10),
-        end: Number(text.slice(text.indexOf("-") + 1)),
-      }))
-      .filter(({ start, end }) => start < end),
-  );
+export type ReceiptSpans = Omit<SpanSet, "add">;
+
+/** A batch looks at its receipt several times, and that is mostly the text that the batch before it wrote. */
+const CACHE_SIZE = 128;
+let cached = new Map<string, ReceiptSpans>();
+let cachedBefore = new Map<string, ReceiptSpans>();
+
+function cache(receipt: string, spans: ReceiptSpans): ReceiptSpans {
+  if (cached.size >= CACHE_SIZE) [cachedBefore, cached] = [cached, new Map()];
+  cached.set(receipt, spans);
+  return spans;
 }
 
-/** Adds spans to a receipt. A new one makes the oldest go. `check` sees what it held before, and may refuse. */
+export function spansIn(receipt = ""): ReceiptSpans {
+  return cached.get(receipt) ?? cachedBefore.get(receipt) ?? cache(receipt, parse(receipt));
+}
+
+/** A span that cannot be read is forgotten. */
+function parse(receipt: string): SpanSet {
+  const spans = receipt
+    .split(" ")
+    .slice(1)
+    .map((text) => ({
+      start: Number.parseInt(text, 10),
+      end: Number(text.slice(text.indexOf("-") + 1)),
+    }));
+  return new SpanSet(spans.filter(({ start, end }) => start < end));
+}
+
+/** Adds spans to a receipt. A new receipt evicts the oldest ones. `check` sees what it held before, and may refuse. */
 export function recording(
   name: string,
   added: readonly Span[],
-  check?: (held: SpanSet, cursors: Cursors) => void,
+  check?: (held: ReceiptSpans, cursors: Cursors) => void,
 ): CursorUpdate {
   return (cursors) => {
     const now = Date.now();
-    const set = spansIn(cursors.get(name));
-    check?.(set, cursors);
-    for (const span of added) set.add(span);
+    const held = spansIn(cursors.get(name));
+    check?.(held, cursors);
+    const set = new SpanSet([...held.spans, ...added]);
     // The first span is all that the sender has committed, and the last ones are those that it may yet repeat.
     const kept = set.spans.filter((_, index) => index === 0 || index > set.spans.length - MAX_SPANS);
     const receipt = [now, ...kept.map(({ start, end }) => `${start}-${end}`)].join(" ");
+    cache(receipt, new SpanSet(kept));
     const forgotten = cursors.has(name) ? [] : outdated(cursors, now);
     return [[name, receipt], ...forgotten.map((old) => [old, undefined] as const)];
   };

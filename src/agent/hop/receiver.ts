@@ -12,7 +12,7 @@ import type { Delivery, SinkContext } from "../contracts/sink.ts";
 import { CallSize } from "./call-size.ts";
 import { type Addressee, Doubts } from "./doubts.ts";
 import { encodeIdentities, isFromAgent } from "./identities.ts";
-import { Link } from "./link.ts";
+import { HopConnection } from "./link.ts";
 import { MIN_OVERSIZED_BYTES, OversizedEvents, type Refuser, SuspectError, tooLarge } from "./oversized.ts";
 import { recordSent } from "./sent-record.ts";
 
@@ -22,7 +22,7 @@ export interface HopOptions extends RpcClientOptions {
 }
 
 /** One take on its way over one link. */
-export interface Attempt {
+export interface SendAttempt {
   readonly take: Delivery;
   readonly chain: CallChain | undefined;
   readonly signal: AbortSignal;
@@ -44,9 +44,9 @@ export class Receiver implements Addressee, Refuser {
   readonly host: string;
   readonly context: SinkContext;
   readonly inDoubtTimeoutMs: number;
-  readonly #link: Link;
+  readonly #link: HopConnection;
   /** For withheld events, whose failures must not take other batches with them. */
-  readonly #sideLink: Link;
+  readonly #sideLink: HopConnection;
   readonly #size: CallSize;
   readonly #doubts: Doubts;
   readonly #oversized: OversizedEvents;
@@ -64,8 +64,8 @@ export class Receiver implements Addressee, Refuser {
       if (change === "opened") this.#size.reconnected();
       options.onConnection?.(change);
     };
-    this.#link = new Link(host, { ...options, onConnection }, options.resetMs);
-    this.#sideLink = new Link(host, options, options.resetMs);
+    this.#link = new HopConnection(host, { ...options, onConnection }, options.resetMs);
+    this.#sideLink = new HopConnection(host, options, options.resetMs);
     this.#size = new CallSize(Math.min(requestTimeoutMs, connectTimeoutMs));
     this.#oversized = new OversizedEvents(this);
     this.#doubts = Doubts.join(this);
@@ -79,7 +79,7 @@ export class Receiver implements Addressee, Refuser {
     return this.#doubts.hasAlternatives;
   }
 
-  async deliver(attempt: Attempt): Promise<void> {
+  async deliver(attempt: SendAttempt): Promise<void> {
     try {
       await this.#send(this.#link, attempt);
     } catch (error) {
@@ -142,7 +142,7 @@ export class Receiver implements Addressee, Refuser {
     return this.#lastReply?.has(KEEPS_ORDER) ?? true;
   }
 
-  #send(link: Link, attempt: Attempt): Promise<void> {
+  #send(link: HopConnection, attempt: SendAttempt): Promise<void> {
     const run = runOf(attempt.take);
     return link.inTurn(async (turn, pass) => {
       const spans = this.#doubts.accepted.missingFrom(spanOf(run));
@@ -160,7 +160,7 @@ export class Receiver implements Addressee, Refuser {
     });
   }
 
-  async #prepare(link: Link, spans: readonly Span[], attempt: Attempt): Promise<void> {
+  async #prepare(link: HopConnection, spans: readonly Span[], attempt: SendAttempt): Promise<void> {
     const { signal } = attempt;
     const { host, hasAlternatives } = this;
     if (link === this.#link && this.#doubts.has(host)) await this.#doubts.resolved(host, signal);
@@ -170,7 +170,7 @@ export class Receiver implements Addressee, Refuser {
     if (attempt.isRecorded) await this.context.channel.setCursors(recordSent(spans, host));
   }
 
-  async #call(link: Link, call: Run, attempt: Attempt): Promise<void> {
+  async #call(link: HopConnection, call: Run, attempt: SendAttempt): Promise<void> {
     const { epoch, sequence, batch } = call;
     const { take, chain, signal } = attempt;
     if (batch.bytes.length > MAX_EVENT_BYTES) {
@@ -224,7 +224,7 @@ export class Receiver implements Addressee, Refuser {
     return isAgain;
   }
 
-  #afterFailure(attempt: Attempt, error: unknown): void {
+  #afterFailure(attempt: SendAttempt, error: unknown): void {
     const { channel, report } = this.context;
     const span = spanOf(runOf(attempt.take));
     attempt.chain?.break();

@@ -75,6 +75,7 @@ export const sourceFrom = (path: string): ReturnType<typeof defineSource> =>
       const read = await load<SourceModule>(path);
       return {
         async run(signal): Promise<void> {
+          // Backpressure: both puts wait for room until the source is stopped.
           const reject = (event: EventInput, reason: unknown): Promise<void> => {
             const rejected = [...EventBatch.from([event])].map((copy) => ({
               event: copy,

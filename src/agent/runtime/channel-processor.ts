@@ -2,7 +2,7 @@ import { sleep } from "../../base/deadline.ts";
 import { codeOf } from "../../base/errors.ts";
 import { EventBatch } from "../../flume/events/batch.ts";
 import type { Exit } from "../aside/exit.ts";
-import { type Entry, forChannels } from "../aside/record.ts";
+import { type AsideEntry, forChannels } from "../aside/record.ts";
 import type { Draft } from "../aside/store.ts";
 import { KEEP_ALIVE_SECONDS } from "../channels/rules.ts";
 import type { CursorChannel, CursorPutOptions, Cursors, CursorUpdate } from "../contracts/cursors.ts";
@@ -19,7 +19,7 @@ import { Turns } from "./turns.ts";
 
 const STALL_RETRY_MS = 1000;
 
-export interface Route {
+export interface SourceRoute {
   readonly interceptors: readonly NamedInterceptor[];
   readonly selector: Selector;
   readonly channels: readonly NamedChannel[];
@@ -36,7 +36,7 @@ interface Prepared {
 
 /** As in Flume, takes a source's events through its interceptors, and to the channels that its selector picks. */
 export class ChannelProcessor implements SourceOutput {
-  readonly #route: Route;
+  readonly #route: SourceRoute;
   readonly #report: Reporter;
   /** The channels that a put waits for. Only they hold the source's cursors. */
   readonly #required: readonly CursorChannel[];
@@ -46,7 +46,7 @@ export class ChannelProcessor implements SourceOutput {
   readonly #intercepting = new Turns();
   readonly #storing = new Turns();
 
-  constructor(route: Route, report: Reporter, exit: Exit) {
+  constructor(route: SourceRoute, report: Reporter, exit: Exit) {
     const shares = route.selector.share(EventBatch.empty);
     this.#route = route;
     this.#report = report;
@@ -126,10 +126,10 @@ export class ChannelProcessor implements SourceOutput {
     const { signal, timeoutMs = KEEP_ALIVE_SECONDS * 1000, origin, alreadyHeld } = options;
     const { channels, replay } = this.#route;
     const lacking = channels.filter(({ part }) => !alreadyHeld?.[this.#required.indexOf(part)]);
-    const witnesses = lacking.filter(({ part }) => this.#required.includes(part));
+    const committing = lacking.filter(({ part }) => this.#required.includes(part));
     const names = lacking.length < channels.length ? lacking.map(({ name }) => name) : replay?.channels;
     const own = (options.rejected ?? []).map(
-      (rejection): Entry => ({
+      (rejection): AsideEntry => ({
         ...rejection,
         origin: rejection.origin ?? (typeof origin === "function" ? undefined : origin),
         component: { kind: "source", name: this.#exit.name },
@@ -137,7 +137,7 @@ export class ChannelProcessor implements SourceOutput {
     );
     const entries = [...own, ...rejected].map((entry) => forChannels(entry, names));
     return this.#exit
-      .draft(entries, witnesses, { signal, timeoutMs, isReplay: replay !== undefined })
+      .draft(entries, committing, { signal, timeoutMs, isReplay: replay !== undefined })
       .then((draft) => ({ batch, draft }));
   }
 

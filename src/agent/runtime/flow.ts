@@ -13,7 +13,7 @@ import type { Channel } from "../contracts/channel.ts";
 import type { CursorChannel } from "../contracts/cursors.ts";
 import { type Log, type Part, Reporter, sentence } from "../contracts/reporter.ts";
 import type { Node } from "../monitoring/readings.ts";
-import { ChannelProcessor, type NamedChannel, type Route } from "./channel-processor.ts";
+import { ChannelProcessor, type NamedChannel, type SourceRoute } from "./channel-processor.ts";
 import { type Entrances, entranceFor } from "./replay/entrances.ts";
 import { Replayer } from "./replay/replayer.ts";
 import { deliverTake, type NamedSink, SinkRunner } from "./sink-runner.ts";
@@ -39,7 +39,7 @@ type RunningChannel = NamedChannel & {
   /** As its component opened it, before `withCursors`. */
   readonly opened: Channel;
 };
-type RunningSource = Part<SourceRunner> & { readonly planned: PlannedSource; readonly route: Route };
+type RunningSource = Part<SourceRunner> & { readonly planned: PlannedSource; readonly route: SourceRoute };
 interface RunningGroup {
   readonly planned: PlannedGroup;
   readonly sinks: NamedSink[];

@@ -1,6 +1,6 @@
 import type { EventBatch } from "../../flume/events/batch.ts";
 import { type Exit, eventAt, MODULE_FAILED, moduleStalled } from "../aside/exit.ts";
-import type { Entry } from "../aside/record.ts";
+import type { AsideEntry } from "../aside/record.ts";
 import type { Interceptor } from "../contracts/interceptor.ts";
 import type { OriginOf, Reason } from "../contracts/rejection.ts";
 
@@ -14,7 +14,7 @@ export interface NamedInterceptor {
 export interface Intercepted {
   readonly batch: EventBatch;
   /** Each is the event as it reached the interceptor that rejected it. */
-  readonly rejected: readonly Entry[];
+  readonly rejected: readonly AsideEntry[];
 }
 
 /** For events that are replayed. Those that fail again never stall the flow. */
@@ -30,7 +30,7 @@ export interface Replay {
 /** A batch on its way through the chain. */
 interface Passage {
   batch: EventBatch;
-  readonly rejected: Entry[];
+  readonly rejected: AsideEntry[];
   readonly originOf: OriginOf;
   readonly passed: string[];
   /** For each interceptor so far, the places in its input of the events that it removed, in order. */
@@ -93,7 +93,7 @@ export class InterceptorChain {
     let [streak, lastFailure] = [failuresInARow[stage] ?? 0, -1];
     const tracers = reasons.size > 0 ? removals.map(tracerOf) : [];
     for (const [index, reason] of reasons) {
-      const entry: Entry = {
+      const entry: AsideEntry = {
         event: eventAt(batch, index),
         reason,
         origin: passage.originOf(tracers.reduceRight((place, trace) => trace(place), index)),

@@ -7,7 +7,7 @@ import type { Linger } from "../contracts/channel.ts";
 import type { CursorChannel, CursorTake } from "../contracts/cursors.ts";
 import type { Part, Reporter } from "../contracts/reporter.ts";
 import type { Delivery, Sink } from "../contracts/sink.ts";
-import type { Candidate, Policy } from "../contracts/sink-processor.ts";
+import type { Policy, SinkCandidate } from "../contracts/sink-processor.ts";
 
 export interface NamedSink extends Part<Sink> {
   readonly name: string;
@@ -15,7 +15,7 @@ export interface NamedSink extends Part<Sink> {
   deliveryOf(take: CursorTake, signal: AbortSignal): Delivery;
 }
 
-interface Member extends NamedSink, Candidate {
+interface GroupMember extends NamedSink, SinkCandidate {
   lastTurn: number;
   inFlight: number;
   /** How often in a row it has failed. */
@@ -51,7 +51,7 @@ export async function deliverTake(
  * and recovers on its own, so that one that hangs holds up only the batches that it has.
  */
 export class SinkRunner {
-  readonly #members: readonly Member[];
+  readonly #members: readonly GroupMember[];
   readonly #channel: Part<CursorChannel>;
   readonly #policy: Policy;
   /** A batch is taken before its sink is chosen, so it must suit them all. */
@@ -110,11 +110,13 @@ export class SinkRunner {
       }
     }
     await this.#deliverLingering().catch((error) => this.#channelFailed(error));
+    // Every delivery ends once the stop is out of time, which aborts its signal.
     await this.#settled.until(() => this.#inFlight === 0, { timeoutMs: Infinity });
     await Promise.all(this.#members.map(({ recovery }) => recovery));
   }
 
   async #feed(signal: AbortSignal): Promise<void> {
+    // An idle sink waits for events for as long as the agent runs.
     const wait = { signal, timeoutMs: Infinity };
     while (!signal.aborted) {
       await this.#settled.until(() => this.#choose() !== undefined, wait);
@@ -145,16 +147,16 @@ export class SinkRunner {
     }
   }
 
-  #choose(): Member | undefined {
+  #choose(): GroupMember | undefined {
     // A sink that was failing proves itself with one batch before it is sent more.
-    const hasRoom = ({ part, inFlight, failures }: Member): boolean =>
+    const hasRoom = ({ part, inFlight, failures }: GroupMember): boolean =>
       inFlight < (failures > 0 ? 1 : (part.maxInFlight ?? 1));
     return this.#policy
       .order(this.#members.filter(({ recovery, isStalled }) => !recovery && !isStalled))
       .find(hasRoom);
   }
 
-  async #deliver(member: Member, take: CursorTake): Promise<void> {
+  async #deliver(member: GroupMember, take: CursorTake): Promise<void> {
     const { part: sink, report } = member;
     const { signal } = this.#outOfTime;
     member.lastTurn = ++this.#turns;
@@ -181,13 +183,13 @@ export class SinkRunner {
     this.#settled.notify();
   }
 
-  #stall(member: Member): void {
+  #stall(member: GroupMember): void {
     member.isStalled = true;
     this.#settled.notify();
   }
 
   /** A sink that gets no batch while `working` works has no way to show that it has recovered. */
-  #excuseStandbys(working: Member): void {
+  #excuseStandbys(working: GroupMember): void {
     for (const other of this.#members) {
       if (!other.report.isFailing) continue;
       const pair = this.#members.filter((each) => each === other || each === working);
@@ -195,7 +197,7 @@ export class SinkRunner {
     }
   }
 
-  #sinkFailed(member: Member, error: unknown): void {
+  #sinkFailed(member: GroupMember, error: unknown): void {
     member.report.count("EventWriteFail");
     // Batches that fail together count once.
     if (member.recovery) return;
@@ -205,10 +207,11 @@ export class SinkRunner {
   }
 
   /** Its other batches end first, so that it starts again from the oldest event. A stop leaves it resting. */
-  async #recover(member: Member, signal: AbortSignal): Promise<void> {
+  async #recover(member: GroupMember, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       try {
         await sleep(backoffMs(this.#policy.rest, member.failures++), { signal });
+        // Each delivery has its sink's own deadline.
         await this.#settled.until(() => member.inFlight === 0, { signal, timeoutMs: Infinity });
         await member.part.probe?.(signal);
         member.recovery = undefined;

@@ -3,7 +3,7 @@ import { defineSelector } from "../contracts/selector.ts";
 import { linesToWrite } from "../keys/advice.ts";
 import { names, text } from "../keys/keys.ts";
 
-interface Route {
+interface MappedChannels {
   readonly required: readonly string[];
   readonly optional: readonly string[];
 }
@@ -35,7 +35,7 @@ export default defineSelector({
     const everRequired = new Set([fallback, ...mapping.values()].flat());
     let hasWarned = false;
 
-    function routeOf(value = ""): Route {
+    function routeOf(value = ""): MappedChannels {
       const required = mapping.get(value) ?? fallback;
       const route = {
         required,
@@ -53,15 +53,17 @@ export default defineSelector({
     return {
       isRepeatable: true,
       share(batch) {
-        const routes: Route[] = [];
+        const routes: MappedChannels[] = [];
         for (let index = 0; index < batch.length; index++) {
           const isSame = batch.sameHeadersAsPrevious(index);
-          routes.push(isSame ? (routes[index - 1] as Route) : routeOf(batch.headers(index).get(header)));
+          routes.push(
+            isSame ? (routes[index - 1] as MappedChannels) : routeOf(batch.headers(index).get(header)),
+          );
         }
         report.count("EventDroppedCount", routes.filter(isNowhere).length);
         return channels.map((name) => {
-          const part = (kind: keyof Route) =>
-            subset(batch, (index) => (routes[index] as Route)[kind].includes(name));
+          const part = (kind: keyof MappedChannels) =>
+            subset(batch, (index) => (routes[index] as MappedChannels)[kind].includes(name));
           return {
             optional: part("optional"),
             ...(everRequired.has(name) && { required: part("required") }),
@@ -72,6 +74,6 @@ export default defineSelector({
   },
 });
 
-function isNowhere({ required, optional }: Route): boolean {
+function isNowhere({ required, optional }: MappedChannels): boolean {
   return required.length + optional.length === 0;
 }

@@ -2,7 +2,7 @@
 import { randomOrder } from "../../net/balancer.ts";
 import { RETRY_BACKOFF } from "../common/backoff.ts";
 import type { Catalog } from "../contracts/catalog.ts";
-import type { Candidate, Policy } from "../contracts/sink-processor.ts";
+import type { Policy, SinkCandidate } from "../contracts/sink-processor.ts";
 import { defineProcessor } from "../contracts/sink-processor.ts";
 import { choice, flag, integer } from "../keys/keys.ts";
 
@@ -22,7 +22,7 @@ const failover = defineProcessor({
     ).default(30_000),
   },
   open({ "priority.*": priorities, maxpenalty }) {
-    const priorityOf = ({ name }: Candidate): number => priorities.get(name) ?? -(2 ** 32);
+    const priorityOf = ({ name }: SinkCandidate): number => priorities.get(name) ?? -(2 ** 32);
     return {
       rest: { baseMs: 2000, maxMs: Math.max(maxpenalty, RETRY_BACKOFF.baseMs) },
       order: (ready) => ready.toSorted((a, b) => priorityOf(b) - priorityOf(a)).slice(0, 1),

@@ -4,7 +4,7 @@ import type { EventBatch } from "../../flume/events/batch.ts";
 import { formatAddress } from "../../net/address.ts";
 import { defineSource, type Source } from "../contracts/source.ts";
 import { decodeIdentities, markAsAgent } from "../hop/identities.ts";
-import { Intake } from "../hop/intake.ts";
+import { HopIntake } from "../hop/intake.ts";
 import { choice, flag, integer, Key, noEffect, text } from "../keys/keys.ts";
 import { checkServerTls, serverTlsKeys, serverTlsOptions } from "../keys/tls-keys.ts";
 import { portClaims } from "./streams/keys.ts";
@@ -40,7 +40,7 @@ export default defineSource({
   claims: ({ bind, port }) => portClaims("TCP", bind, [port]),
   async open(settings, context): Promise<Source> {
     const { report } = context;
-    const intake = new Intake(context);
+    const intake = new HopIntake(context);
     async function onBatch(batch: EventBatch, call: BatchContext): Promise<void> {
       const counter = call.message === "append" ? "Append" : "AppendBatch";
       report.count(`${counter}ReceivedCount`);

@@ -9,7 +9,7 @@ import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../frami
 import { framesOf, LineStream } from "../framing/streams.ts";
 import { charset } from "../keys/charset.ts";
 import { flag, freeText, integer, noEffect, type Settings, text } from "../keys/keys.ts";
-import { Intake } from "./streams/intake.ts";
+import { StreamIntake } from "./streams/intake.ts";
 
 const KILL_AFTER_MS = 5000;
 
@@ -41,7 +41,7 @@ export default defineSource({
   },
   open(settings, context): Source {
     const { report, drain } = context;
-    const intake = new Intake(context, { batchSize: settings.batchSize });
+    const intake = new StreamIntake(context, { batchSize: settings.batchSize });
     let running: Promise<string | undefined> | undefined;
     return {
       async run(signal): Promise<void> {
@@ -65,7 +65,7 @@ export default defineSource({
 /** Gives how the command failed, if it did. A stop ends it, and stores what it had written by then. */
 async function runOnce(
   settings: Settings<typeof keys>,
-  intake: Intake,
+  intake: StreamIntake,
   report: Reporter,
   signal: AbortSignal,
 ): Promise<string | undefined> {

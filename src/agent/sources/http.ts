@@ -5,7 +5,7 @@ import { defineSource, type Source } from "../contracts/source.ts";
 import { choice, flag, noEffect, notBuilt, type Settings, text } from "../keys/keys.ts";
 import { checkServerTls, openServerTls, type ServerTlsSettings, serverTlsKeys } from "../keys/tls-keys.ts";
 import { blobHandler, jsonHandler } from "./http/handlers.ts";
-import { Receiver } from "./http/receiver.ts";
+import { HttpReceiver } from "./http/receiver.ts";
 import { limitConnections } from "./streams/connections.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";
 
@@ -46,7 +46,7 @@ export default defineSource({
   claims: ({ bind, port }) => portClaims("TCP", bind, [port]),
   async open(settings, context): Promise<Source> {
     const mandatory = settings["handler.mandatoryParameters"]?.split(/\s*,\s*/).filter(Boolean) ?? [];
-    const receiver = new Receiver(
+    const receiver = new HttpReceiver(
       settings.handler === "BLOB" ? blobHandler(mandatory) : jsonHandler(context.report),
       context,
     );

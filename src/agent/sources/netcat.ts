@@ -8,7 +8,7 @@ import { LineStream } from "../framing/streams.ts";
 import { charset } from "../keys/charset.ts";
 import { flag, integer, type Settings } from "../keys/keys.ts";
 import { peerOf } from "./streams/connections.ts";
-import { Intake, type Outcome } from "./streams/intake.ts";
+import { type Outcome, StreamIntake } from "./streams/intake.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";
 import { type Conversation, listenOnTcp } from "./streams/tcp.ts";
 
@@ -32,7 +32,7 @@ export default defineSource({
   keys,
   claims: ({ bind, port }) => portClaims("TCP", bind, [port]),
   open(settings, context): Promise<Source> {
-    const intake = new Intake(context, { canRefuse: true });
+    const intake = new StreamIntake(context, { canRefuse: true });
     const converse = (socket: Socket): Conversation =>
       new NetcatConversation(socket, settings, intake, context.report);
     return listenOnTcp({ host: settings.bind, ports: [settings.port], intake, converse }, context);
@@ -45,12 +45,12 @@ class NetcatConversation implements Conversation {
   readonly #socket: Socket;
   readonly #sender: string;
   readonly #settings: Settings<typeof keys>;
-  readonly #intake: Intake;
+  readonly #intake: StreamIntake;
   readonly #report: Reporter;
   readonly #maxBytes: number;
   readonly #lines: LineStream;
 
-  constructor(socket: Socket, settings: Settings<typeof keys>, intake: Intake, report: Reporter) {
+  constructor(socket: Socket, settings: Settings<typeof keys>, intake: StreamIntake, report: Reporter) {
     const { encoding: charset, "max-line-length": maxChars } = settings;
     this.#socket = socket;
     this.#sender = peerOf(socket);

@@ -25,6 +25,7 @@ export default defineSource({
         while (next < totalEvents) {
           const length = Math.min(batchSize, totalEvents - next);
           const batch = EventBatch.from(Array.from({ length }, (_, at) => ({ body: String(next + at) })));
+          // Backpressure: it waits for room until the source is stopped.
           await output.put(batch, { signal, timeoutMs: Infinity });
           if (batchSize > 1) report.count("AppendBatchAcceptedCount");
           report.working("Storing events again.");

@@ -4,7 +4,7 @@ import { charset } from "../keys/charset.ts";
 import { integer, Key, noEffect, text } from "../keys/keys.ts";
 import { checkServerTls, openServerTls, serverTlsKeys } from "../keys/tls-keys.ts";
 import { peerOf } from "./streams/connections.ts";
-import { Intake } from "./streams/intake.ts";
+import { StreamIntake } from "./streams/intake.ts";
 import { portClaims, portKey } from "./streams/keys.ts";
 import { type Conversation, listenOnTcp } from "./streams/tcp.ts";
 import { senderHeaders, syslogKeys } from "./syslog/message.ts";
@@ -43,7 +43,7 @@ export default defineSource({
   claims: ({ host, ports }) => portClaims("TCP", host, ports, "ports"),
   async open(settings, context): Promise<Source> {
     const { host, ports, eventSize, portHeader, keepFields } = settings;
-    const intake = new Intake(context, { batchSize: settings.batchSize });
+    const intake = new StreamIntake(context, { batchSize: settings.batchSize });
     const headersOf = senderHeaders(settings);
     async function converse(socket: Socket): Promise<Conversation> {
       const port = String(socket.localPort);

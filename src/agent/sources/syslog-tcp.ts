@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import { defineSource, type Source } from "../contracts/source.ts";
 import { checkServerTls, openServerTls, serverTlsKeys } from "../keys/tls-keys.ts";
 import { peerOf } from "./streams/connections.ts";
-import { Intake } from "./streams/intake.ts";
+import { StreamIntake } from "./streams/intake.ts";
 import { portClaims, portKey } from "./streams/keys.ts";
 import { type Conversation, listenOnTcp } from "./streams/tcp.ts";
 import { senderHeaders, syslogKeys } from "./syslog/message.ts";
@@ -20,7 +20,7 @@ export default defineSource({
   claims: ({ host, port }) => portClaims("TCP", host, [port]),
   async open(settings, context): Promise<Source> {
     const { host, port, eventSize } = settings;
-    const intake = new Intake(context);
+    const intake = new StreamIntake(context);
     const parse = patternParser(settings);
     const headersOf = senderHeaders(settings);
     async function converse(socket: Socket): Promise<Conversation> {

@@ -8,7 +8,7 @@ import { applyCursors, changesOf } from "../../../src/agent/channels/rules.ts";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
 import { AvroSink } from "../../../src/agent/hop/avro-sink.ts";
 import { decodeIdentities, encodeIdentities } from "../../../src/agent/hop/identities.ts";
-import { Intake } from "../../../src/agent/hop/intake.ts";
+import { HopIntake } from "../../../src/agent/hop/intake.ts";
 import {
   MAX_EPOCHS,
   MAX_IDLE_MS,
@@ -37,7 +37,7 @@ async function intakeOn(disks, { interceptors = [], selector = {}, settings = []
     channels: channels.map((part) => ({ part, report })),
   };
   function open() {
-    const intake = new Intake({ name: "r", output: new ChannelProcessor(route, report), report });
+    const intake = new HopIntake({ name: "r", output: new ChannelProcessor(route, report), report });
     return (start, end, lowest = 0) =>
       intake.put(batchOf(end - start, start), { epoch, sequence: start, lowest }, { signal });
   }

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
 import { decodeIdentities, encodeIdentities } from "../../../src/agent/hop/identities.ts";
-import { Intake } from "../../../src/agent/hop/intake.ts";
+import { HopIntake } from "../../../src/agent/hop/intake.ts";
 import { ChannelProcessor } from "../../../src/agent/runtime/channel-processor.ts";
 import { CallChain, createEventServer, createRpcClient } from "../../../src/flume/index.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
@@ -18,7 +18,7 @@ async function hop(settings = {}, others = []) {
   const channels = [channel, ...others].map((part) => ({ part, report }));
   const selector = { isRepeatable: true, share: (batch) => channels.map(() => ({ required: batch })) };
   const output = new ChannelProcessor({ interceptors: [], selector, channels }, report);
-  const intake = new Intake({ name: "r", output, report });
+  const intake = new HopIntake({ name: "r", output, report });
   const onBatch = vi.fn((batch, call) => intake.put(batch, decodeIdentities(call.metadata), call));
   const server = await createEventServer({ port: 0, onBatch });
   const client = createRpcClient({ hosts: [`127.0.0.1:${server.address.port}`] });

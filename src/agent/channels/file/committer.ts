@@ -1,13 +1,25 @@
+/**
+ * Group commit for the file channel: the one writer of its journal.
+ *
+ * A sync takes as long for one batch as for many, so all the puts, takes and cursor changes that are waiting are
+ * written as one group, with one sync. The invariant is that nothing shows before it is durable: only after the
+ * sync does a change reach the ledger, the sinks or its caller. Each cursor update sees all the changes before it,
+ * and none that failed.
+ *
+ * Strict first in, first out would deadlock: a put that waits for room would block the take commits that make the
+ * room. So puts keep their order among themselves, and the other commits may pass them. The same holds on a full
+ * disk, where puts pause and commits go on, because commits are what frees space.
+ */
 import type { EventBatch } from "../../../flume/events/batch.ts";
 import type { Extent } from "../../../journal/segment.ts";
 import type { CursorUpdate, Span } from "../../contracts/cursors.ts";
 import type { Change } from "../../proto/channel.gen.ts";
 import { applyCursors, changesOf, newEpoch } from "../rules.ts";
 import { VERSION } from "./record.ts";
-import type { Store } from "./store.ts";
+import type { ChannelStore } from "./store.ts";
 
 /** A change that waits for its turn. */
-export interface Request {
+export interface CommitRequest {
   /** Also a put with no events keeps its place, as its cursors may count on the puts before it. */
   readonly isPut: boolean;
   readonly events: EventBatch;
@@ -31,37 +43,33 @@ const RETRY_MS = 250;
 const LINGER_MS = 3;
 const MAX_GROUP_BYTES = 16 * 1024 * 1024;
 
-/**
- * Writes a channel's changes in order, as many to a sync as are waiting. A put with no room keeps its place
- * among the puts, while the commits that would make room go past it.
- */
 export class Committer {
-  readonly #store: Store;
+  readonly #store: ChannelStore;
   readonly #capacity: () => number;
   readonly #listener: Listener;
   readonly #epoch = newEpoch();
-  readonly #queue = new Set<Request>();
-  #inHand = new Set<Request>();
-  /** The cursors with the changes in hand, which are not durable yet. */
+  readonly #queue = new Set<CommitRequest>();
+  #group = new Set<CommitRequest>();
+  /** The cursors as they will be once the group that is being written is durable. */
   #draft: Map<string, string>;
   #writing: Promise<void> | undefined;
   #pause: NodeJS.Timeout | undefined;
   #linger: NodeJS.Timeout | undefined;
 
-  constructor(store: Store, capacity: () => number, listener: Listener) {
+  constructor(store: ChannelStore, capacity: () => number, listener: Listener) {
     this.#store = store;
     this.#capacity = capacity;
     this.#listener = listener;
     this.#draft = new Map(store.ledger.cursors);
   }
 
-  submit(request: Request): void {
+  submit(request: CommitRequest): void {
     this.#queue.add(request);
     this.#wake();
   }
 
   /** Fails a put if it has no room. One that only waits for a sync goes on: a slow disk is not a full channel. */
-  withdraw(request: Request, error: unknown): void {
+  withdraw(request: CommitRequest, error: unknown): void {
     request.refusal = { error };
     this.#wake();
   }
@@ -84,7 +92,7 @@ export class Committer {
     this.#writing ??= Promise.resolve().then(() => this.#writeWaiting());
   }
 
-  /** Says whether there was any. */
+  /** Lets the commits that wait for a put go ahead. Says whether it was lingering. */
   #stopLingering(): boolean {
     if (!this.#linger) return false;
     clearTimeout(this.#linger);
@@ -94,21 +102,21 @@ export class Committer {
   }
 
   async #writeWaiting(): Promise<void> {
-    for (this.#inHand = this.#nextGroup(); this.#inHand.size > 0; this.#inHand = this.#nextGroup()) {
-      const bytes = [...this.#inHand].reduce((sum, { events }) => sum + events.bytes.length, 0);
+    for (this.#group = this.#nextGroup(); this.#group.size > 0; this.#group = this.#nextGroup()) {
+      const bytes = [...this.#group].reduce((sum, { events }) => sum + events.bytes.length, 0);
       try {
         await this.#store.claim(bytes);
         await this.#write(bytes > 0);
       } catch (error) {
         this.#pausePuts(error);
       }
-      for (const request of this.#inHand) this.#dropIfRefused(request);
+      for (const request of this.#group) this.#dropIfRefused(request);
     }
     this.#writing = undefined;
   }
 
-  #nextGroup(): Set<Request> {
-    const group = new Set<Request>();
+  #nextGroup(): Set<CommitRequest> {
+    const group = new Set<CommitRequest>();
     if (this.#linger && [...this.#queue].every(({ taken }) => taken)) return group;
     let { size } = this.#store.ledger;
     let bytes = 0;
@@ -128,7 +136,7 @@ export class Committer {
     return group;
   }
 
-  #dropIfRefused(request: Request): boolean {
+  #dropIfRefused(request: CommitRequest): boolean {
     if (!request.refusal || !this.#queue.delete(request)) return false;
     request.reject(request.refusal.error);
     return true;
@@ -144,7 +152,7 @@ export class Committer {
       this.#draft = new Map(ledger.cursors);
       // Commits are tried again while that may help: without the puts, or in the space that was freed.
       const hasFreedSpace = await this.#store.makeRoom();
-      if (!hasEvents && !hasFreedSpace) for (const request of this.#inHand) request.refusal ??= { error };
+      if (!hasEvents && !hasFreedSpace) for (const request of this.#group) request.refusal ??= { error };
       throw error;
     }
     for (const [index, { change, request }] of steps.entries()) {
@@ -160,9 +168,9 @@ export class Committer {
     this.#store.tidy();
   }
 
-  #draftChanges(): { change: Change; request: Request }[] {
+  #draftChanges(): { change: Change; request: CommitRequest }[] {
     let start = this.#store.ledger.nextSequence;
-    return [...this.#inHand].flatMap((request) => {
+    return [...this.#group].flatMap((request) => {
       const change: Change = { version: VERSION, taken: request.taken, cursors: [] };
       try {
         change.cursors = changesOf(request.cursors, this.#draft);

@@ -16,10 +16,10 @@ import type {
 import { Loans } from "../loans.ts";
 import { channelFull, requireFit } from "../rules.ts";
 import { Backlog } from "./backlog.ts";
-import { Committer, type Request } from "./committer.ts";
-import { Store, type StoreOptions } from "./store.ts";
+import { type CommitRequest, Committer } from "./committer.ts";
+import { ChannelStore, type ChannelStoreOptions } from "./store.ts";
 
-export interface FileChannelOptions extends StoreOptions {
+export interface FileChannelOptions extends ChannelStoreOptions {
   readonly name: string;
   readonly capacity: number;
   readonly transactionCapacity: number;
@@ -32,7 +32,7 @@ export class FileChannel implements CursorChannel {
   readonly persistsCursors = true;
   readonly groupsCommits = true;
   readonly #options: FileChannelOptions;
-  readonly #store: Store;
+  readonly #store: ChannelStore;
   readonly #committer: Committer;
   readonly #backlog: Backlog;
   readonly #loans: Loans = new Loans({
@@ -48,7 +48,7 @@ export class FileChannel implements CursorChannel {
   #incoming = 0;
   #isClosed = false;
 
-  private constructor(options: FileChannelOptions, store: Store) {
+  private constructor(options: FileChannelOptions, store: ChannelStore) {
     const { report } = options;
     this.#options = options;
     this.#store = store;
@@ -79,7 +79,7 @@ export class FileChannel implements CursorChannel {
 
   /** The caller holds the folder's lock. */
   static async open(options: FileChannelOptions): Promise<FileChannel> {
-    const channel = new FileChannel(options, await Store.open(options));
+    const channel = new FileChannel(options, await ChannelStore.open(options));
     options.report.info(`Holds ${channel.size} events in ${options.folder}.`);
     return channel;
   }
@@ -139,6 +139,7 @@ export class FileChannel implements CursorChannel {
   }
 
   async emptied({ signal }: Abortable): Promise<void> {
+    // The caller's signal is the deadline.
     await this.#loans.hurryUntil(
       this.#committed.until(() => this.size === 0, { signal, timeoutMs: Infinity }),
     );
@@ -160,9 +161,12 @@ export class FileChannel implements CursorChannel {
     return this.#submit({ isPut: false, events: EventBatch.empty, cursors, taken }).done;
   }
 
-  #submit(change: Omit<Request, "resolve" | "reject">): { request: Request; done: Promise<void> } {
+  #submit(change: Omit<CommitRequest, "resolve" | "reject">): {
+    request: CommitRequest;
+    done: Promise<void>;
+  } {
     if (this.#isClosed) throw this.#closedError();
-    let request!: Request;
+    let request!: CommitRequest;
     const done = new Promise<void>((resolve, reject) => {
       request = { ...change, resolve, reject };
     });

@@ -11,7 +11,7 @@ import { checkpointIn, Ledger } from "./ledger.ts";
 import { changeIn, encodeRecord } from "./record.ts";
 import { MIN_RESERVE_BYTES, Reserve, reserveFor } from "./reserve.ts";
 
-export interface StoreOptions {
+export interface ChannelStoreOptions {
   readonly folder: string;
   readonly maxFileSize: number;
   readonly minimumRequiredSpace: number;
@@ -23,11 +23,11 @@ export interface StoreOptions {
 const GROWTH_MARGIN_BYTES = 64 * 1024;
 
 /** A channel's folder: the journal, its checkpoint, and the space on the disk. */
-export class Store {
+export class ChannelStore {
   readonly folder: string;
   readonly journal: Journal;
   readonly ledger: Ledger;
-  readonly #options: StoreOptions;
+  readonly #options: ChannelStoreOptions;
   readonly #files: Files;
   readonly #reserve: Reserve;
   #checkpointAt: number;
@@ -37,7 +37,7 @@ export class Store {
   /** Set while the checkpoint on disk may count commits that were refused. */
   #isCheckpointInDoubt = false;
 
-  private constructor(options: StoreOptions, journal: Journal, ledger: Ledger) {
+  private constructor(options: ChannelStoreOptions, journal: Journal, ledger: Ledger) {
     this.folder = options.folder;
     this.journal = journal;
     this.ledger = ledger;
@@ -47,12 +47,12 @@ export class Store {
     this.#checkpointAt = ledger.position;
   }
 
-  static async open(options: StoreOptions): Promise<Store> {
+  static async open(options: ChannelStoreOptions): Promise<ChannelStore> {
     const { folder, files = privateFiles, report } = options;
     let journal: Journal | undefined;
     try {
       journal = await Journal.open(folder, { files, segmentBytes: segmentBytesOf(options) });
-      const store = new Store(options, journal, await Ledger.read(files, folder));
+      const store = new ChannelStore(options, journal, await Ledger.read(files, folder));
       await store.#replay();
       if (journal.repairedBytes > 0)
         report.info(`Cut off ${journal.repairedBytes} bytes of a write that was never acknowledged.`);
@@ -188,7 +188,7 @@ export class Store {
   }
 }
 
-function segmentBytesOf({ maxFileSize }: StoreOptions): number {
+function segmentBytesOf({ maxFileSize }: ChannelStoreOptions): number {
   return Math.min(maxFileSize, SEGMENT_BYTES);
 }
 

@@ -4,12 +4,12 @@ import type { Rejecter } from "../../aside/record.ts";
 import type { AsideStore } from "../../aside/store.ts";
 import type { Part, Reporter } from "../../contracts/reporter.ts";
 import type { Selector } from "../../contracts/selector.ts";
-import { ChannelProcessor, type NamedChannel, type Route } from "../channel-processor.ts";
+import { ChannelProcessor, type NamedChannel, type SourceRoute } from "../channel-processor.ts";
 
 /** The places of a running flow at which a replayed event can go in. */
 export interface Entrances {
   readonly store: AsideStore;
-  source(name: string): Part<Route> | undefined;
+  source(name: string): Part<SourceRoute> | undefined;
   channelOfSink(name: string): NamedChannel | undefined;
   /** Counts the events that pass no source. */
   readonly report: Reporter;
@@ -33,7 +33,7 @@ export function entranceFor(
   const channels = component.kind === "sink" ? undefined : component.channels;
   const onward =
     sink === undefined
-      ? narrowed(source?.part as Route, channels)
+      ? narrowed(source?.part as SourceRoute, channels)
       : { selector: TO_ONE_CHANNEL, channels: [flow.channelOfSink(sink) ?? missing("sink", sink)] };
   const route = {
     ...onward,
@@ -43,7 +43,7 @@ export function entranceFor(
   return new ChannelProcessor(route, report, new Exit(sourceName ?? component.name, flow.store, report));
 }
 
-function narrowed(route: Route, names: readonly string[] | undefined): Route {
+function narrowed(route: SourceRoute, names: readonly string[] | undefined): SourceRoute {
   const { selector, channels } = route;
   // A selector that picks anew each time might pick a channel that is left out, and the event would be lost.
   if (!names || !selector.isRepeatable) return route;

@@ -28,7 +28,7 @@ export interface ReplayTarget {
 }
 
 /** Consecutive records of a file that go in at one place. */
-interface Run {
+interface RecordBatch {
   readonly output: SourceOutput;
   readonly records: AsideRecord[];
   bytes: number;
@@ -108,14 +108,15 @@ export class Replayer {
     // A batch must not reach across the place where a channel joins in.
     const joins = this.#target.channels.map(({ cursors }) => Number(cursors.get(cursor)));
     let count = 0;
-    let run: Run | undefined;
-    const put = async ({ output, records }: Run): Promise<void> => {
+    let run: RecordBatch | undefined;
+    const put = async ({ output, records }: RecordBatch): Promise<void> => {
       const end = count;
       await output.put(EventBatch.from(records.map(({ event }) => event)), {
         origin: (index) => records[index]?.origin,
         alreadyHeld: output.cursors.map((cursors) => Number(cursors.get(cursor) ?? 0) >= end),
         cursors: () => [[cursor, String(end)]],
         signal,
+        // Backpressure: a replay waits for room until it is stopped.
         timeoutMs: Infinity,
       });
     };
@@ -159,6 +160,6 @@ export class Replayer {
   }
 }
 
-function isFull({ output, records, bytes }: Run): boolean {
+function isFull({ output, records, bytes }: RecordBatch): boolean {
   return records.length >= Math.min(MAX_BATCH.events, output.maxBatchSize) || bytes >= MAX_BATCH.bytes;
 }

@@ -30,7 +30,7 @@ const STATUSES: Record<string, number> = {
 const stopping = (): HowdahError => new HowdahError("ERR_CLOSED", "The agent is stopping.");
 
 /** Answers requests, with 200 only once their events are in the channels. */
-export class Receiver {
+export class HttpReceiver {
   readonly #handler: Handler;
   readonly #context: SourceContext;
   /** The answers to requests whose events may be stored. */

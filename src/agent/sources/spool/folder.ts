@@ -53,7 +53,7 @@ export interface ListingOptions {
   onPassedOver(path: string, error: unknown): void;
 }
 
-interface Listing extends ListingOptions {
+interface SpoolListing extends ListingOptions {
   readonly unmarked: string[];
   readonly marked: Set<string>;
   /** The folders' times, joined. */
@@ -110,7 +110,7 @@ export class SpoolFolder {
   /** The files to read, in order. Equal times go by name. */
   async list(options: ListingOptions): Promise<SpooledFile[]> {
     const { spoolDir, consumeOrder } = this.#rules;
-    const listing: Listing = { ...options, unmarked: [], marked: new Set(), times: "" };
+    const listing: SpoolListing = { ...options, unmarked: [], marked: new Set(), times: "" };
     this.#included.startListing();
     this.#ignored.startListing();
     await this.#collect(spoolDir, listing);
@@ -149,7 +149,7 @@ export class SpoolFolder {
     this.#touched.close();
   }
 
-  async #collect(folder: string, listing: Listing): Promise<void> {
+  async #collect(folder: string, listing: SpoolListing): Promise<void> {
     const { fileSuffix, recursiveDirectorySearch, trackerDir } = this.#rules;
     const pathOf = (name: string): string => (folder.endsWith(sep) ? folder : folder + sep) + name;
     const passOver = (name: string, error: unknown): void => listing.onPassedOver(pathOf(name), error);
@@ -176,7 +176,7 @@ export class SpoolFolder {
     }
   }
 
-  #markedToLookAt({ marked, unmarked, times, inProgress }: Listing): string[] {
+  #markedToLookAt({ marked, unmarked, times, inProgress }: SpoolListing): string[] {
     if (!this.#markers) return [];
     // A folder that changed and has no more or fewer names has probably had a file replaced.
     const count = marked.size + unmarked.length;
@@ -186,7 +186,7 @@ export class SpoolFolder {
     return [...urgent, ...this.#markers.takeTurns(marked)];
   }
 
-  async #waitingAt(path: string, listing: Listing): Promise<SpooledFile | undefined> {
+  async #waitingAt(path: string, listing: SpoolListing): Promise<SpooledFile | undefined> {
     try {
       const stats = await stat(path, { bigint: true });
       const file = spooledFile(path, stats);
@@ -200,7 +200,7 @@ export class SpoolFolder {
 }
 
 /** A path that has gone is no error. A name that is not UTF-8, or the target of a broken link, only seems to have. */
-async function report(path: string, error: unknown, { onError }: Listing): Promise<void> {
+async function report(path: string, error: unknown, { onError }: SpoolListing): Promise<void> {
   const hasGone =
     codeOf(error) === "ENOENT" && !path.includes("\ufffd") && !(await lstat(path).catch(() => undefined));
   if (!hasGone) onError(path, error);

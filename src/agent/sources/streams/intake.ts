@@ -25,21 +25,21 @@ export interface Outcome {
   readonly error?: unknown;
 }
 
-export interface IntakeOptions {
+export interface StreamIntakeOptions {
   readonly batchSize?: number;
   /** Whether senders hear of the events that no channel takes. If not, those are set aside. */
   readonly canRefuse?: boolean;
 }
 
 /** Stores events that cannot be fetched again. It waits for room until it is closed, and so slows its caller. */
-export class Intake {
+export class StreamIntake {
   readonly #context: SourceContext;
-  readonly #options: IntakeOptions;
+  readonly #options: StreamIntakeOptions;
   readonly #closing = new AbortController();
   readonly #closed = new AbortController();
   #lost = 0;
 
-  constructor(context: SourceContext, options: IntakeOptions = {}) {
+  constructor(context: SourceContext, options: StreamIntakeOptions = {}) {
     this.#context = context;
     this.#options = options;
     setMaxListeners(0, this.#closing.signal, this.#closed.signal);
@@ -80,6 +80,7 @@ export class Intake {
     const { signal } = this.#closing;
     const count = batch.length;
     try {
+      // Backpressure: these events cannot be fetched again, so it waits for room until the source closes.
       await output.put(batch, { signal, timeoutMs: Infinity, origin });
       report.working("Storing events again.");
       return { count };
@@ -93,6 +94,7 @@ export class Intake {
   async #setAside(rejected: readonly Rejection[]): Promise<Outcome> {
     const { signal } = this.#closed;
     try {
+      // The signal aborts `CLOSING_MS` after a stop begins.
       await this.#context.output.put(EventBatch.empty, { rejected, signal, timeoutMs: Infinity });
       return { count: rejected.length };
     } catch (error) {

@@ -6,7 +6,7 @@ import { listen } from "../../../net/listen.ts";
 import type { Source, SourceContext } from "../../contracts/source.ts";
 import type { ServerTls } from "../../keys/tls-keys.ts";
 import { limitConnections } from "./connections.ts";
-import type { Intake } from "./intake.ts";
+import type { StreamIntake } from "./intake.ts";
 
 /** How long a sender has to read the last answers. Closing at once could make its system discard them. */
 const LINGER_MS = 5000;
@@ -32,7 +32,7 @@ export interface TcpOptions {
   readonly host: string;
   readonly ports: readonly number[];
   readonly tls?: ServerTls | undefined;
-  readonly intake: Intake;
+  readonly intake: StreamIntake;
   converse(socket: Socket): Conversation | Promise<Conversation>;
 }
 
@@ -143,6 +143,7 @@ class TcpSource implements Source {
         this.#budget.set(holder, conversation.heldBytes);
         const hasInput = (): boolean => bytes !== null || socket.readableLength > 0 || socket.readableEnded;
         const canGoOn = (): boolean => hasInput() && socket.writableLength < MAX_UNREAD_BYTES;
+        // A sender may stay silent for as long as it likes. A stop or an eviction ends the wait.
         await changed.until(() => isOver() || isEvicted || canGoOn(), { timeoutMs: Infinity });
         if (isEvicted && !(await conversation.release())) return;
         isEvicted = false;

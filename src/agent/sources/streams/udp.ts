@@ -4,7 +4,7 @@ import { isIPv6 } from "node:net";
 import { type Address, formatAddress } from "../../../net/address.ts";
 import { cannotListen } from "../../../net/listen.ts";
 import type { Source, SourceContext } from "../../contracts/source.ts";
-import { Intake, type Received } from "./intake.ts";
+import { type Received, StreamIntake } from "./intake.ts";
 
 const MAX_QUEUED_BYTES = 8 * 1024 * 1024;
 /** What a datagram costs to hold, beside its bytes. */
@@ -29,7 +29,7 @@ export async function listenOnUdp(
   context: SourceContext,
 ): Promise<Source> {
   const { report } = context;
-  const intake = new Intake(context);
+  const intake = new StreamIntake(context);
   const queue: Datagram[] = [];
   let queuedBytes = 0;
   let storing: Promise<void> | undefined;

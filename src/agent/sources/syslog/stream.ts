@@ -5,7 +5,7 @@ import type { Reporter } from "../../contracts/reporter.ts";
 import { MAX_LINE_BYTES } from "../../framing/lines.ts";
 import type { Charset } from "../../keys/charset.ts";
 import { integer, type Key } from "../../keys/keys.ts";
-import type { Intake } from "../streams/intake.ts";
+import type { StreamIntake } from "../streams/intake.ts";
 import type { Conversation } from "../streams/tcp.ts";
 import { eventsOf, rejectionOf, type SyslogSender } from "./events.ts";
 import type { SyslogFrame, SyslogParser } from "./message.ts";
@@ -27,7 +27,7 @@ export interface StreamOptions {
   readonly charset?: Charset;
   readonly parse: SyslogParser;
   readonly sender: SyslogSender;
-  readonly intake: Pick<Intake, "put">;
+  readonly intake: Pick<StreamIntake, "put">;
   readonly report: Pick<Reporter, "count" | "warn">;
 }
 
