@@ -44,7 +44,8 @@ async function chapter<In, Out>(
   const parts = [`## ${title}`, `After ${prefix}`, table(common)];
   for (const { alias, javaClass, load } of catalog.types) {
     const { summary, keys } = (await load()).default;
-    parts.push(`### The \`${alias}\` ${catalog.kind}`, `${summary} Class: \`${javaClass}\`.`, table(keys));
+    const about = javaClass ? `${summary} Class: \`${javaClass}\`.` : summary;
+    parts.push(`### The \`${alias}\` ${catalog.kind}`, about, table(keys));
   }
   return parts.filter(Boolean).join("\n\n");
 }

@@ -20,7 +20,7 @@ test("each link leads to a file of the project, and to a heading that it has", (
 
 test("each path in the project that a page names exists", () => {
   const paths = pages.flatMap(
-    ({ text }) => text.match(/(?<=`)(src|test|examples|scripts|bench)\/[\w./-]*(?=`)/g) ?? [],
+    ({ text }) => text.match(/(?<=`)(src|test|examples|scripts|bench|harness)\/[\w./-]*(?=`)/g) ?? [],
   );
   expect(paths).toContain("test/fixtures/");
   expect(paths.filter((path) => !existsSync(join(projectRoot, path)))).toEqual([]);

@@ -11,10 +11,11 @@ import { blocks, textOf } from "./manual.ts";
 import { fileNameOf, type Stage, stageFor } from "./stage.ts";
 import { compile, install } from "./user-project.ts";
 
-/** Blocks that do not run here, and why. Code among them is still compiled, unless it is a test of ours. */
+/** Blocks that do not run here, and why. Code among them is still compiled, unless it is for this repository. */
 const NOT_RUN: Record<string, string> = {
   "README.md#howdah sh":
     "It runs this suite. agent/demo.test.ts runs `npm start`, and long/install.test.ts `npm ci`",
+  "architecture.md#adding-a-sink ts": "It is a file of src/. architecture.test.ts runs it",
   "benchmarks.md#benchmarks sh": "It needs Java and an idle machine",
   "cluster.md#security sh": "It needs a KDC. interop/cluster-secured.test.ts runs these flags",
   "security.md#security sh":
@@ -255,7 +256,7 @@ let typeErrors: string;
 
 beforeAll(async () => {
   const code = blocks.filter(
-    ({ id, language }) => /^(ts|js)$/.test(language) && !id.startsWith("testing.md"),
+    ({ id, language }) => /^(ts|js)$/.test(language) && !/^(testing|architecture)\.md/.test(id),
   );
   const sources = code.map((block) => {
     const [before = "", after = ""] = AROUND[block.id] ?? [];
