@@ -61,7 +61,7 @@ async function decodeBlock(
   window: Buffer,
   bit: number,
 ): Promise<{ block: Packed; end: number }> {
-  // No longer kept up, but no maintained library tells a block's length before it expands the block.
+  // No longer kept up. It stays because it shows a block's length before expanding it, which a quick refusal needs.
   const { default: Bunzip } = await import("seek-bzip");
   // The library reads the header, and then seeks to the block.
   let [bytes, position] = [header, 0];

@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { inPieces, seeded } from "../../../harness/seeded.ts";
 import { codecs, rawSnappy } from "../../../src/formats/codecs/compress.ts";
+import { rawSnappy as expandSnappy } from "../../../src/formats/codecs/decompress.ts";
 import { asText } from "../../../src/formats/containers/as-text.ts";
 import { fingerprintOf, parseAvroSchema } from "../../../src/formats/containers/avro-schema.ts";
 import { expand } from "../../../src/formats/input.ts";
@@ -153,4 +154,11 @@ test("another tool's format under Hadoop's extension is named", async () => {
     expect((await read("f.snappy", await rawSnappy(Buffer.from(text)))).message).toMatch(/is raw Snappy/);
     expect(await read("f.snappy", await codecs.snappy.compress(Buffer.from(text)))).toEqual({ text });
   }
+});
+
+test("a Snappy or LZ4 piece that is longer than its block is refused", async () => {
+  const claims4GiB = hex("ffffffff0f0061");
+  await expect(expandSnappy(claims4GiB)).rejects.toThrow(/claims a length of 4294967295/);
+  expect(await read("f.lz4", hex("000000030000000430616263"))).toEqual({ text: "abc" });
+  expect((await read("f.lz4", hex("000000020000000430616263"))).message).toMatch(/damaged/);
 });
