@@ -1,6 +1,6 @@
 import { posix, resolve } from "node:path";
 import { codeOf } from "../../base/errors.ts";
-import { type Codec, codecs } from "../../formats/codecs/compress.ts";
+import { type CompressionCodec, codecs } from "../../formats/codecs/compress.ts";
 import { systemZone, type Zone, zoneNamed } from "../../formats/java/dates/zone.ts";
 import type { Reporter } from "../contracts/reporter.ts";
 import { defineSink, type Sink, type SinkContext } from "../contracts/sink.ts";
@@ -220,7 +220,7 @@ export default defineSink({
   },
 });
 
-function codecOf({ "hdfs.codeC": name }: HdfsSettings): Codec | undefined {
+function codecOf({ "hdfs.codeC": name }: HdfsSettings): CompressionCodec | undefined {
   return name && codecs[name];
 }
 

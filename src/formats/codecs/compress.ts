@@ -10,7 +10,7 @@ import {
 } from "node:zlib";
 
 /** One of Hadoop's compression codecs. */
-export interface Codec {
+export interface CompressionCodec {
   readonly className: string;
   readonly extension: string;
   /** Gives a finished stream. Hadoop's readers take any number of them, back to back, as one file. */
@@ -36,7 +36,7 @@ function optionsFor({ length }: Buffer): ZlibOptions {
   return recent.bytes <= BEST_BYTES_PER_SECOND ? BEST : ZLIB_OPTIONS;
 }
 
-function zlibCodec(inBackground: typeof gzip, atOnce: typeof gzipSync): Codec["compress"] {
+function zlibCodec(inBackground: typeof gzip, atOnce: typeof gzipSync): CompressionCodec["compress"] {
   const compress = promisify<Buffer, ZlibOptions, Buffer>(inBackground);
   return async (bytes) =>
     bytes.length <= SMALL_BYTES ? atOnce(bytes, SMALL) : compress(bytes, optionsFor(bytes));
@@ -45,7 +45,7 @@ function zlibCodec(inBackground: typeof gzip, atOnce: typeof gzipSync): Codec["c
 const zlibStream = zlibCodec(deflate, deflateSync);
 
 /** Deflate's bare format, with no header or checksum. */
-export const rawDeflate: Codec["compress"] = zlibCodec(deflateRaw, deflateRawSync);
+export const rawDeflate: CompressionCodec["compress"] = zlibCodec(deflateRaw, deflateRawSync);
 
 export const codecs = {
   gzip: {
@@ -56,7 +56,7 @@ export const codecs = {
   default: { className: `${PACKAGE}.DefaultCodec`, extension: ".deflate", compress: zlibStream },
   deflate: { className: `${PACKAGE}.DeflateCodec`, extension: ".deflate", compress: zlibStream },
   snappy: { className: `${PACKAGE}.SnappyCodec`, extension: ".snappy", compress: snappyBlocks },
-} as const satisfies Record<string, Codec>;
+} as const satisfies Record<string, CompressionCodec>;
 
 /** Snappy's bare format, with no framing. */
 export async function rawSnappy(bytes: Buffer): Promise<Buffer> {

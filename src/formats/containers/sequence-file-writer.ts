@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Codec } from "../codecs/compress.ts";
+import type { CompressionCodec } from "../codecs/compress.ts";
 
 export type ValueClass = "BytesWritable" | "Text";
 
@@ -19,10 +19,10 @@ const NO_METADATA = Buffer.alloc(4);
 export class SequenceFileWriter {
   readonly header: Buffer;
   readonly #isText: boolean;
-  readonly #codec: Codec | undefined;
+  readonly #codec: CompressionCodec | undefined;
   readonly #sync: Buffer;
 
-  constructor(valueClass: ValueClass, codec?: Codec) {
+  constructor(valueClass: ValueClass, codec?: CompressionCodec) {
     const marker = randomBytes(16);
     this.#isText = valueClass === "Text";
     this.#codec = codec;

@@ -10,7 +10,7 @@ import {
 } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
 import { HowdahError, messageOf } from "../../base/errors.ts";
-import type { ClientTlsOptions, ServerTlsOptions, Store, TlsOptions } from "./options.ts";
+import type { ClientTlsOptions, ServerTlsOptions, StoreSource, TlsOptions } from "./options.ts";
 import { chainOf, parseStore, type StoreContent } from "./stores.ts";
 import { suitesOf } from "./suites.ts";
 
@@ -126,7 +126,11 @@ async function loadTrust(options: ClientTlsOptions): Promise<SecureContextOption
 /** What each file held when last read. Opening a store is slow by design, and is done again only if it changed. */
 const opened = new Map<string, { bytes: Buffer; password: string | undefined; content: StoreContent }>();
 
-async function readStore(role: string, store: Store, password: string | undefined): Promise<StoreContent> {
+async function readStore(
+  role: string,
+  store: StoreSource,
+  password: string | undefined,
+): Promise<StoreContent> {
   const name = describe(role, store);
   try {
     const bytes = isPath(store) ? await readFile(store) : Buffer.from(store);
@@ -142,11 +146,11 @@ async function readStore(role: string, store: Store, password: string | undefine
 }
 
 /** PEM text is content, and so stays out of messages. */
-function isPath(store: Store): store is string {
+function isPath(store: StoreSource): store is string {
   return typeof store === "string" && !store.includes("-----BEGIN ");
 }
 
-function describe(role: string, store: Store): string {
+function describe(role: string, store: StoreSource): string {
   return isPath(store) ? `${role} ${store}` : role;
 }
 

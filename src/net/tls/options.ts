@@ -1,15 +1,15 @@
 /** A file's path, or its content as bytes or PEM text. The format is seen from the content: PEM, PKCS12 or JKS. */
-export type Store = string | Uint8Array;
+export type StoreSource = string | Uint8Array;
 
 export interface TlsOptions {
   /** This end's private key and certificate chain. */
-  keystore?: Store | undefined;
+  keystore?: StoreSource | undefined;
   /** Opens the keystore and its key. */
   keystorePassword?: string | undefined;
   /** A PEM key that is kept apart from the certificates in `keystore`. */
-  privateKey?: Store | undefined;
+  privateKey?: StoreSource | undefined;
   /** The certificates that vouch for the other end. A client's default is Node's list of authorities. */
-  truststore?: Store | undefined;
+  truststore?: StoreSource | undefined;
   truststorePassword?: string | undefined;
   /** Of `TLSv1.2` and `TLSv1.3`. In these four lists, exclusion wins. */
   includeProtocols?: readonly string[] | undefined;

@@ -1,6 +1,6 @@
 import { Semaphore } from "../../../../base/semaphore.ts";
 import type { EventBatch } from "../../../../flume/events/batch.ts";
-import type { Codec } from "../../../../formats/codecs/compress.ts";
+import type { CompressionCodec } from "../../../../formats/codecs/compress.ts";
 import { type AvroCodec, AvroContainerWriter } from "../../../../formats/containers/avro-container-writer.ts";
 import {
   SequenceFileWriter,
@@ -46,7 +46,7 @@ export function headerAndText(newline: boolean): FileFormat {
 }
 
 /** Each batch is a compressed stream of its own. */
-export function compressed(format: FileFormat, codec: Codec): FileFormat {
+export function compressed(format: FileFormat, codec: CompressionCodec): FileFormat {
   return () => {
     const plain = format();
     let waiting = plain.header;
@@ -62,7 +62,7 @@ export function compressed(format: FileFormat, codec: Codec): FileFormat {
   };
 }
 
-export function sequenceFile(valueClass: ValueClass, codec: Codec | undefined): FileFormat {
+export function sequenceFile(valueClass: ValueClass, codec: CompressionCodec | undefined): FileFormat {
   return () => {
     const writer = new SequenceFileWriter(valueClass, codec);
     return { header: writer.header, encode: (events) => throttled(() => writer.block(keyedByTime(events))) };
