@@ -24,9 +24,10 @@ import { FileNames } from "./files/routing/file-names.ts";
 import { PathRouter } from "./files/routing/path-router.ts";
 import { fillHostNames } from "./files/routing/path-template.ts";
 import { HdfsStore } from "./files/stores/hdfs-store.ts";
+import { LocalStore } from "./files/stores/local-store.ts";
 import { StoreCalls } from "./files/stores/store-calls.ts";
 import { warnOfLocalDisk, warnOfRollDefaults } from "./hdfs/advice.ts";
-import { openStore, parseLocation, parseTemplate } from "./hdfs/location.ts";
+import { connectIfHdfs, parseLocation, parseTemplate } from "./hdfs/location.ts";
 
 type CodecName = keyof typeof codecs;
 
@@ -187,14 +188,16 @@ export default defineSink({
       proxyUser: settings["hdfs.proxyUser"],
       callerTimeoutMs,
     };
-    const store = await openStore(location, connectOptions, calls, {
+    const fs = await connectIfHdfs(location, connectOptions);
+    const storeOptions = {
       syncs: context.channel.persistsEvents,
       minReplicas: settings["hdfs.minBlockReplicas"],
-    });
+    };
+    const store = fs ? new HdfsStore(fs, calls, storeOptions) : new LocalStore(calls, storeOptions);
     const home = location.folder.startsWith("/") ? "/" : store.home;
     const layout = layoutOf(posix.join(home.replaceAll("%", "%%"), template), settings, context);
     context.report.info(`Writing to ${store.uri}${posix.join(home, location.folder)}.`);
-    const hdfs = { own: store instanceof HdfsStore ? store.fs : undefined, connectOptions };
+    const hdfs = { own: fs, connectOptions };
     const recoveryDir = resolve(withHome(settings["hdfs.recoveryDir"]));
     const isStream = settings["hdfs.fileType"] !== "SequenceFile";
     const rollRules = {

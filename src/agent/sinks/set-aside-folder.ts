@@ -2,13 +2,12 @@
 import { createReadStream, existsSync } from "node:fs";
 import { join, posix, resolve } from "node:path";
 import { codecs } from "../../formats/codecs/compress.ts";
-import { loadConfiguration } from "../../hdfs/conf/load.ts";
-import { connect, type FileSystem } from "../../hdfs/index.ts";
+import type { FileSystem } from "../../hdfs/index.ts";
 import { namesIn, removeDurably, renameDurably, unlessMissing } from "../aside/folder.ts";
 import { RECORDS_SUFFIX } from "../aside/record.ts";
 import type { SinkFolder } from "../aside/sink-folder.ts";
 import { fillHostNames, PathTemplate } from "./files/routing/path-template.ts";
-import { type SinkLocation, splitLocation } from "./hdfs/location.ts";
+import { connectIfHdfs, type SinkLocation, splitLocation } from "./hdfs/location.ts";
 
 const FOLDER = "_set-aside";
 
@@ -52,22 +51,17 @@ async function presentLocation(type: string, value: Value): Promise<SinkLocation
   return { ...location, folder: template.fixedStart.replace(/[^/]*$/, FOLDER) };
 }
 
-async function filesAt(
-  { scheme, authority, folder }: SinkLocation,
-  value: Value,
-  conf: HadoopConf,
-): Promise<Files> {
+async function filesAt(location: SinkLocation, value: Value, conf: HadoopConf): Promise<Files> {
+  const { folder } = location;
   // A replay removes what it reads, so it must never take a sink's output for events that were set aside.
   const path = posix.join(posix.basename(folder) === FOLDER ? posix.dirname(folder) : folder, FOLDER);
-  const fileSystem = scheme ? `${scheme}:` : (await loadConfiguration({ conf })).get("fs.defaultFS");
-  if (/^\s*file:/i.test(fileSystem ?? "file:")) return localFiles(resolve(path));
   const keytab = value("hdfs.kerberosKeytab");
-  const fs = await connect(authority ? `hdfs://${authority}` : undefined, {
+  const fs = await connectIfHdfs(location, {
     conf,
     kerberos: keytab ? { principal: value("hdfs.kerberosPrincipal"), keytab } : undefined,
     proxyUser: value("hdfs.proxyUser"),
   });
-  return hdfsFiles(fs, fs.resolve(path));
+  return fs ? hdfsFiles(fs, fs.resolve(path)) : localFiles(resolve(path));
 }
 
 function localFiles(folder: string): Files {

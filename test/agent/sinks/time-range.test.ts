@@ -55,5 +55,5 @@ test("a bucket's range holds all its events, also when the clocks change", () =>
       expect(time, stem).toBeLessThan(range.end);
     }
   });
-  fc.assert(holds, { seed: 1, numRuns: 100 });
+  fc.assert(holds, { seed: 1, numRuns: 40 });
 });

@@ -18,11 +18,11 @@ import type { Sink } from "../../contracts/sink.ts";
 import type { CommitStrategy, FileTransaction } from "./commit-strategy.ts";
 import type { Encoder } from "./formats/encoder.ts";
 import type { RollRules } from "./roll-meter.ts";
-import type { Routing } from "./routing/bucket.ts";
+import type { BucketRouting } from "./routing/bucket.ts";
 import type { SinkStore } from "./stores/store.ts";
 
 export interface FileSinkOptions<E extends Encoder> {
-  readonly routing: Routing<E>;
+  readonly routing: BucketRouting<E>;
   readonly strategy: CommitStrategy<E>;
   /** The one that the strategy writes to. The sink interrupts and closes it. */
   readonly store: SinkStore;
@@ -61,7 +61,7 @@ export class FileSink<E extends Encoder> implements Sink {
   readonly linger: Linger | undefined;
   maxInFlight = MIN_IN_FLIGHT + 1;
   readonly #inFlightCeiling: number;
-  readonly #routing: Routing<E>;
+  readonly #routing: BucketRouting<E>;
   readonly #strategy: CommitStrategy<E>;
   readonly #store: SinkStore;
   /** Of the latest batch, while any is under way. */

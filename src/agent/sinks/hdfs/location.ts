@@ -1,11 +1,8 @@
 import { loadConfiguration } from "../../../hdfs/conf/load.ts";
-import { type ConnectOptions, connect } from "../../../hdfs/index.ts";
+import { type ConnectOptions, connect, type FileSystem } from "../../../hdfs/index.ts";
+import { splitUri } from "../../../hdfs/paths.ts";
 import { refuse } from "../../keys/keys.ts";
 import { PathTemplate } from "../files/routing/path-template.ts";
-import { HdfsStore, type HdfsStoreOptions } from "../files/stores/hdfs-store.ts";
-import { LocalStore } from "../files/stores/local-store.ts";
-import type { AppendStore } from "../files/stores/store.ts";
-import type { StoreCalls } from "../files/stores/store-calls.ts";
 
 /** The value of `hdfs.path`. What it leaves out comes from `fs.defaultFS`. */
 export interface SinkLocation {
@@ -21,16 +18,16 @@ export function parseLocation(value: string): SinkLocation {
 
 /** The same for a path that has no escapes. */
 export function splitLocation(value: string): SinkLocation {
-  const [, written, authority, folder = value] =
-    /^([a-z][\w+.-]*):(?=\/)(?:\/\/([^/]*))?(.*)$/is.exec(value) ?? [];
-  const scheme = written?.toLowerCase();
-  if (scheme && scheme !== "hdfs" && scheme !== "file") {
+  const { scheme: written, authority, path } = splitUri(value);
+  if (written === undefined) return { scheme: undefined, authority: undefined, folder: value || "/" };
+  const scheme = written.toLowerCase();
+  if (scheme !== "hdfs" && scheme !== "file") {
     refuse(`but howdah does not support ${written}:// yet. Use hdfs:// or file://`);
   }
   if (scheme === "file" && authority)
     refuse("but a folder on this machine has three slashes: file:///folder");
   if (authority?.includes("%")) refuse("but the NameNode's address cannot hold an escape");
-  return { scheme, authority, folder: folder || "/" };
+  return { scheme, authority, folder: path || "/" };
 }
 
 export function parseTemplate(value: string): string {
@@ -39,17 +36,13 @@ export function parseTemplate(value: string): string {
   return new PathTemplate(value).text;
 }
 
-export async function openStore(
+/** Gives nothing for a location on this machine's disk. */
+export async function connectIfHdfs(
   { scheme, authority }: SinkLocation,
-  connectOptions: ConnectOptions,
-  calls: StoreCalls,
-  options: HdfsStoreOptions,
-): Promise<AppendStore> {
-  const fileSystem = scheme ? `${scheme}:` : (await loadConfiguration(connectOptions)).get("fs.defaultFS");
-  if (/^\s*file:/i.test(fileSystem ?? "file:")) return new LocalStore(calls, options);
-  return new HdfsStore(
-    await connect(authority ? `hdfs://${authority}` : undefined, connectOptions),
-    calls,
-    options,
-  );
+  options: ConnectOptions,
+): Promise<FileSystem | undefined> {
+  const defaultFs = scheme ? undefined : (await loadConfiguration(options)).get("fs.defaultFS");
+  if ((scheme ?? splitUri(defaultFs?.trim() ?? "file:///").scheme?.toLowerCase()) === "file")
+    return undefined;
+  return connect(authority ? `hdfs://${authority}` : undefined, options);
 }

@@ -26,7 +26,7 @@ import { adoptLeftovers } from "./leftovers.ts";
 import { ReplicaWatch } from "./replica-watch.ts";
 import type { SinkFile } from "./sink-file.ts";
 
-export interface AppendOptions extends BucketFilesOptions {
+export interface AppendStrategyOptions extends BucketFilesOptions {
   readonly store: AppendStore;
   /** Release 0.1.0 left the files in it readable by all. */
   readonly asideFolder: string;
@@ -39,7 +39,7 @@ const MAX_STARTING_FILES = 32;
 const MAX_UNFINISHED_FILES = 10_000;
 
 export class AppendStrategy implements CommitStrategy<AppendableEncoder> {
-  readonly #options: AppendOptions;
+  readonly #options: AppendStrategyOptions;
   readonly #report: Reporter;
   readonly #cursors: FileCursors;
   readonly #finisher: Finisher;
@@ -54,7 +54,7 @@ export class AppendStrategy implements CommitStrategy<AppendableEncoder> {
   /** Resolves once every transaction that has begun has ended. */
   #allEnded: Promise<void> | undefined;
 
-  constructor(context: SinkContext, options: AppendOptions) {
+  constructor(context: SinkContext, options: AppendStrategyOptions) {
     const { name, channel, report } = context;
     const { store, mirror } = options;
     const cursors = new FileCursors(channel, name, channel.persistsCursors ? undefined : mirror);

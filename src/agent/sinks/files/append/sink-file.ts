@@ -9,7 +9,7 @@ import {
   type AppendStore,
   IN_USE_BIT,
   OWNER_ONLY,
-  type Replicas,
+  type ReplicaCounts,
   type StoreWriter,
 } from "../stores/store.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
@@ -92,7 +92,7 @@ export class SinkFile {
     return this.#path;
   }
 
-  get replicas(): Replicas | undefined {
+  get replicas(): ReplicaCounts | undefined {
     return this.#writer?.replicas;
   }
 

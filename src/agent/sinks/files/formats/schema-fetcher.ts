@@ -3,6 +3,7 @@ import { createReadStream } from "node:fs";
 import { untilAborted } from "../../../../base/deadline.ts";
 import { codeOf, HowdahError } from "../../../../base/errors.ts";
 import { type ConnectOptions, connect, type FileSystem, HdfsError } from "../../../../hdfs/index.ts";
+import { splitUri } from "../../../../hdfs/paths.ts";
 import { httpGet } from "../../../../net/http-get.ts";
 
 /** How a sink reaches HDFS, as its own user. */
@@ -73,10 +74,10 @@ export class SchemaFetcher {
 
   #onOwnHdfs(address: string): FileSystem | undefined {
     const { own } = this.#options.hdfs;
-    if (!own || !/^hdfs:\//i.test(address)) return undefined;
+    if (!own || !isHdfsUri(address)) return undefined;
     const defaultFs = own.setting("fs.defaultFS") ?? "";
     try {
-      own.resolve(!/^hdfs:\/\/[^/]/i.test(address) && /^hdfs:/i.test(defaultFs) ? defaultFs : address);
+      own.resolve(!splitUri(address).authority && isHdfsUri(defaultFs) ? defaultFs : address);
       return own;
     } catch {
       return undefined;
@@ -98,6 +99,10 @@ export function isOutage(error: unknown): boolean {
     return error.javaClass ? /Standby|Retriable|SafeMode/.test(error.javaClass) : error.code === "EIO";
   }
   return !BAD_ADDRESS_CODES.includes(codeOf(error) ?? "");
+}
+
+function isHdfsUri(text: string): boolean {
+  return splitUri(text).scheme?.toLowerCase() === "hdfs";
 }
 
 /** A prefix ends at a slash, so `/schemas` does not allow `/schemas-private`. */

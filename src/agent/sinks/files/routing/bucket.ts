@@ -21,7 +21,7 @@ export interface Bucket<E extends Encoder = AppendableEncoder> {
 /** Defers counting and logging until the batch is committed, so that a batch that is retried counts once. */
 export type AfterCommit = (action: () => void) => void;
 
-export interface Routing<E extends Encoder> {
+export interface BucketRouting<E extends Encoder> {
   /** Splits a batch among buckets, keeping the order within each. Every event gets one. */
   route(batch: EventBatch, afterCommit: AfterCommit): Promise<[Bucket<E>, EventBatch][]>;
 }

@@ -6,7 +6,7 @@ import type { Reason } from "../../../contracts/rejection.ts";
 import type { SinkContext } from "../../../contracts/sink.ts";
 import type { ChosenFormat, Encoder, FormatChooser } from "../formats/encoder.ts";
 import { bodyText } from "../formats/file-formats.ts";
-import type { AfterCommit, Bucket, Routing } from "./bucket.ts";
+import type { AfterCommit, Bucket, BucketRouting } from "./bucket.ts";
 import { type FileName, FileNames } from "./file-names.ts";
 import type { TimeRange } from "./time-range.ts";
 
@@ -29,7 +29,7 @@ export interface FileLayout {
  * Gives each pair of a stem and a format a bucket. An event that lacks either becomes a dead letter, which has a bucket
  * too, and so is committed with its batch like any other event.
  */
-export class Bucketer<E extends Encoder> implements Routing<E> {
+export class Bucketer<E extends Encoder> implements BucketRouting<E> {
   readonly #layout: FileLayout;
   readonly #chooseFormat: FormatChooser<E>;
   readonly #context: SinkContext;

@@ -40,6 +40,8 @@ export class PathRouter {
   readonly #unit: CalendarUnit | undefined;
   #stemsExpireAt = 0;
   #second = Number.NaN;
+  /** Of `#second`, once a new stem has needed it. */
+  #timeRange: TimeRange | undefined;
   #letters: Record<string, string> = {};
 
   constructor(options: PathRouterOptions) {
@@ -110,7 +112,8 @@ export class PathRouter {
       this.#stems.set(path, stem);
       if (stem && this.#unit) {
         const { zone, rounding } = this.#options;
-        this.#timeRanges.set(stem, timeRangeAt(this.#second, this.#unit, zone, rounding));
+        this.#timeRange ??= timeRangeAt(this.#second, this.#unit, zone, rounding);
+        this.#timeRanges.set(stem, this.#timeRange);
       }
     }
     return stem || BAD_PATH;
@@ -122,6 +125,7 @@ export class PathRouter {
     if (second === this.#second) return;
     const { rounding, zone } = this.#options;
     this.#second = second;
+    this.#timeRange = undefined;
     this.#letters = timeEscapes(
       rounding ? roundDown(second, rounding.value, rounding.unit, zone) : second,
       zone,

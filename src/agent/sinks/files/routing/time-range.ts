@@ -25,11 +25,11 @@ export function unitOf(letters: string): CalendarUnit | undefined {
 
 /** The unit of the zone's calendar that holds `time`, or the step of the rounding if that is longer. */
 export function timeRangeAt(time: number, unit: CalendarUnit, zone: Zone, rounding?: Rounding): TimeRange {
-  const [start, end] = onTheClock(time + zone(time), unit, rounding);
+  const [start, end] = wallClockRange(time + zone(time), unit, rounding);
   return { start: Math.min(...momentsAt(start, zone)), end: Math.max(...momentsAt(end - 1, zone)) + 1 };
 }
 
-function onTheClock(clock: number, unit: CalendarUnit, rounding: Rounding | undefined): [number, number] {
+function wallClockRange(clock: number, unit: CalendarUnit, rounding: Rounding | undefined): [number, number] {
   const date = new Date(clock);
   const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
   if (unit === "year") return [Date.UTC(year, 0), Date.UTC(year + 1, 0)];

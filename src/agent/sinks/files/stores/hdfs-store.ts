@@ -5,10 +5,10 @@ import { codeOf, HowdahError, TransportError } from "../../../../base/errors.ts"
 import { AuthenticationError, type FileSystem, HdfsError, type Stats } from "../../../../hdfs/index.ts";
 import { type Backoff, backoffMs } from "../../../../net/retry.ts";
 import { HdfsWriter } from "./hdfs-writer.ts";
-import { type AppendStore, OWNER_ONLY, type StoreOptions, type StoreWriter } from "./store.ts";
+import { type AppendStore, OWNER_ONLY, type SinkStoreOptions, type StoreWriter } from "./store.ts";
 import type { StoreCalls } from "./store-calls.ts";
 
-export interface HdfsStoreOptions extends StoreOptions {
+interface HdfsStoreOptions extends SinkStoreOptions {
   /** The default is each file's replication. */
   readonly minReplicas: number | undefined;
 }
@@ -20,7 +20,7 @@ const MAX_POLLS = 30;
 export class HdfsStore implements AppendStore {
   readonly uri: string;
   readonly home: string;
-  readonly fs: FileSystem;
+  readonly #fs: FileSystem;
   readonly #calls: StoreCalls;
   readonly #options: HdfsStoreOptions;
   #mostReplicas = 0;
@@ -28,7 +28,7 @@ export class HdfsStore implements AppendStore {
   constructor(fs: FileSystem, calls: StoreCalls, options: HdfsStoreOptions) {
     this.uri = fs.uri;
     this.home = fs.resolve(".");
-    this.fs = fs;
+    this.#fs = fs;
     this.#calls = calls;
     this.#options = options;
   }
@@ -36,7 +36,7 @@ export class HdfsStore implements AppendStore {
   async create(path: string, mode: number): Promise<StoreWriter> {
     const { syncs } = this.#options;
     const writer = await this.#call("create", path, ({ signal }) =>
-      this.fs.open(path, "wx", { mode, createParents: true, syncBlocks: syncs, signal }),
+      this.#fs.open(path, "wx", { mode, createParents: true, syncBlocks: syncs, signal }),
     );
     const wantedReplicas = (live: number): number => this.#wantedReplicas(live, writer.replication);
     return new HdfsWriter(writer, { store: this, calls: this.#calls, syncs, wantedReplicas });
@@ -58,7 +58,7 @@ export class HdfsStore implements AppendStore {
 
   async filesIn(folder: string): ReturnType<AppendStore["filesIn"]> {
     const entries = await this.#call("list", folder, ({ signal }) =>
-      this.fs.readdir(folder, { withFileTypes: true, signal }),
+      this.#fs.readdir(folder, { withFileTypes: true, signal }),
     );
     return entries.filter((entry) => entry.isFile());
   }
@@ -66,7 +66,7 @@ export class HdfsStore implements AppendStore {
   async isEmpty(path: string): Promise<boolean> {
     if (!(await this.#isLastBlockLocated(path))) return false;
     // Only the DataNodes know the length of a file that is open, and a reader asks them.
-    return (await this.#call("read", path, (options) => this.fs.open(path, "r", options))).size === 0;
+    return (await this.#call("read", path, (options) => this.#fs.open(path, "r", options))).size === 0;
   }
 
   async recover(path: string, committed: number): Promise<number> {
@@ -77,7 +77,7 @@ export class HdfsStore implements AppendStore {
         throw new HowdahError("EIO", "No DataNode has reported its last block. Start those that hold it.");
       }
     }
-    if (!(await this.#call("recover", path, (options) => this.fs.recoverLease(path, options)))) {
+    if (!(await this.#call("recover", path, (options) => this.#fs.recoverLease(path, options)))) {
       await this.#untilClosed(path);
     }
     return (await this.#stat(path)).size;
@@ -85,33 +85,38 @@ export class HdfsStore implements AppendStore {
 
   async truncate(path: string, length: number): Promise<void> {
     const truncate = ({ signal }: Abortable): Promise<boolean> =>
-      this.fs.truncate(path, length, { wait: false, signal });
+      this.#fs.truncate(path, length, { wait: false, signal });
     if (!(await this.#call("truncate", path, truncate))) await this.#untilClosed(path);
   }
 
   copyTail(path: string, start: number, to: string): Promise<void> {
     return this.#call("write", to, ({ signal }) =>
-      this.fs.writeFile(to, this.fs.createReadStream(path, { start, signal }), { mode: OWNER_ONLY, signal }),
+      this.#fs.writeFile(to, this.#fs.createReadStream(path, { start, signal }), {
+        mode: OWNER_ONLY,
+        signal,
+      }),
     );
   }
 
   chmod(path: string, mode: number): Promise<void> {
-    return this.#call("set the mode of", path, (options) => this.fs.chmod(path, mode, options));
+    return this.#call("set the mode of", path, (options) => this.#fs.chmod(path, mode, options));
   }
 
   rename(from: string, to: string): Promise<void> {
-    return this.#call("rename", from, ({ signal }) => this.fs.rename(from, to, { overwrite: false, signal }));
+    return this.#call("rename", from, ({ signal }) =>
+      this.#fs.rename(from, to, { overwrite: false, signal }),
+    );
   }
 
   remove(path: string): Promise<void> {
-    return this.#call("delete", path, ({ signal }) => this.fs.rm(path, { force: true, signal }));
+    return this.#call("delete", path, ({ signal }) => this.#fs.rm(path, { force: true, signal }));
   }
 
   /** Hadoop's readers pass over a name that starts with a dot. */
   async probeReplicas(folder: string): Promise<number> {
     const path = posix.join(folder, `.replica-probe-${randomUUID()}`);
     return this.#call("write", path, async ({ signal }) => {
-      const writer = await this.fs.open(path, "wx", { signal });
+      const writer = await this.#fs.open(path, "wx", { signal });
       try {
         await writer.write("\n", { signal });
         await writer.close({ signal });
@@ -128,25 +133,25 @@ export class HdfsStore implements AppendStore {
   }
 
   close(): Promise<void> {
-    return this.fs.close();
+    return this.#fs.close();
   }
 
   /** Unless a setting asks for more, the most replicas seen so far are enough, so a one-node cluster is not degraded. */
   #wantedReplicas(live: number, replication: number): number {
     this.#mostReplicas = Math.max(this.#mostReplicas, live);
-    const usual = this.fs.setting("dfs.replication") === undefined ? this.#mostReplicas : replication;
+    const usual = this.#fs.setting("dfs.replication") === undefined ? this.#mostReplicas : replication;
     return Math.min(this.#options.minReplicas ?? usual, replication);
   }
 
   #isLastBlockLocated(path: string): Promise<boolean> {
-    return this.#call("look at", path, (options) => this.fs.isLastBlockLocated(path, options));
+    return this.#call("look at", path, (options) => this.#fs.isLastBlockLocated(path, options));
   }
 
   /** Recovery and truncation are done by the DataNodes, after their next heartbeat. */
   async #untilClosed(path: string): Promise<void> {
     for (let polls = 0; polls < MAX_POLLS; polls++) {
       await sleep(backoffMs(POLL_BACKOFF, polls), { signal: this.#calls.signal });
-      if (await this.#call("look at", path, (options) => this.fs.isFileClosed(path, options))) return;
+      if (await this.#call("look at", path, (options) => this.#fs.isFileClosed(path, options))) return;
     }
     throw new HowdahError(
       "ERR_TIMEOUT",
@@ -155,7 +160,7 @@ export class HdfsStore implements AppendStore {
   }
 
   #stat(path: string): Promise<Stats> {
-    return this.#call("look at", path, (options) => this.fs.stat(path, options));
+    return this.#call("look at", path, (options) => this.#fs.stat(path, options));
   }
 
   #call<T>(verb: string, path: string, call: (options: Abortable) => Promise<T>): Promise<T> {

@@ -1,5 +1,5 @@
 import type { FileWriter } from "../../../../hdfs/index.ts";
-import { type AppendStore, fileMoved, type Replicas, type StoreWriter } from "./store.ts";
+import { type AppendStore, fileMoved, type ReplicaCounts, type StoreWriter } from "./store.ts";
 import type { StoreCalls } from "./store-calls.ts";
 
 export interface HdfsWriterOptions {
@@ -27,7 +27,7 @@ export class HdfsWriter implements StoreWriter {
     this.#unwatch = options.calls.watchProgress(() => writer.acknowledgedLength);
   }
 
-  get replicas(): Replicas | undefined {
+  get replicas(): ReplicaCounts | undefined {
     const live = this.#writer.replicas;
     return live === undefined ? undefined : { live, wanted: this.#options.wantedReplicas(live) };
   }

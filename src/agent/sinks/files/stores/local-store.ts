@@ -14,7 +14,7 @@ import { dirname, join } from "node:path";
 import { codeOf, HowdahError } from "../../../../base/errors.ts";
 import { Semaphore } from "../../../../base/semaphore.ts";
 import { diskFiles } from "../../../../journal/files.ts";
-import { type AppendStore, fileMoved, OWNER_ONLY, type StoreOptions, type StoreWriter } from "./store.ts";
+import { type AppendStore, fileMoved, OWNER_ONLY, type SinkStoreOptions, type StoreWriter } from "./store.ts";
 import type { StoreCalls } from "./store-calls.ts";
 
 type LocalFile = { ino: number; mode: number; size: number };
@@ -30,7 +30,7 @@ export class LocalStore implements AppendStore {
   readonly #steps = new Semaphore(STEPS_AT_ONCE);
   #lastRename: Promise<unknown> = Promise.resolve();
 
-  constructor(calls: StoreCalls, { syncs }: StoreOptions) {
+  constructor(calls: StoreCalls, { syncs }: SinkStoreOptions) {
     this.#calls = calls;
     this.#syncs = syncs;
   }

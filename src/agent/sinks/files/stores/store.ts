@@ -42,7 +42,7 @@ export interface StoredFile {
   readonly mode: number;
 }
 
-export interface Replicas {
+export interface ReplicaCounts {
   readonly live: number;
   readonly wanted: number;
 }
@@ -51,9 +51,9 @@ export interface StoreWriter {
   /** Its inode number. */
   readonly id: number;
   /** Known once something was flushed, where files have replicas. */
-  readonly replicas?: Replicas | undefined;
+  readonly replicas?: ReplicaCounts | undefined;
   write(bytes: Buffer): Promise<void>;
-  /** Makes what was written survive a crash (see `StoreOptions.syncs`). Writes may go on meanwhile. */
+  /** Makes what was written survive a crash (see `SinkStoreOptions.syncs`). Writes may go on meanwhile. */
   flush(): Promise<void>;
   /** Fails with `ERR_FILE_MOVED` unless the file is still at its path. A costly answer may be `maxAgeMs` old. */
   checkNotMoved(maxAgeMs?: number): Promise<void>;
@@ -63,7 +63,7 @@ export interface StoreWriter {
   abandon(): Promise<string | undefined>;
 }
 
-export interface StoreOptions {
+export interface SinkStoreOptions {
   /** Whether a flush also syncs to disk, as it must when the channel's events are on disk. */
   readonly syncs: boolean;
 }
