@@ -245,7 +245,7 @@ const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
     await agent.printed(/Reloaded\./);
   },
 
-  async "sinks.md#sinks-that-write properties"({ write, text }) {
+  async "sinks.md#sinks properties"({ write, text }) {
     const rest = flow({ source: { type: "seq" }, sink: {} });
     expect(await problemsOf(write("flume.conf", `${rest}\n${text}`))).toEqual([]);
   },
