@@ -1,7 +1,8 @@
 import { defineConfig } from "vitest/config";
+import { SlowFilesFirst } from "./test/support/slow-files-first.ts";
 
 const minutes = 60_000;
-const withJava = { globalSetup: "harness/peers/shared-hdfs-setup.ts" };
+const withJava = { maxWorkers: 2, globalSetup: "harness/peers/shared-hdfs-setup.ts" };
 
 /** A project's time limits only end a hung test; no test asserts on speed. */
 function project(name: string, include: string[], timeout: number, more = {}) {
@@ -12,7 +13,7 @@ export default defineConfig({
   oxc: { target: "node20" },
   test: {
     globalSetup: ["test/support/build-once.ts", "test/support/temp-home.ts"],
-    maxWorkers: 2,
+    sequence: { sequencer: SlowFilesFirst },
     projects: [
       project("unit", ["test/**/*.test.ts"], 1 * minutes, { exclude: ["test/interop/**", "test/long/**"] }),
       project("interop", ["test/interop/**/*.test.ts"], 5 * minutes, withJava),
