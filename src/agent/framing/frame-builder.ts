@@ -5,7 +5,7 @@ import type { EventHeaders } from "./event-headers.ts";
 import type { Checkpoint } from "./joiner.ts";
 import type { Piece } from "./piece.ts";
 
-export interface Frame {
+export interface FramedBatch {
   readonly batch: EventBatch;
   /** Where an event's first line is. */
   origin(index: number): Origin;
@@ -18,7 +18,7 @@ export interface Frame {
 }
 
 /** A put keeps this function until it ends, so it must not close over the input's bytes. */
-export function originsIn(file: string, base: number, starts: number[], step: number): Frame["origin"] {
+export function originsIn(file: string, base: number, starts: number[], step: number): FramedBatch["origin"] {
   return (index) => ({ file, offset: base + (starts[index * step] as number) });
 }
 
@@ -81,7 +81,7 @@ export class FrameBuilder {
     this.#ranges = [];
   }
 
-  build(end: Checkpoint, hasCut: boolean): Frame {
+  build(end: Checkpoint, hasCut: boolean): FramedBatch {
     this.flush();
     const origin = originsIn(this.#path, 0, this.#offsets, 1);
     const rejected = this.#rejected;

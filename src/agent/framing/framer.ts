@@ -11,13 +11,13 @@ import type { Charset } from "../keys/charset.ts";
 import { ContainerRecords } from "./container.ts";
 import { charsetOf, convertLine, notDecodable, passes } from "./decoding.ts";
 import { EventHeaders } from "./event-headers.ts";
-import { type Frame, FrameBuilder, originsIn } from "./frame-builder.ts";
+import { FrameBuilder, type FramedBatch, originsIn } from "./frame-builder.ts";
 import { type Checkpoint, Joiner } from "./joiner.ts";
 import { type LineRules, LineScanner, MAX_LINE_BYTES, UTF8 } from "./lines.ts";
 import { PieceReader, type PieceRules } from "./piece-reader.ts";
 
 export { HEAD_BYTES } from "./decoding.ts";
-export type { Frame } from "./frame-builder.ts";
+export type { FramedBatch } from "./frame-builder.ts";
 export type { Checkpoint } from "./joiner.ts";
 
 /** Given this many bytes, a framer always makes an event of the first. */
@@ -76,7 +76,7 @@ export class Framer {
   }
 
   /** If it gives no frame and the input has more bytes, call again with more. The caller may stop at any frame. */
-  frames(input: FramingInput): AsyncGenerator<Frame> {
+  frames(input: FramingInput): AsyncGenerator<FramedBatch> {
     const { from, until, headers, path } = input;
     const rules = this.#rules;
     const length = until ? reachOf(until) - from.offset : Infinity;
@@ -93,7 +93,14 @@ export class Framer {
     return rules.multiline || this.#isContainer ? this.#joinedFrames(scan) : this.#lineFrames(scan);
   }
 
-  async *#lineFrames({ scanner, charset, eventHeaders, bytes, from, path }: Scan): AsyncGenerator<Frame> {
+  async *#lineFrames({
+    scanner,
+    charset,
+    eventHeaders,
+    bytes,
+    from,
+    path,
+  }: Scan): AsyncGenerator<FramedBatch> {
     const rules = this.#rules;
     for (;;) {
       const lines = scanner.take(rules.batchSize);
@@ -101,7 +108,7 @@ export class Framer {
       if (ranges.length === 0) return;
       const isVerbatim = passes(lines, charset, this.#output, rules);
       const rejected: Rejection[] = [];
-      let origin: Frame["origin"];
+      let origin: FramedBatch["origin"];
       if (isVerbatim && rules.offsetHeader === undefined) {
         this.#builder.appendRanges(eventHeaders.shared, bytes, ranges);
         origin = originsIn(path, from.offset, ranges, 2);
@@ -126,7 +133,7 @@ export class Framer {
     }
   }
 
-  async *#joinedFrames(scan: Scan): AsyncGenerator<Frame> {
+  async *#joinedFrames(scan: Scan): AsyncGenerator<FramedBatch> {
     const { scanner, charset, bytes, from, ending, until } = scan;
     const { multiline, batchSize } = this.#rules;
     const { batch, records } = this.#spare ?? {
@@ -149,7 +156,7 @@ export class Framer {
       frame.flush();
       return false;
     }
-    function build(): Frame {
+    function build(): FramedBatch {
       const { checkpoint, hasCut } = joiner;
       joiner.hasCut = false;
       const isMet = until && checkpoint.offset >= until.offset;

@@ -2,7 +2,7 @@
 import { HowdahError } from "../../base/errors.ts";
 import type { Charset } from "../keys/charset.ts";
 import { charsetOf, HEAD_BYTES, mayBecomeMark } from "./decoding.ts";
-import { type Checkpoint, type Frame, Framer, type FramingInput, type FramingRules } from "./framer.ts";
+import { type Checkpoint, type FramedBatch, Framer, type FramingInput, type FramingRules } from "./framer.ts";
 import { type LineRules, LineScanner, type Lines, MAX_LINE_BYTES, UTF8 } from "./lines.ts";
 
 const LF = 0x0a;
@@ -120,7 +120,7 @@ export class StreamFramer {
   }
 
   /** The frames that these bytes complete. Take them all before the next call. */
-  async *push(bytes: Buffer, ending: FramingInput["ending"] = "open"): AsyncGenerator<Frame> {
+  async *push(bytes: Buffer, ending: FramingInput["ending"] = "open"): AsyncGenerator<FramedBatch> {
     const unused = this.#unused;
     if (!unused.add(bytes) && ending === "open") return;
     if (!this.#start) {
@@ -151,7 +151,7 @@ export async function* framesOf(
   stream: AsyncIterable<Buffer>,
   rules: FramingRules,
   name: string,
-): AsyncGenerator<Frame> {
+): AsyncGenerator<FramedBatch> {
   const framer = new StreamFramer(rules, name);
   const chunks = stream[Symbol.asyncIterator]();
   for (;;) {

@@ -4,7 +4,7 @@ import type { EventBatch } from "../../../flume/events/batch.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
 import type { OutputOptions, SourceContext } from "../../contracts/source.ts";
 import type { PositionStore } from "./position-store.ts";
-import { Progress } from "./progress.ts";
+import { FileProgress } from "./progress.ts";
 import { cursorPrefixOf } from "./takeover.ts";
 
 /** A durable channel writes all the puts that wait in one sync, so many should be waiting. */
@@ -24,7 +24,7 @@ export class FileFeed {
   readonly #context: SourceContext;
   readonly #store: PositionStore;
   readonly #prefix: string;
-  readonly #files = new Map<string, Progress>();
+  readonly #files = new Map<string, FileProgress>();
   readonly #ending = new AbortController();
   /** Resolves once every put so far is stored, or one has failed. */
   #stored: Promise<boolean> = Promise.resolve(true);
@@ -52,7 +52,7 @@ export class FileFeed {
   }
 
   /** Each file that is on record, by id. */
-  get files(): ReadonlyMap<string, Progress> {
+  get files(): ReadonlyMap<string, FileProgress> {
     return this.#files;
   }
 
@@ -67,13 +67,13 @@ export class FileFeed {
     if (!signal.aborted) this.signal.throwIfAborted();
   }
 
-  /** Resolves once no put is under way. */
+  /** Resolves once no put is under way. A stop ends each put, so this needs no deadline of its own. */
   async settled(): Promise<void> {
     await this.changed.until(() => this.#puts === 0, { timeoutMs: Infinity });
     await this.#stored;
   }
 
-  progressOf(id: string): Progress {
+  progressOf(id: string): FileProgress {
     const none = (): undefined[] => this.#context.output.cursors.map(() => undefined);
     return this.#files.get(id) ?? this.#add(id, none());
   }
@@ -90,7 +90,7 @@ export class FileFeed {
     return this.#puts < maxPuts && this.#bytes < MAX_BYTES;
   }
 
-  /** To be awaited between puts. */
+  /** To be awaited between puts. This is backpressure: the lines are safe in their file however long it takes. */
   async room(): Promise<void> {
     await this.changed.until(() => this.hasRoom, { signal: this.signal, timeoutMs: Infinity });
   }
@@ -103,8 +103,8 @@ export class FileFeed {
     });
   }
 
-  #add(id: string, cursors: (string | undefined)[], saved?: Progress["position"]): Progress {
-    const progress = new Progress(this.#prefix + id, cursors, saved, (batch, options, reached) => {
+  #add(id: string, cursors: (string | undefined)[], saved?: FileProgress["position"]): FileProgress {
+    const progress = new FileProgress(this.#prefix + id, cursors, saved, (batch, options, reached) => {
       if (options.alreadyHeld?.includes(false)) {
         const [earlier, put] = [this.#stored, this.#put(batch, options)];
         this.#stored = put.then((isStored) => isStored && earlier);
@@ -128,6 +128,7 @@ export class FileFeed {
         origin,
         rejected,
         signal: this.signal,
+        // A full channel is no failure for a source whose input can wait.
         timeoutMs: Infinity,
       });
       if (batch.length === 0) return true;

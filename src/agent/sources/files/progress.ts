@@ -22,7 +22,7 @@ interface Holding {
 }
 
 /** How far each of a source's channels has got in one file. Each keeps that in a cursor, with its events. */
-export class Progress {
+export class FileProgress {
   readonly #name: string;
   readonly #channels: Holding[];
   readonly #send: Send;
@@ -78,7 +78,7 @@ export class Progress {
   }
 
   /** Keeps those positions of `source` that `carry` accepts. A channel that is left with none gets `otherwise`. */
-  async resume(carry: Carry, otherwise?: Position, source: Progress = this): Promise<void> {
+  async resume(carry: Carry, otherwise?: Position, source: FileProgress = this): Promise<void> {
     const saved = source.#saved && (await carry(source.#saved));
     const positions: (Position | undefined)[] = [];
     for (const { position } of source.#channels) {

@@ -1,7 +1,7 @@
-import type { Frame } from "../../framing/framer.ts";
+import type { FramedBatch } from "../../framing/framer.ts";
 import type { Position, ReadableFile } from "../files/position.ts";
 
-export type SpooledEvents = Pick<Frame, "batch" | "origin" | "rejected">;
+export type SpooledEvents = Pick<FramedBatch, "batch" | "origin" | "rejected">;
 
 export interface Reading {
   readonly file: ReadableFile;

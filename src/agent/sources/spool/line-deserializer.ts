@@ -1,6 +1,6 @@
 import { codeOf, HowdahError } from "../../../base/errors.ts";
 import { isGzip } from "../../../formats/codecs/decompress.ts";
-import { type Frame, Framer, type FramingRules, HEAD_BYTES } from "../../framing/framer.ts";
+import { type FramedBatch, Framer, type FramingRules, HEAD_BYTES } from "../../framing/framer.ts";
 import { GzipContent } from "../files/gzip-content.ts";
 import { CHUNK_BYTES, ChunkReader, confirm, type Position, type ReadableFile } from "../files/position.ts";
 import type { Deserializer, Reading, SpooledEvents } from "./deserializer.ts";
@@ -50,7 +50,10 @@ export class LineDeserializer implements Deserializer {
     if (unpacked?.fault) throw unpacked.fault;
   }
 
-  async *#frames(reading: Reading, unpacked: GzipContent | undefined): AsyncGenerator<[Frame, Position]> {
+  async *#frames(
+    reading: Reading,
+    unpacked: GzipContent | undefined,
+  ): AsyncGenerator<[FramedBatch, Position]> {
     const { headers, boundary } = reading;
     const { path } = reading.from;
     const file = unpacked ?? reading.file;

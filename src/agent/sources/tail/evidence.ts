@@ -1,16 +1,10 @@
 import { confirm, headOf, type Position, SPAN, tailAt } from "../files/position.ts";
 import { type FollowedLog, stampOf } from "./followed-log.ts";
-import {
-  type Answer,
-  BANNER_BYTES,
-  type Likeness,
-  type Overlap,
-  type Question,
-  type SeenFile,
-} from "./identity.ts";
+import { BANNER_BYTES } from "./identity.ts";
 import { type OpenLogFile, readAt } from "./open-file.ts";
 import type { OpenLogFiles } from "./open-files.ts";
 import { rotatedFrom } from "./rotated-names.ts";
+import type { Answer, Likeness, Overlap, Question, SeenFile } from "./scene.ts";
 import { CALLS_AT_ONCE, isGone } from "./watched-folder.ts";
 
 /** From this length on, a gzip file's start and declared length are taken for proof, and it is not unpacked. */
@@ -111,12 +105,13 @@ export class Evidence {
   }
 }
 
-async function sharedStart(opened: OpenLogFile, { progress, trail, offset }: FollowedLog): Promise<Likeness> {
+async function sharedStart(opened: OpenLogFile, log: FollowedLog): Promise<Likeness> {
+  const { progress, trail, offset, rewoundTo = offset } = log;
   const hasHeads = offset >= SPAN && opened.head.length === SPAN;
   if (opened.head.length === 0 || (hasHeads && (await headOf(opened, SPAN)) !== progress.claim?.head))
     return UNLIKE;
   let shared = 0;
-  for (const [mark, tail] of trail.upTo(offset)) {
+  for (const [mark, tail] of trail.upTo(Math.min(offset, rewoundTo))) {
     if ((await tailAt(opened, mark)) !== tail) break;
     shared = mark;
   }
@@ -139,7 +134,8 @@ async function overlap(
   const length = await opened.length(ownLength + 1);
   const end = await confirm(opened, { path: file.real, offset: Math.min(length, ownLength) });
   if (!end || !(await confirm(own, end))) return "apart";
-  if (length > ownLength) return "beyond";
+  // A new file that was deleted since the listing may have been replaced by this longer copy, which has to wait too.
+  if (length > ownLength) return log || (await own.handle.stat()).nlink > 0 ? "beyond" : "within";
   if (length === 0 || !log) return "within";
   // After a cut, this is all that shows the copy to have nothing new.
   log.trail.pin([end.offset, end.tail as number]);

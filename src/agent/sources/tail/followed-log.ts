@@ -1,8 +1,8 @@
 import type { FramingInput } from "../../framing/framer.ts";
 import { type ReadableFile, tailAt } from "../files/position.ts";
-import type { Progress } from "../files/progress.ts";
-import type { KnownLog, MatchedName, SeenFile } from "./identity.ts";
+import type { FileProgress } from "../files/progress.ts";
 import { rotatedFrom } from "./rotated-names.ts";
+import type { KnownLog, MatchedName, SeenFile } from "./scene.ts";
 import { type Mark, Trail } from "./trail.ts";
 
 /** What is saved of a log beside its position. It helps to find the log again, and never decides what is sent. */
@@ -18,6 +18,8 @@ export interface LogNote {
   readonly stamp?: string | undefined;
   /** The length and CRC-32 of its first bytes. They stand in for a position while none of it is read. */
   readonly opening?: Mark | undefined;
+  /** The offset that it was taken back to, while the channels may still have a later cursor. */
+  readonly rewoundTo?: number | undefined;
   readonly trail?: string | undefined;
 }
 
@@ -37,8 +39,9 @@ export class FollowedLog implements KnownLog {
   blindUntil: number;
   stamp: string | undefined;
   opening: Mark | undefined;
+  rewoundTo: number | undefined;
   /** Of the run that is under way. */
-  progress!: Progress;
+  progress!: FileProgress;
   file: SeenFile | undefined;
   isInDoubt = true;
   /** Whether its file is open, but in no folder that the source looks at. */
@@ -70,6 +73,7 @@ export class FollowedLog implements KnownLog {
     this.blindUntil = note.blindUntil ?? Infinity;
     this.stamp = note.stamp;
     this.opening = note.opening;
+    this.rewoundTo = note.rewoundTo;
     this.trail = Trail.decode(note.trail ?? "");
   }
 
@@ -118,7 +122,7 @@ export class FollowedLog implements KnownLog {
 
   /** `lines` is how many of its last lines the trail may tell apart. */
   note(lines: number): LogNote {
-    const { id, name, home, last, hasName, stamp, opening } = this;
+    const { id, name, home, last, hasName, stamp, opening, rewoundTo } = this;
     const blindUntil = this.blindUntil === Infinity ? undefined : this.blindUntil;
     return {
       id,
@@ -129,6 +133,7 @@ export class FollowedLog implements KnownLog {
       blindUntil,
       stamp,
       opening,
+      rewoundTo,
       trail: this.trail.encode(lines) || undefined,
     };
   }

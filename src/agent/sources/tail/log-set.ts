@@ -1,21 +1,19 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { crc32 } from "node:zlib";
 import { HowdahError } from "../../../base/errors.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
 import type { FileFeed } from "../files/file-feed.ts";
-import { confirm, type Position, startOf } from "../files/position.ts";
 import { Evidence } from "./evidence.ts";
 import { type FileGroup, isFileOf } from "./file-group.ts";
-import { FollowedLog, stampOf } from "./followed-log.ts";
-import { BANNER_BYTES, type Decision, identify, type SeenFile } from "./identity.ts";
+import { FolderScanner, type Listing, type ScanOptions } from "./folder-scanner.ts";
+import { FollowedLog } from "./followed-log.ts";
+import { identify } from "./identity.ts";
 import { openKept, reportLoss } from "./keeping.ts";
-import type { OpenLogFile } from "./open-file.ts";
-import { idOf, inodeIn } from "./position-file.ts";
-import { type Sightings, Survey, type SurveyOptions } from "./survey.ts";
+import { LogLocator } from "./log-locator.ts";
+import { type DecisionTo, LogPlacer } from "./log-placer.ts";
+import { inodeIn } from "./position-file.ts";
+import type { Decision } from "./scene.ts";
 import type { TailState } from "./tail-state.ts";
-import { isGone } from "./watched-folder.ts";
-import { ZERO_RUN } from "./zeros.ts";
 
 /** A listing can miss a file that is moving, so a log counts as lost only after this long. */
 const LOST_MS = 2000;
@@ -24,8 +22,6 @@ const MISSING_MS = 60_000;
 
 /** A file that is not where it is listed is moving, unless that happens this many times in a row. */
 const MAX_MISSES = 5;
-
-type Of<Act> = Extract<Decision<FollowedLog>, { act: Act }>;
 
 const PASSED_OVER = {
   foreign: "is compressed in another way than gzip, and is not read",
@@ -38,8 +34,6 @@ export class LogSet {
   readonly due = new Set<FollowedLog>();
   /** The files that cannot be read, with their errors. */
   readonly unreadable = new Map<string, unknown>();
-  /** Set when a listing finds lines that no notice announced. */
-  hasMissedWrites = false;
   /** What has asked for a `settle`: a notice, or something that a cached listing cannot explain. */
   need: "none" | "notices" | "thorough" = "none";
   /** When a decision that was put off is due. */
@@ -47,33 +41,44 @@ export class LogSet {
   /** How many files the last look saw. */
   fileCount = 0;
   readonly #state: TailState;
-  readonly #options: SurveyOptions;
+  readonly #options: ScanOptions;
   readonly #feed: FileFeed;
   readonly #report: Reporter;
-  readonly #survey: Survey;
+  readonly #scanner: FolderScanner;
+  readonly #locator: LogLocator;
+  readonly #placer: LogPlacer;
   #byReal = new Map<string, FollowedLog>();
   #waiting = new Set<string>();
   #passed = new Set<string>();
   /** How many times in a row each file has not been at the path where it was listed. */
   #misses = new Map<string, number>();
-  #unlisted: Sightings["unlisted"] = new Set();
+  #unlisted: Listing["unlisted"] = new Set();
   #nextRank = 0;
 
-  constructor(options: SurveyOptions, state: TailState, feed: FileFeed, report: Reporter) {
+  constructor(options: ScanOptions, state: TailState, feed: FileFeed, report: Reporter) {
     this.#options = options;
     this.#state = state;
     this.#feed = feed;
     this.#report = report;
+    this.#locator = new LogLocator(state, this.due);
+    this.#placer = new LogPlacer(state, feed, report);
     const written = (real: string): void => {
       const log = this.#byReal.get(real);
       if (log) this.makeDue(log);
       else if (this.#waiting.has(real)) this.ask("notices");
     };
-    this.#survey = new Survey(options, { written, rearranged: () => this.ask("notices") }, report);
+    this.#scanner = new FolderScanner(options, { written, rearranged: () => this.ask("notices") }, report);
   }
 
   get isListed(): boolean {
     return this.#unlisted.size === 0;
+  }
+
+  /** Whether a listing has found lines that no notice announced, since this was last called. */
+  takeMissedWrites(): boolean {
+    const { hasMissedWrites } = this.#locator;
+    this.#locator.hasMissedWrites = false;
+    return hasMissedWrites;
   }
 
   [Symbol.iterator](): Iterator<FollowedLog> {
@@ -135,14 +140,12 @@ export class LogSet {
     const logs = [...this];
     const places = new Set(logs.map(({ file }) => file?.name?.path ?? file?.real));
     const folders = logs.flatMap(({ home, last }) => [dirname(home), dirname(last.real)]);
-    const seen = await this.#survey.look(isThorough, folders, ({ name, real }) =>
+    const seen = await this.#scanner.look(isThorough, folders, ({ name, real }) =>
       places.has(name?.path ?? real),
     );
     this.#unlisted = seen.unlisted;
     this.fileCount = seen.files.size;
-    await this.#followArchived(logs, seen);
-    for (const log of logs)
-      if (!(await this.#isSettled(log, seen, isThorough))) await this.#locate(log, seen);
+    await this.#locator.locate(logs, seen, isThorough);
     const evidence = new Evidence(this.#state.open);
     const taken = new Set(logs.map(({ file }) => file?.key));
     await evidence.prepare([...seen.files.values()].filter(({ key, name }) => name && !taken.has(key)));
@@ -197,80 +200,7 @@ export class LogSet {
   }
 
   close(): void {
-    this.#survey.close();
-  }
-
-  /** Finds the logs that are finished and unchanged, after a start or a rename, without opening their files. */
-  async #followArchived(logs: FollowedLog[], { files }: Sightings): Promise<void> {
-    const taken = new Set(logs.map(({ file }) => file?.key));
-    const free = new Map(
-      [...files.values()].filter(({ key }) => !taken.has(key)).map((file) => [file.inode, file]),
-    );
-    for (const log of logs) {
-      const file = log.file ? files.get(log.file.key) : free.get(log.last.inode);
-      if (!file || (!log.isInDoubt && file.real === log.last.real) || !log.isArchivedIn(file)) continue;
-      free.delete(file.inode);
-      const { path } = file.name ?? log.name;
-      if (log.isInDoubt || path !== log.name.path)
-        await log.progress.resume(async (position) => ({ ...position, path }));
-      if (file.name) Object.assign(log, { name: file.name, home: file.real, hasName: true });
-      if (!this.#state.open.get(file))
-        Object.assign(log, { stage: "safe", activeAt: Math.min(file.modified, Date.now()) });
-      Object.assign(log, {
-        file,
-        last: { ...log.last, real: file.real },
-        isInDoubt: false,
-        missing: undefined,
-      });
-    }
-  }
-
-  /** Whether the log's file is where it was. If so, notes how it has grown. */
-  async #isSettled(log: FollowedLog, seen: Sightings, isThorough: boolean): Promise<boolean> {
-    const { file: was, last } = log;
-    const file = was && seen.files.get(was.key);
-    if (!file || log.isAway || file.born !== was.born) return false;
-    if (file.real !== was.real || file.name?.path !== was.name?.path) return false;
-    log.file = file;
-    if (log.isPadded && isThorough) this.due.add(log);
-    if (file.size === was.size && file.modified === was.modified) return true;
-    const opened = this.#state.open.get(file);
-    const isGrown = file.size > Math.max(last.size, was.size);
-    this.hasMissedWrites ||= isGrown && !this.due.has(log);
-    this.due.add(log);
-    if (isGrown) log.markActive();
-    // A file that was closed is opened again at once, as it may be deleted before its turn.
-    if (opened?.encoding !== "text" || file.size < Math.max(last.size, was.size)) log.isInDoubt = true;
-    else if (isGrown && !(await log.isIn(opened).catch(() => false))) log.isInDoubt = true;
-    else
-      log.last = { ...last, size: isGrown && !log.isPadded ? file.size : last.size, modified: file.modified };
-    return true;
-  }
-
-  /** For a log whose file has moved, or is not listed. */
-  async #locate(log: FollowedLog, seen: Sightings): Promise<void> {
-    const listed = log.file && seen.files.get(log.file.key);
-    const opened = this.#state.open.get(log.file);
-    if (opened) opened.isPinned = !listed;
-    if (listed && (opened || listed.born === log.file?.born)) {
-      Object.assign(log, { file: listed, isInDoubt: true, isAway: false, isDeleted: false });
-      return;
-    }
-    const stats = await opened?.handle
-      .stat()
-      .catch((error: unknown) => (isGone(error) ? undefined : { nlink: 1, size: 0 }));
-    const isGrown = opened?.encoding === "text" && !log.isPadded && (stats?.size ?? 0) > log.last.size;
-    const isReadOut = log.isAway && log.stage === "safe" && !isGrown;
-    if (!stats || !log.file || isReadOut) {
-      await this.#state.vacate(log);
-      log.isInDoubt = true;
-      return;
-    }
-    if (isGrown) log.setSize(stats.size);
-    if (isGrown || !log.isAway) log.markActive();
-    log.file = { ...log.file, size: stats.size };
-    log.isAway = true;
-    log.isDeleted ||= stats.nlink === 0;
+    this.#scanner.close();
   }
 
   /** Says whether any log is new, or in another file or place than before. */
@@ -291,10 +221,11 @@ export class LogSet {
       else {
         const { key } = decision.file;
         const log = await evidence.about(decision.file, async (opened) => {
-          if (decision.act === "resume") return this.#resume(decision, opened, evidence.unpacked.has(key));
+          if (decision.act === "resume")
+            return this.#placer.resume(decision, opened, evidence.unpacked.has(key));
           // It may have been cut in the middle of the comparisons.
           if (evidence.compared.has(key)) await opened.examine();
-          return this.#begin(decision, opened, skips?.(decision.name.path) ?? false);
+          return this.#placer.begin(decision, opened, skips?.(decision.name.path) ?? false);
         });
         if (log) placed.push(log);
         else if (decision.act === "resume") decision.log.isInDoubt = true;
@@ -325,10 +256,11 @@ export class LogSet {
       this.#report.failing(evidence.errors.get(key), `It keeps trying to read ${real}.`);
     }
     this.#rank(placed);
+    for (const log of placed) this.makeDue(log);
     return placed.length > 0;
   }
 
-  async #miss({ log, isSure }: Of<"miss">, isQuiet: boolean): Promise<void> {
+  async #miss({ log, isSure }: DecisionTo<"miss">, isQuiet: boolean): Promise<void> {
     if (log.file && !log.isAway)
       this.#report.info(`${log.file.real} was cut or replaced, and what it has now is a new log.`);
     // A file that is still listed stays open for the log that it has become.
@@ -340,92 +272,11 @@ export class LogSet {
     else if (isQuiet) log.missing.looks++;
   }
 
-  #pass({ file, why }: Of<"pass">): string {
+  #pass({ file, why }: DecisionTo<"pass">): string {
     if (this.#passed.has(file.key)) return file.key;
     this.#report.count("FileSkippedCount");
     this.#report.warn(`${file.name?.path ?? file.real} ${PASSED_OVER[why]}.`);
     return file.key;
-  }
-
-  async #begin(
-    { file, name, home, alike }: Of<"start">,
-    opened: OpenLogFile,
-    skips: boolean,
-  ): Promise<FollowedLog> {
-    const { path } = name;
-    const isSkipped = skips && file.name !== undefined;
-    const isText = opened.encoding === "text";
-    const from = isSkipped && isText ? await confirm(opened, { path, offset: opened.size }) : undefined;
-    let id = idOf(file.inode, dirname(home));
-    for (let n = 2; this.#state.logs.has(id) || this.#feed.files.has(id); n++)
-      id = `${idOf(file.inode, dirname(home))}#${n}`;
-    const log = new FollowedLog({ id, path, home, last: file, hasName: !!file.name, blindUntil: Date.now() });
-    log.name = name;
-    log.progress = this.#feed.progressOf(id);
-    this.#state.logs.set(id, log);
-    // A compressed file is skipped without finding out how long its content is.
-    if (isSkipped && !isText) log.stamp = stampOf(file);
-    this.#place(log, file, opened, log.stamp ? 0 : opened.size);
-    await log.progress.resume(async () => undefined, from ?? startOf(path));
-    if (!file.name) this.#report.info(`${file.real} is a rotation of ${path} that was not read yet.`);
-    if (alike === 0) return log;
-    this.#report.count("PossibleDuplicateByteCount", alike);
-    this.#report[alike < BANNER_BYTES ? "info" : "warn"](
-      `${file.real} starts with ${alike} bytes of another log. Nothing shows it to be that log, so it is read from its start.`,
-    );
-    return log;
-  }
-
-  /** Gives nothing if the file has changed again. */
-  async #resume(
-    { log, file, shared }: Of<"resume">,
-    opened: OpenLogFile,
-    isUnpacked: boolean,
-  ): Promise<FollowedLog | undefined> {
-    const { offset, progress, last } = log;
-    const path = file.name?.path ?? log.name.path;
-    // The channels and the position file mostly agree, and then one look serves them all.
-    const looks = new Map<string, Position | undefined>();
-    const carry = async (position: Position): Promise<Position | undefined> => {
-      if (position.head === undefined && file.inode !== last.inode) return undefined;
-      if (isUnpacked && position.offset === offset) return { ...position, path };
-      const isPastEnd = shared < offset && position.offset > shared;
-      const wanted = isPastEnd ? { path, offset: shared } : { ...position, path };
-      const key = JSON.stringify(wanted);
-      if (!looks.has(key)) looks.set(key, await confirm(opened, wanted));
-      return looks.get(key);
-    };
-    const carried = [];
-    for (const claim of progress.claims) carried.push(await carry(claim));
-    if (offset > 0 && !carried.some(Boolean)) return undefined;
-    const isText = opened.encoding === "text";
-    const length = isText ? await opened.length() : isUnpacked ? offset : last.size;
-    const lost = last.size - Math.max(length, offset);
-    // While no more than a banner is read, the size may be that of what was written after the cut.
-    if (lost > 0 && isText && offset >= BANNER_BYTES)
-      reportLoss(this.#report, log, lost, "The file was cut before they were copied or synced.");
-    if (shared < offset && shared < last.size && file.inode === last.inode)
-      this.#report.warn(`${path} has lost its end, as after a power cut. It is read on from byte ${shared}.`);
-    if (shared < offset) log.trail.cut(shared);
-    if (log.isAway && log.file?.key !== file.key) await this.#state.vacate(log);
-    await progress.resume(carry, startOf(path));
-    if (isUnpacked) log.stamp = stampOf(file);
-    this.#place(log, file, opened, log.isPadded ? Math.min(last.size, length) : length);
-    return log;
-  }
-
-  #place(log: FollowedLog, file: SeenFile, opened: OpenLogFile, size: number): void {
-    const { inode, real, modified, born, name } = file;
-    if (log.file?.key !== file.key || log.keptAt) log.activeAt = Math.min(modified, Date.now());
-    else if (size > log.last.size) log.markActive();
-    log.last = log.keptAt ? { ...log.last, size } : { inode, real, size, modified, born };
-    if (name && !log.isAway) Object.assign(log, { name, home: real, hasName: true });
-    Object.assign(log, { file, isInDoubt: false, missing: undefined, stage: "active" });
-    opened.isConfirmed = true;
-    // Zeros may yet be filled.
-    const { head } = opened;
-    log.opening = head.includes(ZERO_RUN) || head.at(-1) === 0 ? undefined : [head.length, crc32(head)];
-    this.makeDue(log);
   }
 
   /** Rotated logs come first, then those that are begun, and otherwise the oldest. A rotation that turns up late goes before the live log. */

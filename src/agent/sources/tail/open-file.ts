@@ -2,7 +2,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { codeOf } from "../../../base/errors.ts";
 import { GzipContent } from "../files/gzip-content.ts";
 import { CHUNK_BYTES, type ReadableFile, SPAN } from "../files/position.ts";
-import type { Encoding, SeenFile } from "./identity.ts";
+import type { Encoding, SeenFile } from "./scene.ts";
 import { seenFile } from "./watched-folder.ts";
 
 const GZIP = /^1f8b08/;

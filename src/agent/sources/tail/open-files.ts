@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { codeOf } from "../../../base/errors.ts";
-import type { SeenFile } from "./identity.ts";
 import { OpenLogFile } from "./open-file.ts";
+import type { SeenFile } from "./scene.ts";
 import { isGone } from "./watched-folder.ts";
 
 const MAX_OPEN = 8192;

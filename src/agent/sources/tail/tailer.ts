@@ -4,9 +4,9 @@ import type { SourceContext } from "../../contracts/source.ts";
 import type { FramingRules } from "../../framing/framer.ts";
 import { FileFeed } from "../files/file-feed.ts";
 import type { PositionStore } from "../files/position-store.ts";
+import type { ScanOptions } from "./folder-scanner.ts";
 import { type Ending, type FollowedLog, stampOf } from "./followed-log.ts";
 import { LogSet } from "./log-set.ts";
-import type { SurveyOptions } from "./survey.ts";
 import { TailReader, type TurnKeeper } from "./tail-reader.ts";
 import type { TailState } from "./tail-state.ts";
 import { isGone } from "./watched-folder.ts";
@@ -20,7 +20,7 @@ const SYNCED_MS = 120_000;
 const PAUSE_MS = { least: 5, perFile: 0.5, most: 1000 };
 const TRAIL_BYTES = { all: 8 * 1024 * 1024, least: 2048, most: 256 * 1024 };
 
-export interface TailerOptions extends SurveyOptions {
+export interface TailerOptions extends ScanOptions {
   readonly framing: FramingRules;
   readonly fileHeader: boolean;
   readonly fileHeaderKey: string;
@@ -46,9 +46,9 @@ export class Tailer {
   readonly #failed = new Map<FollowedLog, unknown>();
   readonly #headers = new WeakMap<object, ReadonlyMap<string, string>>();
   /** When each chore is next due, and the earliest time for a look that a notice asks for. */
-  readonly #next = { survey: 0, tidy: 0, notes: 0, look: 0 };
+  readonly #next = { scan: 0, tidy: 0, notes: 0, look: 0 };
   #alarm: { readonly at: number; readonly timer: NodeJS.Timeout } | undefined;
-  #quietSurveys = 0;
+  #quietScans = 0;
   #wasTroubled = false;
 
   constructor(options: TailerOptions, context: SourceContext, state: TailState, store: PositionStore) {
@@ -77,7 +77,7 @@ export class Tailer {
       this.close();
       throw error;
     }
-    this.#planSurvey();
+    this.#planScan();
     this.#noteHealth();
     this.#next.notes = performance.now() + this.#options.writePosInterval;
   }
@@ -140,8 +140,8 @@ export class Tailer {
   }
 
   get #choresAt(): number {
-    const { survey, tidy, notes, look } = this.#next;
-    return Math.min(survey, tidy, notes, this.#logs.need === "none" ? Infinity : look);
+    const { scan, tidy, notes, look } = this.#next;
+    return Math.min(scan, tidy, notes, this.#logs.need === "none" ? Infinity : look);
   }
 
   get #hasChores(): boolean {
@@ -158,6 +158,7 @@ export class Tailer {
       const choresAt = this.#choresAt;
       if (this.#alarm?.at !== choresAt) this.#setAlarm(choresAt);
       const isOver = (): boolean => holds() || !this.#alarm || this.#choresAt < choresAt;
+      // The alarm is the deadline.
       await changed.until(isOver, { signal, timeoutMs: Infinity });
     }
   }
@@ -177,12 +178,12 @@ export class Tailer {
     const logs = this.#logs;
     if (next.tidy <= performance.now()) await this.#tidy();
     const startedAt = performance.now();
-    const isSurvey = next.survey <= startedAt;
-    if (isSurvey || (logs.need !== "none" && next.look <= startedAt)) {
-      await logs.settle(isSurvey || logs.need === "thorough");
+    const isScan = next.scan <= startedAt;
+    if (isScan || (logs.need !== "none" && next.look <= startedAt)) {
+      await logs.settle(isScan || logs.need === "thorough");
       const { least, perFile, most } = PAUSE_MS;
       next.look = performance.now() + Math.min(least + logs.fileCount * perFile, most);
-      if (isSurvey) this.#planSurvey();
+      if (isScan) this.#planScan();
       this.#noteHealth();
     }
     if (next.notes > startedAt) return;
@@ -190,13 +191,11 @@ export class Tailer {
     void logs.saveNotes();
   }
 
-  /** A survey finds what the system does not announce. The pause grows for as long as that is nothing. */
-  #planSurvey(): void {
+  /** A full scan finds what the system does not announce. The pause grows for as long as that is nothing. */
+  #planScan(): void {
     const { backoffSleepIncrement, maxBackoffSleep } = this.#options;
-    this.#quietSurveys = this.#logs.hasMissedWrites ? 1 : this.#quietSurveys + 1;
-    this.#logs.hasMissedWrites = false;
-    this.#next.survey =
-      performance.now() + Math.min(this.#quietSurveys * backoffSleepIncrement, maxBackoffSleep);
+    this.#quietScans = this.#logs.takeMissedWrites() ? 1 : this.#quietScans + 1;
+    this.#next.scan = performance.now() + Math.min(this.#quietScans * backoffSleepIncrement, maxBackoffSleep);
   }
 
   /** Gives a turn to the logs for which time has changed something, and closes the files of idle ones. */

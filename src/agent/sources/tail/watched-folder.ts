@@ -2,7 +2,7 @@ import { type BigIntStats, type FSWatcher, statSync, watch } from "node:fs";
 import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../../../base/errors.ts";
-import type { SeenFile } from "./identity.ts";
+import type { SeenFile } from "./scene.ts";
 
 /** Few enough that reads and syncs do not queue behind them. */
 export const CALLS_AT_ONCE = 16;

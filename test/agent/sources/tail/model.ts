@@ -307,8 +307,7 @@ class History {
     for (const line of this.#banner)
       check(line, least, count(() => true) + count(({ mayRepeat }) => mayRepeat));
     for (const line of delivered.keys()) faults.push(`never written: ${JSON.stringify(line.slice(0, 30))}`);
-    // Logs of which only a banner is known can be taken for each other. No line suffers, but one may seem lost.
-    if (this.#banner.length === 0 && !this.#generations.some(({ mayBeLost }) => mayBeLost))
+    if (!this.#generations.some(({ mayBeLost }) => mayBeLost))
       faults.push(...this.log.filter((line) => line.startsWith("error")));
     return faults;
   }

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import taildir from "../../../../src/agent/sources/taildir.ts";
@@ -10,6 +11,15 @@ import { logs, text, untilOpen } from "./support.ts";
 const LIVE = "app[.]log";
 const isLinux = process.platform === "linux";
 const bannerOf = (lines) => numbered(lines).map((line) => `warning: ${line} is deprecated${".".repeat(44)}`);
+
+/** A channel in which every put waits. */
+const stuck = (channel) =>
+  new Proxy(channel, {
+    get(target, name) {
+      if (name === "put") return (_, { signal }) => sleep(1e9, undefined, { signal });
+      return typeof target[name] === "function" ? target[name].bind(target) : target[name];
+    },
+  });
 
 function compress(path) {
   fs.writeFileSync(`${path}.gz`, gzipSync(fs.readFileSync(path)));
@@ -340,20 +350,51 @@ test("a file whose handle has gone stale is let go", async () => {
   expect([source.report.isFailing, source.troubles()]).toEqual([false, []]);
 });
 
-test("a copy that lacks the last lines is not sent again if its new cursor was not stored", async () => {
-  const [{ log, append, follow, drain }, channel] = [logs({}, LIVE), await fileChannel(2)];
-  append(["one", "between"]);
-  const source = await follow(channel);
-  await eventually(() => expect(channel.size).toBe(2));
-  const before = [...channel.cursors];
-  append(["one"], "app.log.1");
-  fs.truncateSync(log);
-  await eventually(() => expect(channel.cursors.size).toBe(2));
-  await source.stop();
-  await channel.setCursors(() => before);
-  await takeBodies(channel);
+describe("a log that goes on from an earlier offset, and whose new cursor is not stored before a stop", () => {
+  async function restartWithOldCursor(lines, change, untilNoticed) {
+    const [files, channel] = [logs({}, LIVE), await fileChannel()];
+    files.append(lines);
+    await files.drain(channel);
+    await takeBodies(channel);
+    change(files);
+    const source = await files.follow(stuck(channel));
+    await eventually(() => untilNoticed(source));
+    await source.stop();
+    await files.drain(channel);
+    return takeBodies(channel);
+  }
+
+  test.each([false, true])("is not sent again from a shorter copy, compressed: %s", async (isCompressed) => {
+    function copyAndCut({ at, log, append }) {
+      append(["one"], "app.log.1");
+      if (isCompressed) compress(at("app.log.1"));
+      fs.truncateSync(log);
+    }
+    expect(await restartWithOldCursor(["one", "between"], copyAndCut, () => {})).toEqual([]);
+  });
+
+  test("loses none of the lines written since a power cut", async () => {
+    function cutPower({ log, append }) {
+      fs.truncateSync(log, text(numbered(900)).length);
+      append(numbered(200, 1e6));
+    }
+    const isRead = ({ count }) => expect(count("AppendBatchReceivedCount")).toBe(2);
+    expect(await restartWithOldCursor(numbered(1000), cutPower, isRead)).toEqual(numbered(200, 1e6));
+  });
+});
+
+test("rotations with one banner are not reported as lost when one log fits both", async () => {
+  const [{ at, log, append, drain, follow }, channel] = [logs({}, LIVE), await fileChannel()];
+  append(["banner"]);
+  await drain(channel);
+  append(["first"]);
+  fs.renameSync(log, at("app.log.2"));
+  append(["banner", "second, and longer"]);
+  await (await follow(stuck(channel))).stop();
+  fs.renameSync(log, at("app.log.1"));
+  for (const name of ["app.log.2", "app.log.1"]) compress(at(name));
   expect((await drain(channel)).troubles()).toEqual([]);
-  expect(await takeBodies(channel)).toEqual([]);
+  expect((await takeBodies(channel)).sort()).toEqual(["banner", "banner", "first", "second, and longer"]);
 });
 
 test("a full channel does not hide a cut's copy", async () => {

@@ -3,17 +3,17 @@ import { dirname, join } from "node:path";
 import { PatternTimeout } from "../../../formats/java/regex/pattern.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
 import { descend, type FileGroup, levelsAt } from "./file-group.ts";
-import type { MatchedName, SeenFile } from "./identity.ts";
+import type { MatchedName, SeenFile } from "./scene.ts";
 import { type Entry, type FolderListener, isGone, WatchedFolder } from "./watched-folder.ts";
 
-export interface SurveyOptions {
+export interface ScanOptions {
   readonly groups: readonly FileGroup[];
   /** Whether a path is of the source's own state. */
   isOwn(path: string): boolean;
   sinceOf(group: FileGroup): number;
 }
 
-export interface Sightings {
+export interface Listing {
   /** By key. */
   readonly files: ReadonlyMap<string, SeenFile>;
   /** The matched names that lead to a file. */
@@ -23,7 +23,7 @@ export interface Sightings {
 }
 
 /** What one look has found so far. */
-interface Look extends Sightings {
+interface Look extends Listing {
   readonly files: Map<string, SeenFile>;
   readonly names: Set<string>;
   readonly unlisted: Set<string>;
@@ -35,8 +35,8 @@ interface Look extends Sightings {
 const NOTHING: ReadonlyMap<string, Entry> = new Map();
 
 /** Finds the files in the groups' folders, and in the folders that their links lead to. */
-export class Survey {
-  readonly #options: SurveyOptions;
+export class FolderScanner {
+  readonly #options: ScanOptions;
   readonly #listener: FolderListener;
   readonly #report: Reporter;
   /** By real path, so that a folder that two paths reach is listed once. */
@@ -46,14 +46,14 @@ export class Survey {
   #passing = new Map<string, "suspect" | "reported" | "slow">();
   #looks = 0;
 
-  constructor(options: SurveyOptions, listener: FolderListener, report: Reporter) {
+  constructor(options: ScanOptions, listener: FolderListener, report: Reporter) {
     this.#options = options;
     this.#listener = listener;
     this.#report = report;
   }
 
   /** Of several names for one file, one that matches wins, and then one that `isInUse`. */
-  async look(isThorough: boolean, alsoIn: Iterable<string>, isInUse: Look["isInUse"]): Promise<Sightings> {
+  async look(isThorough: boolean, alsoIn: Iterable<string>, isInUse: Look["isInUse"]): Promise<Listing> {
     const [files, listings] = [new Map(), new Map()];
     const look: Look = { files, names: new Set(), unlisted: new Set(), listings, isThorough, isInUse };
     for (const group of this.#options.groups) {
