@@ -13,8 +13,10 @@ export type ChaosAgent = Awaited<ReturnType<typeof chaosAgent>>;
 const PATIENCE_MS = 240_000;
 
 export async function until(what: string, holds: () => unknown) {
-  for (const deadline = Date.now() + PATIENCE_MS; !(await holds()); await setTimeout(100)) {
+  let pauseMs = 25;
+  for (const deadline = Date.now() + PATIENCE_MS; !(await holds()); await setTimeout(pauseMs)) {
     if (Date.now() > deadline) throw new Error(`Waited in vain for ${what}.`);
+    pauseMs = Math.min(500, 1.5 * pauseMs);
   }
 }
 

@@ -58,7 +58,9 @@ export const clusters = {
   },
 
   async hadoop(): Promise<ChaosCluster> {
-    const cluster = await startHaCluster({ dataNodes: DATANODES });
+    // With no observer to feed, the standby need not ask for edits fifty times a second.
+    const config = { "dfs.ha.tail-edits.period": "1s" };
+    const cluster = await startHaCluster({ dataNodes: DATANODES, config });
     const nodeOf = (node: HdfsNode, stop: () => Promise<unknown>): ChaosNode => ({
       port: node.port,
       kill: () => node.kill(),
