@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import { confirm, headOf, type Position, SPAN, tailAt } from "../files/position.ts";
 import { type FollowedLog, stampOf } from "./followed-log.ts";
 import { BANNER_BYTES } from "./identity.ts";
@@ -79,6 +80,11 @@ export class Evidence {
       if ((await headOf(opened, length)) !== head) return UNLIKE;
       return isOwn && !isPacked && (await opened.length()) < last.size ? UNLIKE : whole;
     }
+    // Most files are told apart by the start that was read when they were examined.
+    const ownHead = opened.head.length === SPAN ? crc32(opened.head) : undefined;
+    const isOtherStart = ({ head }: Position): boolean =>
+      head !== undefined && ownHead !== undefined && head !== ownHead;
+    if (offset >= SPAN && log.progress.claims.every(isOtherStart)) return UNLIKE;
     for (const claim of log.progress.claims) {
       if (claim.head === undefined) {
         // Flume's positions have no fingerprint, so only the name tells the file from another with its inode.
@@ -134,8 +140,7 @@ async function overlap(
   const length = await opened.length(ownLength + 1);
   const end = await confirm(opened, { path: file.real, offset: Math.min(length, ownLength) });
   if (!end || !(await confirm(own, end))) return "apart";
-  // A new file that was deleted since the listing may have been replaced by this longer copy, which has to wait too.
-  if (length > ownLength) return log || (await own.handle.stat()).nlink > 0 ? "beyond" : "within";
+  if (length > ownLength) return "beyond";
   if (length === 0 || !log) return "within";
   // After a cut, this is all that shows the copy to have nothing new.
   log.trail.pin([end.offset, end.tail as number]);

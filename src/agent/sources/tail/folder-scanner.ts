@@ -15,7 +15,7 @@ export interface ScanOptions {
 
 export interface Listing {
   /** By key. */
-  readonly files: ReadonlyMap<string, SeenFile>;
+  readonly files: Map<string, SeenFile>;
   /** The matched names that lead to a file. */
   readonly names: ReadonlySet<string>;
   /** The folders that could not be listed, as when a volume is away. Their files may still be there. */
@@ -24,7 +24,6 @@ export interface Listing {
 
 /** What one look has found so far. */
 interface Look extends Listing {
-  readonly files: Map<string, SeenFile>;
   readonly names: Set<string>;
   readonly unlisted: Set<string>;
   readonly listings: Map<string, ReadonlyMap<string, Entry>>;

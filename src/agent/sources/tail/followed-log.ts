@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import type { FramingInput } from "../../framing/framer.ts";
 import { type ReadableFile, tailAt } from "../files/position.ts";
 import type { FileProgress } from "../files/progress.ts";
@@ -109,6 +110,16 @@ export class FollowedLog implements KnownLog {
     const { offset = 0, tail } = this.progress.position ?? {};
     const [end, expected] = offset > 0 ? [offset, tail] : (this.opening ?? [0, 0]);
     return (await tailAt(file, end)) === expected;
+  }
+
+  /** Whether the first bytes of a file are those that the log was last seen to have. */
+  opensAs(start: Buffer): boolean {
+    return !this.opening || crc32(start.subarray(0, this.opening[0])) === this.opening[1];
+  }
+
+  /** For when a new log has its inode. No file has inode 0, so this one cannot take it back after a restart. */
+  giveUpInode(): void {
+    this.last = { ...this.last, inode: "0" };
   }
 
   setSize(size: number): void {

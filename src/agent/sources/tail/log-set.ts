@@ -148,7 +148,11 @@ export class LogSet {
     await this.#locator.locate(logs, seen, isThorough);
     const evidence = new Evidence(this.#state.open);
     const taken = new Set(logs.map(({ file }) => file?.key));
-    await evidence.prepare([...seen.files.values()].filter(({ key, name }) => name && !taken.has(key)));
+    const doubted = logs.flatMap(({ file, isInDoubt }) => (file && isInDoubt ? file : []));
+    await evidence.prepare([
+      ...doubted,
+      ...[...seen.files.values()].filter(({ key, name }) => name && !taken.has(key)),
+    ]);
     const decisions = await evidence.settle(
       identify({ logs, files: [...seen.files.values()], now: Date.now() }),
     );
@@ -233,6 +237,10 @@ export class LogSet {
       }
     }
     this.#passed = passed;
+    const taken = new Set(placed.map(({ last }) => `${last.inode} ${last.real}`));
+    for (const decision of decisions)
+      if (decision.act === "miss" && taken.has(`${decision.log.last.inode} ${decision.log.last.real}`))
+        decision.log.giveUpInode();
     const missed = this.#misses;
     this.#misses = new Map();
     for (const [key, real] of evidence.moved) {

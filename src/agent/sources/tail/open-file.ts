@@ -1,3 +1,4 @@
+import { fstatSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { codeOf } from "../../../base/errors.ts";
 import { GzipContent } from "../files/gzip-content.ts";
@@ -42,7 +43,8 @@ export class OpenLogFile implements ReadableFile {
   static async open(path: string): Promise<{ opened: OpenLogFile; file: SeenFile }> {
     const opened = new OpenLogFile(await open(path));
     try {
-      const file = seenFile(path, await opened.handle.stat({ bigint: true }));
+      // The open has just fetched these, so the call cannot block, even on NFS.
+      const file = seenFile(path, fstatSync(opened.handle.fd, { bigint: true }));
       opened.#opening = file;
       return { opened, file };
     } catch (error) {

@@ -38,7 +38,8 @@ export function namedAfter(path: string): string[] {
 }
 
 function stemsOf(path: string): string[] {
-  const name = basename(path);
-  const start = path.length - name.length;
-  return Array.from(name.matchAll(/(?<!^)[._-]/g), ({ index }) => path.slice(0, start + index));
+  const stems: string[] = [];
+  for (let at = path.length - basename(path).length + 1; at < path.length; at++)
+    if ("._-".includes(path.charAt(at))) stems.push(path.slice(0, at));
+  return stems;
 }

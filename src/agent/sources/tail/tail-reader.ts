@@ -56,6 +56,8 @@ export class TailReader {
       const wanted = Math.min(length, until ? reachOf(until) - from.offset : Infinity);
       const chunk = file && (await this.#chunks.read(file, from, wanted));
       if (!file || !chunk || (from.offset === 0 && !file.takeHead(chunk.bytes))) return "doubt";
+      // A position at the start has no checksum that would show a truncation.
+      if (from.offset === 0 && !until && !log.opensAs(chunk.bytes)) return "doubt";
       if (from.offset < BANNER_BYTES) log.blindUntil = Date.now() + CLOCK_SLACK_MS;
       if (chunk.isAtEnd && until && from.offset + chunk.bytes.length < until.offset) return "doubt";
       const text = length < WINDOW_BYTES && !until ? await this.#textOf(log, file, chunk, from) : chunk;
