@@ -71,11 +71,12 @@ test("a DataNode that answers probes and stores nothing is dropped, wherever it 
   for (const file of files) await flushLine(file, "one");
   hangWrites(dataNodes[1]);
   await Promise.all(files.map((file) => flushLine(file, "two")));
-  await fs.writeFile("/later", "text");
+  // It stays open, since the NameNode has a finished block copied to the third node, and not through the proxy.
+  const later = await fs.open("/later", "wx");
+  await flushLine(later, "text");
   const others = [dataNodes[0].port, dataNodes[2].port].sort();
-  for (const { path } of [...files, { path: "/later" }])
-    expect((await portsOf(fs, path)).sort()).toEqual(others);
-  for (const file of files) await file.close();
+  for (const { path } of [...files, later]) expect((await portsOf(fs, path)).sort()).toEqual(others);
+  for (const file of [...files, later]) await file.close();
   for (const { path } of files) expect(await fs.readFile(path, "utf8")).toBe("one\ntwo\n");
 });
 

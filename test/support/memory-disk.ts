@@ -36,8 +36,9 @@ export class MemoryDisk implements Files {
     const disk = new MemoryDisk();
     for (const folder of this.#folders) disk.#folders.add(folder);
     for (const [path, { written, synced }] of this.#syncedNames) {
-      let bytes = Buffer.from(synced);
-      for (let at = 0; at < written.length; at += sectorBytes) {
+      // No content is changed in place, so disks can share a file that is all synced, such as a channel's reserve.
+      let bytes = written === synced ? synced : Buffer.from(synced);
+      for (let at = 0; written !== synced && at < written.length; at += sectorBytes) {
         const sector = written.subarray(at, at + sectorBytes);
         if (sector.equals(synced.subarray(at, at + sectorBytes)) || !keeps()) continue;
         if (bytes.length < at + sector.length) bytes = resized(bytes, at + sector.length);
