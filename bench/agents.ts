@@ -1,4 +1,5 @@
 /** What the rows about agents share. */
+import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { untilListening } from "../harness/listening.ts";
 import { startJavaAgent } from "../harness/peers/java-flume.ts";
@@ -7,6 +8,9 @@ import { freePort } from "../harness/ports.ts";
 
 /** Both compilers, and the collector that is built for throughput. */
 export const tuning = ["-Xmx512m", "-XX:+UseParallelGC"];
+
+/** The `dist/cli/main.cjs` of another build to compare with. */
+export const baseline = process.env.HOWDAH_BASELINE && resolve(process.env.HOWDAH_BASELINE);
 
 export const agents = {
   howdah: (launch: AgentLaunch, flags: string[] = []) => startOurAgent(launch, flags),

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { connect } from "howdah/hdfs";
 import { generatedLog, LINE_BYTES } from "../harness/generated-log.ts";
 import { startJavaHdfs } from "../harness/peers/java-hdfs.ts";
-import { type ChannelType, startMainJob } from "../harness/peers/main-job.ts";
-import { agents, timed, tuning } from "./agents.ts";
+import { type AgentLaunch, type ChannelType, startMainJob } from "../harness/peers/main-job.ts";
+import { agents, baseline, timed, tuning } from "./agents.ts";
 import type { Contender, Stage } from "./row.ts";
 
 export async function mainJobContenders(
@@ -13,7 +13,9 @@ export async function mainJobContenders(
 ): Promise<Contender[]> {
   const hdfs = use(await startJavaHdfs({ tuning, fsync: true }));
   const contenders: Contender[] = [];
-  for (const [name, startAgent] of Object.entries(agents)) {
+  const startBaseline = (launch: AgentLaunch) => agents.howdah({ ...launch, script: baseline });
+  const makes = baseline ? { howdah: agents.howdah, baseline: startBaseline } : agents;
+  for (const [name, startAgent] of Object.entries(makes)) {
     const job = use(await startMainJob(startAgent, hdfs, join(dir, name), channel));
     const share = name === "flume" ? flumeShare : 1;
     contenders.push({ name, share, processes: job.agents, round: job.ship, check: job.finishAndCheck });

@@ -1,9 +1,6 @@
-import { resolve } from "node:path";
+import { baseline } from "../agents.ts";
 import type { Row } from "../row.ts";
 import { plainLines, TAIL_ROW, tailing } from "../tailing.ts";
-
-/** The `dist/cli/main.cjs` of a build to compare with. */
-const baseline = process.env.HOWDAH_BASELINE;
 
 export default {
   ...TAIL_ROW,
@@ -12,6 +9,6 @@ export default {
   async start(stage) {
     const ours = { ...(await tailing(plainLines, stage)), name: "howdah" };
     if (!baseline) return [ours];
-    return [ours, { ...(await tailing(plainLines, stage, resolve(baseline))), name: "the last release" }];
+    return [ours, { ...(await tailing(plainLines, stage, baseline)), name: "the baseline" }];
   },
 } satisfies Row;
