@@ -12,7 +12,7 @@ export const asideKeys = {
     min: 1,
   }).default(2 ** 30),
   "aside.maxFailuresInARow": integer(
-    "A module that fails on this many events in a row stalls the flow, as the fault is then hardly the events'.",
+    "A module that fails on this many events in a row stalls the flow, since the module is then probably broken.",
     { min: 1 },
   ).default(100),
 };

@@ -17,9 +17,9 @@ export default defineChannel({
     dataDirs: text(
       "Folders, separated by commas. It uses the one that holds its files, or else the first.",
     ).default("~/.flume/file-channel/data"),
-    checkpointDir: text("It only looks here for files of Flume's, which it refuses.").default(
-      "~/.flume/file-channel/checkpoint",
-    ),
+    checkpointDir: text(
+      "Not used for storage. The agent refuses to start if Flume's files are here.",
+    ).default("~/.flume/file-channel/checkpoint"),
     maxFileSize: integer("The size in bytes at which it begins a new file; 32 MiB at most.", {
       min: 1,
     }).default(32 * MIB),

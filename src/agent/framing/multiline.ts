@@ -40,10 +40,10 @@ export const multilineKeys: MultilineKeys = {
     min: 1,
     max: 2 ** 31 - 1,
   }).default(1000),
-  "multiline.maxLines": integer("Lines after which an event goes on in a new one.", { min: 1 }).default(
+  "multiline.maxLines": integer("The most lines in an event. A longer one is split.", { min: 1 }).default(
     10_000,
   ),
-  "multiline.maxBytes": integer("Bytes after which an event goes on in a new one, at a line end.", {
+  "multiline.maxBytes": integer("The most bytes in an event. A longer one is split at a line end.", {
     min: 1,
     max: MAX_LINE_BYTES,
   }).default(1024 * 1024),

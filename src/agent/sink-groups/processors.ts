@@ -18,7 +18,7 @@ const failover = defineProcessor({
       { min: -(2 ** 31) },
     ),
     maxpenalty: integer(
-      "The longest rest of a failed sink, in milliseconds. Rests start at 2 s and double.",
+      "The longest backoff of a failed sink, in milliseconds. It starts at 2 s and doubles.",
     ).default(30_000),
   },
   open({ "priority.*": priorities, maxpenalty }) {
@@ -35,9 +35,11 @@ const loadBalance = defineProcessor({
   keys: {
     selector: choice("The order of the sinks.", ["round_robin", "random"]).default("round_robin"),
     backoff: flag(
-      "Whether a failed sink's rests start at 2 s. Without it they run from 0.1 s to 5 s.",
+      "Whether a failed sink's backoff starts at 2 s. Otherwise it runs from 0.1 s to 5 s.",
     ).default(false),
-    "selector.maxTimeOut": integer("The longest rest with `backoff`, in milliseconds.").default(30_000),
+    "selector.maxTimeOut": integer("The longest backoff, in milliseconds, if `backoff` is on.").default(
+      30_000,
+    ),
   },
   open: ({ selector, backoff, "selector.maxTimeOut": maxMs }) => ({
     rest: backoff ? { baseMs: 2000, maxMs: Math.max(maxMs, RETRY_BACKOFF.baseMs) } : RETRY_BACKOFF,

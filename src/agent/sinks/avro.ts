@@ -40,8 +40,8 @@ const keys = {
   "host-selector": choice("For load balancing, the order of hosts.", ["round_robin", "random"], {
     notBuilt: true,
   }).default("round_robin"),
-  backoff: flag("For load balancing, whether a host that fails rests for a while.").default(false),
-  maxBackoff: integer("The longest such rest, in milliseconds.").default(30_000),
+  backoff: flag("For load balancing, whether to back off from a host that fails.").default(false),
+  maxBackoff: integer("The longest such backoff, in milliseconds.").default(30_000),
   maxIoWorkers: noEffect("connections share the event loop"),
   "compression-type": choice("Compression, which the receiver must match.", ["none", "deflate"]).default(
     "none",

@@ -28,11 +28,11 @@ const keys = {
     ["rename", "tracker_dir"],
   ).default("rename"),
   trackerDir: text("Where it notes how far files are read, relative to `spoolDir`.").default(".flumespool"),
-  includePattern: pattern("The file names to read. It must match the whole of a name.").default("^.*$"),
-  ignorePattern: pattern("The file and folder names to pass over, likewise.").default("^$"),
+  includePattern: pattern("The file names to read. It must match the whole name.").default("^.*$"),
+  ignorePattern: pattern("The file and folder names to ignore. It must match the whole name.").default("^$"),
   consumeOrder: choice("Which file is read first.", ["oldest", "youngest", "random"]).default("oldest"),
   recursiveDirectorySearch: flag("Whether to read the folders inside too.").default(false),
-  pollDelay: integer("Milliseconds between looks at an idle folder.", { min: 1 }).default(500),
+  pollDelay: integer("Milliseconds between polls of an idle folder.", { min: 1 }).default(500),
   maxBackoff: noEffect("reading goes on as soon as the channel has room"),
   batchSize: integer("The most lines in one batch.", { min: 1 }).default(100),
   fileHeader: flag("Whether to add a header with the file's absolute path.").default(false),
@@ -53,7 +53,7 @@ const keys = {
     notBuilt: true,
   }).default("LINE"),
   "deserializer.maxLineLength": integer(
-    "Characters after which a line goes on in a new event. If unset, a line is whole up to 8 MiB.",
+    "The most characters in an event. A longer line is split. If unset, the limit is 8 MiB.",
     {
       min: 1,
     },

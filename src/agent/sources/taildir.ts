@@ -9,7 +9,7 @@ import { type FileGroup, globAdvice, parseGroupPath } from "./tail/file-group.ts
 import { openTail } from "./tail/open-source.ts";
 
 const files = new Key({
-  help: "A group's files: a folder, which may have `*` and `**` in it, and a regular expression that the whole of a name in it must match.",
+  help: "A group's files: a folder, which may have `*` and `**` in it, and a regular expression that must match the whole file name.",
   expects: "a path",
   escapes: "pattern",
   parse: parseGroupPath,
@@ -47,7 +47,7 @@ const keys = {
   fileHeaderKey: text("That header's name.").default("file"),
   byteOffsetHeader: flag("Whether to add the header `byteoffset`, with the line's offset.").default(false),
   backoffSleepIncrement: integer(
-    "Milliseconds between looks for changes that the system did not announce. The pause grows by this while there are none.",
+    "Milliseconds between polls for changes that sent no notification. The pause grows by this while there are none.",
     { min: 1 },
   ).default(1000),
   maxBackoffSleep: integer("The longest such pause, in milliseconds.", { min: 1 }).default(5000),

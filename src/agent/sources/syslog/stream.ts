@@ -17,7 +17,7 @@ const TORN: Reason = {
 };
 
 export const eventSizeKey: Key<number | undefined> = integer(
-  "Bytes after which a message goes on in a new event: 8 MiB if unset.",
+  "The most bytes in an event: 8 MiB if unset. A longer message is split.",
   { min: 1 },
 ).optional();
 
