@@ -1,14 +1,9 @@
 import * as fs from "node:fs";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { memoryChannel, nextBodies } from "../agent/sources/source-rig.ts";
 import { playHistories } from "../agent/sources/tail/model.ts";
 import { logs, text } from "../agent/sources/tail/support.ts";
 import { numbered } from "../agent/support.ts";
-
-// Each start would run the flock command. The socket still locks the position file.
-vi.mock("../../src/journal/flock.ts", async () => ({
-  flockFolder: (await import("node:fs/promises")).opendir,
-}));
 
 test.each([1, 2, 3, 4])("5,000 random histories, part %i, give each line once", async (part) => {
   expect((await playHistories(part * 100_000, 5000)).join("\n\n")).toBe("");

@@ -20,7 +20,7 @@ export class Evidence {
   readonly moved = new Map<string, string>();
   /** The keys of the compressed files that have exactly what was read of their logs. */
   readonly unpacked = new Set<string>();
-  /** The keys of the files that were compared with a log, which takes a while. */
+  /** The keys of the files that were compared with a log or with each other, which takes a while. */
   readonly compared = new Set<string>();
   readonly #open: OpenLogFiles;
   readonly #examined = new Set<OpenLogFile>();
@@ -65,6 +65,7 @@ export class Evidence {
     this.compared.add(question.file.key);
     if (question.ask === "likeness") return this.#likeness(question.file, opened, question.log);
     const { file, log } = question;
+    this.compared.add(question.own.key);
     if (log?.copy === `${file.key} ${stampOf(file)}`) return "within";
     return this.about(question.own, (own) => overlap(file, opened, own, log));
   }

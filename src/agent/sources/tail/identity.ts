@@ -60,6 +60,8 @@ class Identification<Log extends KnownLog> {
   readonly #missed = new Set<SeenFile>();
   /** For each file, how many of its first bytes some log is known to share. */
   readonly #alike = new Map<SeenFile, number>();
+  /** The logs whose unread bytes will be read as another's. */
+  readonly #merged = new Set<Log>();
   #byReal: Map<string, SeenFile> | undefined;
 
   constructor(scene: Scene<Log>) {
@@ -102,6 +104,7 @@ class Identification<Log extends KnownLog> {
         decisions.push({
           act: "miss",
           log,
+          isMerged: this.#merged.has(log),
           isSure: this.#free.relativesOf(log, (file) => this.#isPending(file)).length === 0,
         });
       else if (log.isInDoubt || match.file !== own || match.shared < log.offset)
@@ -162,9 +165,11 @@ class Identification<Log extends KnownLog> {
     // An old rotation may start with the same banner, but with no more than that. One made before the log is no copy of it.
     const mayHold = (file: SeenFile): boolean =>
       !isOld(file, log) || (log.offset >= BANNER_BYTES && !(file.born > 0 && file.born < log.last.born));
+    // A rotation that has only the banner also looks like a copy of the next log.
+    const isOthers = (file: SeenFile): boolean => this.#copies.has(file) && file.size !== log.last.size;
     const relatives = this.#free.relativesOf(
       log,
-      (file) => file !== own && mayHold(file) && !this.#copies.has(file) && !this.#isPending(file),
+      (file) => file !== own && mayHold(file) && !isOthers(file) && !this.#isPending(file),
     );
     if (log.offset === 0) {
       // Nothing is skipped here. This only tells that the log is not lost.
@@ -209,6 +214,8 @@ class Identification<Log extends KnownLog> {
         if (this.#matches.has(log)) yield* this.#findSuccessor(rival, rivalsOwn);
         const other = this.#matches.get(rival);
         if (other?.shared === taken.shared && isRotationOf(other.file, rival)) continue;
+        // One file may have the rest of either. If the rival is known to have no more, nothing is known to be lost.
+        if (this.#matches.has(log) && rival.offset >= rival.last.size) this.#merged.add(log);
         this.#unassign(log);
         this.#unassign(rival);
         this.#assign(rival, taken.file, taken.shared);

@@ -268,13 +268,14 @@ export class LogSet {
     return placed.length > 0;
   }
 
-  async #miss({ log, isSure }: DecisionTo<"miss">, isQuiet: boolean): Promise<void> {
+  async #miss({ log, isSure, isMerged }: DecisionTo<"miss">, isQuiet: boolean): Promise<void> {
     if (log.file && !log.isAway)
       this.#report.info(`${log.file.real} was cut or replaced, and what it has now is a new log.`);
     // A file that is still listed stays open for the log that it has become.
     if (log.isAway) await this.#state.vacate(log);
     log.file = undefined;
     log.isInDoubt = true;
+    if (isMerged) log.setSize(0);
     log.missing ??= { since: Date.now(), looks: 0 };
     if (!isSure) log.missing = undefined;
     else if (isQuiet) log.missing.looks++;

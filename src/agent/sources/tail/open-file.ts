@@ -2,7 +2,7 @@ import { fstatSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { codeOf } from "../../../base/errors.ts";
 import { GzipContent } from "../files/gzip-content.ts";
-import { CHUNK_BYTES, type ReadableFile, SPAN } from "../files/position.ts";
+import { type ReadableFile, SPAN } from "../files/position.ts";
 import type { Encoding, SeenFile } from "./scene.ts";
 import { seenFile } from "./watched-folder.ts";
 
@@ -96,9 +96,10 @@ export class OpenLogFile implements ReadableFile {
   /** How many bytes the log has. A compressed file is unpacked for that, but no further than `limit`. */
   async length(limit = Infinity): Promise<number> {
     if (this.encoding !== "gzip") return Math.min((await this.handle.stat()).size, limit);
-    for (let at = 0; ; at += CHUNK_BYTES) {
-      const { length } = await readAt(this, at, CHUNK_BYTES);
-      if (length < CHUNK_BYTES || at + length >= limit) return Math.min(at + length, limit);
+    const scratch = Buffer.allocUnsafe(Math.min(limit, 64 * 1024));
+    for (let at = 0; ; at += scratch.length) {
+      const { bytesRead } = await this.read(scratch, 0, scratch.length, at);
+      if (bytesRead < scratch.length || at + bytesRead >= limit) return Math.min(at + bytesRead, limit);
     }
   }
 

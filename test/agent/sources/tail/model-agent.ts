@@ -1,6 +1,7 @@
 /** The agent of the model test: the real source on a real file channel, which can be stopped, killed and reloaded. */
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { vi } from "vitest";
 import { Exit } from "../../../../src/agent/aside/exit.ts";
 import { AsideStore } from "../../../../src/agent/aside/store.ts";
 import { Reporter } from "../../../../src/agent/contracts/reporter.ts";
@@ -9,6 +10,27 @@ import taildir from "../../../../src/agent/sources/taildir.ts";
 import { MemoryDisk } from "../../../support/memory-disk.ts";
 import { bodiesOf, openChannel } from "../../channels/file-channel-support.ts";
 import { settingsOf } from "../source-rig.ts";
+
+// Each of the thousands of starts would run the flock command. The socket still locks the position file.
+vi.mock("../../../../src/journal/flock.ts", async () => ({
+  flockFolder: (await import("node:fs/promises")).opendir,
+}));
+
+// No history cuts the power, so the state on the real disk needs no syncs, which are most of the cost of a start.
+vi.mock("../../../../src/journal/files.ts", async (original) => {
+  const [real, { mkdirSync, writeFileSync }] = [await original(), await import("node:fs")];
+  return {
+    ...real,
+    diskFiles: {
+      ...real.diskFiles,
+      makeFolder: async (folder) => void mkdirSync(folder, { recursive: true }),
+    },
+    replaceFile: async (files, path, parts) =>
+      files === real.privateFiles
+        ? writeFileSync(path, Buffer.concat(parts))
+        : real.replaceFile(files, path, parts),
+  };
+});
 
 export class ModelAgent {
   /** How often each line has come out of the channel. */

@@ -27,6 +27,7 @@ interface Generation {
   hasMoved?: boolean;
   mayBeLost?: boolean;
   mayRepeat?: boolean;
+  mayRepeatBanner?: boolean;
 }
 
 interface Program {
@@ -247,6 +248,9 @@ class History {
 
   #replace(program) {
     this.#endLine(program);
+    // With an equal rotation beside it, this looks like a rotation by copy and a new log.
+    const isBare = ({ lines }) => lines.length === 0;
+    program.live.mayRepeatBanner ||= isBare(program.live) && program.rotated.some(isBare);
     const draft = join(program.path, "../.draft");
     fs.writeFileSync(draft, fs.readFileSync(program.path) + this.#lines(program.live, 2));
     fs.renameSync(draft, program.path);
@@ -305,7 +309,7 @@ class History {
     // A file that has nothing but the banner cannot be told from an earlier state of the next one.
     const least = count(({ mayBeLost, isHeld, lines }) => !mayBeLost && !isHeld && lines.length > 0);
     for (const line of this.#banner)
-      check(line, least, count(() => true) + count(({ mayRepeat }) => mayRepeat));
+      check(line, least, count(() => true) + count((each) => each.mayRepeat || each.mayRepeatBanner));
     for (const line of delivered.keys()) faults.push(`never written: ${JSON.stringify(line.slice(0, 30))}`);
     if (!this.#generations.some(({ mayBeLost }) => mayBeLost))
       faults.push(...this.log.filter((line) => line.startsWith("error")));
