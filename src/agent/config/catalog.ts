@@ -1,6 +1,6 @@
 import type { Catalog } from "../contracts/catalog.ts";
-import type { Channel } from "../contracts/channel.ts";
 import type { Context } from "../contracts/component.ts";
+import type { CursorChannel } from "../contracts/cursors.ts";
 import type { Sink, SinkContext } from "../contracts/sink.ts";
 import type { Source, SourceContext } from "../contracts/source.ts";
 
@@ -67,7 +67,7 @@ export const sourceTypes: Catalog<SourceContext, Source> = {
   notBuilt: ["jms", "thrift"],
 };
 
-export const channelTypes: Catalog<Context, Channel> = {
+export const channelTypes: Catalog<Context, CursorChannel> = {
   kind: "channel",
   types: [
     {

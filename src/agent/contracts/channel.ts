@@ -1,7 +1,8 @@
 /** A channel is a queue of events between sources and sinks. `cursors.ts` has what some channels can do besides. */
 import type { Abortable } from "../../base/deadline.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
-import { type Context, type Define, define } from "./component.ts";
+import { type Component, type Context, define } from "./component.ts";
+import type { Keys } from "./settings.ts";
 
 export interface Channel {
   /** Whether the events that it has accepted outlive the process. */
@@ -57,4 +58,7 @@ export interface Take {
   rollback(): void;
 }
 
-export const defineChannel: Define<Context, Channel> = define;
+/** Keeps the channel's own type, so that the catalog can ask for the abilities that the agent needs. */
+export const defineChannel: <K extends Keys, C extends Channel>(
+  component: Component<K, Context, C>,
+) => Component<Keys, Context, C> = define;

@@ -6,7 +6,8 @@
  * atomically with the events. The channel also gives each event an identity that stays the same when the event is
  * delivered again, by which a receiver can deduplicate.
  *
- * A channel need not have this ability. The agent then adds it in memory (`channels/memory-cursors.ts`).
+ * Every channel in the catalog has this ability. One that cannot store cursors keeps them in memory, as the memory
+ * channel does, and says so with `persistsCursors`.
  */
 import type { Abortable } from "../../base/deadline.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";

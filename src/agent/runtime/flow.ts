@@ -4,12 +4,10 @@ import type { Address } from "../../net/address.ts";
 import { Exit } from "../aside/exit.ts";
 import { shortHash } from "../aside/settings.ts";
 import { AsideStore } from "../aside/store.ts";
-import { withCursors } from "../channels/memory-cursors.ts";
 import type { Planned } from "../config/configure.ts";
 import type { Plan, PlannedChannel } from "../config/plan.ts";
 import type { PlannedGroup } from "../config/plan-sinks.ts";
 import type { PlannedSource } from "../config/plan-source.ts";
-import type { Channel } from "../contracts/channel.ts";
 import type { CursorChannel } from "../contracts/cursors.ts";
 import { type Log, type Part, Reporter, sentence } from "../contracts/reporter.ts";
 import type { Node } from "../monitoring/readings.ts";
@@ -34,11 +32,7 @@ export interface Deadlines {
   readonly closing: AbortSignal;
 }
 
-type RunningChannel = NamedChannel & {
-  planned: PlannedChannel;
-  /** As its component opened it, before `withCursors`. */
-  readonly opened: Channel;
-};
+type RunningChannel = NamedChannel & { planned: PlannedChannel };
 type RunningSource = Part<SourceRunner> & { readonly planned: PlannedSource; readonly route: SourceRoute };
 interface RunningGroup {
   readonly planned: PlannedGroup;
@@ -185,18 +179,15 @@ export class Flow {
     const { name } = planned;
     const running = this.#channels.get(name);
     if (running) {
-      planned.component.adjust?.(running.opened, planned.settings);
+      planned.component.adjust?.(running.part, planned.settings);
       running.planned = planned;
       return;
     }
-    const { part: opened, report } = await this.#open(`channel ${name}`, (report) =>
-      planned.open({ name, report }),
-    );
-    const part = withCursors(opened, name);
+    const { part, report } = await this.#open(`channel ${name}`, (report) => planned.open({ name, report }));
     report.gauge("ChannelSize", () => part.size);
     report.gauge("ChannelCapacity", () => part.capacity);
     report.gauge("ChannelFillPercentage", () => (100 * part.size) / part.capacity);
-    this.#channels.set(name, { name, part, report, planned, opened });
+    this.#channels.set(name, { name, part, report, planned });
   }
 
   async #openGroup(planned: PlannedGroup, plan: Plan): Promise<void> {

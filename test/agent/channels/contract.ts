@@ -88,8 +88,8 @@ export function behavesAsQueue(open) {
   });
 }
 
-/** What `CursorChannel` adds to that. Without `fillsTakes`, a take may be shorter than what waits. */
-export function keepsCursors(open, { fillsTakes = true } = {}) {
+/** What `CursorChannel` adds to that. */
+export function keepsCursors(open) {
   test("takes keep their identities and order through any commits and rollbacks", async () => {
     const steps = fc.array(
       fc.tuple(fc.constantFrom("put", "take", "commit", "rollback"), fc.integer({ min: 1, max: 9 })),
@@ -108,10 +108,9 @@ export function keepsCursors(open, { fillsTakes = true } = {}) {
         } else if (action === "take" && states.includes("waiting")) {
           const take = await channel.take(number, now);
           const start = states.indexOf("waiting");
-          const most = [...states.slice(start, start + number), "end"].findIndex(
+          const length = [...states.slice(start, start + number), "end"].findIndex(
             (state) => state !== "waiting",
           );
-          const length = fillsTakes ? most : Math.min(most, take.batch.length);
           expect([take.first.sequence, bodiesOf(take)]).toEqual([start, numbered(length, start)]);
           mark(take, "lent");
           lent.push(take);
