@@ -60,9 +60,9 @@ export function withDeadline<T>(work: Promise<T>, deadline: Deadline): Promise<T
   });
 }
 
-/** Waits for `work`, which has a deadline of its own, unless the signal aborts first. */
+/** Waits for `work` unless the signal aborts first. The work goes on either way. */
 export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  // No deadline: this only lets a caller leave work that has its own.
+  // No deadline: any limit belongs to the work, or to the signal.
   return signal ? withDeadline(work, { signal, timeoutMs: Infinity, onTimeout: () => undefined }) : work;
 }
 

@@ -176,7 +176,7 @@ export class Loans {
       return Boolean(run ?? failure) || !mayCome;
     };
     this.#lender.readAhead?.();
-    // A loan ends by its sink's deadline.
+    // These events may be lent to another sink, whose delivery cannot be cut short. The caller's signal ends the wait.
     await this.#changed.until(isDecided, { signal, timeoutMs: Infinity });
     if (failure) throw failure.error;
     return run && this.#lend(run);

@@ -137,7 +137,7 @@ class MemoryChannel implements CursorChannel {
 
   async emptied({ signal }: Abortable): Promise<void> {
     this.#emptyings++;
-    // The caller's signal is the deadline.
+    // A stop passes its deadline as the signal. A drain waits for as long as the sinks need.
     await this.#loans
       .hurryUntil(this.#hasRoom.until(() => this.#size === 0, { signal, timeoutMs: Infinity }))
       .finally(() => this.#emptyings--);

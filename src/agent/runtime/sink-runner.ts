@@ -211,7 +211,7 @@ export class SinkRunner {
     while (!signal.aborted) {
       try {
         await sleep(backoffMs(this.#policy.rest, member.failures++), { signal });
-        // Each delivery has its sink's own deadline.
+        // Only built-in sinks overlap their deliveries, and each of theirs has a deadline.
         await this.#settled.until(() => member.inFlight === 0, { signal, timeoutMs: Infinity });
         await member.part.probe?.(signal);
         member.recovery = undefined;

@@ -139,7 +139,7 @@ export class FileChannel implements CursorChannel {
   }
 
   async emptied({ signal }: Abortable): Promise<void> {
-    // The caller's signal is the deadline.
+    // A stop passes its deadline as the signal. A drain waits for as long as the sinks need.
     await this.#loans.hurryUntil(
       this.#committed.until(() => this.size === 0, { signal, timeoutMs: Infinity }),
     );
