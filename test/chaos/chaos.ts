@@ -142,10 +142,10 @@ async function strike(
   let quota = 0;
   const rotations = diceOf(options.seed + 0.5);
   const writing = setInterval(() => {
-    writer.write(Math.max(7, Math.ceil((quota - writer.written) / 12)));
+    writer.write(Math.max(13, Math.ceil((quota - writer.written) / 4)));
     // What was rotated away before an agent first ran is not its to send.
-    if (current && rotations.chance(0.05)) writer.rotate(rotations.below(writer.logCount));
-  }, 30);
+    if (current && rotations.chance(0.08)) writer.rotate(rotations.below(writer.logCount));
+  }, 120);
   try {
     await flowing();
     for (const [index, fault] of plan.entries()) {
