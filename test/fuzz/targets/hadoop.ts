@@ -127,6 +127,8 @@ export const hadoop: Targets = {
   },
   protobuf: {
     samples: [everyField(0), everyField(2), readBlock.subarray(4)],
+    // Each input is decoded and encoded again as every one of the message types.
+    maxCpuMs: 50 * messages.length,
     run(input) {
       const failures = messages.flatMap((message) => {
         try {
