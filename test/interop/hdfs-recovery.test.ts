@@ -131,24 +131,44 @@ test("a write whose only DataNode is gone is never reported as done", async () =
   expect(await fs.isFileClosed(file.path)).toBe(false);
 });
 
-test("a write and an append survive a cut link at every reply of every DataNode", async () => {
-  const { uri, dataNodes } = await proxyHdfs(hdfs);
-  await using client = await connect(uri);
+/** Calls `write` with a link cut at the first reply, then at the second and so on. Gives the number of cuts. */
+async function cutAtEachReply(dataNodes, name, write) {
   let repliesLeft = 0;
   for (const proxy of dataNodes) {
     proxy.toClient = (chunk, link) => (repliesLeft-- === 0 ? void link.client.destroy() : chunk);
   }
-  let cutAt = 0;
-  do {
-    repliesLeft = cutAt++;
-    const [path, bytes] = [`/cut-${cutAt}`, seededBytes(1500, cutAt)];
-    const file = await flushed(client, path, bytes.subarray(0, 700), { blockSize: 1024 });
-    await file.write(bytes.subarray(700, 1100));
-    await file.close();
-    await client.appendFile(path, bytes.subarray(1100));
+  for (let cuts = 0; ; cuts++) {
+    repliesLeft = cuts;
+    const [path, bytes] = [`/${name}-${cuts}`, seededBytes(1500, cuts + 1)];
+    await write(path, bytes);
     await expectJavaToRead(path, bytes);
-  } while (repliesLeft < 0);
-  expect(cutAt).toBeGreaterThan(20);
+    if (repliesLeft >= 0) return cuts;
+  }
+}
+
+/** Takes ten replies from each DataNode of a pipeline: three setups, four packets and three ends of a block. */
+async function writeAndAppend(client, path, bytes) {
+  const file = await flushed(client, path, bytes.subarray(0, 700), { blockSize: 1024 });
+  await file.write(bytes.subarray(700, 1100));
+  await file.close();
+  await client.appendFile(path, bytes.subarray(1100));
+}
+
+test("a write and an append survive a cut link at every reply of every DataNode", async () => {
+  const { uri, dataNodes } = await proxyHdfs(hdfs);
+  const cuts = await cutAtEachReply(dataNodes, "cut", async (path, bytes) => {
+    // A client avoids the nodes that it blamed for earlier cuts, so only a new one is sure of a whole pipeline.
+    await using client = await connect(uri);
+    await writeAndAppend(client, path, bytes);
+  });
+  expect(cuts).toBeGreaterThan(20);
+});
+
+test("one client survives a cut link in file after file, however many DataNodes it comes to avoid", async () => {
+  const { uri, dataNodes } = await proxyHdfs(hdfs);
+  await using client = await connect(uri);
+  const cuts = await cutAtEachReply(dataNodes, "recut", (path, bytes) => writeAndAppend(client, path, bytes));
+  expect(cuts).toBeGreaterThanOrEqual(10);
 });
 
 test("bytes that are damaged on the way are sent again, up and down", async () => {
