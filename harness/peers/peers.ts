@@ -48,6 +48,10 @@ export const peers = {
     without: ["org.slf4j:slf4j-log4j12", "org.slf4j:slf4j-reload4j"],
   },
   flume: flume("1.11.0"),
+  "flume-http-sink": {
+    ...flume("1.11.0"),
+    artifacts: [...flume("1.11.0").artifacts, "org.apache.flume.flume-ng-sinks:flume-http-sink:1.11.0"],
+  },
   "flume-1.9": {
     artifacts: [...simpleLogger, "org.apache.flume:flume-ng-node:1.9.0"],
     without: ["org.slf4j:slf4j-log4j12"],

@@ -1,4 +1,4 @@
-import { HowdahError } from "../base/errors.ts";
+import { HowdahError, quote } from "../base/errors.ts";
 
 /** An error that the protocol declares. A handler throws it, and the caller catches it. */
 export class DeclaredError extends HowdahError {
@@ -25,9 +25,4 @@ export class RemoteError extends HowdahError {
     this.name = "RemoteError";
     this.text = text;
   }
-}
-
-/** Makes a peer's text safe and short enough for a message of one line. */
-export function quote(text: string): string {
-  return JSON.stringify(text.length > 300 ? `${text.slice(0, 300)}...` : text);
 }

@@ -1,3 +1,5 @@
+export const DEFAULT_MAX_FRAME_BYTES = 64 * 1024 * 1024;
+
 /** About what a Buffer costs beside its bytes. It matters for a peer that sends a byte at a time. */
 export const CHUNK_OVERHEAD_BYTES = 200;
 

@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
 import { HowdahError } from "../base/errors.ts";
-import type { Protection } from "../ipc/security.ts";
 import type { AccessRule } from "../ipc/server/access-rules.ts";
 import { isWildcard } from "../net/listen.ts";
+import type { Protection } from "../net/sasl/options.ts";
 import type { Timing } from "./namenode/settings.ts";
 
 export interface ClusterOptions {

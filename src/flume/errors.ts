@@ -1,22 +1,21 @@
 import { codeOf, HowdahError, messageOf } from "../base/errors.ts";
-import type { Status } from "./protocol.ts";
 
 /** The receiver answered, with a status other than OK. */
 export class StatusError extends HowdahError {
-  declare readonly code: "ERR_FLUME_FAILED" | "ERR_FLUME_UNKNOWN";
+  declare readonly code: "ERR_FLUME_FAILED" | "ERR_FLUME_ERROR" | "ERR_FLUME_UNKNOWN";
   readonly address: string;
   /** False for FAILED. Even then, a source with several channels may have stored the events in some. */
   readonly mayHaveRun: boolean;
 
-  constructor(status: Exclude<Status, "OK">, address: string) {
+  constructor(status: "FAILED" | "ERROR" | "UNKNOWN", address: string, type: "Avro" | "Thrift" = "Avro") {
     const advice =
       status === "FAILED"
         ? "Its channel may be full, or batch-size may be above the channel's transactionCapacity"
         : "It may or may not have stored the events; check its log";
-    super(`ERR_FLUME_${status}`, `The Avro source at ${address} answered ${status}. ${advice}.`);
+    super(`ERR_FLUME_${status}`, `The ${type} source at ${address} answered ${status}. ${advice}.`);
     this.name = "StatusError";
     this.address = address;
-    this.mayHaveRun = status === "UNKNOWN";
+    this.mayHaveRun = status !== "FAILED";
   }
 }
 

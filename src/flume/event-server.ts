@@ -1,6 +1,7 @@
-import { invalidOption, limitsOf } from "../avro/options.ts";
 import type { AvroCallContext } from "../avro/server/connection.ts";
-import { type ListenOptions, type Server, serve } from "../avro/server/responder.ts";
+import { type AvroListenOptions, serve } from "../avro/server/responder.ts";
+import type { Server } from "../net/connection-server.ts";
+import { invalidOption, limitsOf } from "../net/options.ts";
 import { PartlyStoredError } from "./errors.ts";
 import type { EventBatch } from "./events/batch.ts";
 import { flumeService, type Status } from "./protocol.ts";
@@ -11,7 +12,7 @@ export { IpFilter } from "../avro/server/ip-filter.ts";
 export type BatchContext = AvroCallContext;
 export type EventServer = Server;
 
-export interface EventServerOptions extends ListenOptions {
+export interface EventServerOptions extends AvroListenOptions {
   /** The sender hears OK when this returns or its promise resolves, and FAILED when it throws. */
   onBatch(batch: EventBatch, context: BatchContext): unknown;
   /**

@@ -1,5 +1,6 @@
 import { HowdahError } from "../base/errors.ts";
-import { AuthenticationError, RemoteError } from "../ipc/errors.ts";
+import { RemoteError } from "../ipc/errors.ts";
+import { AuthenticationError } from "../net/sasl/errors.ts";
 
 const DESCRIPTIONS = {
   EACCES: "Permission denied",

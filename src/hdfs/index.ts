@@ -1,8 +1,8 @@
 /// <reference types="node" preserve="true" />
 
 export { HowdahError, TransportError } from "../base/errors.ts";
-export { AuthenticationError } from "../ipc/errors.ts";
 export { RetriesExhaustedError } from "../net/failover.ts";
+export { AuthenticationError } from "../net/sasl/errors.ts";
 export { HdfsError } from "./errors.ts";
 export { type ConnectOptions, connect, type FileSystem } from "./file-system.ts";
 export { connectHaAdmin, type HaAdmin } from "./ha/admin.ts";

@@ -3,11 +3,12 @@
 export { HowdahError, TransportError } from "../base/errors.ts";
 export { RetriesExhaustedError } from "../net/failover.ts";
 export type { RetryPolicy } from "../net/retry.ts";
+export { AuthenticationError } from "../net/sasl/errors.ts";
 export { IpcClient } from "./client/client.ts";
 export type { IpcClientOptions } from "./client/options.ts";
 export { failoverPolicy, noRetry, reconnectOnce } from "./client/policies.ts";
 export { configuredProvider, type FailoverProvider, hedgingProvider } from "./client/providers.ts";
-export { AuthenticationError, RemoteError } from "./errors.ts";
+export { RemoteError } from "./errors.ts";
 export { proxyUsers, serviceAcl } from "./server/access-rules.ts";
 export type { IpcServerOptions } from "./server/options.ts";
 export { RetryCache } from "./server/retry-cache.ts";

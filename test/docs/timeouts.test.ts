@@ -3,7 +3,6 @@ import { sizeKeys } from "../../src/agent/channels/rules.ts";
 import avroSink from "../../src/agent/sinks/avro.ts";
 import { HDFS_TIMEOUT_MS, HTTP_TIMEOUT_MS } from "../../src/agent/sinks/files/formats/schema-fetcher.ts";
 import hdfsSink from "../../src/agent/sinks/hdfs.ts";
-import { FRAME_TIMEOUT_MS } from "../../src/avro/server/responder.ts";
 import { HADOOP_TIMING } from "../../src/cluster/namenode/settings.ts";
 import { BUDGET_MS } from "../../src/formats/java/regex/budget.ts";
 import { Configuration } from "../../src/hdfs/conf/configuration.ts";
@@ -14,6 +13,7 @@ import { ackTimeoutMs } from "../../src/hdfs/transfer/connection.ts";
 import { STALL_PROBES } from "../../src/hdfs/transfer/watch.ts";
 import { clientSettings } from "../../src/ipc/client/options.ts";
 import { KDC_PATIENCE_MS } from "../../src/ipc/client/policies.ts";
+import { FRAME_TIMEOUT_MS } from "../../src/net/connection-server.ts";
 import { page } from "./manual.ts";
 
 const defaultOf = (keys, name: string) => Number(keys[name].spec.defaultText);

@@ -167,7 +167,7 @@ describe("properties", () => {
     [{ hosts: ["a:1", "b:1"], "client.type": "default_failover" }, /the option is type/],
     [{ hosts: "a:1" }, /aliases, not addresses/],
     [{ "compression-type": "gzip" }, /compression-type must be none or deflate/],
-    [{ "client.type": "thrift" }, /client\.type must be default or/],
+    [{ "client.type": "corba" }, /client\.type must be default or/],
     [{ "client.type": "default_failover", "max-attempts": 0 }, /1 or more/],
   ])("%j is refused", (properties, message) => {
     expect(() => createRpcClient({ ...base, ...properties })).toThrow(message);

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Kdc, REALM, startKdc } from "../../harness/peers/kdc.ts";
 import { connect } from "../../src/hdfs/index.ts";
 import { createIpcServer } from "../../src/ipc/index.ts";
-import { canonicalName } from "../../src/ipc/sasl/principal.ts";
+import { canonicalName } from "../../src/net/sasl/principal.ts";
 import { Echo, newClient, serve } from "../ipc/echo.ts";
 import { expectProtected, expectTamperProof, LEVELS, proxiedPair } from "../ipc/protected-link.ts";
 

@@ -1,4 +1,5 @@
 /** Just past each limit of docs/limits.md, a real process refuses within a second and in under 300 MB. */
+
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { connect } from "node:net";
@@ -21,6 +22,7 @@ import { configFile, flow } from "../agent/support.ts";
 import { clientId, context, preamble } from "../ipc/raw.ts";
 import { talk } from "../support/senders.ts";
 import { tempDir } from "../support/temp.ts";
+import { BATCH_CALL, bytes, framed } from "../thrift/samples.ts";
 
 const MIB = 1024 * 1024;
 const MAX_MS = 1000;
@@ -125,6 +127,27 @@ describe("http", () => {
     const { agent, port } = await startSource({ type: "http" });
     await expectRefusal(`http, ${name}`, agent, port, request(), refusal);
     expect((await fetch(`http://127.0.0.1:${port}`, { method: "POST", body: "next" })).status).toBe(200);
+  });
+});
+
+describe("thrift", () => {
+  const call = (start, rest = filled(0)) => framed(bytes(`${BATCH_CALL} ${start}`), rest);
+
+  test.each([
+    ["a frame", () => joined(int32(64 * MIB + 1), bytes("82")), /over the limit of 67108864/],
+    ["events", () => call("fc c1843d", times(1_000_001, bytes("1b 00 18 00 00"))), /over 1000000 events/],
+    ["an event's headers", () => call("1c 1b 818004 88", filled(63 * MIB, 0)), /65536 headers/],
+    ["nesting", () => call("0c", filled(63 * MIB, 0x1c)), /nested more than 64/],
+    [
+      "unfinished frames",
+      () => Array(3).fill(call("0c", filled(44 * MIB)).subarray(0, -1)),
+      /unfinished frames/,
+    ],
+  ])("%s", async (name, request, refusal) => {
+    const { agent, port } = await startSource({ type: "thrift" });
+    await expectRefusal(`thrift, ${name}`, agent, port, request(), refusal);
+    await using client = createRpcClient({ hosts: [`127.0.0.1:${port}`], thrift: {} });
+    await client.append({ body: "next" });
   });
 });
 

@@ -202,7 +202,7 @@ class ReplayRun {
   }
 
   get #hasFileChannel(): boolean {
-    return this.#places.plan.channels.some(({ type }) => type === "file");
+    return this.#places.plan.channels.some(({ type }) => type === "file" || type === "spillablememory");
   }
 
   /** A file channel's lock shows whether the agent is running. With none, it has a moment to take the queue's. */

@@ -14,6 +14,11 @@ export const sourceTypes: Catalog<SourceContext, Source> = {
       load: () => import("../sources/avro.ts"),
     },
     {
+      alias: "thrift",
+      javaClass: "org.apache.flume.source.ThriftSource",
+      load: () => import("../sources/thrift.ts"),
+    },
+    {
       alias: "spooldir",
       javaClass: "org.apache.flume.source.SpoolDirectorySource",
       load: () => import("../sources/spooldir.ts"),
@@ -64,7 +69,7 @@ export const sourceTypes: Catalog<SourceContext, Source> = {
       load: () => import("../sources/seq.ts"),
     },
   ],
-  notBuilt: ["jms", "thrift"],
+  notBuilt: ["jms"],
 };
 
 export const channelTypes: Catalog<Context, CursorChannel> = {
@@ -80,8 +85,13 @@ export const channelTypes: Catalog<Context, CursorChannel> = {
       javaClass: "org.apache.flume.channel.file.FileChannel",
       load: () => import("../channels/file.ts"),
     },
+    {
+      alias: "spillablememory",
+      javaClass: "org.apache.flume.channel.SpillableMemoryChannel",
+      load: () => import("../channels/spillable-memory.ts"),
+    },
   ],
-  notBuilt: ["jdbc", "spillablememory"],
+  notBuilt: ["jdbc"],
 };
 
 export const sinkTypes: Catalog<SinkContext, Sink> = {
@@ -89,6 +99,16 @@ export const sinkTypes: Catalog<SinkContext, Sink> = {
   fromModule: async (path) => (await import("../modules/modules.ts")).sinkFrom(path),
   types: [
     { alias: "avro", javaClass: "org.apache.flume.sink.AvroSink", load: () => import("../sinks/avro.ts") },
+    {
+      alias: "thrift",
+      javaClass: "org.apache.flume.sink.ThriftSink",
+      load: () => import("../sinks/thrift.ts"),
+    },
+    {
+      alias: "http",
+      javaClass: "org.apache.flume.sink.http.HttpSink",
+      load: () => import("../sinks/http.ts"),
+    },
     {
       alias: "hdfs",
       javaClass: "org.apache.flume.sink.hdfs.HDFSEventSink",
@@ -106,15 +126,5 @@ export const sinkTypes: Catalog<SinkContext, Sink> = {
     },
     { alias: "null", javaClass: "org.apache.flume.sink.NullSink", load: () => import("../sinks/null.ts") },
   ],
-  notBuilt: [
-    "asynchbase",
-    "elasticsearch",
-    "hbase",
-    "hbase2",
-    "hive",
-    "http",
-    "irc",
-    "morphline_solr",
-    "thrift",
-  ],
+  notBuilt: ["asynchbase", "elasticsearch", "hbase", "hbase2", "hive", "irc", "morphline_solr"],
 };

@@ -3,21 +3,16 @@ import { HostRouter } from "../../flume/client/host-router.ts";
 import { CallChain } from "../../flume/index.ts";
 import { MAX_BATCH_EVENTS } from "../../flume/protocol.ts";
 import { formatAddress, toAddress } from "../../net/address.ts";
+import { CONNECTION_COUNTERS } from "../common/connection-counters.ts";
 import { sentence } from "../contracts/reporter.ts";
 import type { Delivery, Sink, SinkContext } from "../contracts/sink.ts";
 import { SuspectError } from "./oversized.ts";
 import { type HopOptions, Receiver, type SendAttempt } from "./receiver.ts";
 
-const CONNECTION_COUNTERS = {
-  opened: "ConnectionCreatedCount",
-  closed: "ConnectionClosedCount",
-  failed: "ConnectionFailedCount",
-};
-
 /** A host that is down fails every batch that tries it, and is worth a line only now and then. */
 const FAILOVER_WARNING_MS = 60_000;
 
-/** The sending end of a hop. It picks the receiver for each batch. */
+/** The sending end of a hop, over Avro RPC or Thrift. It picks the receiver for each batch. */
 export class AvroSink implements Sink {
   readonly batchSize: number;
   readonly #options: HopOptions;

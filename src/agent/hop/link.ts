@@ -2,7 +2,8 @@ import { untilAborted } from "../../base/deadline.ts";
 import { TransportError, withMayHaveRun } from "../../base/errors.ts";
 import type { AvroCallOptions } from "../../flume/client/calls.ts";
 import { SkippedError } from "../../flume/client/calls.ts";
-import { HostSender } from "../../flume/client/senders.ts";
+import type { HostSender } from "../../flume/client/sender.ts";
+import { createHostSender } from "../../flume/client/senders.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
 import type { RpcClientOptions } from "../../flume/index.ts";
 import { toAddress } from "../../net/address.ts";
@@ -19,7 +20,7 @@ export class HopConnection {
   #turn: Promise<void> = Promise.resolve();
 
   constructor(host: string, options: RpcClientOptions, resetMs: number) {
-    this.#open = (): HostSender => new HostSender(toAddress(host), options);
+    this.#open = (): HostSender => createHostSender(toAddress(host), options);
     this.#resetMs = resetMs;
     this.#sender = this.#open();
     this.#resetAt = performance.now() + resetMs;

@@ -4,6 +4,7 @@ import { isTimeout } from "../../flume/client/host-router.ts";
 import { mayHaveRun, StatusError } from "../../flume/errors.ts";
 import { MAX_EVENT_BYTES } from "../../flume/events/event.ts";
 import type { CallChain, Metadata, RpcClientOptions } from "../../flume/index.ts";
+import { firstThriftCallOf } from "../../flume/thrift/call-size.ts";
 import { type Run, sliceOf, spanOf } from "../common/run-queue.ts";
 import { countOf, SpanSet } from "../common/span-set.ts";
 import type { CursorTake, Span, Withheld } from "../contracts/cursors.ts";
@@ -35,7 +36,7 @@ export interface SendAttempt {
 }
 
 /** How a receiver that is up can turn a call down. */
-const REFUSALS = ["ERR_FLUME_FAILED", "ERR_AVRO_REMOTE", "ERR_CONNECTION_LOST"];
+const REFUSALS = ["ERR_FLUME_FAILED", "ERR_AVRO_REMOTE", "ERR_THRIFT_REMOTE", "ERR_CONNECTION_LOST"];
 
 const runOf = ({ first, batch }: CursorTake): Run => ({ ...first, batch });
 
@@ -44,6 +45,7 @@ export class Receiver implements Addressee, Refuser {
   readonly host: string;
   readonly context: SinkContext;
   readonly inDoubtTimeoutMs: number;
+  readonly #isThrift: boolean;
   readonly #link: HopConnection;
   /** For withheld events, whose failures must not take other batches with them. */
   readonly #sideLink: HopConnection;
@@ -59,6 +61,7 @@ export class Receiver implements Addressee, Refuser {
     const { requestTimeoutMs = DEFAULT_TIMEOUT_MS, connectTimeoutMs = DEFAULT_TIMEOUT_MS } = options;
     this.host = host;
     this.context = context;
+    this.#isThrift = options.thrift !== undefined;
     this.inDoubtTimeoutMs = options.inDoubtTimeoutMs;
     const onConnection: HopOptions["onConnection"] = (change) => {
       if (change === "opened") this.#size.reconnected();
@@ -137,9 +140,9 @@ export class Receiver implements Addressee, Refuser {
     await Promise.all([this.#link.close(), this.#sideLink.close()]);
   }
 
-  /** Flume stores whatever it is sent, so it is no better a place for a repeat than any other. */
+  /** Flume and any Thrift source store all that they get, so they are no better a place for a repeat than others. */
   get #mayDeduplicate(): boolean {
-    return this.#lastReply?.has(KEEPS_ORDER) ?? true;
+    return !this.#isThrift && (this.#lastReply?.has(KEEPS_ORDER) ?? true);
   }
 
   #send(link: HopConnection, attempt: SendAttempt): Promise<void> {
@@ -150,7 +153,8 @@ export class Receiver implements Addressee, Refuser {
       await turn;
       for (const { start, end } of spans) {
         for (let next = start; next < end; ) {
-          const batch = this.#size.firstCallOf(sliceOf(run, { start: next, end }).batch);
+          const most = this.#size.firstCallOf(sliceOf(run, { start: next, end }).batch);
+          const batch = this.#isThrift ? firstThriftCallOf(most) : most;
           const called = this.#call(link, { epoch: run.epoch, sequence: next, batch }, attempt);
           next += batch.length;
           if (next === spans.at(-1)?.end) pass();
@@ -174,7 +178,7 @@ export class Receiver implements Addressee, Refuser {
     const { epoch, sequence, batch } = call;
     const { take, chain, signal } = attempt;
     if (batch.bytes.length > MAX_EVENT_BYTES) {
-      const problem = `an Avro source takes ${MAX_EVENT_BYTES} at most. Send it to another kind of sink.`;
+      const problem = `the next hop takes ${MAX_EVENT_BYTES} at most. Send it to another kind of sink.`;
       return take.reject(sequence - take.first.sequence, tooLarge(batch.bytes.length, problem));
     }
     const lowest = this.context.channel.lowestUncommitted(epoch);

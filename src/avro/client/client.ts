@@ -1,5 +1,5 @@
 import type { Abortable } from "../../base/deadline.ts";
-import type { CloseOptions } from "../options.ts";
+import type { CloseOptions } from "../../net/options.ts";
 import type { Protocol } from "../schema/protocol.ts";
 import type { MessageName, RequestOf, ResponseOf } from "../schema/protocol-types.ts";
 import { SchemaService } from "../schema/schema-service.ts";

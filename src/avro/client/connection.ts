@@ -2,6 +2,7 @@ import type { Abortable, Deadline } from "../../base/deadline.ts";
 import { codeOf, messageOf, TransportError, withMayHaveRun } from "../../base/errors.ts";
 import { Fifo } from "../../base/fifo.ts";
 import { type Address, formatAddress } from "../../net/address.ts";
+import type { ClientTransport } from "../../net/client-transport.ts";
 import { type CallChain, SkippedError } from "../call-chain.ts";
 import type { PeerMessages } from "../service.ts";
 import { type AvroReader, malformed } from "../wire/binary.ts";
@@ -16,7 +17,6 @@ import {
 } from "../wire/envelope.ts";
 import type { ClientHandshake } from "../wire/handshake.ts";
 import { ClientSocket } from "./socket.ts";
-import type { ClientTransport } from "./transport.ts";
 
 export interface ConnectionSettings extends Address {
   readonly connectTimeoutMs: number;

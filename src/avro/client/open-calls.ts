@@ -1,7 +1,7 @@
 import { Condition } from "../../base/condition.ts";
 import { type Abortable, untilAborted } from "../../base/deadline.ts";
 import { TransportError } from "../../base/errors.ts";
-import { type CloseOptions, DEFAULT_CLOSE_TIMEOUT_MS } from "../options.ts";
+import { type CloseOptions, DEFAULT_CLOSE_TIMEOUT_MS } from "../../net/options.ts";
 
 const MAX_OPEN_CALLS = 10_000;
 

@@ -1,17 +1,17 @@
 import { byteLengthOf } from "../../base/byte-queue.ts";
 import type { Abortable } from "../../base/deadline.ts";
 import { TransportError } from "../../base/errors.ts";
+import { DEFAULT_MAX_FRAME_BYTES } from "../../base/frame-budget.ts";
 import { formatAddress } from "../../net/address.ts";
+import { ClientTransport, type ClientTransportOptions } from "../../net/client-transport.ts";
 import { LOOPBACK } from "../../net/listen.ts";
+import { type CloseOptions, checkPort, limitsOf, refuseFlumeProperties } from "../../net/options.ts";
 import type { CallChain } from "../call-chain.ts";
-import { type CloseOptions, checkPort, limitsOf, refuseFlumeProperties } from "../options.ts";
 import type { AvroService } from "../service.ts";
 import { CHAIN, encodeCall, type Metadata, PING } from "../wire/envelope.ts";
-import { DEFAULT_MAX_FRAME_BYTES } from "../wire/frames.ts";
 import { ClientHandshake } from "../wire/handshake.ts";
 import { ClientConnection, type ConnectionSettings } from "./connection.ts";
 import { OpenCalls } from "./open-calls.ts";
-import { ClientTransport, type ClientTransportOptions } from "./transport.ts";
 
 export interface ClientOptions extends ClientTransportOptions {
   /** Default: 127.0.0.1. */
@@ -40,6 +40,8 @@ export interface AvroCallOptions extends Abortable {
 
 export const DEFAULT_TIMEOUT_MS = 20_000;
 
+const PEER = { name: "the Avro RPC server", tlsAdvice: "Set ssl and compression-type alike at both ends" };
+
 const DEFAULTS = {
   connectTimeoutMs: DEFAULT_TIMEOUT_MS,
   requestTimeoutMs: DEFAULT_TIMEOUT_MS,
@@ -63,7 +65,7 @@ export class Requestor {
     checkPort(port, 1);
     refuseFlumeProperties(options);
     this.#service = service;
-    const transport = new ClientTransport({ host, port }, options);
+    const transport = new ClientTransport({ host, port }, options, PEER);
     this.#settings = { host, port, ordered, transport, ...limitsOf(options, DEFAULTS) };
     this.#handshake = new ClientHandshake(service);
     this.address = formatAddress(this.#settings);

@@ -9,7 +9,7 @@ import {
 } from "../../base/errors.ts";
 import { CallsInFlight } from "../../net/calls-in-flight.ts";
 import { CoalescingWriter } from "../../net/coalescing-writer.ts";
-import { tlsProblemOf } from "../options.ts";
+import { tlsProblemOf } from "../../net/options.ts";
 import { AvroReader, NO_BYTES } from "../wire/binary.ts";
 import { encodeFrame, FrameDecoder } from "../wire/frames.ts";
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Type } from "avsc";
-import { HowdahError, messageOf } from "../../base/errors.ts";
-import { DeclaredError, quote } from "../errors.ts";
+import { HowdahError, messageOf, quote } from "../../base/errors.ts";
+import { DeclaredError } from "../errors.ts";
 import type { AvroService, MessageCodec } from "../service.ts";
 import { type AvroReader, encodeInt, malformed } from "../wire/binary.ts";
 import type { Protocol } from "./protocol.ts";

@@ -1,6 +1,5 @@
 import avsc, { type ForSchemaOptions, type Schema, type Type } from "avsc";
-import { HowdahError, messageOf } from "../../base/errors.ts";
-import { quote } from "../errors.ts";
+import { HowdahError, messageOf, quote } from "../../base/errors.ts";
 import type { Protocol } from "./protocol.ts";
 
 export interface MessageTypes {

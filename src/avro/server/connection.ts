@@ -1,12 +1,11 @@
 import { setMaxListeners } from "node:events";
 import type { Duplex } from "node:stream";
 import { watchDeadline, watchSignal } from "../../base/deadline.ts";
-import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
-import type { FrameBudget } from "../../base/frame-budget.ts";
-import { type Address, formatAddress } from "../../net/address.ts";
+import { codeOf, HowdahError, messageOf, quote } from "../../base/errors.ts";
+import type { Address } from "../../net/address.ts";
 import { CoalescingWriter } from "../../net/coalescing-writer.ts";
+import { clientFault, PROGRESS_BYTES, type SharedParts } from "../../net/connection-server.ts";
 import { type ChainLink, ServedChains, SkippedError } from "../call-chain.ts";
-import { quote } from "../errors.ts";
 import type { MessageCodec, PeerMessages } from "../service.ts";
 import { AvroReader, encodeMap, NO_BYTES } from "../wire/binary.ts";
 import { CHAIN, KEEPS_ORDER, outcomes, PING, readMetadata } from "../wire/envelope.ts";
@@ -26,22 +25,12 @@ export interface AvroCallContext {
   readonly link?: ChainLink;
 }
 
-/** What the connections of one server share. */
-export interface AvroServerParts {
+export interface AvroServerParts extends SharedParts {
   readonly handshake: ServerHandshake;
-  readonly budget: FrameBudget;
-  readonly maxFrameBytes: number;
   readonly maxCallsPerConnection: number;
-  readonly frameTimeoutMs: number;
   readonly keepsOrder: boolean;
-  /** Aborts when the server stops waiting for its handlers. */
-  readonly signal: AbortSignal;
   handle(request: unknown, context: AvroCallContext): unknown;
-  report(error: unknown, peer: Address): void;
 }
-
-/** Each time this much more of a frame has come, its timeout starts anew, so a slow link can carry a large one. */
-const PROGRESS_BYTES = 512 * 1024;
 
 /** A message's codec, or why this client cannot call it. */
 type Codec = MessageCodec | Error;
@@ -246,11 +235,6 @@ export class ServerConnection {
     this.destroy();
     this.#server.report(clientFault(code, this.#peer, problem), this.#peer);
   }
-}
-
-/** `problem` completes the sentence "The client ...". */
-export function clientFault(code: string, peer: Address, problem: string): HowdahError {
-  return new HowdahError(code, `The client at ${formatAddress(peer)} ${problem}`);
 }
 
 function unknownMessage(name: string): HowdahError {

@@ -2,7 +2,7 @@ import { lookup, lookupService } from "node:dns/promises";
 import { isIPv6 } from "node:net";
 import { networkInterfaces } from "node:os";
 import { JavaPattern } from "../../formats/java/regex/pattern.ts";
-import { invalidOption } from "../options.ts";
+import { invalidOption } from "../../net/options.ts";
 
 interface Rule {
   readonly allows: boolean;

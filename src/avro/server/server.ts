@@ -1,9 +1,10 @@
-import { invalidOption } from "../options.ts";
+import type { Server } from "../../net/connection-server.ts";
+import { invalidOption } from "../../net/options.ts";
 import type { Protocol } from "../schema/protocol.ts";
 import type { MessageName, RequestOf, ResponseOf } from "../schema/protocol-types.ts";
 import { SchemaService } from "../schema/schema-service.ts";
 import type { AvroCallContext } from "./connection.ts";
-import { type Server, type ServerOptions, serve } from "./responder.ts";
+import { type ServerOptions, serve } from "./responder.ts";
 
 /** Takes a message's parameters by name, and gives the response or a promise of it. */
 export type Handler<Request = Record<string, unknown>, Response = unknown> = {

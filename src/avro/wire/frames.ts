@@ -1,6 +1,7 @@
 import { ByteQueue, byteLengthOf } from "../../base/byte-queue.ts";
 import { HowdahError } from "../../base/errors.ts";
-import { CHUNK_OVERHEAD_BYTES } from "../../base/frame-budget.ts";
+import { CHUNK_OVERHEAD_BYTES, DEFAULT_MAX_FRAME_BYTES } from "../../base/frame-budget.ts";
+import { refuseHttp, refuseTls, wrongProtocol } from "../../net/wrong-protocol.ts";
 
 // Netty framing, all big-endian: int32 serial, int32 count, then `count` times an int32 length and its bytes.
 // Java cuts buffers in the middle of values and sends empty ones, so only their join means anything.
@@ -10,7 +11,6 @@ export interface AvroFrame {
   readonly payload: Buffer;
 }
 
-export const DEFAULT_MAX_FRAME_BYTES = 64 * 1024 * 1024;
 const MAX_BUFFERS = 65_536;
 
 /** Larger parts go to the socket as they are. */
@@ -115,21 +115,9 @@ export class FrameDecoder {
   }
 }
 
-function wrongProtocol(problem: string): HowdahError {
-  return new HowdahError("ERR_WRONG_PROTOCOL", problem);
-}
-
-export function refuseHttp(start: Buffer): void {
-  if (/^(HTTP|GET |PUT |POST|HEAD|OPTI|DELE|PATC|CONN|PRI |<!DO|<htm)/.test(start.toString("latin1", 0, 4))) {
-    throw wrongProtocol("speaks HTTP, not Avro RPC. Check the port.");
-  }
-}
-
 function refuseOtherProtocols(start: Buffer): void {
-  refuseHttp(start);
-  if ((start[0] === 0x15 || start[0] === 0x16) && start[1] === 3) {
-    throw wrongProtocol("speaks TLS, and this end is plain. Set ssl alike at both ends.");
-  }
+  refuseHttp(start, "Avro RPC");
+  refuseTls(start);
   if (start[0] === 0x78 && start.readUInt16BE() % 31 === 0) {
     throw wrongProtocol("sends deflate, and this end is plain. Set compression-type alike at both ends.");
   }

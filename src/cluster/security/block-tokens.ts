@@ -9,8 +9,8 @@ import { createHmac, randomBytes, randomInt, timingSafeEqual } from "node:crypto
 import { sized, vlong, WritableReader } from "../../formats/java/writable.ts";
 import type { ExtendedBlock } from "../../hdfs/proto/hdfs.gen.ts";
 import type { Token } from "../../hdfs/proto/token.gen.ts";
-import { AuthenticationError } from "../../ipc/errors.ts";
 import type { TokenOwner, TokenSecret } from "../../ipc/security.ts";
+import { AuthenticationError } from "../../net/sasl/errors.ts";
 
 export type BlockAccess = "READ" | "WRITE";
 

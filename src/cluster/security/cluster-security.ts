@@ -2,13 +2,14 @@
 import { randomBytes } from "node:crypto";
 import { chmod } from "node:fs/promises";
 import { HowdahError } from "../../base/errors.ts";
-import { serverCredential } from "../../ipc/sasl/kerberos.ts";
-import { protectionsOf } from "../../ipc/sasl/layer.ts";
-import { parsePrincipal } from "../../ipc/sasl/principal.ts";
-import type { ClientSecurity, Protection, ServerSecurity, TokenOwner } from "../../ipc/security.ts";
+import type { ClientSecurity, ServerSecurity, TokenOwner } from "../../ipc/security.ts";
 import { proxyUsers, serviceAcl } from "../../ipc/server/access-rules.ts";
 import type { Awaitable, Identity } from "../../ipc/service.ts";
 import { diskFiles } from "../../journal/files.ts";
+import { serverCredential } from "../../net/sasl/kerberos.ts";
+import { protectionsOf } from "../../net/sasl/layer.ts";
+import type { Protection } from "../../net/sasl/options.ts";
+import { parsePrincipal } from "../../net/sasl/principal.ts";
 import type { Role } from "../namenode/role.ts";
 import { User } from "../namenode/tree/user.ts";
 import type { ClusterOptions, SecurityOptions } from "../options.ts";

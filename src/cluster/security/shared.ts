@@ -1,6 +1,7 @@
-import type { Protection, TokenOwner } from "../../ipc/security.ts";
+import type { TokenOwner } from "../../ipc/security.ts";
 import type { IpcServerOptions } from "../../ipc/server/options.ts";
 import type { Awaitable, Identity } from "../../ipc/service.ts";
+import type { Protection } from "../../net/sasl/options.ts";
 import type { SecurityOptions } from "../options.ts";
 import type { BlockTokens } from "./block-tokens.ts";
 

@@ -1,4 +1,4 @@
-import { invalidOption } from "../../avro/options.ts";
+import { invalidOption } from "../../net/options.ts";
 import type { RpcClientOptions } from "./options.ts";
 import { Properties } from "./properties.ts";
 import { idleSecurityKeys } from "./security-keys.ts";
@@ -16,12 +16,16 @@ export async function readPropertiesFile(path: string): Promise<Map<string, stri
 }
 
 const CLIENT_TYPES = {
-  default: "default",
-  default_failover: "failover",
-  default_loadbalance: "loadbalance",
-  "org.apache.flume.api.NettyAvroRpcClient": "default",
-  "org.apache.flume.api.FailoverRpcClient": "failover",
-  "org.apache.flume.api.LoadBalancingRpcClient": "loadbalance",
+  default: ["avro", "default"],
+  default_failover: ["avro", "failover"],
+  default_loadbalance: ["avro", "loadbalance"],
+  thrift: ["thrift", "default"],
+  thrift_failover: ["thrift", "failover"],
+  thrift_loadbalance: ["thrift", "loadbalance"],
+  "org.apache.flume.api.NettyAvroRpcClient": ["avro", "default"],
+  "org.apache.flume.api.FailoverRpcClient": ["avro", "failover"],
+  "org.apache.flume.api.LoadBalancingRpcClient": ["avro", "loadbalance"],
+  "org.apache.flume.api.ThriftRpcClient": ["thrift", "default"],
 } as const;
 
 export function readClientProperties(given: Iterable<readonly [string, unknown]>): RpcClientOptions {
@@ -31,7 +35,9 @@ export function readClientProperties(given: Iterable<readonly [string, unknown]>
     throw invalidOption("tls is not a Flume property. Set ssl, or give hosts as an array.");
   const [idle] = idleSecurityKeys((key) => properties.text(key), "client");
   if (idle) throw invalidOption(`${idle.missing} ${idle.message}`);
-  const type = properties.choice("client.type", CLIENT_TYPES) ?? "default";
+  const [rpc, type] = properties.choice("client.type", CLIENT_TYPES) ?? CLIENT_TYPES.default;
+  if (rpc === "avro" && properties.flag("kerberos"))
+    throw invalidOption("kerberos would have no effect: Flume has it for client.type = thrift alone.");
   const level = properties.integer("compression-level", 0);
   return {
     type,
@@ -48,6 +54,30 @@ export function readClientProperties(given: Iterable<readonly [string, unknown]>
     // Flume takes a level out of range as the default.
     compressionLevel: level !== undefined && level <= 9 ? level : undefined,
     tls: properties.flag("ssl") ? clientTlsOf(properties) : undefined,
+    ...(rpc === "thrift" && thriftOptionsOf(properties)),
+  };
+}
+
+/** Flume accepts `BINARY`, and then speaks the compact protocol. */
+export const isBinaryInOtherCase = (protocol = ""): boolean =>
+  protocol !== "binary" && protocol.toLowerCase() === "binary";
+
+function thriftOptionsOf(properties: Properties): Partial<RpcClientOptions> {
+  const written = properties.text("protocol");
+  if (isBinaryInOtherCase(written))
+    throw invalidOption(`protocol is ${written}, which Flume takes as compact. Write compact or binary.`);
+  const protocol = properties.choice("protocol", { compact: "compact", binary: "binary" });
+  const isSecure = properties.flag("kerberos");
+  const serverPrincipal = properties.text("server-principal") ?? "";
+  if (isSecure && !serverPrincipal)
+    throw invalidOption("server-principal is missing, and kerberos needs it.");
+  const login = { principal: properties.text("client-principal"), keytab: properties.text("client-keytab") };
+  return {
+    thrift: { protocol, kerberos: isSecure ? { ...login, serverPrincipal } : undefined },
+    maxBatchesInFlight:
+      properties.integer("max-batches-in-flight", 1) ?? properties.integer("maxConnections", 1),
+    // As in Flume, Thrift ignores it.
+    compression: undefined,
   };
 }
 
@@ -61,6 +91,8 @@ const OPTION_FOR_PROPERTY = {
   "host-selector": "hostSelector",
   maxBackoff: "maxBackoffMs",
   "compression-level": "compressionLevel",
+  protocol: "thrift.protocol",
+  kerberos: "thrift.kerberos",
 };
 
 /** Ignored among typed options, `client.type` would leave a client with no failover until the day it is needed. */

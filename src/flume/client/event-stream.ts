@@ -1,7 +1,7 @@
 import { Writable } from "node:stream";
-import { limitsOf } from "../../avro/options.ts";
 import { LONGEST_TIMER_MS, sleep } from "../../base/deadline.ts";
 import { codeOf } from "../../base/errors.ts";
+import { limitsOf } from "../../net/options.ts";
 import { backoffMs } from "../../net/retry.ts";
 import { BatchBuilder, type EventBatch } from "../events/batch.ts";
 import { bodyOf, type EventInput, encodeHeaders } from "../events/event.ts";

@@ -1,6 +1,7 @@
-import type { ClientTransportOptions } from "../../avro/client/transport.ts";
 import type { Address } from "../../net/address.ts";
 import type { Selector } from "../../net/balancer.ts";
+import type { ClientTransportOptions } from "../../net/client-transport.ts";
+import type { ThriftOptions } from "../../thrift/client/client.ts";
 
 /** Puts the hosts, each as `host:port`, in the order in which one call tries them. */
 export type HostSelector = Selector<string>;
@@ -9,6 +10,8 @@ export interface RpcClientOptions extends ClientTransportOptions {
   /** Each as `host:port` or `{ host, port }`. The type `default` uses only the first. */
   hosts: readonly (string | Address)[];
   type?: "default" | "failover" | "loadbalance" | undefined;
+  /** Set, if only to `{}`, to speak Thrift in place of Avro RPC. */
+  thrift?: ThriftOptions | undefined;
   /** The most events in one call. Default: 100. */
   batchSize?: number | undefined;
   /** Bounds connecting, and again the first call with its handshake. Default: 20,000. */

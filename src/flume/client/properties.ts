@@ -1,4 +1,4 @@
-import { invalidOption } from "../../avro/options.ts";
+import { invalidOption } from "../../net/options.ts";
 
 /** Flume's properties, read by type. As in Flume, blanks around a value do not count, nor does an empty value. */
 export class Properties {

@@ -1,7 +1,7 @@
-import { invalidOption, limitsOf } from "../../avro/options.ts";
 import { TransportError } from "../../base/errors.ts";
 import { Penalties, randomOrder, roundRobin } from "../../net/balancer.ts";
 import { rotation, SharedRoute } from "../../net/failover.ts";
+import { invalidOption, limitsOf } from "../../net/options.ts";
 import type { HostSelector, RpcClientOptions } from "./options.ts";
 
 /** Gives the hosts to try for one batch. It is resumed with the error from each that fails. */

@@ -1,11 +1,12 @@
 import { SkippedError } from "../../avro/call-chain.ts";
 import { OpenCalls } from "../../avro/client/open-calls.ts";
 import type { AvroCallOptions } from "../../avro/client/requestor.ts";
-import { type CloseOptions, limitsOf } from "../../avro/options.ts";
+import { type CloseOptions, invalidOption, limitsOf } from "../../net/options.ts";
 import { PartialBatchError } from "../errors.ts";
 import { EventBatch } from "../events/batch.ts";
 import { type EventInput, MAX_EVENT_BYTES } from "../events/event.ts";
 import { MAX_BATCH_EVENTS } from "../protocol.ts";
+import { firstThriftCallOf } from "../thrift/call-size.ts";
 import {
   type RpcClientProperties,
   readClientProperties,
@@ -37,7 +38,7 @@ export interface RpcClient extends AsyncDisposable {
 }
 
 /**
- * A client for Avro sources, from typed options, whose `hosts` is an array, or from Flume's properties. It
+ * A client for Avro or Thrift sources, from typed options, whose `hosts` is an array, or from Flume's properties. It
  * connects, and reconnects, on demand, and sends events in the order given.
  */
 export function createRpcClient(config: RpcClientOptions | RpcClientProperties): RpcClient;
@@ -75,6 +76,7 @@ function clientOf(settings: RpcClientOptions): RpcClient {
 
   /** As many of the events as one call takes. */
   function firstCallOf(batch: EventBatch, { metadata }: AppendOptions): EventBatch {
+    if (settings.thrift) return firstThriftCallOf(batch.slice(0, batchSize));
     if (metadata) return batch;
     let part = batch.slice(0, batchSize);
     while (part.length > 1 && part.bytes.length > MAX_EVENT_BYTES) part = part.slice(0, part.length >> 1);
@@ -94,6 +96,8 @@ function clientOf(settings: RpcClientOptions): RpcClient {
     options: AppendOptions = {},
   ): Promise<void> {
     try {
+      if (settings.thrift && options.metadata)
+        throw invalidOption("Thrift has no call metadata. Use headers.");
       const batch = EventBatch.from(events);
       await calls.run(() => enqueue(message, batch, options), options);
     } catch (error) {

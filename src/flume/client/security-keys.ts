@@ -29,7 +29,16 @@ const TLS_KEYS = [
   "exclude-cipher-suites",
 ];
 
+const KERBEROS_KEYS = [
+  "agent-principal",
+  "agent-keytab",
+  "client-principal",
+  "client-keytab",
+  "server-principal",
+];
+
 const OTHER_KEYS = [
+  "kerberos",
   "ssl",
   "enableSSL",
   "tls",
@@ -44,7 +53,7 @@ const plain = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
 /** However it is spelt, and under whatever prefix: `hdfs.kerberosKeytab`, `SSL`, `ssl.keyStore`. */
 export function isSecurityKey(key: string): boolean {
   const name = plain(key.slice(key.lastIndexOf(".") + 1));
-  return [...TLS_KEYS, ...OTHER_KEYS].some((each) => plain(each) === name);
+  return [...TLS_KEYS, ...KERBEROS_KEYS, ...OTHER_KEYS].some((each) => plain(each) === name);
 }
 
 /** Finds the security keys that would have no effect. A switch that is written as `false` is the user's choice. */
@@ -60,6 +69,7 @@ export function idleSecurityKeys(written: Written, end: "server" | "client"): Id
     idle.push({ key, missing, message: `is missing, so ${key} would have no effect${harm}. ${advice}.` });
   }
   need("ipFilter", ["ipFilterRules"], " and every sender would be admitted");
+  need("kerberos", KERBEROS_KEYS, " and nobody would be authenticated");
   if (written("enableSSL") === undefined) need("ssl", TLS_KEYS, " and events would travel in plain text");
   if (!isOn("ssl") && !isOn("enableSSL")) return idle;
   if (end === "server") {

@@ -1,33 +1,26 @@
 import { type AvroCallOptions, Requestor } from "../../avro/client/requestor.ts";
-import { invalidOption, limitsOf } from "../../avro/options.ts";
 import type { Abortable } from "../../base/deadline.ts";
 import { type Address, formatAddress, toAddress } from "../../net/address.ts";
+import { invalidOption, limitsOf } from "../../net/options.ts";
 import { StatusError } from "../errors.ts";
 import type { EventBatch } from "../events/batch.ts";
 import { flumeService, type Status } from "../protocol.ts";
+import { ThriftSender } from "../thrift/sender.ts";
 import { HostRouter } from "./host-router.ts";
 import type { RpcClientOptions } from "./options.ts";
-
-/** Gets one call's worth of events accepted somewhere. */
-export interface Sender {
-  /** Its host or hosts, for messages. */
-  readonly address: string;
-  /** How many batches are worth giving it at once. */
-  readonly maxBatchesInFlight: number;
-  /** Whether a batch with these options must have ended before the next starts, if order is to hold. */
-  needsTurn(options: AvroCallOptions): boolean;
-  send(message: string, batch: EventBatch, options: AvroCallOptions): Promise<void>;
-  /** Fails what is in flight. */
-  close(): Promise<void>;
-}
+import type { HostSender, Sender } from "./sender.ts";
 
 export function createSender(options: RpcClientOptions): Sender {
   const { type = "default" } = options;
   const addresses = options.hosts.map(toAddress);
   if (!addresses[0]) throw invalidOption("hosts is empty. Give at least one host:port.");
-  if (type === "default") return new HostSender(addresses[0], options);
+  if (type === "default") return createHostSender(addresses[0], options);
   if (type === "failover" || type === "loadbalance") return new RoutedSender(addresses, options);
   throw invalidOption(`type must be default, failover or loadbalance, not ${JSON.stringify(type)}.`);
+}
+
+export function createHostSender(server: Address, options: RpcClientOptions): HostSender {
+  return options.thrift ? new ThriftSender(server, options) : new AvroSender(server, options);
 }
 
 /**
@@ -36,7 +29,7 @@ export function createSender(options: RpcClientOptions): Sender {
  */
 const ORDERED_BATCHES_IN_FLIGHT = 6;
 
-export class HostSender implements Sender {
+class AvroSender implements HostSender {
   readonly address: string;
   readonly #requestor: Requestor;
   readonly #isOrdered: boolean;
@@ -85,7 +78,7 @@ class RoutedSender implements Sender {
 
   constructor(addresses: Address[], options: RpcClientOptions) {
     this.#options = options;
-    this.#hosts = new Map(addresses.map((at) => [formatAddress(at), new HostSender(at, options)]));
+    this.#hosts = new Map(addresses.map((at) => [formatAddress(at), createHostSender(at, options)]));
     // A host that is listed twice gets twice the share.
     const hosts = addresses.map(formatAddress);
     this.#router = new HostRouter(hosts, options, (host) => this.#senderTo(host).ping());

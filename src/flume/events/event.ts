@@ -1,6 +1,6 @@
 import { encodeMap, MAX_INT_BYTES, ZERO } from "../../avro/wire/binary.ts";
-import { DEFAULT_MAX_FRAME_BYTES } from "../../avro/wire/frames.ts";
 import { HowdahError } from "../../base/errors.ts";
+import { DEFAULT_MAX_FRAME_BYTES } from "../../base/frame-budget.ts";
 
 export type HeadersInput = ReadonlyMap<string, string> | Readonly<Record<string, string>>;
 

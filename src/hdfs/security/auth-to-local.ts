@@ -2,7 +2,7 @@
 
 import { messageOf } from "../../base/errors.ts";
 import { JavaPattern } from "../../formats/java/regex/pattern.ts";
-import { parsePrincipal } from "../../ipc/sasl/principal.ts";
+import { parsePrincipal } from "../../net/sasl/principal.ts";
 import { type Configuration, invalidSetting } from "../conf/configuration.ts";
 
 const KEY = "hadoop.security.auth_to_local";

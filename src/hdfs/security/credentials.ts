@@ -3,11 +3,12 @@
 import { withDeadline } from "../../base/deadline.ts";
 import { codeOf } from "../../base/errors.ts";
 import { DEFAULT_TIMEOUT_MS } from "../../ipc/client/options.ts";
-import { AuthenticationError } from "../../ipc/errors.ts";
-import { Login } from "../../ipc/sasl/kerberos.ts";
-import { parsePrincipal } from "../../ipc/sasl/principal.ts";
-import type { ClientSecurity, KerberosOptions } from "../../ipc/security.ts";
+import type { ClientSecurity } from "../../ipc/security.ts";
 import { decodeIdentifier } from "../../ipc/tokens/identifier.ts";
+import { AuthenticationError } from "../../net/sasl/errors.ts";
+import { Login } from "../../net/sasl/kerberos.ts";
+import type { KerberosOptions } from "../../net/sasl/options.ts";
+import { parsePrincipal } from "../../net/sasl/principal.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
 import { readIpcOptions } from "../ha/keys.ts";

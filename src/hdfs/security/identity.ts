@@ -1,4 +1,5 @@
-import type { ClientSecurity, KerberosOptions } from "../../ipc/security.ts";
+import type { ClientSecurity } from "../../ipc/security.ts";
+import type { KerberosOptions } from "../../net/sasl/options.ts";
 import type { Token } from "./token-file.ts";
 
 export interface CallerOptions {

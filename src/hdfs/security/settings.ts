@@ -1,4 +1,4 @@
-import type { Protection } from "../../ipc/security.ts";
+import type { Protection } from "../../net/sasl/options.ts";
 import { type Configuration, invalidSetting } from "../conf/configuration.ts";
 
 export interface SecuritySettings {

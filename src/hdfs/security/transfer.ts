@@ -1,7 +1,7 @@
 import type { Abortable } from "../../base/deadline.ts";
 import { codeOf, messageOf, TransportError } from "../../base/errors.ts";
-import { AuthenticationError } from "../../ipc/errors.ts";
 import type { ClientSecurity } from "../../ipc/security.ts";
+import { AuthenticationError } from "../../net/sasl/errors.ts";
 import type { DataEncryptionKey, FsServerDefaults } from "../proto/hdfs.gen.ts";
 import type { Token } from "../proto/token.gen.ts";
 import type { TransferConnection } from "../transfer/connection.ts";

@@ -1,7 +1,7 @@
 /** What a data-port connection's bytes go through once SASL has ended. */
 import { createCipheriv } from "node:crypto";
-import { type SecurityLayer, wrapAll } from "../../ipc/sasl/layer.ts";
 import { IpcFrameDecoder } from "../../ipc/wire.ts";
+import { type SecurityLayer, wrapAll } from "../../net/sasl/layer.ts";
 import type { StreamCipher } from "./connection.ts";
 
 /** Java wraps each write as it comes, and the largest is a packet of 16 MiB. */

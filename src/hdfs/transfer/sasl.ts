@@ -9,10 +9,11 @@
 import { randomBytes } from "node:crypto";
 import type { Abortable } from "../../base/deadline.ts";
 import { codeOf, messageOf } from "../../base/errors.ts";
-import { AuthenticationError } from "../../ipc/errors.ts";
 import { answerChallenge, base64, type DigestLogin, issueChallenge } from "../../ipc/sasl/digest-md5.ts";
-import { badHandshake, type SecurityLayer } from "../../ipc/sasl/layer.ts";
-import type { Protection, TokenSecret } from "../../ipc/security.ts";
+import type { TokenSecret } from "../../ipc/security.ts";
+import { AuthenticationError } from "../../net/sasl/errors.ts";
+import { badHandshake, type SecurityLayer } from "../../net/sasl/layer.ts";
+import type { Protection } from "../../net/sasl/options.ts";
 import type { DataEncryptionKey } from "../proto/hdfs.gen.ts";
 import { type CipherOption, DataTransferEncryptorMessage as Message } from "../proto/transfer-sasl.gen.ts";
 import { type AesKey, aes, wrapped } from "./ciphers.ts";

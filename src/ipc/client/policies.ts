@@ -1,7 +1,8 @@
 import { withDefaults } from "../../base/defaults.ts";
 import { codeOf, TransportError } from "../../base/errors.ts";
 import { backoffMs, type Failure, type RetryDecision, type RetryPolicy } from "../../net/retry.ts";
-import { AuthenticationError, isRemote, JavaClass, RemoteError } from "../errors.ts";
+import { AuthenticationError } from "../../net/sasl/errors.ts";
+import { isRemote, JavaClass, RemoteError } from "../errors.ts";
 
 const FAIL: RetryDecision = { action: "fail" };
 const EXHAUSTED: RetryDecision = { action: "fail", exhausted: true };

@@ -2,15 +2,16 @@
 
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { type Address, formatAddress } from "../../net/address.ts";
-import { AuthenticationError, isRemote, JavaClass, RemoteError } from "../errors.ts";
+import { AuthenticationError } from "../../net/sasl/errors.ts";
+import { loadGss } from "../../net/sasl/gss-library.ts";
+import { initiate } from "../../net/sasl/gssapi.ts";
+import { CLOCK_ADVICE, Login } from "../../net/sasl/kerberos.ts";
+import { type Agreement, badHandshake, protectionsOf } from "../../net/sasl/layer.ts";
+import { canonicalName, withHost } from "../../net/sasl/principal.ts";
+import { isRemote, JavaClass, RemoteError } from "../errors.ts";
 import { RpcSasl, type RpcSaslSaslAuth as SaslAuth, type UserInformation } from "../proto/headers.gen.ts";
 import type { ClientSecurity, TokenSecret } from "../security.ts";
 import { answerChallenge, base64 } from "./digest-md5.ts";
-import { loadGss } from "./gss-library.ts";
-import { initiate } from "./gssapi.ts";
-import { CLOCK_ADVICE, Login } from "./kerberos.ts";
-import { type Agreement, badHandshake, protectionsOf } from "./layer.ts";
-import { canonicalName, withHost } from "./principal.ts";
 import { Wrapping } from "./wrapping.ts";
 
 export interface SaslTransport {

@@ -7,7 +7,7 @@
  * Only a block cipher has padding.
  */
 import { createCipheriv, createDecipheriv, createHash, createHmac, timingSafeEqual } from "node:crypto";
-import { type SecurityLayer, tampered } from "./layer.ts";
+import { type SecurityLayer, tampered } from "../../net/sasl/layer.ts";
 
 /** The RFC's other three have keys of 56 bits or fewer. */
 export const CIPHERS = ["3des", "rc4"] as const;

@@ -3,9 +3,7 @@
  * the server's challenge, the client's response, and the server's proof.
  */
 import { randomBytes, timingSafeEqual } from "node:crypto";
-import { AuthenticationError } from "../errors.ts";
-import type { Protection } from "../security.ts";
-import { CIPHERS, type CipherName, digestLayer, md5 } from "./digest-layer.ts";
+import { AuthenticationError } from "../../net/sasl/errors.ts";
 import {
   type Agreement,
   badHandshake,
@@ -13,7 +11,9 @@ import {
   DEFAULT_BUFFER_BYTES,
   PROTECTIONS,
   plainBytesFor,
-} from "./layer.ts";
+} from "../../net/sasl/layer.ts";
+import type { Protection } from "../../net/sasl/options.ts";
+import { CIPHERS, type CipherName, digestLayer, md5 } from "./digest-layer.ts";
 
 const QOP: Record<Protection, string> = {
   authentication: "auth",

@@ -1,14 +1,15 @@
 /** The server's half of SASL on Hadoop IPC, with no socket. */
 import { HowdahError } from "../../base/errors.ts";
+import { accept } from "../../net/sasl/gssapi.ts";
+import { serverCredential } from "../../net/sasl/kerberos.ts";
+import { type Agreement, badHandshake, protectionsOf } from "../../net/sasl/layer.ts";
+import type { Protection } from "../../net/sasl/options.ts";
+import { parsePrincipal } from "../../net/sasl/principal.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import type { RpcSasl, RpcSaslSaslAuth as SaslAuth } from "../proto/headers.gen.ts";
-import type { Protection, ServerSecurity } from "../security.ts";
+import type { ServerSecurity } from "../security.ts";
 import type { Identity } from "../service.ts";
 import { issueChallenge } from "./digest-md5.ts";
-import { accept } from "./gssapi.ts";
-import { serverCredential } from "./kerberos.ts";
-import { type Agreement, badHandshake, protectionsOf } from "./layer.ts";
-import { parsePrincipal } from "./principal.ts";
 import { Wrapping } from "./wrapping.ts";
 
 export interface Proof {

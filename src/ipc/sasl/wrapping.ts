@@ -1,7 +1,7 @@
 import { Reader } from "../../formats/protobuf/reader.ts";
+import { type SecurityLayer, tampered, wrapAll } from "../../net/sasl/layer.ts";
 import { RpcRequestHeader, RpcResponseHeader, RpcSasl } from "../proto/headers.gen.ts";
 import { CallId, encodeRequest, encodeResponse, IpcFrameDecoder, NO_RETRY_COUNT } from "../wire.ts";
-import { type SecurityLayer, tampered, wrapAll } from "./layer.ts";
 
 const callId = CallId.sasl;
 

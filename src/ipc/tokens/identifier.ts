@@ -1,6 +1,6 @@
 /** What a delegation token says. Its password is the issuer's signature of these bytes. */
 import { sized, vlong, WritableReader } from "../../formats/java/writable.ts";
-import { AuthenticationError } from "../errors.ts";
+import { AuthenticationError } from "../../net/sasl/errors.ts";
 
 export const DELEGATION_TOKEN_KIND = "HDFS_DELEGATION_TOKEN";
 const VERSION = 0;

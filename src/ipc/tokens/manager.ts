@@ -1,8 +1,8 @@
 import { createHmac, randomBytes, randomInt, timingSafeEqual } from "node:crypto";
 import { withDefaults } from "../../base/defaults.ts";
 import { HowdahError } from "../../base/errors.ts";
+import { parsePrincipal } from "../../net/sasl/principal.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
-import { parsePrincipal } from "../sasl/principal.ts";
 import type { TokenOwner, TokenSecret } from "../security.ts";
 import type { Awaitable, Identity } from "../service.ts";
 import { type DelegationIdentifier, decodeIdentifier, encodeIdentifier } from "./identifier.ts";

@@ -32,7 +32,7 @@ test.each([
 
 test.each([
   ["a.sinks.k.type = avor", /type is "avor", which is not a type of sink. Use one of avro, /],
-  ["a.sources.r.type = thrift", /"thrift", a source that howdah does not have yet/],
+  ["a.sources.r.type = jms", /"jms", a source that howdah does not have yet/],
   ["a.sinks.k.type = com.example.Sink", /"com.example.Sink", a Java class/],
   ["a.sinks.k.port = 4141 # the collector", /port is "4141 # the collector", which has a comment/],
   ["a.sinks.k.port = ${env:UNSET}", /variable UNSET is not set/],

@@ -40,6 +40,7 @@ function mountedSecret(name) {
 
 test.each([
   avroSource,
+  { ...avroSource, type: "thrift" },
   { ...avroSource, type: "http" },
   { type: "syslogtcp", host: "127.0.0.1", port: 0 },
   { type: "multiport_syslogtcp", host: "127.0.0.1", ports: 0 },

@@ -6,10 +6,12 @@ import { files } from "./files.ts";
 import { hadoop } from "./hadoop.ts";
 import { sources } from "./sources.ts";
 import { state } from "./state.ts";
+import { thrift } from "./thrift.ts";
 
 export const targets: Targets = {
   ...sources,
   ...avro,
+  ...thrift,
   ...hadoop,
   ...files,
   ...configs,

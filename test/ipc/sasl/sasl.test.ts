@@ -10,8 +10,8 @@ import { configuredProvider, createIpcServer, RemoteError } from "../../../src/i
 import { RpcResponseHeader, RpcSasl } from "../../../src/ipc/proto/headers.gen.ts";
 import { authenticate } from "../../../src/ipc/sasl/client.ts";
 import { answerChallenge, issueChallenge } from "../../../src/ipc/sasl/digest-md5.ts";
-import { Login } from "../../../src/ipc/sasl/kerberos.ts";
 import { encodePreamble, encodeRequest, IpcFrameDecoder } from "../../../src/ipc/wire.ts";
+import { Login } from "../../../src/net/sasl/kerberos.ts";
 import { tempDir } from "../../support/temp.ts";
 import { Echo, newClient, serve } from "../echo.ts";
 import { expectProtected, expectTamperProof, LEVELS, proxiedPair } from "../protected-link.ts";

@@ -1,18 +1,26 @@
 import { once } from "node:events";
 import { isIP } from "node:net";
 import type { Duplex } from "node:stream";
-import { withDeadline } from "../../base/deadline.ts";
-import { codeOf, messageOf, TransportError, type TransportErrorCode } from "../../base/errors.ts";
-import { type Address, formatAddress } from "../../net/address.ts";
-import { dial } from "../../net/dial.ts";
-import type { ClientTlsOptions } from "../../net/tls/options.ts";
-import { type CompressionOptions, deflateLevelOf, tlsProblemOf } from "../options.ts";
+import { withDeadline } from "../base/deadline.ts";
+import { codeOf, messageOf, TransportError, type TransportErrorCode } from "../base/errors.ts";
+import { type Address, formatAddress } from "./address.ts";
+import { dial } from "./dial.ts";
+import { type CompressionOptions, deflateLevelOf, tlsProblemOf } from "./options.ts";
+import type { ClientTlsOptions } from "./tls/options.ts";
 
 export interface ClientTransportOptions extends CompressionOptions {
   /** `true` is TLS with Node's list of authorities. */
   tls?: ClientTlsOptions | boolean | undefined;
   /** Hears of each connection that is made, ends or cannot be made. It must not throw. */
   onConnection?: ((change: "opened" | "closed" | "failed") => void) | undefined;
+}
+
+/** What should be listening, for messages. */
+export interface PeerKind {
+  /** Such as "the Thrift server". */
+  readonly name: string;
+  /** What to do if it does not speak TLS. */
+  readonly tlsAdvice: string;
 }
 
 type Layer = (wire: Duplex) => Promise<Duplex>;
@@ -24,20 +32,20 @@ type Layer = (wire: Duplex) => Promise<Duplex>;
  */
 export class ClientTransport {
   readonly #server: Address;
+  readonly #peer: PeerKind;
   readonly #onConnection: ClientTransportOptions["onConnection"];
   /** From the wire inwards. */
   #layers: Layer[] = [];
 
-  constructor(server: Address, options: ClientTransportOptions) {
+  constructor(server: Address, options: ClientTransportOptions, peer: PeerKind) {
+    this.#peer = peer;
     this.#server = server;
     this.#onConnection = options.onConnection;
     const { tls } = options;
     const level = deflateLevelOf(options);
     if (tls) this.#layers.push((wire) => this.#secure(wire, tls === true ? {} : tls));
     if (level === undefined) return;
-    this.#layers.push(
-      async (wire) => new (await import("../wire/deflate-stream.ts")).DeflateStream(wire, level),
-    );
+    this.#layers.push(async (wire) => new (await import("./deflate-stream.ts")).DeflateStream(wire, level));
   }
 
   /** The caller listens for `error` on the stream from then on. */
@@ -68,12 +76,9 @@ export class ClientTransport {
 
   async #open(layers: Layer[], timeoutMs: number, signal: AbortSignal): Promise<Duplex> {
     const endsAt = performance.now() + timeoutMs;
-    const socket = await dial(this.#server, { timeoutMs, signal, peer: "the Avro RPC server" });
+    const socket = await dial(this.#server, { timeoutMs, signal, peer: this.#peer.name });
     const onTimeout = (): TransportError =>
-      this.#failure(
-        "ERR_CONNECT_TIMEOUT",
-        `no TLS handshake in ${timeoutMs} ms. Set ssl and compression-type alike at both ends.`,
-      );
+      this.#failure("ERR_CONNECT_TIMEOUT", `no TLS handshake in ${timeoutMs} ms. ${this.#peer.tlsAdvice}.`);
     let stream: Duplex = socket;
     try {
       for (const layer of layers) {
@@ -95,10 +100,7 @@ export class ClientTransport {
   }
 
   async #secure(wire: Duplex, options: ClientTlsOptions): Promise<Duplex> {
-    const [tls, { loadClientTls }] = await Promise.all([
-      import("node:tls"),
-      import("../../net/tls/context.ts"),
-    ]);
+    const [tls, { loadClientTls }] = await Promise.all([import("node:tls"), import("./tls/context.ts")]);
     const loaded = await loadClientTls(options).catch((cause: unknown) => {
       throw this.#failure("ERR_TLS_CONFIG", messageOf(cause), cause);
     });
@@ -127,13 +129,13 @@ export class ClientTransport {
       const advice = "Check that both ends share a protocol and a cipher suite";
       return this.#failure("ERR_TLS", `it refused the TLS handshake (${problem}). ${advice}.`, cause);
     }
-    const advice = "Set ssl and compression-type alike at both ends, and check its log";
+    const advice = `${this.#peer.tlsAdvice}, and check its log`;
     return this.#failure("ERR_WRONG_PROTOCOL", `it did not answer in TLS (${problem}). ${advice}.`, cause);
   }
 
   #failure(code: TransportErrorCode, problem: string, cause?: unknown): TransportError {
     const address = formatAddress(this.#server);
-    const message = `Cannot connect to the Avro RPC server at ${address}: ${problem}`;
+    const message = `Cannot connect to ${this.#peer.name} at ${address}: ${problem}`;
     return new TransportError(code, message, { address, mayHaveRun: false, cause });
   }
 }

@@ -7,7 +7,6 @@
  * Each half yields the tokens that it sends, and is given those that it receives.
  */
 import { messageOf } from "../../base/errors.ts";
-import type { Protection } from "../security.ts";
 import type { Gss, Handle } from "./gss-library.ts";
 import type { Credential, Login } from "./kerberos.ts";
 import {
@@ -19,6 +18,7 @@ import {
   plainBytesFor,
   tampered,
 } from "./layer.ts";
+import type { Protection } from "./options.ts";
 
 const NOTHING = Buffer.alloc(0);
 

@@ -1,7 +1,7 @@
 /** The calls that we make into MIT Kerberos's GSSAPI library (RFC 2744), through the optional package koffi. */
 import { promisify } from "node:util";
 import { messageOf } from "../../base/errors.ts";
-import { AuthenticationError } from "../errors.ts";
+import { AuthenticationError } from "./errors.ts";
 import { bindTicketCaches, type TicketCaches } from "./ticket-cache.ts";
 
 const LIBRARY = "libgssapi_krb5.so.2";

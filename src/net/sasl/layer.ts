@@ -1,7 +1,7 @@
 /** What the two SASL mechanisms have in common. */
 import { HowdahError } from "../../base/errors.ts";
-import { AuthenticationError } from "../errors.ts";
-import type { Protection } from "../security.ts";
+import { AuthenticationError } from "./errors.ts";
+import type { Protection } from "./options.ts";
 
 /** Signs, or signs and encrypts, the messages that follow a handshake. Each direction counts its messages. */
 export interface SecurityLayer {

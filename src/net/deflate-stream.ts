@@ -1,6 +1,6 @@
 import { Duplex } from "node:stream";
 import { constants, createDeflate, createInflate, type Deflate, type Inflate } from "node:zlib";
-import { HowdahError } from "../../base/errors.ts";
+import { HowdahError } from "../base/errors.ts";
 
 type Callback = (error?: Error | null) => void;
 

@@ -1,18 +1,19 @@
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { TLSSocket } from "node:tls";
-import { HowdahError, messageOf } from "../../base/errors.ts";
-import { isJavaHello } from "../../net/tls/client-hello.ts";
-import type { ServerTlsOptions } from "../../net/tls/options.ts";
-import { type CompressionOptions, deflateLevelOf, tlsProblemOf } from "../options.ts";
-import { refuseHttp } from "../wire/frames.ts";
-import { IpFilter } from "./ip-filter.ts";
+import { HowdahError, messageOf } from "../base/errors.ts";
+import { type CompressionOptions, deflateLevelOf, tlsProblemOf } from "./options.ts";
+import { isJavaHello } from "./tls/client-hello.ts";
+import type { ServerTlsOptions } from "./tls/options.ts";
+import { refuseHttp } from "./wrong-protocol.ts";
 
 export interface ServerTransportOptions extends CompressionOptions {
   /** The stores are read again for each connection, so a renewed certificate needs no restart. */
   tls?: ServerTlsOptions | undefined;
-  /** Flume's rules, such as `allow:ip:10.1.*, deny:ip:*`. The first match decides, and no match admits. */
-  ipFilterRules?: string | undefined;
+}
+
+export interface AddressFilter {
+  admits(address: string): Promise<boolean>;
 }
 
 interface Layer {
@@ -25,20 +26,26 @@ interface Layer {
 
 /** Filters new connections, and sets up their TLS and deflate in whichever order the client has them. */
 export class ServerTransport {
-  readonly #filter: IpFilter | undefined;
+  readonly #protocol: string;
+  readonly #filter: AddressFilter | undefined;
   readonly #layers: Layer[];
 
-  /** Fails now, and not at the first connection, if a rule or a store is wrong. */
-  static async create(options: ServerTransportOptions): Promise<ServerTransport> {
-    const { tls, ipFilterRules } = options;
+  /** Fails now, and not at the first connection, if a store is wrong. */
+  static async create(
+    protocol: string,
+    options: ServerTransportOptions,
+    filter?: AddressFilter,
+  ): Promise<ServerTransport> {
+    const { tls } = options;
     const level = deflateLevelOf(options);
     const layers = [];
     if (tls) layers.push(await tlsLayer(tls));
     if (level !== undefined) layers.push(await deflateLayer(level));
-    return new ServerTransport(ipFilterRules === undefined ? undefined : new IpFilter(ipFilterRules), layers);
+    return new ServerTransport(protocol, filter, layers);
   }
 
-  private constructor(filter: IpFilter | undefined, layers: Layer[]) {
+  private constructor(protocol: string, filter: AddressFilter | undefined, layers: Layer[]) {
+    this.#protocol = protocol;
     this.#filter = filter;
     this.#layers = layers;
   }
@@ -56,7 +63,7 @@ export class ServerTransport {
       const start = await peek(stream);
       if (!start) return undefined;
       if (stream === socket) onFirstByte();
-      refuseHttp(start);
+      refuseHttp(start, this.#protocol);
       const layer = left.find(({ startsWith }) => startsWith(start[0] as number));
       if (!layer) throw new HowdahError("ERR_WRONG_PROTOCOL", left[0].lack);
       left = left.filter((other) => other !== layer);
@@ -82,7 +89,7 @@ function peek(stream: Duplex): Promise<Buffer | undefined> {
 }
 
 async function deflateLayer(level: number): Promise<Layer> {
-  const { DeflateStream, NO_DEFLATE } = await import("../wire/deflate-stream.ts");
+  const { DeflateStream, NO_DEFLATE } = await import("./deflate-stream.ts");
   return {
     // zlib's header has the method, 8, in its low bits, and a window size above them.
     startsWith: (byte) => (byte & 0x8f) === 8,
@@ -94,10 +101,7 @@ async function deflateLayer(level: number): Promise<Layer> {
 const TLS_HANDSHAKE = 0x16;
 
 async function tlsLayer(options: ServerTlsOptions): Promise<Layer> {
-  const [tls, { loadServerTls }] = await Promise.all([
-    import("node:tls"),
-    import("../../net/tls/context.ts"),
-  ]);
+  const [tls, { loadServerTls }] = await Promise.all([import("node:tls"), import("./tls/context.ts")]);
   tls.createSecureContext(await loadServerTls(options));
 
   async function wrap(wire: Duplex, start: Buffer): Promise<Duplex | undefined> {

@@ -4,9 +4,9 @@ import { access, constants } from "node:fs/promises";
 import { resolve } from "node:path";
 import { LONGEST_TIMER_MS } from "../../base/deadline.ts";
 import { codeOf } from "../../base/errors.ts";
-import { AuthenticationError } from "../errors.ts";
-import type { KerberosOptions } from "../security.ts";
+import { AuthenticationError } from "./errors.ts";
 import { type Gss, GssError, type Handle, loadGss } from "./gss-library.ts";
+import type { KerberosOptions } from "./options.ts";
 import { withLocalHost } from "./principal.ts";
 
 /** MIT numbers its errors from here, starting with those of RFC 4120. */
