@@ -63,6 +63,8 @@ class Identification<Log extends KnownLog> {
   /** The logs whose unread bytes will be read as another's. */
   readonly #merged = new Set<Log>();
   #byReal: Map<string, SeenFile> | undefined;
+  /** The files that logs had before this look. */
+  #followed: FreeFiles | undefined;
 
   constructor(scene: Scene<Log>) {
     this.#scene = scene;
@@ -98,13 +100,14 @@ class Identification<Log extends KnownLog> {
     const unmatched = [...owns].filter(([log]) => !this.#matches.has(log));
     for (const [log, own] of unmatched) yield* this.#findSuccessor(log, own);
     yield* this.#rematch(unmatched);
+    for (const [log, own] of unmatched) if (own && !this.#matches.has(log)) yield* this.#findEarlyCopy(log);
     for (const [log, own] of owns) {
       const match = this.#matches.get(log);
       if (!match)
         decisions.push({
           act: "miss",
           log,
-          isMerged: this.#merged.has(log),
+          merged: this.#merged.has(log) ? log.last.size : yield* this.#lengthOfFollowedCopy(log),
           isSure: this.#free.relativesOf(log, (file) => this.#isPending(file)).length === 0,
         });
       else if (log.isInDoubt || match.file !== own || match.shared < log.offset)
@@ -223,6 +226,33 @@ class Identification<Log extends KnownLog> {
     }
   }
 
+  /**
+   * For a log that was cut before any of it was read. Its copy is older than its last write if the program wrote
+   * between the copy and the cut. An earlier rotation is older too, so the other logs have chosen first.
+   */
+  *#findEarlyCopy(log: Log): Asking<Log, void> {
+    if (log.offset > 0 || log.last.size === 0) return;
+    const mayBeCopy = (file: SeenFile): boolean =>
+      isLaterRotationOf(file, log) && !isOld(file, log) && !this.#copies.has(file) && !this.#isPending(file);
+    for (const file of this.#free.relativesOf(log, mayBeCopy).sort((a, b) => b.modified - a.modified))
+      if ((yield* this.#likeness(file, log))?.holdsAll) return this.#assign(log, file, 0);
+  }
+
+  /** A copy becomes a log of its own if the cut is slow to follow. What it has of the original is not lost. */
+  *#lengthOfFollowedCopy(log: Log): Asking<Log, number> {
+    const { last, offset } = log;
+    // Once the name has passed on, a rotation may be of the next log.
+    if (!log.hasName || last.size <= offset) return 0;
+    this.#followed ??= new FreeFiles(this.#scene.logs.flatMap(({ file }) => file ?? []));
+    const mayBeCopy = (file: SeenFile): boolean =>
+      isLaterRotationOf(file, log) &&
+      !uncompressedName(file.real) &&
+      (offset >= BANNER_BYTES || file.modified >= last.modified);
+    for (const file of this.#followed.relativesOf(log, mayBeCopy))
+      if ((yield* this.#likeness(file, log))?.holdsAll) return file.size;
+    return 0;
+  }
+
   *#decideOnRest(): Asking<Log, Decision<Log>[]> {
     const decisions: Decision<Log>[] = [];
     const families = this.#families();
@@ -338,6 +368,11 @@ function mayBeOwn(file: SeenFile, log: KnownLog): boolean {
   if (log.offset >= BANNER_BYTES) return true;
   if (file.born > 0 && log.last.born > 0) return file.born === log.last.born;
   return log.offset > 0 || file.name?.path === log.name.path || isRotationOf(file, log);
+}
+
+/** A file that was made before the log's own is no copy of it. */
+function isLaterRotationOf(file: SeenFile, log: KnownLog): boolean {
+  return file.inode !== log.last.inode && file.born >= log.last.born && isRotationOf(file, log);
 }
 
 function isMostOf({ offset }: KnownLog, bytes: number): boolean {

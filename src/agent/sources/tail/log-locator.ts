@@ -83,7 +83,8 @@ export class LogLocator {
     if (isGrown) log.markActive();
     // A file that was closed is opened again at once, as it may be deleted before its turn.
     if (opened?.encoding !== "text" || file.size < Math.max(last.size, was.size)) log.isInDoubt = true;
-    else if (isGrown && !(await log.isIn(opened).catch(() => false))) log.isInDoubt = true;
+    // Also at the same size: it may have been cut and filled again, and then its time is not this log's.
+    else if (!(await log.isIn(opened).catch(() => false))) log.isInDoubt = true;
     else
       log.last = { ...last, size: isGrown && !log.isPadded ? file.size : last.size, modified: file.modified };
     return true;

@@ -81,7 +81,8 @@ export class LogPlacer {
     const length = isText ? await opened.length() : isUnpacked ? offset : last.size;
     const lost = last.size - Math.max(length, offset);
     // While no more than a banner is read, the size may be that of what was written after the cut.
-    if (lost > 0 && isText && offset >= BANNER_BYTES)
+    const isEarlyCopy = offset === 0 && file.modified < last.modified;
+    if (lost > 0 && isText && (offset >= BANNER_BYTES || isEarlyCopy))
       reportLoss(this.#report, log, lost, "The file was cut before they were copied or synced.");
     if (shared < offset && shared < last.size && file.inode === last.inode)
       this.#report.warn(`${path} has lost its end, as after a power cut. It is read on from byte ${shared}.`);
@@ -106,7 +107,7 @@ export class LogPlacer {
     else if (size > log.last.size) log.markActive();
     log.last = log.keptAt ? { ...log.last, size } : { inode, real, size, modified, born };
     if (name && !log.isAway) Object.assign(log, { name, home: real, hasName: true });
-    Object.assign(log, { file, isInDoubt: false, missing: undefined, stage: "active" });
+    Object.assign(log, { file, isInDoubt: false, missing: undefined, merged: 0, stage: "active" });
     opened.isConfirmed = true;
     // Zeros may yet be filled.
     const { head } = opened;

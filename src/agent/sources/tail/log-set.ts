@@ -184,7 +184,8 @@ export class LogSet {
       if (log.unread === 0) continue;
       if (missingMs < LOST_MS) this.waitsUntil = Math.min(this.waitsUntil, since + LOST_MS);
       else {
-        reportLoss(this.#report, log, log.unread, "The file was deleted, cut or moved out of reach.");
+        const lost = Math.min(log.unread, log.last.size - log.merged);
+        reportLoss(this.#report, log, lost, "The file was deleted, cut or moved out of reach.");
         log.setSize(0);
       }
     }
@@ -268,14 +269,15 @@ export class LogSet {
     return placed.length > 0;
   }
 
-  async #miss({ log, isSure, isMerged }: DecisionTo<"miss">, isQuiet: boolean): Promise<void> {
+  async #miss({ log, isSure, merged }: DecisionTo<"miss">, isQuiet: boolean): Promise<void> {
     if (log.file && !log.isAway)
       this.#report.info(`${log.file.real} was cut or replaced, and what it has now is a new log.`);
     // A file that is still listed stays open for the log that it has become.
     if (log.isAway) await this.#state.vacate(log);
     log.file = undefined;
     log.isInDoubt = true;
-    if (isMerged) log.setSize(0);
+    log.merged = Math.max(log.merged, merged);
+    if (log.merged >= log.last.size) log.setSize(0);
     log.missing ??= { since: Date.now(), looks: 0 };
     if (!isSure) log.missing = undefined;
     else if (isQuiet) log.missing.looks++;

@@ -73,8 +73,11 @@ export type Answer = Encoding | Likeness | Overlap | undefined;
 export type Decision<Log> =
   /** The log goes on in this file, which has it up to `shared`. */
   | { readonly act: "resume"; readonly log: Log; readonly file: SeenFile; readonly shared: number }
-  /** No file has the log. That is not sure while one that might is undecided. If `isMerged`, its rest is read as another log's. */
-  | { readonly act: "miss"; readonly log: Log; readonly isSure: boolean; readonly isMerged: boolean }
+  /**
+   * No file has the log. That is not sure while one that might is undecided. Its first `merged` bytes are read as
+   * another log's.
+   */
+  | { readonly act: "miss"; readonly log: Log; readonly isSure: boolean; readonly merged: number }
   /** The file is a new log. Its first `alike` bytes are those of another, so they may be a repeat. */
   | {
       readonly act: "start";
