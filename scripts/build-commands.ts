@@ -16,9 +16,9 @@ function external(filter: RegExp, to: (path: string) => string): Plugin {
   };
 }
 
-async function licenceOf(library: string): Promise<string> {
+export async function licenceOf(library: string): Promise<string> {
   const folder = `node_modules/${library}`;
-  const name = (await readdir(folder)).find((each) => each.startsWith("LICENSE"));
+  const name = (await readdir(folder)).find((each) => /^LICENSE/i.test(each));
   return `${library}\n\n${await readFile(`${folder}/${name}`, "utf8")}`;
 }
 
@@ -31,7 +31,7 @@ export async function buildCommands(common: BuildOptions): Promise<void> {
     outdir: "dist/cli",
     outExtension: { ".js": ".cjs" },
     packages: "bundle",
-    external: libraries.filter((name) => !INCLUDED.includes(name)),
+    external: [...(common.external ?? []), ...libraries.filter((name) => !INCLUDED.includes(name))],
     define: { "import.meta.url": "__filename" },
   };
   await rm("dist/cli", { recursive: true, force: true });

@@ -2,6 +2,7 @@
 import { rm } from "node:fs/promises";
 import { type BuildOptions, build } from "esbuild";
 import { buildCommands } from "./build-commands.ts";
+import { buildKafkaLibrary } from "./build-kafka-library.ts";
 import { generateCrcKernel } from "./generate-crc-kernel.ts";
 import { generateProtobuf } from "./generate-protobuf.ts";
 
@@ -11,6 +12,7 @@ generateProtobuf("src");
 const common: BuildOptions = {
   bundle: true,
   packages: "external",
+  external: ["#kafka-library"],
   platform: "node",
   format: "esm",
   target: "node20.19",
@@ -30,4 +32,5 @@ await build({
 // A worker shares no module with its parent, and one file loads sooner than thirty.
 await build({ ...common, entryPoints: ["src/cluster/worker.ts"], outfile: "dist/cluster/worker.js" });
 
+await buildKafkaLibrary(common);
 await buildCommands(common);

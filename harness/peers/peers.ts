@@ -56,6 +56,20 @@ export const peers = {
     artifacts: [...simpleLogger, "org.apache.flume:flume-ng-node:1.9.0"],
     without: ["org.slf4j:slf4j-log4j12"],
   },
+  "flume-kafka": {
+    ...flume("1.11.0"),
+    artifacts: [
+      ...flume("1.11.0").artifacts,
+      "org.apache.flume.flume-ng-sources:flume-kafka-source:1.11.0",
+      "org.apache.flume.flume-ng-sinks:flume-ng-kafka-sink:1.11.0",
+      "org.apache.flume.flume-ng-channels:flume-kafka-channel:1.11.0",
+    ],
+  },
+  kafka: { artifacts: [...simpleLogger, "org.apache.kafka:kafka_2.13:4.4.0"] },
+  "kafka-2.1": {
+    artifacts: [...simpleLogger, "org.apache.zookeeper:zookeeper:3.5.9", "org.apache.kafka:kafka_2.12:2.1.1"],
+    without: ["org.slf4j:slf4j-log4j12"],
+  },
 } satisfies Record<string, Peer>;
 
 export type PeerName = keyof typeof peers;

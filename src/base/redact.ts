@@ -1,7 +1,7 @@
 export const REDACTED = "***";
 
 const SECRET_NAME =
-  /(passw(or)?d|passphrase|[-_.]pwd|secret|token|credentials?|authorization|(access|account|api|secret|encryption)[-_.]?key)$/i;
+  /(passw(or)?d|passphrase|[-_.]pwd|secret|token|credentials?|authorization|jaas\.config|keystore\.key|(access|account|api|secret|encryption)[-_.]?key)$/i;
 
 /** Whether a key, a property or an environment variable of this name holds a secret. */
 export function isSecretName(name: string): boolean {

@@ -103,6 +103,10 @@ const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
   async "agent.md#the-config properties"({ write, text }) {
     expect(await problemsOf(write("flume.conf", text))).toEqual([]);
   },
+  // interop/kafka.test.ts runs this source against a broker.
+  async "kafka.md#kafka properties"({ write, text }) {
+    expect(await problemsOf(write("flume.conf", text))).toEqual([]);
+  },
   async "agent.md#your-own-components js"({ write, text, command }) {
     write("tag.mjs", text);
     write(

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { untilListening } from "../../harness/listening.ts";
 import { freePort } from "../../harness/ports.ts";
 import { Process, projectRoot, run } from "../../harness/process.ts";
+import { configFile, flow } from "../agent/support.ts";
 import { tempDir } from "../support/temp.ts";
 
 async function output(cwd: string, command: string, args: string[], env = {}) {
@@ -53,6 +54,13 @@ test.each([
   expect(await collector.stop()).toMatchObject({ code: 0 });
   await output(dir, howdah, [...agent("collector"), "--embedded-hdfs", "hdfs", "--drain"], env);
   expect(await output(dir, howdah, ["dfs", "--embedded-hdfs", "hdfs", "-cat", "/logs/*"])).toBe(lines);
+
+  // Kafka's library asks for a newer Node, so it must come bundled.
+  expect(readdirSync(join(dir, "node_modules"))).not.toContain("@platformatic");
+  const keys = { type: "kafka", "kafka.bootstrap.servers": `127.0.0.1:${port}`, "kafka.topics": "t" };
+  const kafkaConfig = configFile(flow({ source: keys, sink: { type: "null" } }));
+  await using reader = new Process(howdah, ["agent", "-n", "a", "-f", kafkaConfig], { cwd: dir });
+  await reader.printed(/Cannot connect to the Kafka broker/);
 
   cpSync(join(projectRoot, "test/fixtures/consumer/main.ts"), join(dir, "main.ts"));
   const flags = ["--strict", "--module", "nodenext", "--target", "es2022", "main.ts"];

@@ -18,7 +18,7 @@ public final class FlumeAgents {
     Harness.serve(new FlumeAgents()::handle);
   }
 
-  private List<?> handle(String command, Harness.Request request) throws Exception {
+  List<?> handle(String command, Harness.Request request) throws Exception {
     String file = request.text();
     switch (command) {
       case "start" -> start(file, request.text());

@@ -113,6 +113,7 @@ export function forChannels<T extends AsideEntry>(entry: T, channels: readonly s
 
 export function describeOrigin(origin: Origin): string {
   if ("file" in origin) return `${origin.file} at offset ${origin.offset}`;
+  if ("topic" in origin) return `${origin.topic}-${origin.partition} at offset ${origin.offset}`;
   return "sender" in origin ? origin.sender : `channel ${origin.channel}`;
 }
 

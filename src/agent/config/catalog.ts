@@ -68,6 +68,11 @@ export const sourceTypes: Catalog<SourceContext, Source> = {
       javaClass: "org.apache.flume.source.SequenceGeneratorSource",
       load: () => import("../sources/seq.ts"),
     },
+    {
+      alias: "kafka",
+      javaClass: "org.apache.flume.source.kafka.KafkaSource",
+      load: () => import("../sources/kafka.ts"),
+    },
   ],
   notBuilt: ["jms"],
 };
@@ -91,7 +96,7 @@ export const channelTypes: Catalog<Context, CursorChannel> = {
       load: () => import("../channels/spillable-memory.ts"),
     },
   ],
-  notBuilt: ["jdbc"],
+  notBuilt: ["jdbc", "kafka"],
 };
 
 export const sinkTypes: Catalog<SinkContext, Sink> = {
@@ -123,6 +128,11 @@ export const sinkTypes: Catalog<SinkContext, Sink> = {
       alias: "logger",
       javaClass: "org.apache.flume.sink.LoggerSink",
       load: () => import("../sinks/logger.ts"),
+    },
+    {
+      alias: "kafka",
+      javaClass: "org.apache.flume.sink.kafka.KafkaSink",
+      load: () => import("../sinks/kafka.ts"),
     },
     { alias: "null", javaClass: "org.apache.flume.sink.NullSink", load: () => import("../sinks/null.ts") },
   ],

@@ -91,6 +91,7 @@ async function planSink(
   const sink = await configure(section, sinkTypes, {
     onBatch: (batch) => wiring.checkBatch(section, batch, channels),
   });
+  if (sink) wiring.checkClaims(section, sink);
   if (channel === undefined) return undefined;
   return sink && { ...sink, name, fingerprint: section.fingerprint, channel };
 }

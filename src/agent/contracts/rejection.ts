@@ -12,6 +12,7 @@ export interface Reason {
 /** Where an event came from, as far as the component that rejects it can know. */
 export type Origin =
   | { readonly file: string; readonly offset: number }
+  | { readonly topic: string; readonly partition: number; readonly offset: number }
   | { readonly sender: string }
   | { readonly channel: string };
 

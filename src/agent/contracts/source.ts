@@ -31,6 +31,8 @@ export interface SourceContext extends Context {
 export interface SourceOutput {
   /** Each required channel's cursors. They differ after a put that only some channels committed. */
   readonly cursors: readonly Cursors[];
+  /** Whether those cursors outlive the process. */
+  readonly persistsCursors: boolean;
   /** Whether puts that overlap share a sync in every required channel. */
   readonly groupsCommits: boolean;
   /** How many more events every required channel has room for. */

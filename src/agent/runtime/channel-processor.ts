@@ -59,6 +59,10 @@ export class ChannelProcessor implements SourceOutput {
     return this.#required.length === 0 ? [new Map()] : this.#required.map((channel) => channel.cursors);
   }
 
+  get persistsCursors(): boolean {
+    return this.#required.length > 0 && this.#required.every((channel) => channel.persistsCursors);
+  }
+
   get groupsCommits(): boolean {
     return this.#required.length > 0 && this.#required.every((channel) => channel.groupsCommits);
   }

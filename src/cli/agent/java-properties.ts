@@ -25,6 +25,9 @@ export function applyJavaProperties(properties: Readonly<Record<string, string>>
   for (const [property, variable] of Object.entries(TLS_VARIABLES)) {
     if (properties[property]) process.env[variable] = properties[property];
   }
+  // A second equals sign tells Java to read no other JAAS file.
+  const jaasFile = properties["java.security.auth.login.config"]?.replace(/^=?(file:(\/\/)?)?/, "");
+  if (jaasFile) process.env.HOWDAH_JAAS_CONFIG = jaasFile;
   if (user) process.env.HADOOP_USER_NAME ||= user;
   if (zone) process.env.TZ = zoneName(zone);
 }

@@ -52,6 +52,8 @@ const plain = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
 
 /** However it is spelt, and under whatever prefix: `hdfs.kerberosKeytab`, `SSL`, `ssl.keyStore`. */
 export function isSecurityKey(key: string): boolean {
+  // Kafka's keys, under a prefix that no client reads.
+  if (/(^|\.)(security\.protocol$|sasl\.|ssl\.(key|trust)store\.)/i.test(key)) return true;
   const name = plain(key.slice(key.lastIndexOf(".") + 1));
   return [...TLS_KEYS, ...KERBEROS_KEYS, ...OTHER_KEYS].some((each) => plain(each) === name);
 }

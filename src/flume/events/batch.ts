@@ -1,6 +1,7 @@
 import { AvroReader, malformed, NO_BYTES } from "../../avro/wire/binary.ts";
 import { EventEncoder } from "./encoder.ts";
 import { bodyOf, type EventInput, encodeHeaders, type FlumeEvent } from "./event.ts";
+import { headersMatch } from "./header-match.ts";
 import { BODY_START, END, HEADERS_END, MARKS, readMarks, START } from "./marks.ts";
 
 export { type EventInput, encodeHeaders, type FlumeEvent, type HeadersInput } from "./event.ts";
@@ -127,6 +128,17 @@ export class EventBatch implements Iterable<FlumeEvent> {
     if (length !== this.#mark(index - 1, HEADERS_END) - previous) return false;
     for (let at = 0; at < length; at++) if (buffer[start + at] !== buffer[previous + at]) return false;
     return true;
+  }
+
+  /**
+   * @internal True only if an event agrees with the one before it on the headers with these names, in UTF-8. Events
+   * from Kafka all differ in their `offset`, which few callers read.
+   */
+  sameValuesAsPrevious(index: number, names: readonly Uint8Array[]): boolean {
+    if (this.sameHeadersAsPrevious(index)) return true;
+    return (
+      index > 0 && headersMatch(this.#buffer, this.#mark(index, START), this.#mark(index - 1, START), names)
+    );
   }
 
   /** All the bodies in one new buffer, each followed by a newline unless `newline` is false. */

@@ -125,7 +125,7 @@ export async function rawSnappy(piece: Buffer, most = MAX_BLOCK_BYTES): Promise<
   return orDamaged(() => snappy.uncompressSync(piece, { asBuffer: true }) as Buffer);
 }
 
-async function rawLz4(piece: Buffer, most: number): Promise<Buffer> {
+export async function rawLz4(piece: Buffer, most: number): Promise<Buffer> {
   const lz4 = await import("lz4-napi");
   // The library wants the plain length before the block, and takes it as an upper bound.
   const bound = Buffer.allocUnsafe(4);

@@ -93,3 +93,24 @@ test("a batch holds only its own events, also if one is made meanwhile or the la
     ["a", "b"],
   ]);
 });
+
+test("sameValuesAsPrevious looks at all the names, and at the values that it is asked about", () => {
+  const headers = fc.array(fc.tuple(fc.constantFrom("a", "ab", "é"), fc.constantFrom("", "1", "12")), {
+    maxLength: 2,
+  });
+  fc.assert(
+    fc.property(headers, headers, fc.subarray(["a", "é"]), (first, second, names) => {
+      const maps = [new Map(first), new Map(second)];
+      const batch = EventBatch.from(maps.map((each) => ({ headers: each, body: "b" })));
+      const [before, now] = maps.map((map) =>
+        JSON.stringify([[...map.keys()], names.map((name) => map.get(name))]),
+      );
+      const encoded = names.map((name) => Buffer.from(name));
+      expect([0, 1].map((index) => batch.sameValuesAsPrevious(index, encoded))).toEqual([
+        false,
+        before === now,
+      ]);
+    }),
+    { ...seeded, numRuns: 1000 },
+  );
+});

@@ -4,6 +4,7 @@ import { configs } from "./configs.ts";
 import { cursors } from "./cursors.ts";
 import { files } from "./files.ts";
 import { hadoop } from "./hadoop.ts";
+import { kafka } from "./kafka.ts";
 import { sources } from "./sources.ts";
 import { state } from "./state.ts";
 import { thrift } from "./thrift.ts";
@@ -17,4 +18,5 @@ export const targets: Targets = {
   ...configs,
   ...state,
   ...cursors,
+  ...kafka,
 };

@@ -31,6 +31,8 @@ export class PathRouter {
   readonly asideFolder: string;
   readonly #options: PathRouterOptions;
   readonly #template: PathTemplate;
+  /** The headers on which a stem depends. */
+  readonly #headerNames: Buffer[];
   /** The deepest folder that holds every bucket. */
   readonly #root: string;
   /** For each path that the template gave lately, its stem, or false if it must not be used. */
@@ -47,6 +49,8 @@ export class PathRouter {
   constructor(options: PathRouterOptions) {
     this.#options = options;
     this.#template = new PathTemplate(options.template);
+    const time = this.#template.usesTime && !options.useLocalTime ? ["timestamp"] : [];
+    this.#headerNames = [...this.#template.headers, ...time].map((name) => Buffer.from(name));
     this.#unit = unitOf(this.#template.letters);
     this.#root = this.#template.fixedStart.replace(/[^/]*$/, "");
     this.asideFolder = posix.join(this.#root, "_set-aside");
@@ -70,7 +74,7 @@ export class PathRouter {
     let stem: string | Reason = "";
     let missing: string | undefined;
     return splitBatch(batch, (index) => {
-      if (!batch.sameHeadersAsPrevious(index)) {
+      if (!batch.sameValuesAsPrevious(index, this.#headerNames)) {
         const headers = batch.headers(index);
         stem = this.#stemOf(headers, now);
         missing = typeof stem === "string" ? needed.find((name) => !headers.get(name)) : undefined;

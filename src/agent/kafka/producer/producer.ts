@@ -1,0 +1,103 @@
+import type { Abortable } from "../../../base/deadline.ts";
+import { HowdahError } from "../../../base/errors.ts";
+import type { KafkaCluster, Topic } from "../cluster.ts";
+import type { ProducerOptions } from "../options.ts";
+import { groupBy } from "../partitions.ts";
+import { type RecordContent, recordBytes } from "../records/writer.ts";
+import { partitionOfKey } from "./partitioner.ts";
+import { Sequences } from "./sequences.ts";
+import { type PartitionQueue, Shipment } from "./shipment.ts";
+
+/** Just below the default `max.message.bytes` of every broker. */
+const BATCH_BYTES = 1_000_000 - 100;
+
+export interface OutgoingRecord extends RecordContent {
+  readonly topic: string;
+  /** Without it, the key decides as in Java. Records with neither go to one partition for each shipment, in turn. */
+  readonly partition: number | undefined;
+}
+
+/** Sends records, one shipment at a time. */
+export class KafkaProducer {
+  readonly cluster: KafkaCluster;
+  readonly options: ProducerOptions;
+  readonly sequences: Sequences;
+  #last: { readonly isSent: boolean } | undefined;
+  #turn = Math.floor(Math.random() * 2 ** 16);
+
+  constructor(cluster: KafkaCluster, options: ProducerOptions) {
+    this.cluster = cluster;
+    this.options = options;
+    this.sequences = new Sequences(cluster, options);
+  }
+
+  /** Finds the records' partitions. An earlier shipment that is not sent yet must not be sent after this. */
+  async prepare<R extends OutgoingRecord>(records: readonly R[], options: Abortable): Promise<Shipment<R>> {
+    const queues: PartitionQueue<R>[] = [];
+    const refused = new Map<R, HowdahError>();
+    this.#turn++;
+    for (const [name, members] of groupBy(records, ({ topic }) => topic)) {
+      const highest = members.reduce((most, { partition = 0 }) => Math.max(most, partition), 0);
+      const topic = await this.#topic(name, highest, options);
+      const keyless = this.#inTurn(topic);
+      const partitionOf = ({ partition, key }: R): number =>
+        partition ?? (key ? partitionOfKey(key, topic.leaders.length) : keyless);
+      for (const [partition, share] of groupBy(members, partitionOf)) {
+        if (partition >= topic.leaders.length) {
+          for (const record of share) refused.set(record, noSuchPartition(topic, partition));
+          continue;
+        }
+        const batches = this.#intoBatches(share, refused);
+        if (batches.length > 0) queues.push({ topic: name, partition, batches });
+      }
+    }
+    // A broker would take a new batch with the sequence number of one in doubt for a repeat, and drop it.
+    if (this.#last?.isSent === false && !this.options.transactionalId) this.sequences.reset();
+    const shipment = new Shipment({ queues, refused }, this);
+    this.#last = shipment;
+    return shipment;
+  }
+
+  /** Looks again if the topic seems to lack `partition`, which may just have been added. */
+  async #topic(name: string, partition: number, { signal }: Abortable): Promise<Topic> {
+    const deadline = { signal, timeoutMs: this.options.maxBlockMs };
+    const find = (): Promise<Topic> =>
+      this.cluster.retrying(() => this.cluster.topic(name, { signal }), deadline);
+    const known = await find();
+    if (partition < known.leaders.length) return known;
+    this.cluster.forget(name);
+    return find();
+  }
+
+  #inTurn({ leaders }: Topic): number {
+    const available = leaders.flatMap((leader, partition) => (leader ? partition : []));
+    return available[this.#turn % available.length] ?? 0;
+  }
+
+  #intoBatches<R extends OutgoingRecord>(records: readonly R[], refused: Map<R, HowdahError>): R[][] {
+    const { maxRecordBytes } = this.options;
+    const batches: R[][] = [];
+    let [batch, room]: [R[], number] = [[], 0];
+    for (const record of records) {
+      const size = recordBytes(record);
+      if (size > maxRecordBytes) {
+        const advice = "Raise that and the topic's max.message.bytes";
+        const message = `It takes ${size} bytes, and kafka.producer.max.request.size is ${maxRecordBytes}. ${advice}.`;
+        refused.set(record, new HowdahError("ERR_TOO_LARGE", message));
+        continue;
+      }
+      if (size > room) {
+        [batch, room] = [[], Math.min(BATCH_BYTES, maxRecordBytes)];
+        batches.push(batch);
+      }
+      batch.push(record);
+      room -= size;
+    }
+    return batches;
+  }
+}
+
+function noSuchPartition({ name, leaders }: Topic, partition: number): HowdahError {
+  const message = `Topic ${name} has partitions 0 to ${leaders.length - 1}, and no partition ${partition}.`;
+  return new HowdahError("ERR_KAFKA_PARTITION", `${message} Add partitions, or name another.`);
+}
