@@ -30,8 +30,9 @@ export class FrameBuilder {
   readonly #path: string;
   #offsets: number[] = [];
   #rejected: Rejection[] = [];
-  #run: Piece[] = [];
-  #ranges: number[] = [];
+  /** The first `#runLength` have yet to be copied. The array is used again, as growing it costs more than filling it. */
+  readonly #run: Piece[] = [];
+  #runLength = 0;
 
   constructor(batch: BatchBuilder, headers: EventHeaders, output: Charset, path: string) {
     this.#batch = batch;
@@ -65,20 +66,24 @@ export class FrameBuilder {
       );
       return;
     }
-    const last = this.#run.length > 0 ? (this.#run[this.#run.length - 1] as Piece) : undefined;
+    const last = this.#runLength > 0 ? (this.#run[this.#runLength - 1] as Piece) : undefined;
     if (last && (last.bytes !== bytes || last.to > from)) this.flush();
-    this.#run.push(piece);
-    this.#ranges.push(from, to);
+    this.#run[this.#runLength++] = piece;
   }
 
-  /** Copies what was added, and lets go of the pieces. */
+  /** Copies what was added, after which the pieces may change. */
   flush(): void {
     const run = this.#run;
-    if (run.length === 0) return;
+    if (this.#runLength === 0) return;
+    const ranges: number[] = new Array(2 * this.#runLength);
+    for (let index = 0; index < this.#runLength; index++) {
+      const { from, to } = run[index] as Piece;
+      ranges[2 * index] = from;
+      ranges[2 * index + 1] = to;
+    }
     const headersOf = (index: number): Buffer => this.#headers.of(0, run[index]);
-    this.#batch.appendRanges(headersOf(0), (run[0] as Piece).bytes, this.#ranges, headersOf);
-    this.#run = [];
-    this.#ranges = [];
+    this.#batch.appendRanges(headersOf(0), (run[0] as Piece).bytes, ranges, headersOf);
+    this.#runLength = 0;
   }
 
   build(end: Checkpoint, hasCut: boolean): FramedBatch {

@@ -109,8 +109,9 @@ export class Framer {
       const isVerbatim = passes(lines, charset, this.#output, rules);
       const rejected: Rejection[] = [];
       let origin: FramedBatch["origin"];
+      let batch: FramedBatch["batch"];
       if (isVerbatim && rules.offsetHeader === undefined) {
-        this.#builder.appendRanges(eventHeaders.shared, bytes, ranges);
+        batch = BatchBuilder.ofRanges(eventHeaders.shared, bytes, ranges);
         origin = originsIn(path, from.offset, ranges, 2);
       } else {
         const offsets: number[] = [];
@@ -126,10 +127,11 @@ export class Framer {
           const event = { headers: eventHeaders.mapOf(offset), body: Buffer.from(line) };
           rejected.push({ event, reason: notDecodable(charset), origin: { file: path, offset } });
         }
+        batch = this.#builder.build();
         origin = originsIn(path, 0, offsets, 1);
       }
       const end = { offset: from.offset + lines.next };
-      yield { batch: this.#builder.build(), origin, rejected, end, hasCut: lines.cuts.length > 0 };
+      yield { batch, origin, rejected, end, hasCut: lines.cuts.length > 0 };
     }
   }
 

@@ -36,8 +36,10 @@ export class Joiner {
   hasCut = false;
   readonly #rules: MultilineRules | undefined;
   readonly #streams: Stream[];
-  #queue: Piece[] = [];
+  /** Those from `#first` up to `#last` have not left. The array is used again, as growing it costs more than filling it. */
+  readonly #queue: Piece[] = [];
   #first = 0;
+  #last = 0;
   /** The offset after the last line that was added. */
   #end: number;
 
@@ -61,8 +63,11 @@ export class Joiner {
 
   /** With `until`, it leaves out the lines that had not been sent at that checkpoint. */
   add(pieces: Piece[], until: Checkpoint | undefined): void {
-    if (this.#first > this.#queue.length / 2)
-      [this.#queue, this.#first] = [this.#queue.slice(this.#first), 0];
+    if (this.#first > this.#last / 2) {
+      this.#queue.copyWithin(0, this.#first, this.#last);
+      this.#last -= this.#first;
+      this.#first = 0;
+    }
     for (const piece of pieces) {
       if (!until || piece.start < until.offset + (until.ahead?.[piece.stream] ?? 0)) this.#add(piece);
     }
@@ -72,7 +77,7 @@ export class Joiner {
     this.#end = piece.end;
     if (piece.stream === NO_STREAM) {
       piece.state = "closed";
-      this.#queue.push(piece);
+      this.#queue[this.#last++] = piece;
       return;
     }
     const stream = this.#streams[piece.stream] as Stream;
@@ -84,7 +89,7 @@ export class Joiner {
       this.#close(stream);
     }
     const line = stream.partial ?? piece;
-    if (line === piece) this.#queue.push(piece);
+    if (line === piece) this.#queue[this.#last++] = piece;
     else line.append(piece, false);
     stream.partial = line;
     line.fault = piece.fault;
@@ -122,9 +127,12 @@ export class Joiner {
   }
 
   #peek(): Piece | undefined {
-    const queue = this.#queue;
-    while (queue[this.#first]?.state === "joined") (queue[this.#first++] as Piece).state = "spent";
-    return queue[this.#first];
+    for (; this.#first < this.#last; this.#first++) {
+      const piece = this.#queue[this.#first] as Piece;
+      if (piece.state !== "joined") return piece;
+      piece.state = "spent";
+    }
+    return undefined;
   }
 
   /** A stream that has gone quiet must not hold back one that is busy. */

@@ -59,20 +59,21 @@ export class LineScanner {
   /** Gives no lines once there are no more. */
   take(maxLines = Infinity): Lines {
     const bytes = this.#bytes;
+    const { length } = bytes;
     const charset = this.#charset;
     const unit = charset.newlineBytes;
     // No character is shorter than a byte, so only a long line has to be counted.
     const longLine = Math.min(this.#maxBytes, this.#maxChars);
     // An array that grows as it is filled leaves twice its size behind.
-    const ranges: number[] = new Array(2 * Math.min(maxLines, (bytes.length - this.#next) >>> 5, 4096));
+    const ranges: number[] = new Array(2 * Math.min(maxLines, (length - this.#next) >>> 5, 4096));
     let filled = 0;
     const cuts: number[] = [];
     let start = this.#next;
-    while (start < bytes.length && filled < maxLines * 2) {
+    while (start < length && filled < maxLines * 2) {
       if (this.#feed < start) this.#feed = this.#find(LF, start);
       if (this.#return < start) this.#return = this.#find(CR, start);
       const stop = Math.min(this.#feed, this.#return);
-      const isEnded = stop < bytes.length;
+      const isEnded = stop < length;
       const mayPrecedeFeed = this.#mayStripReturn && stop > start && (isEnded || !this.#isLast);
       const end = mayPrecedeFeed && charset.hasControlAt(CR, bytes, stop - unit) ? stop - unit : stop;
       const cut = end - start < longLine ? -1 : this.#findCut(start, end);
@@ -81,8 +82,8 @@ export class LineScanner {
       if (isCut) cuts.push(filled / 2);
       ranges[filled++] = start;
       ranges[filled++] = isCut ? cut : end;
-      const isPair = this.#feed === stop + unit && this.#feed < bytes.length;
-      start = isCut ? cut : Math.min(stop + (isPair ? 2 * unit : unit), bytes.length);
+      const isPair = this.#feed === stop + unit && this.#feed < length;
+      start = isCut ? cut : Math.min(stop + (isPair ? 2 * unit : unit), length);
     }
     this.#next = start;
     ranges.length = filled;

@@ -3,6 +3,8 @@ import { StringDecoder } from "node:string_decoder";
 import iconv from "iconv-lite";
 import { Key, refuse } from "./keys.ts";
 
+/** V8 looks up a Buffer's methods anew at each call, and this one is called for each line. */
+const { indexOf } = Buffer.prototype as Uint8Array;
 const REPLACEMENT = "\ufffd";
 const NEWLINE = 0x0a;
 
@@ -21,6 +23,7 @@ const ALIASES: Record<string, string> = {
 export class Charset {
   readonly name: string;
   readonly isUtf8: boolean;
+  readonly newlineBytes: number;
   readonly #id: string;
   /** With no byte order mark, Java reads big-endian. */
   readonly #codec: string;
@@ -36,15 +39,12 @@ export class Charset {
       refuse("which is not a charset that howdah has. Use a name such as UTF-8, ISO-8859-1 or GBK");
     }
     this.#newline = this.isUtf8 ? Buffer.of(NEWLINE) : iconv.encode("\n", this.#codec);
+    this.newlineBytes = this.#newline.length;
   }
 
   /** How many bytes of a text's start `orderedBy` needs. */
   get markBytes(): number {
     return this.#id === this.#codec ? 0 : this.#newline.length;
-  }
-
-  get newlineBytes(): number {
-    return this.#newline.length;
   }
 
   get isUnicode(): boolean {
@@ -68,8 +68,8 @@ export class Charset {
 
   /** Finds a control character, such as a line feed. `from` is the start of a character. */
   indexOfControl(code: number, bytes: Buffer, from: number): number {
-    const { length } = this.#newline;
-    let at = bytes.indexOf(code, from);
+    const length = this.newlineBytes;
+    let at = indexOf.call(bytes, code, from);
     if (length === 1) return at;
     for (; at >= 0; at = bytes.indexOf(code, at + 1)) {
       const start = at - ((at - from) % length);
@@ -79,9 +79,8 @@ export class Charset {
   }
 
   hasControlAt(code: number, bytes: Buffer, at: number): boolean {
-    const newline = this.#newline;
-    if (newline.length === 1) return bytes[at] === code;
-    return newline.every((byte, index) => bytes[at + index] === (byte === 0 ? 0 : code));
+    if (this.newlineBytes === 1) return bytes[at] === code;
+    return this.#newline.every((byte, index) => bytes[at + index] === (byte === 0 ? 0 : code));
   }
 
   /** The length of the longest start of a text that has at most `limit` bytes and cuts no character. */

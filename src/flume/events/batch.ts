@@ -184,6 +184,13 @@ export function readEvents(reader: AvroReader, length: number): EventBatch {
  * copied at once. Keep a builder and use it again: it holds on to its working space.
  */
 export class BatchBuilder extends EventEncoder {
+  /** @internal The batch that `appendRanges` makes, written in place. It holds on to the gaps between the ranges. */
+  static ofRanges(headers: Uint8Array, source: Uint8Array, ranges: ArrayLike<number>): EventBatch {
+    const builder = new BatchBuilder();
+    builder.appendRanges(headers, source, ranges);
+    return EventBatch.marked(...builder.handOver());
+  }
+
   /** Gives the events appended so far, and leaves the builder empty. */
   build(): EventBatch {
     return EventBatch.marked(...this.finish());

@@ -1,6 +1,9 @@
 import { MAX_INT_BYTES, NO_BYTES, writeInt } from "../../avro/wire/binary.ts";
 import { BODY_START, END, HEADERS_END, MARKS } from "./marks.ts";
 
+/** V8 looks up a Buffer's methods anew at each call, and these are called for each event. */
+const { copyWithin, set } = Uint8Array.prototype;
+
 /** Writes events, and their marks, into working space that grows as needed. */
 export class EventEncoder {
   #buffer = NO_BYTES;
@@ -43,8 +46,9 @@ export class EventEncoder {
   ): void {
     if (ranges.length === 0) return;
     if (ranges.length % 2 !== 0) throw new RangeError("The last range has no end");
+    const { length } = source;
     for (let at = 0; at < ranges.length; at++) {
-      checkRange(at === 0 ? 0 : (ranges[at - 1] as number), ranges[at] as number, source.length);
+      checkRange(at === 0 ? 0 : (ranges[at - 1] as number), ranges[at] as number, length);
     }
     const first = ranges[0] as number;
     const span = source.subarray(first, ranges[ranges.length - 1]);
@@ -57,7 +61,7 @@ export class EventEncoder {
       const start = ranges[at] as number;
       const end = ranges[at + 1] as number;
       const own = headersOf?.(at / 2) ?? headers;
-      this.#buffer.copyWithin(this.#begin(own, end - start), start + shift, end + shift);
+      copyWithin.call(this.#buffer, this.#begin(own, end - start), start + shift, end + shift);
     }
   }
 
@@ -70,10 +74,15 @@ export class EventEncoder {
     return [bytes, marks];
   }
 
+  /** Gives the events in the working space itself, which saves a copy. The encoder must not be used again. */
+  protected handOver(): [bytes: Buffer, marks: Uint32Array] {
+    return [this.#buffer, this.#marks.subarray(0, this.#length * MARKS + 1)];
+  }
+
   /** Writes all of an event but its body, and gives the place for that. */
   #begin(headers: Uint8Array, bodyLength: number): number {
     if (headers.length === 1) this.#buffer[this.#size] = 0;
-    else this.#buffer.set(headers, this.#size);
+    else set.call(this.#buffer, headers, this.#size);
     const headersEnd = this.#size + headers.length;
     const bodyStart = writeInt(this.#buffer, headersEnd, bodyLength);
     const at = this.#length++ * MARKS;

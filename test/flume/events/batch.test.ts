@@ -64,6 +64,9 @@ test("appending ranges equals appending one by one, in a builder used again", ()
       body: source.subarray(ranges[2 * at], ranges[2 * at + 1]),
     }));
     expect(plain(builder.build())).toEqual([...expected, ...expected]);
+    const inPlace = BatchBuilder.ofRanges(encodeHeaders(headers), source, ranges);
+    expect(plain(inPlace)).toEqual(expected);
+    expect(inPlace.bytes).toEqual(EventBatch.from(expected).bytes);
   };
   fc.assert(fc.property(headers, body, fc.array(fc.tuple(fc.nat(), fc.nat())), check), seeded);
 });
