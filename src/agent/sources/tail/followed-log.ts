@@ -5,6 +5,7 @@ import type { FileProgress } from "../files/progress.ts";
 import { rotatedFrom } from "./rotated-names.ts";
 import type { KnownLog, MatchedName, SeenFile } from "./scene.ts";
 import { type Mark, Trail } from "./trail.ts";
+import { ZERO_RUN } from "./zeros.ts";
 
 /** What is saved of a log beside its position. It helps to find the log again, and never decides what is sent. */
 export interface LogNote {
@@ -27,6 +28,10 @@ export interface LogNote {
 export type Ending = FramingInput["ending"];
 
 export const stampOf = ({ size, modified }: SeenFile): string => `${size}:${modified}`;
+
+/** Nothing for a start with zeros, which may yet be filled. */
+export const openingOf = (head: Buffer): Mark | undefined =>
+  head.includes(ZERO_RUN) || head.at(-1) === 0 ? undefined : [head.length, crc32(head)];
 
 /** A log that is followed, in whatever file has it now. It outlives a reload. */
 export class FollowedLog implements KnownLog {

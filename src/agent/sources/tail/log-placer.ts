@@ -1,16 +1,14 @@
 import { dirname } from "node:path";
-import { crc32 } from "node:zlib";
 import type { Reporter } from "../../contracts/reporter.ts";
 import type { FileFeed } from "../files/file-feed.ts";
 import { confirm, type Position, startOf } from "../files/position.ts";
-import { FollowedLog, stampOf } from "./followed-log.ts";
+import { FollowedLog, openingOf, stampOf } from "./followed-log.ts";
 import { BANNER_BYTES } from "./identity.ts";
 import { reportLoss } from "./keeping.ts";
 import type { OpenLogFile } from "./open-file.ts";
 import { idOf } from "./position-file.ts";
 import type { Decision, SeenFile } from "./scene.ts";
 import type { TailState } from "./tail-state.ts";
-import { ZERO_RUN } from "./zeros.ts";
 
 export type DecisionTo<Act> = Extract<Decision<FollowedLog>, { act: Act }>;
 
@@ -109,8 +107,6 @@ export class LogPlacer {
     if (name && !log.isAway) Object.assign(log, { name, home: real, hasName: true });
     Object.assign(log, { file, isInDoubt: false, missing: undefined, merged: 0, stage: "active" });
     opened.isConfirmed = true;
-    // Zeros may yet be filled.
-    const { head } = opened;
-    log.opening = head.includes(ZERO_RUN) || head.at(-1) === 0 ? undefined : [head.length, crc32(head)];
+    log.opening = openingOf(opened.head);
   }
 }

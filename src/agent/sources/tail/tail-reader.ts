@@ -4,7 +4,7 @@ import { charsetOf, HEAD_BYTES } from "../../framing/decoding.ts";
 import { Framer, type FramingInput, type FramingRules, reachOf, WINDOW_BYTES } from "../../framing/framer.ts";
 import { cutWarning } from "../../framing/multiline.ts";
 import { CHUNK_BYTES, type Chunk, ChunkReader, confirm, type Position } from "../files/position.ts";
-import type { Ending, FollowedLog } from "./followed-log.ts";
+import { type Ending, type FollowedLog, openingOf } from "./followed-log.ts";
 import { BANNER_BYTES } from "./identity.ts";
 import { type OpenLogFile, readAt } from "./open-file.ts";
 import { lengthWithoutZeros, nextText, startsWithZeros, ZERO_RUN } from "./zeros.ts";
@@ -56,8 +56,12 @@ export class TailReader {
       const wanted = Math.min(length, until ? reachOf(until) - from.offset : Infinity);
       const chunk = file && (await this.#chunks.read(file, from, wanted));
       if (!file || !chunk || (from.offset === 0 && !file.takeHead(chunk.bytes))) return "doubt";
-      // A position at the start has no checksum that would show a truncation.
-      if (from.offset === 0 && !until && !log.opensAs(chunk.bytes)) return "doubt";
+      if (from.offset === 0 && !until) {
+        // A position at the start has no checksum that would show a truncation.
+        if (!log.opensAs(chunk.bytes)) return "doubt";
+        // A look at the folder may come before these bytes are put, and must know a copy of them for this log's.
+        log.opening = openingOf(file.head) ?? log.opening;
+      }
       if (from.offset < BANNER_BYTES) log.blindUntil = Date.now() + CLOCK_SLACK_MS;
       if (chunk.isAtEnd && until && from.offset + chunk.bytes.length < until.offset) return "doubt";
       const text = length < WINDOW_BYTES && !until ? await this.#textOf(log, file, chunk, from) : chunk;

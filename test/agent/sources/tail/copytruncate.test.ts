@@ -1,11 +1,12 @@
 /** Looks at the folder are made by hand here, so that each falls at a chosen step of a rotation. */
 import * as fs from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Framer } from "../../../../src/agent/framing/framer.ts";
 import { COPY_GRACE_MS } from "../../../../src/agent/sources/tail/identity.ts";
 import { LogSet } from "../../../../src/agent/sources/tail/log-set.ts";
 import taildir from "../../../../src/agent/sources/taildir.ts";
 import { numbered } from "../../support.ts";
-import { memoryChannel, runSource, takeBodies } from "../source-rig.ts";
+import { memoryChannel, nextBodies, runSource, takeBodies } from "../source-rig.ts";
 import { logs, text } from "./support.ts";
 
 const COPY = "app.log-20260131";
@@ -113,3 +114,29 @@ test.each([
     expect([[...new Set(lines)], lost]).toEqual([[...FIRST, ...numbered(read, 5000)], text(missing).length]);
   },
 );
+
+test("a log that was empty is sent once if it is copied, cut and refilled between its first read and put", async () => {
+  const [{ at, log, append, follow, drain }, channel] = [logs({}, "app[.]log"), memoryChannel()];
+  const next = numbered(500, 2000);
+  const { frames } = Framer.prototype;
+  const [start, framing] = [vi.spyOn(LogSet.prototype, "start"), vi.spyOn(Framer.prototype, "frames")];
+  onTestFinished(() => void vi.restoreAllMocks());
+  framing.mockImplementation(async function* (input) {
+    if (input.bytes.length > 0 && !fs.existsSync(at(COPY))) {
+      fs.copyFileSync(log, at(COPY));
+      // The file system's clock may lag, and make the copy seem older than the source.
+      fs.utimesSync(at(COPY), Date.now() / 1000 + 0.01, Date.now() / 1000 + 0.01);
+      fs.writeFileSync(log, text(next));
+      await start.mock.contexts.at(-1).settle(true);
+    }
+    yield* frames.call(this, input);
+  });
+  append([]);
+  const source = await follow(channel);
+  append(FIRST);
+  const lines = await nextBodies(channel, FIRST.length + next.length);
+  await source.stop();
+  const last = await drain(channel);
+  expect([...lines, ...(await takeBodies(channel))].sort()).toEqual([...FIRST, ...next]);
+  expect([...source.troubles(), ...last.troubles()]).toEqual([]);
+});
