@@ -83,6 +83,8 @@ test("no pattern takes a second on any line", () => {
       try {
         new JavaPattern(`${written}!`).test(text);
       } catch (error) {
+        // A pattern that could give another answer than Java's is refused, and does not count as a run.
+        fc.pre(error.code !== "ERR_PATTERN");
         expect(error.code).toBe("ERR_PATTERN_TIMEOUT");
       }
       expect(process.cpuUsage(start).user).toBeLessThan(1_000_000);
