@@ -7,7 +7,7 @@ type Layers = Record<string, string[]>;
 const shared = ["base", "net", "journal", "formats"];
 
 const layers: Layers = {
-  agent: ["flume", "hdfs", "avro", ...shared],
+  agent: ["flume", "hdfs", ...shared],
   cluster: ["hdfs", "ipc", ...shared],
   flume: ["avro", "thrift", ...shared],
   hdfs: ["ipc", ...shared],

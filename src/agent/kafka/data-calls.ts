@@ -1,6 +1,6 @@
 /** Fetch and Produce, with their record batches left as bytes. The library's own calls decode and encode them. */
 import { type API, createAPI, type Reader, Writer } from "#kafka-library";
-import { NO_BYTES } from "../../avro/wire/binary.ts";
+import { NO_BYTES } from "../../flume/events/encoding.ts";
 import type { FetchOptions } from "./options.ts";
 import { byTopic, type TopicPartition } from "./partitions.ts";
 

@@ -7,8 +7,8 @@ import {
   leaveGroupV2,
   syncGroupV2,
 } from "#kafka-library";
-import { NO_BYTES } from "../../../avro/wire/binary.ts";
 import type { Abortable } from "../../../base/deadline.ts";
+import { NO_BYTES } from "../../../flume/events/encoding.ts";
 import type { KafkaCluster, Topic } from "../cluster.ts";
 import type { BrokerConnection } from "../connection.ts";
 import { checkAnswer, isKafkaError } from "../errors.ts";

@@ -1,4 +1,4 @@
-import { AvroReader } from "../../../avro/wire/binary.ts";
+import { AvroReader } from "../../../flume/events/encoding.ts";
 import { At, Attribute, badBatch, checkRecordCount, readLong } from "./layout.ts";
 
 /** A fetched record. Its parts are ranges of `bytes`, so that a record costs one object and no copy. */

@@ -1,4 +1,4 @@
-import { MAX_INT_BYTES, writeInt } from "../../../avro/wire/binary.ts";
+import { MAX_INT_BYTES, writeInt } from "../../../flume/events/encoding.ts";
 import { crc32c } from "../../../formats/crc/crc.ts";
 import { compress } from "./codecs.ts";
 import { At, Attribute, CODECS, type KafkaCodec, MAGIC } from "./layout.ts";

@@ -1,5 +1,5 @@
-import { encodeBytes, writeInt } from "../../../avro/wire/binary.ts";
 import { type BatchBuilder, EventBatch, encodeHeaders } from "../../../flume/events/batch.ts";
+import { encodeBytes, writeInt } from "../../../flume/events/encoding.ts";
 import { isWithinEventLimit, MAX_HEADERS } from "../../../flume/events/event.ts";
 import { writeAscii } from "../../../formats/ascii.ts";
 import type { Reason, Rejection } from "../../contracts/rejection.ts";
