@@ -25,9 +25,11 @@ export interface Mix {
 export const SLOW_PATTERN = String.raw`^[0-9]+ [^ ]+ [0-9]+ (x+x+)+\1y`;
 
 export function flawOf(number: number, { badEvents }: Mix) {
-  // They thin out, since each one that hangs a pattern costs its whole time budget.
   const turn = badEvents && number % BAD_EVERY === 7 ? Math.floor(number / BAD_EVERY) : -1;
-  return turn < 60 || turn % 19 === 0 ? FLAWS[turn % FLAWS.length] : undefined;
+  const flaw = FLAWS[turn % FLAWS.length];
+  // They thin out, since one that is too large takes 64 MiB, and one that hangs a pattern its whole time budget.
+  if (flaw === "too large") return turn < 3 * FLAWS.length ? flaw : undefined;
+  return turn < 60 || turn % 19 === 0 ? flaw : undefined;
 }
 
 /** Its first line is `number app timestamp text number`. */

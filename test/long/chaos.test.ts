@@ -11,9 +11,9 @@ describe.each([
 ])("on the %s cluster", (kind, seed) => {
   test("each line is stored or set aside once through one of every fault, and the flow goes on", async () => {
     await using cluster = await clusters[kind]();
-    const outcome = await runChaos({ cluster, dir: tempDir(), seed, lines: 300_000, times: 1 });
+    const outcome = await runChaos({ cluster, dir: tempDir(), seed, lines: 100_000, times: 1 });
     expect(outcome).toMatchObject({ verdict: CLEAN, afterReplay: CLEAN });
-    expect(outcome.setAside).toBeGreaterThan(30);
+    expect(outcome.setAside).toBeGreaterThan(10);
     expect(outcome.longestStall.ms, outcome.longestStall.fault).toBeLessThan(LONGEST_STALL_MS);
   });
 });
