@@ -6,7 +6,6 @@ import type { Settings } from "./conf/settings.ts";
 import { Datanodes } from "./datanodes.ts";
 import type { Namenodes } from "./ha/namenodes.ts";
 import { Leases, newClientName } from "./lease.ts";
-import { resolvePath } from "./paths.ts";
 import type { FsPermission } from "./proto/acl.gen.ts";
 import type { FsServerDefaults } from "./proto/hdfs.gen.ts";
 import type { ClientProtocol } from "./protocols.ts";
@@ -55,11 +54,6 @@ export class DfsClient {
           (await this.namenode.getDataEncryptionKey({}, { signal })).dataEncryptionKey,
       }),
     });
-  }
-
-  /** Makes a path absolute. It may be relative to the home folder, or a URI of this file system. */
-  resolve(path: string): string {
-    return resolvePath(path, this);
   }
 
   /** A new file's mode, with and without the umask. The NameNode uses the second under a default ACL. */

@@ -1,88 +1,60 @@
 import type { Readable, Writable } from "node:stream";
-import { type Abortable, untilAborted } from "../base/deadline.ts";
-import { DfsClient } from "./client.ts";
-import { type ConfigurationOptions, loadConfiguration } from "./conf/load.ts";
-import { readSettings } from "./conf/settings.ts";
-import { type FailoverOptions, Namenodes } from "./ha/namenodes.ts";
+import type { Abortable } from "../base/deadline.ts";
+import type { Backend } from "./backend.ts";
+import { HdfsError } from "./errors.ts";
 import { type Mode, optionsOrMode } from "./mode.ts";
 import { NamespaceOperations } from "./namespace/verbs.ts";
-import { type BlockLocation, blockLocations } from "./read/block-locations.ts";
-import { isLastBlockLocated } from "./read/block-map.ts";
-import { type ChecksumOptions, type FileChecksum, fileChecksum } from "./read/file-checksum.ts";
-import { byteStream, type FileReader, type ReadRange, type ReadStreamOptions } from "./read/file-reader.ts";
-import { openReader } from "./read/open.ts";
-import {
-  cancelDelegationToken,
-  type DelegationTokenOptions,
-  getDelegationToken,
-  renewDelegationToken,
-} from "./security/delegation.ts";
-import type { CallerOptions } from "./security/identity.ts";
+import type { BlockLocation } from "./read/block-locations.ts";
+import type { ChecksumOptions, FileChecksum } from "./read/file-checksum.ts";
+import { byteStream, FileReader, type ReadRange, type ReadStreamOptions } from "./read/file-reader.ts";
+import type { DelegationTokenOptions } from "./security/delegation.ts";
 import type { Token } from "./security/token-file.ts";
 import type { FileWriter } from "./write/file-writer.ts";
-import { isFileClosed, recoverLease } from "./write/lease-recovery.ts";
-import { type CreateOptions, openWriter, type WriteFlag } from "./write/open.ts";
-import { type TruncateOptions, truncate } from "./write/truncate.ts";
+import type { CreateOptions, WriteFlag } from "./write/open.ts";
+import type { TruncateOptions } from "./write/truncate.ts";
 import { type FileData, type WriteFileOptions, writeFile } from "./write/write-file.ts";
 import { type WriteStreamOptions, writeStream } from "./write/write-stream.ts";
 
-export interface ConnectOptions extends ConfigurationOptions, FailoverOptions, CallerOptions {
-  /** Ends `connect`, which may wait for a KDC or for DNS. The file system that it gives pays no heed to it. */
-  signal?: AbortSignal | undefined;
-}
-
-/** Reads Hadoop's configuration and gives the file system at `uri`, or at `fs.defaultFS`. The first call dials. */
-export async function connect(uri?: string, options: ConnectOptions = {}): Promise<FileSystem> {
-  options.signal?.throwIfAborted();
-  // A file system that comes too late has dialed nothing, and so needs no closing.
-  return untilAborted(findFileSystem(uri, options), options.signal);
-}
-
-async function findFileSystem(uri: string | undefined, options: ConnectOptions): Promise<FileSystem> {
-  const conf = await loadConfiguration(options);
-  return new FileSystem(
-    new DfsClient(await Namenodes.find(conf, uri, options), readSettings(conf, options.callerTimeoutMs)),
-  );
-}
-
-/** HDFS, with the verbs of `node:fs/promises`. A path is absolute, relative to `home`, or an `hdfs://` URI. */
+/** A file system of any kind, with the verbs of `node:fs/promises`. A path is absolute, relative to `home`, or a URI. */
 export class FileSystem extends NamespaceOperations {
-  readonly #client: DfsClient;
+  readonly #backend: Backend;
 
   /** @internal */
-  constructor(client: DfsClient) {
-    super(client);
-    this.#client = client;
+  constructor(backend: Backend) {
+    super(backend);
+    this.#backend = backend;
   }
 
   /** A value from the site files or the `conf` option, with its variables expanded. Defaults are not filled in. */
   setting(key: string): string | undefined {
-    return this.#client.settings.conf.get(key);
+    return this.#backend.conf.get(key);
   }
 
   /** Has the NameNode close a file whose writer is gone. That takes a while: true means that it is closed. */
   async recoverLease(path: string, options: Abortable = {}): Promise<boolean> {
-    return recoverLease(this.#client, this.resolve(path), options);
+    return this.#backend.recoverLease(this.resolve(path), options);
   }
 
   /** Unlike another `recoverLease`, asking does not start a recovery afresh. */
   async isFileClosed(path: string, options: Abortable = {}): Promise<boolean> {
-    return isFileClosed(this.#client, this.resolve(path), options);
+    return this.#backend.isFileClosed(this.resolve(path), options);
   }
 
   /** While this is false, `recoverLease` drops a last block whose writer never told the NameNode a length. */
   async isLastBlockLocated(path: string, options: Abortable = {}): Promise<boolean> {
-    return isLastBlockLocated(this.#client, this.resolve(path), options);
+    return this.#backend.isLastBlockLocated(this.resolve(path), options);
   }
 
   open(path: string, flag?: "r", options?: Abortable): Promise<FileReader>;
   open(path: string, flag: WriteFlag, options?: CreateOptions | Mode): Promise<FileWriter>;
   async open(path: string, flag = "r", given: CreateOptions | Mode = {}): Promise<FileReader | FileWriter> {
     const options: CreateOptions = optionsOrMode(given);
-    const client = this.#client;
     const absolute = this.resolve(path);
-    if (flag === "r") return openReader(client, absolute, options);
-    return openWriter(client, absolute, flag, options);
+    if (flag === "r") return new FileReader(absolute, await this.#backend.openSource(absolute, options));
+    if (flag === "w" || flag === "wx" || flag === "a")
+      return this.#backend.openWriter(absolute, flag, options);
+    const operation = { syscall: "open", path: absolute };
+    throw new HdfsError("EINVAL", operation, `HDFS has no flag ${flag}. Use r, w, wx or a`);
   }
 
   readFile(path: string, options?: Abortable): Promise<Buffer>;
@@ -105,7 +77,7 @@ export class FileSystem extends NamespaceOperations {
     data: FileData,
     options: WriteFileOptions | BufferEncoding = {},
   ): Promise<void> {
-    return writeFile(this.#client, this.resolve(path), "w", data, options);
+    return writeFile(this, this.resolve(path), "w", data, options);
   }
 
   async appendFile(
@@ -113,17 +85,17 @@ export class FileSystem extends NamespaceOperations {
     data: FileData,
     options: WriteFileOptions | BufferEncoding = {},
   ): Promise<void> {
-    return writeFile(this.#client, this.resolve(path), "a", data, options);
+    return writeFile(this, this.resolve(path), "a", data, options);
   }
 
   /** Shortens a file. Gives false only under `wait: false`, while the DataNodes are still cutting the last block. */
   async truncate(path: string, length = 0, options: TruncateOptions = {}): Promise<boolean> {
-    return truncate(this.#client, this.resolve(path), length, options);
+    return this.#backend.truncate(this.resolve(path), length, options);
   }
 
   /** The checksum that Java's client gives, worked out by the DataNodes. Undefined for a file that has none. */
   async checksum(path: string, options: ChecksumOptions = {}): Promise<FileChecksum | undefined> {
-    return fileChecksum(this.#client, this.resolve(path), options);
+    return this.#backend.checksum(this.resolve(path), options);
   }
 
   /** A compressed file, SequenceFile or Avro container as `hdfs dfs -text` prints it, and any other as it is. */
@@ -133,7 +105,7 @@ export class FileSystem extends NamespaceOperations {
   }
 
   async blockLocations(path: string, range: ReadRange = {}): Promise<BlockLocation[]> {
-    return blockLocations(this.#client, this.resolve(path), range);
+    return this.#backend.blockLocations(this.resolve(path), range);
   }
 
   createReadStream(path: string, options: ReadStreamOptions | BufferEncoding = {}): Readable {
@@ -151,22 +123,22 @@ export class FileSystem extends NamespaceOperations {
 
   /** A token with which another process can act as this user, with no Kerberos. It needs Kerberos to get one. */
   async getDelegationToken(options: DelegationTokenOptions = {}): Promise<Token> {
-    return getDelegationToken(this.#client, options);
+    return this.#backend.getDelegationToken(options);
   }
 
   /** For the token's renewer. Gives the time at which it now expires. */
   async renewDelegationToken(token: Token, options: Abortable = {}): Promise<Date> {
-    return renewDelegationToken(this.#client, token, options);
+    return this.#backend.renewDelegationToken(token, options);
   }
 
   /** For the token's owner or renewer. Connections that it has already opened stay open. */
   async cancelDelegationToken(token: Token, options: Abortable = {}): Promise<void> {
-    return cancelDelegationToken(this.#client, token, options);
+    return this.#backend.cancelDelegationToken(token, options);
   }
 
   /** Closes every connection. Files that are still being written are abandoned, so close those first. */
   async close(): Promise<void> {
-    this.#client.close();
+    this.#backend.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -3,8 +3,10 @@
 export { HowdahError, TransportError } from "../base/errors.ts";
 export { RetriesExhaustedError } from "../net/failover.ts";
 export { AuthenticationError } from "../net/sasl/errors.ts";
+export { connect } from "./connect.ts";
+export type { ConnectOptions } from "./connect-options.ts";
 export { HdfsError } from "./errors.ts";
-export { type ConnectOptions, connect, type FileSystem } from "./file-system.ts";
+export type { FileSystem } from "./file-system.ts";
 export { connectHaAdmin, type HaAdmin } from "./ha/admin.ts";
 export type { HandoverOptions } from "./ha/handover.ts";
 export type { AclEntry } from "./namespace/acl.ts";

@@ -7,6 +7,20 @@ import { HowdahError } from "../base/errors.ts";
 import { HdfsError } from "./errors.ts";
 
 export const DEFAULT_PORT = 8020;
+/** A mount table's name has no port. */
+const DEFAULT_PORTS = new Map([
+  ["hdfs", DEFAULT_PORT],
+  ["webhdfs", 9870],
+  ["swebhdfs", 9871],
+]);
+
+/** Which file system is meant. */
+export interface FsAddress {
+  /** In lower case. */
+  readonly scheme: string;
+  /** `host:port`, a nameservice or a mount table. Empty if none is named. */
+  readonly authority: string;
+}
 
 /** Each part is as it was written. */
 export interface UriParts {
@@ -32,24 +46,31 @@ export function splitUri(text: string): UriParts {
 export function resolvePath(text: string, { uri, home }: { uri: string; home: string }): string {
   if (NORMAL_PATH.test(text)) return text;
   if (text === "") throw new HdfsError("ENOENT", { syscall: "resolve", path: text });
-  const { prefix, scheme = "hdfs", authority = "", path } = splitUri(text);
+  const { prefix, scheme: written, authority = "", path } = splitUri(text);
   if (!prefix) return posix.resolve(home, path);
+  const ourScheme = splitUri(uri).scheme;
+  const scheme = written ?? ourScheme;
   const there = `${scheme}://${hostAndPort(authority)}`;
-  const isOurs = authority ? withPort(there) === withPort(uri) : scheme.toLowerCase() === "hdfs";
+  const isOurs = authority ? withPort(there) === withPort(uri) : scheme?.toLowerCase() === ourScheme;
   if (isOurs) return posix.resolve("/", path);
   throw new HdfsError("EINVAL", { syscall: "resolve", path: there + path }, `The path is not on ${uri}`);
 }
 
+/** A bare `host:port` is a NameNode's. As in Java, what is left out comes from `defaultFs`, if that is of the same kind. */
+export function fsAddressOf(given = "", defaultFs = ""): FsAddress {
+  const { prefix, scheme: written, authority: inUri = "", path } = splitUri(given.trim());
+  const authority = hostAndPort((prefix ? inUri : path.replace(/^\/\//, "")).replace(/[/?#].*/s, ""));
+  const scheme = written?.toLowerCase() ?? "hdfs";
+  if (authority || !defaultFs) return { scheme, authority };
+  const usual = fsAddressOf(defaultFs);
+  return written === undefined || usual.scheme === scheme ? usual : { scheme, authority };
+}
+
 /** The NameNode or nameservice in a file system's address, which may be a bare `host:port`. Empty if it names none. */
 export function authorityOf(address = ""): string {
-  const { prefix, scheme = "hdfs", authority = "", path } = splitUri(address.trim());
-  if (scheme.toLowerCase() !== "hdfs") {
-    throw new HowdahError(
-      "ENOTSUP",
-      `${scheme}:// is a kind of file system that is not supported. Give an hdfs:// address.`,
-    );
-  }
-  return hostAndPort((prefix ? authority : path.replace(/^\/\//, "")).replace(/[/?#].*/s, ""));
+  const { scheme, authority } = fsAddressOf(address);
+  if (scheme === "hdfs") return authority;
+  throw new HowdahError("ENOTSUP", `${scheme}:// does not name a NameNode. Give an hdfs:// address.`);
 }
 
 /** As in Java, a URI's user and password are ignored, and so is a colon with no port after it. */
@@ -58,5 +79,6 @@ function hostAndPort(authority: string): string {
 }
 
 function withPort(uri: string): string {
-  return (/:\d+$/.test(uri) ? uri : `${uri}:${DEFAULT_PORT}`).toLowerCase();
+  const lower = uri.toLowerCase();
+  return /:\d+$/.test(uri) ? lower : `${lower}:${DEFAULT_PORTS.get(splitUri(lower).scheme ?? "") ?? ""}`;
 }

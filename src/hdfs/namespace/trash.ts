@@ -1,72 +1,77 @@
 import { posix } from "node:path";
 import type { Abortable } from "../../base/deadline.ts";
-import type { DfsClient } from "../client.ts";
-import { during, HdfsError } from "../errors.ts";
-import { find, listPages, mkdir, rename, rm, stat } from "./entries.ts";
+import { HdfsError } from "../errors.ts";
+import type { Names } from "./names.ts";
 
 export interface ExpungeOptions extends Abortable {
   /** Deletes all that is in the trash, however new. */
   immediate?: boolean | undefined;
 }
 
+/** Where a file system keeps the caller's trash, and for how long. */
+export interface TrashSite {
+  /** The folder that holds `Current` for this path. */
+  rootFor(path: string, options: Abortable): Promise<string>;
+  /** Every such folder, whether or not it exists. */
+  roots(options: Abortable): Promise<string[]>;
+  /** The NameNode's setting, unless that is 0, and then the client's. `path` is for the error. */
+  retentionMs(path: string, options: Abortable): Promise<number>;
+  /** A rename that replaces nothing, and that needs the right to delete `from` where the server can check that. */
+  move(from: string, to: string, options: Abortable): Promise<void>;
+}
+
 /** Gives the new path, or undefined when the trash is off or the path is in it already. */
 export async function moveToTrash(
-  client: DfsClient,
+  fs: Names,
+  site: TrashSite,
   path: string,
   { signal }: Abortable,
 ): Promise<string | undefined> {
   const operation = { syscall: "trash", path };
-  const root = trashOf(client);
-  if (isWithin(path, root) || (await retentionMs(client, path, signal)) <= 0) return undefined;
+  if ((await site.retentionMs(path, { signal })) <= 0) return undefined;
+  const root = await site.rootFor(path, { signal });
+  if (isWithin(path, root)) return undefined;
   if (isWithin(root, path))
     throw new HdfsError("EINVAL", operation, `Cannot move "${path}" to the trash, as it contains the trash`);
-  await stat(client, path, { signal }, "trash");
+  if (!(await fs.find(path, { signal }))) throw new HdfsError("ENOENT", operation);
 
   // Where something trashed earlier is in the way, the newcomer's name gets the time added, as in Java.
   let target = posix.join(root, "Current");
   const names = path.slice(1).split("/");
   for (const [index, name] of names.entries()) {
-    const existing = await find(client, `${target}/${name}`, { signal }, "trash");
+    const existing = await fs.find(`${target}/${name}`, { signal });
     const isFree = !existing || (existing.isDirectory() && index < names.length - 1);
     target += isFree ? `/${name}` : `/${name}${Date.now()}`;
   }
-  await mkdir(client, posix.dirname(target), { recursive: true, mode: 0o700, signal });
-  const request = { src: path, dst: target, overwriteDest: false, moveToTrash: true };
-  await during(operation, client.namenode.rename2(request, { signal }));
+  await fs.mkdir(posix.dirname(target), { recursive: true, mode: 0o700, signal });
+  await site.move(path, target, { signal });
   return target;
 }
 
 /** Deletes the checkpoints that have had their time, and makes one of what was trashed since the last. */
-export async function expungeTrash(client: DfsClient, { immediate, signal }: ExpungeOptions): Promise<void> {
-  const root = trashOf(client);
-  if (!(await find(client, root, { signal }, "trash"))) return;
-  const cutoff = immediate ? Infinity : Date.now() - (await retentionMs(client, root, signal));
-  for await (const page of listPages(client, root, { signal })) {
+export async function expungeTrash(fs: Names, site: TrashSite, options: ExpungeOptions): Promise<void> {
+  for (const root of await site.roots(options)) await expunge(fs, site, root, options);
+}
+
+async function expunge(
+  fs: Names,
+  site: TrashSite,
+  root: string,
+  { immediate, signal }: ExpungeOptions,
+): Promise<void> {
+  if (!(await fs.find(root, { signal }))) return;
+  const cutoff = immediate ? Infinity : Date.now() - (await site.retentionMs(root, { signal }));
+  for await (const page of fs.listPages(root, { signal })) {
     for (const { name, path } of page) {
       const isDue = name === "Current" ? immediate : timeOfCheckpoint(name) < cutoff;
-      if (isDue) await rm(client, path, { recursive: true, force: true, signal });
+      if (isDue) await fs.rm(path, { recursive: true, force: true, signal });
     }
   }
-  if (!(await find(client, `${root}/Current`, { signal }, "trash"))) return;
+  if (!(await fs.find(`${root}/Current`, { signal }))) return;
   const first = `${root}/${nameOfCheckpoint(new Date())}`;
   let checkpoint = first;
-  for (let count = 1; await find(client, checkpoint, { signal }, "trash"); count++)
-    checkpoint = `${first}-${count}`;
-  await rename(client, `${root}/Current`, checkpoint, { overwrite: false, signal });
-}
-
-function trashOf(client: DfsClient): string {
-  return posix.join(client.home, ".Trash");
-}
-
-/** The NameNode's setting wins unless it is 0. */
-async function retentionMs(
-  client: DfsClient,
-  path: string,
-  signal: AbortSignal | undefined,
-): Promise<number> {
-  const { trashInterval } = await during({ syscall: "trash", path }, client.serverDefaults(signal));
-  return (trashInterval || client.settings.trashMinutes) * 60_000;
+  for (let count = 1; await fs.find(checkpoint, { signal }); count++) checkpoint = `${first}-${count}`;
+  await fs.rename(`${root}/Current`, checkpoint, { overwrite: false, signal });
 }
 
 /** `yyMMddHHmmss`, in local time. */

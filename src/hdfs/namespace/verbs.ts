@@ -1,38 +1,38 @@
 import type { Abortable } from "../../base/deadline.ts";
-import type { DfsClient } from "../client.ts";
+import type { Backend } from "../backend.ts";
 import { HdfsError } from "../errors.ts";
 import { type Mode, optionsOrMode } from "../mode.ts";
+import { resolvePath } from "../paths.ts";
 import type { Stats } from "../stats.ts";
-import * as acl from "./acl.ts";
-import * as attributes from "./attributes.ts";
-import * as entries from "./entries.ts";
+import type * as acl from "./acl.ts";
+import type * as attributes from "./attributes.ts";
+import type * as entries from "./entries.ts";
 import { glob } from "./glob.ts";
-import * as snapshots from "./snapshots.ts";
-import * as trash from "./trash.ts";
-import * as usage from "./usage.ts";
-import * as xattrs from "./xattrs.ts";
+import type * as trash from "./trash.ts";
+import type * as usage from "./usage.ts";
+import type * as xattrs from "./xattrs.ts";
 
 /** The half of a file system's verbs that only the NameNode takes part in. */
 export class NamespaceOperations {
-  /** `hdfs://` and the NameNode or nameservice. */
+  /** The scheme and the authority, such as `hdfs://` and a NameNode or nameservice. */
   readonly uri: string;
   readonly home: string;
-  readonly #client: DfsClient;
+  readonly #backend: Backend;
 
   /** @internal */
-  constructor(client: DfsClient) {
-    this.uri = client.uri;
-    this.home = client.home;
-    this.#client = client;
+  constructor(backend: Backend) {
+    this.uri = backend.uri;
+    this.home = backend.home;
+    this.#backend = backend;
   }
 
   /** The absolute path that the other methods would take `path` for. */
   resolve(path: string): string {
-    return this.#client.resolve(path);
+    return resolvePath(path, this);
   }
 
   async stat(path: string, options: Abortable = {}): Promise<Stats> {
-    return await entries.stat(this.#client, this.resolve(path), options);
+    return await this.#backend.stat(this.resolve(path), options);
   }
 
   readdir(path: string, options?: Abortable & { withFileTypes?: false }): Promise<string[]>;
@@ -49,7 +49,7 @@ export class NamespaceOperations {
       );
     }
     const found: (string | Stats)[] = [];
-    for await (const page of entries.listPages(this.#client, this.resolve(path), options)) {
+    for await (const page of this.#backend.listPages(this.resolve(path), options)) {
       for (const entry of page) found.push(options.withFileTypes ? entry : entry.name);
     }
     return found;
@@ -57,7 +57,7 @@ export class NamespaceOperations {
 
   /** A folder's entries, fetched a page at a time as they are used. */
   async *opendir(path: string, options: Abortable = {}): AsyncGenerator<Stats> {
-    for await (const page of entries.listPages(this.#client, this.resolve(path), options)) yield* page;
+    for await (const page of this.#backend.listPages(this.resolve(path), options)) yield* page;
   }
 
   /** What matches a pattern in Hadoop's syntax. */
@@ -67,41 +67,40 @@ export class NamespaceOperations {
     pattern: string,
     options: Abortable & { withFileTypes?: boolean } = {},
   ): AsyncGenerator<string | Stats> {
-    for await (const entry of glob(this.#client, pattern, options))
+    for await (const entry of glob(this.#backend, pattern, options))
       yield options.withFileTypes ? entry : entry.path;
   }
 
   async mkdir(path: string, options: entries.MkdirOptions | Mode = {}): Promise<void> {
-    return entries.mkdir(this.#client, this.resolve(path), optionsOrMode(options));
+    return this.#backend.mkdir(this.resolve(path), optionsOrMode(options));
   }
 
   async rename(from: string, to: string, options: entries.RenameOptions = {}): Promise<void> {
-    return entries.rename(this.#client, this.resolve(from), this.resolve(to), options);
+    return this.#backend.rename(this.resolve(from), this.resolve(to), options);
   }
 
   /** Deletes for good, even where the trash is on. */
   async rm(path: string, options: entries.RmOptions = {}): Promise<void> {
-    return entries.rm(this.#client, this.resolve(path), options);
+    return this.#backend.rm(this.resolve(path), options);
   }
 
   /** Gives the new path. Does nothing, and gives undefined, if the trash is off or the path is in it already. */
   async moveToTrash(path: string, options: Abortable = {}): Promise<string | undefined> {
-    return trash.moveToTrash(this.#client, this.resolve(path), options);
+    return this.#backend.moveToTrash(this.resolve(path), options);
   }
 
   async expungeTrash(options: trash.ExpungeOptions = {}): Promise<void> {
-    return trash.expungeTrash(this.#client, options);
+    return this.#backend.expungeTrash(options);
   }
 
   /** Removes an empty folder. */
   async rmdir(path: string, options: Abortable = {}): Promise<void> {
-    return entries.rmdir(this.#client, this.resolve(path), options);
+    return this.#backend.rmdir(this.resolve(path), options);
   }
 
   /** Moves the blocks of `sources`, which must be in the same folder, to the end of `path`. They are then gone. */
   async concat(path: string, sources: readonly string[], options: Abortable = {}): Promise<void> {
-    return entries.concat(
-      this.#client,
+    return this.#backend.concat(
       this.resolve(path),
       sources.map((source) => this.resolve(source)),
       options,
@@ -110,11 +109,11 @@ export class NamespaceOperations {
 
   /** `mode` adds up `R_OK`, `W_OK` and `X_OK` of `fs.constants`. With none, the path need only exist. */
   async access(path: string, mode = 0, options: Abortable = {}): Promise<void> {
-    return attributes.access(this.#client, this.resolve(path), mode, options);
+    return this.#backend.access(this.resolve(path), mode, options);
   }
 
   async chmod(path: string, mode: Mode, options: Abortable = {}): Promise<void> {
-    return attributes.chmod(this.#client, this.resolve(path), mode, options);
+    return this.#backend.chmod(this.resolve(path), mode, options);
   }
 
   /** HDFS knows names, not numbers. Undefined leaves one as it is. */
@@ -124,7 +123,7 @@ export class NamespaceOperations {
     group?: string,
     options: Abortable = {},
   ): Promise<void> {
-    return attributes.chown(this.#client, this.resolve(path), owner, group, options);
+    return this.#backend.chown(this.resolve(path), owner, group, options);
   }
 
   async utimes(
@@ -133,38 +132,38 @@ export class NamespaceOperations {
     mtime: attributes.Time,
     options: Abortable = {},
   ): Promise<void> {
-    return attributes.utimes(this.#client, this.resolve(path), atime, mtime, options);
+    return this.#backend.utimes(this.resolve(path), atime, mtime, options);
   }
 
   /** The NameNode adds or drops replicas afterwards, in its own time. */
   async setReplication(path: string, replication: number, options: Abortable = {}): Promise<void> {
-    return attributes.setReplication(this.#client, this.resolve(path), replication, options);
+    return this.#backend.setReplication(this.resolve(path), replication, options);
   }
 
   async statfs(path = "/", options: Abortable = {}): Promise<usage.StatsFs> {
-    return usage.statfs(this.#client, this.resolve(path), options);
+    return this.#backend.statfs(this.resolve(path), options);
   }
 
   async contentSummary(path: string, options: Abortable = {}): Promise<usage.ContentSummary> {
-    return usage.contentSummary(this.#client, this.resolve(path), options);
+    return this.#backend.contentSummary(this.resolve(path), options);
   }
 
   async quotaUsage(path: string, options: Abortable = {}): Promise<usage.QuotaUsage> {
-    return usage.quotaUsage(this.#client, this.resolve(path), options);
+    return this.#backend.quotaUsage(this.resolve(path), options);
   }
 
   async setQuota(path: string, quota: usage.Quota, options: Abortable = {}): Promise<void> {
-    return usage.setQuota(this.#client, this.resolve(path), quota, options);
+    return this.#backend.setQuota(this.resolve(path), quota, options);
   }
 
   /** Every entry, the three that the mode holds among them. */
   async getAcl(path: string, options: Abortable = {}): Promise<acl.AclEntry[]> {
-    return acl.getAcl(this.#client, this.resolve(path), options);
+    return this.#backend.getAcl(this.resolve(path), options);
   }
 
   /** Replaces the entries of each scope that `list` has any of. */
   async setAcl(path: string, list: readonly acl.AclEntry[], options: Abortable = {}): Promise<void> {
-    return acl.changeAcl(this.#client, "setAcl", this.resolve(path), list, options);
+    return this.#backend.setAcl(this.resolve(path), list, options);
   }
 
   async modifyAclEntries(
@@ -172,7 +171,7 @@ export class NamespaceOperations {
     list: readonly acl.AclEntry[],
     options: Abortable = {},
   ): Promise<void> {
-    return acl.changeAcl(this.#client, "modifyAclEntries", this.resolve(path), list, options);
+    return this.#backend.modifyAclEntries(this.resolve(path), list, options);
   }
 
   async removeAclEntries(
@@ -181,28 +180,28 @@ export class NamespaceOperations {
     options: Abortable = {},
   ): Promise<void> {
     const named = list.map((entry) => ({ ...entry, permissions: 0 }));
-    return acl.changeAcl(this.#client, "removeAclEntries", this.resolve(path), named, options);
+    return this.#backend.removeAclEntries(this.resolve(path), named, options);
   }
 
   async removeDefaultAcl(path: string, options: Abortable = {}): Promise<void> {
-    return acl.removeAcl(this.#client, "removeDefaultAcl", this.resolve(path), options);
+    return this.#backend.removeDefaultAcl(this.resolve(path), options);
   }
 
   /** Leaves only what the mode says. */
   async removeAcl(path: string, options: Abortable = {}): Promise<void> {
-    return acl.removeAcl(this.#client, "removeAcl", this.resolve(path), options);
+    return this.#backend.removeAcl(this.resolve(path), options);
   }
 
   async getXattr(path: string, name: string, options: Abortable = {}): Promise<Buffer> {
-    return xattrs.getXattr(this.#client, this.resolve(path), name, options);
+    return this.#backend.getXattr(this.resolve(path), name, options);
   }
 
   async getXattrs(path: string, options: Abortable = {}): Promise<Map<string, Buffer>> {
-    return xattrs.getXattrs(this.#client, this.resolve(path), options);
+    return this.#backend.getXattrs(this.resolve(path), options);
   }
 
   async listXattrs(path: string, options: Abortable = {}): Promise<string[]> {
-    return xattrs.listXattrs(this.#client, this.resolve(path), options);
+    return this.#backend.listXattrs(this.resolve(path), options);
   }
 
   async setXattr(
@@ -211,31 +210,31 @@ export class NamespaceOperations {
     value: Uint8Array | string,
     options: xattrs.SetXattrOptions = {},
   ): Promise<void> {
-    return xattrs.setXattr(this.#client, this.resolve(path), name, value, options);
+    return this.#backend.setXattr(this.resolve(path), name, value, options);
   }
 
   async removeXattr(path: string, name: string, options: Abortable = {}): Promise<void> {
-    return xattrs.removeXattr(this.#client, this.resolve(path), name, options);
+    return this.#backend.removeXattr(this.resolve(path), name, options);
   }
 
   async allowSnapshot(path: string, options: Abortable = {}): Promise<void> {
-    return snapshots.permitSnapshots(this.#client, "allowSnapshot", this.resolve(path), options);
+    return this.#backend.allowSnapshot(this.resolve(path), options);
   }
 
   async disallowSnapshot(path: string, options: Abortable = {}): Promise<void> {
-    return snapshots.permitSnapshots(this.#client, "disallowSnapshot", this.resolve(path), options);
+    return this.#backend.disallowSnapshot(this.resolve(path), options);
   }
 
   /** Gives the snapshot's path. With no name, the NameNode makes one of the time. */
   async createSnapshot(path: string, name?: string, options: Abortable = {}): Promise<string> {
-    return snapshots.createSnapshot(this.#client, this.resolve(path), name, options);
+    return this.#backend.createSnapshot(this.resolve(path), name, options);
   }
 
   async renameSnapshot(path: string, from: string, to: string, options: Abortable = {}): Promise<void> {
-    return snapshots.renameSnapshot(this.#client, this.resolve(path), from, to, options);
+    return this.#backend.renameSnapshot(this.resolve(path), from, to, options);
   }
 
   async deleteSnapshot(path: string, name: string, options: Abortable = {}): Promise<void> {
-    return snapshots.deleteSnapshot(this.#client, this.resolve(path), name, options);
+    return this.#backend.deleteSnapshot(this.resolve(path), name, options);
   }
 }

@@ -1,8 +1,7 @@
 import { Readable } from "node:stream";
 import type { Abortable } from "../../base/deadline.ts";
 import { HdfsError, type Operation } from "../errors.ts";
-import { type BlockMap, endOf } from "./block-map.ts";
-import type { BlockReader } from "./block-reader.ts";
+import type { ByteSource } from "./byte-source.ts";
 
 export interface ReadRange extends Abortable {
   start?: number | undefined;
@@ -32,19 +31,17 @@ export class FileReader {
   readonly path: string;
   /** Unlike the size from `stat`, this counts all the flushed bytes of a file that is being written. */
   readonly size: number;
-  readonly #blockReader: BlockReader;
-  readonly #blocks: BlockMap;
+  readonly #source: ByteSource;
   readonly #operation: Operation;
   #position = 0;
   #ahead: { start: number; bytes: Buffer } | undefined;
   #isClosed = false;
 
   /** @internal */
-  constructor(path: string, blocks: BlockMap, blockReader: BlockReader) {
+  constructor(path: string, source: ByteSource) {
     this.path = path;
-    this.size = blocks.size;
-    this.#blockReader = blockReader;
-    this.#blocks = blocks;
+    this.size = source.size;
+    this.#source = source;
     this.#operation = { syscall: "read", path };
   }
 
@@ -115,14 +112,9 @@ export class FileReader {
     if (!Number.isSafeInteger(start) || start < 0 || !Number.isSafeInteger(end)) {
       throw new HdfsError("EINVAL", this.#operation, `${start} to ${last} is not a range of bytes`);
     }
-    for await (const block of this.#blocks.blocks(start, end, { signal })) {
-      const range = {
-        start: Math.max(0, start - block.offset),
-        end: Math.min(end, endOf(block)) - block.offset,
-      };
-      for await (const pieces of this.#blockReader.read(block, { ...range, verify, reuse, signal })) {
-        for (const piece of pieces) yield piece;
-      }
+    if (start >= end) return;
+    for await (const pieces of this.#source.read({ start, end, verify, reuse, signal })) {
+      for (const piece of pieces) yield piece;
     }
   }
 

@@ -1,11 +1,27 @@
 import type { Abortable } from "../../base/deadline.ts";
 import type { DfsClient } from "../client.ts";
-import { BlockMap } from "./block-map.ts";
-import { FileReader } from "./file-reader.ts";
+import { BlockMap, endOf } from "./block-map.ts";
+import type { BlockReader } from "./block-reader.ts";
+import type { ByteSource } from "./byte-source.ts";
 import { ReplicatedBlockReader } from "./replicated-reader.ts";
 
 /** Locates a file's blocks, and gives the file the block reader for its layout. */
-export async function openReader(client: DfsClient, path: string, options: Abortable): Promise<FileReader> {
+export async function openSource(client: DfsClient, path: string, options: Abortable): Promise<ByteSource> {
   const blocks = await BlockMap.open(client, path, options);
-  return new FileReader(path, blocks, new ReplicatedBlockReader(client, path, blocks));
+  return blockSource(blocks, new ReplicatedBlockReader(client, path, blocks));
+}
+
+function blockSource(blocks: BlockMap, reader: BlockReader): ByteSource {
+  return {
+    size: blocks.size,
+    async *read({ start, end, ...options }) {
+      for await (const block of blocks.blocks(start, end, options)) {
+        yield* reader.read(block, {
+          ...options,
+          start: Math.max(0, start - block.offset),
+          end: Math.min(end, endOf(block)) - block.offset,
+        });
+      }
+    },
+  };
 }

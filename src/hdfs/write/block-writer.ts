@@ -3,7 +3,7 @@ import type { FileBlocks } from "./file-blocks.ts";
 
 /**
  * Stores one open file's bytes in blocks. It alone knows how they are laid out on the DataNodes. The lease, the
- * order of calls and the closing of the file are left to `FileWriter`.
+ * order of calls and the closing of the file are left to `DfsFileWriter`.
  */
 export interface BlockWriter {
   /** How much of the file the DataNodes have acknowledged. */

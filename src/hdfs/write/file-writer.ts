@@ -1,141 +1,31 @@
-import { type Abortable, untilAborted } from "../../base/deadline.ts";
-import type { DfsClient } from "../client.ts";
-import { HdfsError, toHdfsError } from "../errors.ts";
-import type { BlockWriter, BlockWriterFactory } from "./block-writer.ts";
-import { toBytes } from "./data.ts";
-import { FileBlocks, type OpenedFile } from "./file-blocks.ts";
-import { PipelineError } from "./pipeline.ts";
+import type { Abortable } from "../../base/deadline.ts";
 
 /**
  * A file that is open for writing. Calls take effect in the order in which they are made, so a flush can be
  * awaited while later writes go on. Once the file has failed, every call rejects with the reason.
  */
-export class FileWriter {
+export interface FileWriter extends AsyncDisposable {
   readonly path: string;
   /** The file's inode number, as `stat` gives it. */
   readonly ino: number;
   /** How many replicas the file is meant to have. */
   readonly replication: number;
-  readonly #firstLength: number;
-  readonly #life = new AbortController();
-  readonly #blocks: FileBlocks;
-  readonly #blockWriter: BlockWriter;
-  #bytesWritten = 0;
-  #closed: Promise<void> | undefined;
-  #isComplete = false;
-  /** Whether the caller knows that the file is at an end, having ended it or been given the error. */
-  #isEndKnown = false;
-
-  /** @internal */
-  constructor(client: DfsClient, file: OpenedFile, createBlockWriter: BlockWriterFactory) {
-    this.path = file.path;
-    this.ino = file.fileId ?? 0;
-    this.replication = file.replication;
-    this.#firstLength = file.length;
-    this.#blocks = new FileBlocks(client, file, this.#life.signal);
-    this.#blockWriter = createBlockWriter(this.#blocks, this.#life);
-    client.leases.add(this, file.holder);
-    this.#life.signal.addEventListener("abort", () => {
-      client.leases.remove(this);
-      if (!this.#isComplete) client.leases.retire(file.holder);
-    });
-  }
-
   /** All that `write` has been given, stored or not. */
-  get bytesWritten(): number {
-    return this.#bytesWritten;
-  }
-
+  readonly bytesWritten: number;
   /** The length that the file will have once all is stored. After an append, that is more than `bytesWritten`. */
-  get size(): number {
-    return this.#firstLength + this.#bytesWritten;
-  }
-
+  readonly size: number;
   /** How much of the file every DataNode of its pipeline has stored. This still holds after a failure. */
-  get acknowledgedLength(): number {
-    return this.#blockWriter.acknowledgedLength;
-  }
-
+  readonly acknowledgedLength: number;
   /** How many DataNodes the latest pipeline has. Undefined until the first bytes have gone out. */
-  get replicas(): number | undefined {
-    return this.#blockWriter.replicas;
-  }
-
+  readonly replicas: number | undefined;
   /** Copies `data` at once, then waits until there is room for more. An abort ends the wait, not the write. */
-  write(data: Uint8Array | string, options: Abortable = {}): Promise<void> {
-    return this.#whileOpen("write", options, () => {
-      const operation = { syscall: "write", path: this.path };
-      // As node:fs's offset or position, a number would be ignored without a word.
-      if (typeof options !== "object")
-        throw new HdfsError("EINVAL", operation, "Give only the bytes to write");
-      const bytes = toBytes(data, operation);
-      this.#blockWriter.write(bytes);
-      this.#bytesWritten += bytes.length;
-      return this.#blockWriter.hasRoom(options);
-    });
-  }
-
+  write(data: Uint8Array | string, options?: Abortable): Promise<void>;
   /** Resolves once every DataNode has all that was written before the call, and new readers can see it. */
-  hflush(options: Abortable = {}): Promise<void> {
-    return this.#whileOpen("hflush", options, () => this.#flush(false, options));
-  }
-
+  hflush(options?: Abortable): Promise<void>;
   /** As `hflush`, and the DataNodes have synced the block to their disks. */
-  hsync(options: Abortable = {}): Promise<void> {
-    return this.#whileOpen("hsync", options, () => this.#flush(true, options));
-  }
-
+  hsync(options?: Abortable): Promise<void>;
   /** Resolves once all is stored and the NameNode has closed the file. An abort abandons the file. */
-  async close({ signal }: Abortable = {}): Promise<void> {
-    this.#closed ??= this.#whileOpen("close", {}, () => this.#finish());
-    try {
-      await untilAborted(this.#closed, signal);
-    } finally {
-      this.abandon();
-    }
-  }
-
+  close(options?: Abortable): Promise<void>;
   /** Stops at once. What was flushed is kept, and the file stays open until its lease runs out or is recovered. */
-  abandon(): void {
-    this.#isEndKnown = true;
-    if (this.#life.signal.aborted) return;
-    this.#life.abort(new HdfsError("EBADF", { syscall: "write", path: this.path }, "The file was abandoned"));
-  }
-
-  async [Symbol.asyncDispose](): Promise<void> {
-    if (!this.#isEndKnown) await this.close();
-  }
-
-  async #flush(sync: boolean, options: Abortable): Promise<void> {
-    const { size } = this;
-    await this.#blockWriter.flush(sync, options);
-    const persisted = this.#blocks.persist(size - this.#blockWriter.blockOffset).catch((error: unknown) => {
-      // Closing has made the blocks durable too, and the NameNode no longer knows the file as open.
-      if (this.#closed) return this.#closed;
-      this.#life.abort(error);
-      throw error;
-    });
-    await untilAborted(persisted, options.signal);
-  }
-
-  async #finish(): Promise<void> {
-    await this.#blockWriter.end();
-    await this.#blocks.complete();
-    this.#isComplete = true;
-  }
-
-  async #whileOpen(syscall: string, { signal }: Abortable, work: () => Promise<void>): Promise<void> {
-    try {
-      signal?.throwIfAborted();
-      if (this.#closed) throw new HdfsError("EBADF", { syscall, path: this.path });
-      this.#life.signal.throwIfAborted();
-      await work();
-    } catch (error) {
-      this.#isEndKnown ||= this.#life.signal.aborted && !signal?.aborted;
-      const operation = { syscall, path: this.path };
-      throw error instanceof PipelineError
-        ? new HdfsError("EIO", operation, error.message, error)
-        : toHdfsError(error, operation);
-    }
-  }
+  abandon(): void;
 }

@@ -5,8 +5,9 @@ import type { DfsClient } from "../client.ts";
 import { during, HdfsError, refuseUnsupportedLayout } from "../errors.ts";
 import { CreateFlag } from "../flags.ts";
 import { type Mode, parseMode } from "../mode.ts";
+import { DfsFileWriter } from "./dfs-file-writer.ts";
 import type { OpenedFile } from "./file-blocks.ts";
-import { FileWriter } from "./file-writer.ts";
+import type { FileWriter } from "./file-writer.ts";
 import { ReplicatedBlockWriter } from "./replicated-writer.ts";
 
 /** `w` replaces a file that is there, `wx` refuses to, and `a` adds to it. All three make one that is missing. */
@@ -35,12 +36,10 @@ const MOST_REPLICAS = 32_767;
 export async function openWriter(
   client: DfsClient,
   path: string,
-  flag: string,
+  flag: WriteFlag,
   options: CreateOptions,
 ): Promise<FileWriter> {
-  if (flag === "w" || flag === "wx") return create(client, path, flag === "w", options);
-  if (flag === "a") return appendOrCreate(client, path, options);
-  throw new HdfsError("EINVAL", { syscall: "open", path }, `HDFS has no flag ${flag}. Use r, w, wx or a`);
+  return flag === "a" ? appendOrCreate(client, path, options) : create(client, path, flag === "w", options);
 }
 
 async function create(
@@ -129,7 +128,7 @@ async function underLease(
   const { holder } = client.leases;
   try {
     const file = await open(holder);
-    return new FileWriter(
+    return new DfsFileWriter(
       client,
       file,
       (blocks, life) => new ReplicatedBlockWriter(client, { file, blocks, life, syncBlocks }),

@@ -1,8 +1,7 @@
 import type { Abortable } from "../../base/deadline.ts";
-import type { DfsClient } from "../client.ts";
 import { toBytes } from "./data.ts";
 import type { FileWriter } from "./file-writer.ts";
-import { type CreateOptions, openWriter, type WriteFlag } from "./open.ts";
+import type { CreateOptions, WriteFlag } from "./open.ts";
 
 type Piece = Uint8Array | string;
 export type FileData = Piece | Iterable<Piece> | AsyncIterable<Piece>;
@@ -18,7 +17,7 @@ export const SLICE_BYTES: number = 1024 * 1024;
 
 /** Writes `data` and closes the file. If either side fails, the file is abandoned. */
 export async function writeFile(
-  client: DfsClient,
+  fs: { open(path: string, flag: WriteFlag, options: CreateOptions): Promise<FileWriter> },
   path: string,
   defaultFlag: WriteFlag,
   data: FileData,
@@ -28,7 +27,7 @@ export async function writeFile(
   const encode = (piece: unknown): Uint8Array => toBytes(piece, { syscall: "write", path }, options.encoding);
   // A single value is checked before the open, which replaces the file.
   const pieces = isSequence(data) ? data : [encode(data)];
-  const file = await openWriter(client, path, options.flag ?? defaultFlag, options);
+  const file = await fs.open(path, options.flag ?? defaultFlag, options);
   try {
     for await (const piece of pieces) await writeInSlices(file, encode(piece), options);
     await file.close(options);

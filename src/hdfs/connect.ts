@@ -1,0 +1,52 @@
+import { untilAborted } from "../base/deadline.ts";
+import { HowdahError } from "../base/errors.ts";
+import type { Backend } from "./backend.ts";
+import { DfsClient } from "./client.ts";
+import type { Configuration } from "./conf/configuration.ts";
+import { loadConfiguration } from "./conf/load.ts";
+import { readSettings } from "./conf/settings.ts";
+import type { ConnectOptions } from "./connect-options.ts";
+import { dfsBackend } from "./dfs-backend.ts";
+import { FileSystem } from "./file-system.ts";
+import { Namenodes } from "./ha/namenodes.ts";
+import { type FsAddress, fsAddressOf } from "./paths.ts";
+
+type OpenBackend = (conf: Configuration, address: FsAddress, options: ConnectOptions) => Promise<Backend>;
+
+/** By scheme. Every kind but the first is loaded only when it is asked for. */
+const BACKENDS = new Map<string, OpenBackend>([["hdfs", openDfs]]);
+
+/** Reads Hadoop's configuration and gives the file system at `uri`, or at `fs.defaultFS`. The first call dials. */
+export async function connect(uri?: string, options: ConnectOptions = {}): Promise<FileSystem> {
+  options.signal?.throwIfAborted();
+  // A file system that comes too late has dialed nothing, and so needs no closing.
+  return untilAborted(findFileSystem(uri, options), options.signal);
+}
+
+async function findFileSystem(uri: string | undefined, options: ConnectOptions): Promise<FileSystem> {
+  const conf = await loadConfiguration(options);
+  return new FileSystem(await openBackend(conf, fsAddressOf(uri, conf.get("fs.defaultFS")), options));
+}
+
+async function openBackend(
+  conf: Configuration,
+  address: FsAddress,
+  options: ConnectOptions,
+): Promise<Backend> {
+  const open = BACKENDS.get(address.scheme);
+  if (open) return open(conf, address, options);
+  const known = [...BACKENDS.keys()].map((scheme) => `${scheme}://`).join(", ");
+  throw new HowdahError(
+    "ENOTSUP",
+    `${address.scheme}:// is a kind of file system that is not supported. Give an address with one of ${known}.`,
+  );
+}
+
+async function openDfs(
+  conf: Configuration,
+  { authority }: FsAddress,
+  options: ConnectOptions,
+): Promise<Backend> {
+  const namenodes = await Namenodes.find(conf, authority, options);
+  return dfsBackend(new DfsClient(namenodes, readSettings(conf, options.callerTimeoutMs)));
+}
