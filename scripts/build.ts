@@ -1,12 +1,12 @@
-/** Generates the protobuf codecs and the CRC kernel, then bundles each entry point into `dist/`. */
+/** Generates the protobuf codecs and the WebAssembly kernels, then bundles each entry point into `dist/`. */
 import { rm } from "node:fs/promises";
 import { type BuildOptions, build } from "esbuild";
 import { buildCommands } from "./build-commands.ts";
 import { buildKafkaLibrary } from "./build-kafka-library.ts";
-import { generateCrcKernel } from "./generate-crc-kernel.ts";
+import { generateKernels } from "./generate-kernels.ts";
 import { generateProtobuf } from "./generate-protobuf.ts";
 
-await generateCrcKernel();
+await generateKernels();
 generateProtobuf("src");
 
 const common: BuildOptions = {

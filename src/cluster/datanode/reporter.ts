@@ -61,6 +61,7 @@ export class NameNodeReporter {
       corrupt: true,
       blockToken: NO_TOKEN,
       isCached: [false],
+      blockTokens: [],
       storageTypes: ["DISK" as const],
       storageIDs: [storage.storageUuid],
     };

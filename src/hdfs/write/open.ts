@@ -18,6 +18,8 @@ export interface CreateOptions extends Abortable {
   mode?: Mode | undefined;
   /** Default: `dfs.replication`. */
   replication?: number | undefined;
+  /** Makes a replicated file, even in an erasure-coded folder. Only such a file can be flushed or truncated. */
+  replicated?: boolean | undefined;
   /** Default: `dfs.blocksize`. */
   blockSize?: number | undefined;
   /** Makes the folders above the file if they are missing. */

@@ -23,6 +23,7 @@ export function blockOn(b: ExtendedBlock, offset: number, nodes: readonly KnownD
     corrupt: false,
     blockToken: NO_TOKEN,
     isCached: nodes.map(() => false),
+    blockTokens: [],
     storageTypes: nodes.map(() => "DISK"),
     storageIDs: nodes.map((node) => node.storageId),
   };
