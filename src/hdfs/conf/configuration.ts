@@ -32,10 +32,17 @@ export function invalidSetting(key: string, value: unknown, advice: string): How
 
 /** Hadoop's settings. A value that cannot be read is an error, where Java may silently take the default. */
 export class Configuration {
+  /** Where the site files are, and so the other files that they name. */
+  readonly folder: string | undefined;
   readonly #values: ReadonlyMap<string, string>;
   readonly #env: NodeJS.ProcessEnv;
 
-  constructor(entries: Iterable<readonly [string, string]>, env: NodeJS.ProcessEnv = process.env) {
+  constructor(
+    entries: Iterable<readonly [string, string]>,
+    env: NodeJS.ProcessEnv = process.env,
+    folder?: string,
+  ) {
+    this.folder = folder;
     this.#values = new Map(Array.from(entries, ([key, value]) => [currentKey(key), value]));
     this.#env = env;
   }

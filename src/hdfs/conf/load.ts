@@ -41,7 +41,14 @@ export async function loadConfiguration(
   }
   for (const file of confFiles) await files.read(file);
   const overrides = Object.entries(conf).map(([key, value]) => [key, String(value)] as const);
-  return new Configuration([...files.values, ...overrides], env);
+  return new Configuration([...files.values, ...overrides], env, folder);
+}
+
+/** A file in the site files' format that is read by itself, such as `ssl-client.xml`. */
+export async function loadSiteFile(file: string): Promise<Configuration> {
+  const files = new SiteFiles();
+  await files.read(file);
+  return new Configuration(files.values);
 }
 
 /** Gathers properties from one file after another. The last value wins, unless an earlier one was final. */
