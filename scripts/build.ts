@@ -31,6 +31,11 @@ await build({
 
 // A worker shares no module with its parent, and one file loads sooner than thirty.
 await build({ ...common, entryPoints: ["src/cluster/worker.ts"], outfile: "dist/cluster/worker.js" });
+await build({
+  ...common,
+  entryPoints: { bzip2: "src/formats/codecs/bzip2-worker.ts" },
+  outdir: "dist/workers",
+});
 
 await buildKafkaLibrary(common);
 await buildCommands(common);

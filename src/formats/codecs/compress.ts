@@ -55,7 +55,14 @@ export const codecs = {
   },
   default: { className: `${PACKAGE}.DefaultCodec`, extension: ".deflate", compress: zlibStream },
   deflate: { className: `${PACKAGE}.DeflateCodec`, extension: ".deflate", compress: zlibStream },
-  snappy: { className: `${PACKAGE}.SnappyCodec`, extension: ".snappy", compress: snappyBlocks },
+  snappy: { className: `${PACKAGE}.SnappyCodec`, extension: ".snappy", compress: inBlocks(rawSnappy) },
+  lz4: { className: `${PACKAGE}.Lz4Codec`, extension: ".lz4", compress: inBlocks(rawLz4) },
+  zstd: { className: `${PACKAGE}.ZStandardCodec`, extension: ".zst", compress: zstdFrame },
+  bzip2: {
+    className: `${PACKAGE}.BZip2Codec`,
+    extension: ".bz2",
+    compress: async (bytes) => (await import("./bzip2-streams.ts")).bzip2Streams(bytes),
+  },
 } as const satisfies Record<string, CompressionCodec>;
 
 /** Snappy's bare format, with no framing. */
@@ -64,19 +71,35 @@ export async function rawSnappy(bytes: Buffer): Promise<Buffer> {
   return bytes.length <= SMALL_BYTES ? snappy.compressSync(bytes) : snappy.compress(bytes);
 }
 
+async function rawLz4(bytes: Buffer): Promise<Buffer> {
+  const lz4 = await import("lz4-napi");
+  // The library puts the plain length before the block.
+  return (bytes.length <= SMALL_BYTES ? lz4.compressSync(bytes) : await lz4.compress(bytes)).subarray(4);
+}
+
+/** On logs this level is the fastest, and about as small as zstd's usual one. */
+const ZSTD_LEVEL = 1;
+
+export async function zstdFrame(bytes: Buffer): Promise<Buffer> {
+  const { Encoder } = (await import("@toondepauw/node-zstd")).default;
+  return new Encoder(ZSTD_LEVEL).encode(bytes);
+}
+
 /** Hadoop reads a block into 256 KiB, which must hold it compressed too, even if that made it grow. */
-const SNAPPY_BLOCK_BYTES = 192 * 1024;
+const BLOCK_BYTES = 192 * 1024;
 
 /** Each block is its plain length, its compressed length (32 bits each) and the compressed bytes. */
-async function snappyBlocks(bytes: Buffer): Promise<Buffer> {
-  const parts: Buffer[] = [];
-  for (let start = 0; start < bytes.length; start += SNAPPY_BLOCK_BYTES) {
-    const plain = bytes.subarray(start, start + SNAPPY_BLOCK_BYTES);
-    const compressed = await rawSnappy(plain);
-    const lengths = Buffer.allocUnsafe(8);
-    lengths.writeUInt32BE(plain.length, 0);
-    lengths.writeUInt32BE(compressed.length, 4);
-    parts.push(lengths, compressed);
-  }
-  return Buffer.concat(parts);
+function inBlocks(compress: CompressionCodec["compress"]): CompressionCodec["compress"] {
+  return async (bytes) => {
+    const parts: Buffer[] = [];
+    for (let start = 0; start < bytes.length; start += BLOCK_BYTES) {
+      const plain = bytes.subarray(start, start + BLOCK_BYTES);
+      const compressed = await compress(plain);
+      const lengths = Buffer.allocUnsafe(8);
+      lengths.writeUInt32BE(plain.length, 0);
+      lengths.writeUInt32BE(compressed.length, 4);
+      parts.push(lengths, compressed);
+    }
+    return Buffer.concat(parts);
+  };
 }

@@ -2,7 +2,7 @@
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { messageOf } from "../../../base/errors.ts";
-import { rawSnappy as packSnappy, ZLIB_OPTIONS } from "../../../formats/codecs/compress.ts";
+import { rawSnappy as packSnappy, ZLIB_OPTIONS, zstdFrame } from "../../../formats/codecs/compress.ts";
 import { rawLz4, rawSnappy } from "../../../formats/codecs/decompress.ts";
 import { zstd } from "../../../formats/codecs/zstd.ts";
 import { type Chunks, Cursor, Input } from "../../../formats/input.ts";
@@ -18,8 +18,7 @@ export async function compress(codec: Exclude<KafkaCodec, "none">, plain: Buffer
   if (codec === "gzip") return promisify(gzip)(plain, ZLIB_OPTIONS);
   if (codec === "snappy") return packSnappy(plain);
   if (codec === "lz4") return (await import("lz4-napi")).compressFrameSync(plain);
-  const { Zstd } = await import("@hpcc-js/wasm-zstd");
-  return (await Zstd.load()).compress(plain);
+  return zstdFrame(plain);
 }
 
 export async function decompress(codecNumber: number, bytes: Buffer): Promise<Buffer> {
