@@ -10,6 +10,7 @@ import type { Configuration } from "./conf/configuration.ts";
 import type { Mode } from "./mode.ts";
 import type { AclEntry } from "./namespace/acl.ts";
 import type { Time } from "./namespace/attributes.ts";
+import type { ListedPolicy } from "./namespace/erasure-coding.ts";
 import type { Names } from "./namespace/names.ts";
 import type { ExpungeOptions } from "./namespace/trash.ts";
 import type { ContentSummary, Quota, QuotaUsage, StatsFs } from "./namespace/usage.ts";
@@ -21,6 +22,7 @@ import type { ReadRange } from "./read/file-reader.ts";
 import type { DelegationTokenOptions } from "./security/delegation.ts";
 import type { Token } from "./security/token-file.ts";
 import type { Stats } from "./stats.ts";
+import type { ErasureCodingPolicy } from "./striped/policy.ts";
 import type { FileWriter } from "./write/file-writer.ts";
 import type { CreateOptions, WriteFlag } from "./write/open.ts";
 import type { TruncateOptions } from "./write/truncate.ts";
@@ -77,6 +79,14 @@ export interface Backend extends Names {
   listXattrs(path: string, options: Abortable): Promise<string[]>;
   setXattr(path: string, name: string, value: Uint8Array | string, options: SetXattrOptions): Promise<void>;
   removeXattr(path: string, name: string, options: Abortable): Promise<void>;
+
+  getErasureCodingPolicy(path: string, options: Abortable): Promise<ErasureCodingPolicy | undefined>;
+  setErasureCodingPolicy(path: string, name: string | undefined, options: Abortable): Promise<void>;
+  unsetErasureCodingPolicy(path: string, options: Abortable): Promise<void>;
+  /** These three are about the whole cluster that `path` is on. */
+  listErasureCodingPolicies(path: string, options: Abortable): Promise<ListedPolicy[]>;
+  enableErasureCodingPolicy(path: string, name: string, options: Abortable): Promise<void>;
+  disableErasureCodingPolicy(path: string, name: string, options: Abortable): Promise<void>;
 
   allowSnapshot(path: string, options: Abortable): Promise<void>;
   disallowSnapshot(path: string, options: Abortable): Promise<void>;

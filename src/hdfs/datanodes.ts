@@ -97,6 +97,10 @@ export class Datanodes {
     this.#suspectedUntil.set(nameOf(node), Date.now() + SUSPICION_MS);
   }
 
+  isSuspect(node: DatanodeInfo): boolean {
+    return this.health.isAvoided(node) || Date.now() < (this.#suspectedUntil.get(nameOf(node)) ?? 0);
+  }
+
   /** The NameNode lists a dead node for ten minutes, and each read that tried it first would wait for it. */
   soundFirst(nodes: readonly DatanodeInfo[]): DatanodeInfo[] {
     const now = Date.now();

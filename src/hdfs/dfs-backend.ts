@@ -3,6 +3,7 @@ import type { DfsClient } from "./client.ts";
 import * as acl from "./namespace/acl.ts";
 import * as attributes from "./namespace/attributes.ts";
 import * as entries from "./namespace/entries.ts";
+import * as erasureCoding from "./namespace/erasure-coding.ts";
 import * as snapshots from "./namespace/snapshots.ts";
 import * as trash from "./namespace/trash.ts";
 import { trashSiteOf } from "./namespace/trash-site.ts";
@@ -71,6 +72,13 @@ export function dfsBackend(client: DfsClient): Backend {
     listXattrs: xattrs.listXattrs.bind(null, client),
     setXattr: xattrs.setXattr.bind(null, client),
     removeXattr: xattrs.removeXattr.bind(null, client),
+
+    getErasureCodingPolicy: erasureCoding.getPolicy.bind(null, client),
+    setErasureCodingPolicy: erasureCoding.setPolicy.bind(null, client),
+    unsetErasureCodingPolicy: erasureCoding.unsetPolicy.bind(null, client),
+    listErasureCodingPolicies: erasureCoding.listPolicies.bind(null, client),
+    enableErasureCodingPolicy: erasureCoding.switchPolicy.bind(null, client, "enableErasureCodingPolicy"),
+    disableErasureCodingPolicy: erasureCoding.switchPolicy.bind(null, client, "disableErasureCodingPolicy"),
 
     allowSnapshot: snapshots.permitSnapshots.bind(null, client, "allowSnapshot"),
     disallowSnapshot: snapshots.permitSnapshots.bind(null, client, "disallowSnapshot"),

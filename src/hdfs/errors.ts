@@ -71,7 +71,12 @@ const CODES: [code: HdfsErrorCode, className: RegExp, message?: RegExp][] = [
   ["EEXIST", /\.SnapshotException$/, /already a snapshot with the same name|already exists/],
   ["ENOENT", /\.SnapshotException$/, /does not exist/],
   ["ENOTSUP", /\.(Acl|IO)Exception$/, /Support for \w+ has been disabled/],
-  ["EINVAL", /\.(Acl|Snapshot)Exception$/],
+  ["EINVAL", /\.(Acl|Snapshot|NoECPolicySet)Exception$/],
+  [
+    "ENOTDIR",
+    /\.IOException$/,
+    /^Cannot (set|unset) an erasure coding policy on a file|^Attempt to set an erasure coding policy for a file/,
+  ],
   ["ENOTDIR", /\.PathIsNotDirectoryException$/],
   ["ENOENT", /\.FileNotFoundException$/],
   ["EEXIST", /\.FileAlreadyExistsException$/],
@@ -89,11 +94,7 @@ const CODES: [code: HdfsErrorCode, className: RegExp, message?: RegExp][] = [
 ];
 
 /** Taken for plain replicas, the blocks of these files would give, or get, the wrong bytes. */
-export function refuseUnsupportedLayout(
-  file: { ecPolicy?: unknown; fileEncryptionInfo?: unknown },
-  operation: Operation,
-): void {
-  if (file.ecPolicy) throw new HdfsError("ENOTSUP", operation, "Erasure-coded files are not supported");
+export function refuseUnsupportedLayout(file: { fileEncryptionInfo?: unknown }, operation: Operation): void {
   if (file.fileEncryptionInfo) throw new HdfsError("ENOTSUP", operation, NO_ENCRYPTION_ZONES);
 }
 

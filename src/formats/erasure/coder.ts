@@ -26,7 +26,7 @@ declare const WebAssembly: {
 };
 
 /** A block's id has four bits for its place in a group. */
-export const MOST_UNITS = 16;
+const MOST_UNITS = 16;
 const TABLE_BYTES = 32;
 const STEP_BYTES = 64;
 /** The slices of all units fit the processor's nearest caches. This is no power of two, or they would share sets. */

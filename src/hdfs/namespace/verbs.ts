@@ -4,9 +4,11 @@ import { HdfsError } from "../errors.ts";
 import { type Mode, optionsOrMode } from "../mode.ts";
 import { resolvePath } from "../paths.ts";
 import type { Stats } from "../stats.ts";
+import type { ErasureCodingPolicy } from "../striped/policy.ts";
 import type * as acl from "./acl.ts";
 import type * as attributes from "./attributes.ts";
 import type * as entries from "./entries.ts";
+import type { ListedPolicy } from "./erasure-coding.ts";
 import { glob } from "./glob.ts";
 import type * as trash from "./trash.ts";
 import type * as usage from "./usage.ts";
@@ -215,6 +217,38 @@ export class NamespaceOperations {
 
   async removeXattr(path: string, name: string, options: Abortable = {}): Promise<void> {
     return this.#backend.removeXattr(this.resolve(path), name, options);
+  }
+
+  /** A file's own policy, or that of a folder's new files. Undefined means replication. */
+  async getErasureCodingPolicy(
+    path: string,
+    options: Abortable = {},
+  ): Promise<ErasureCodingPolicy | undefined> {
+    return this.#backend.getErasureCodingPolicy(this.resolve(path), options);
+  }
+
+  /** For the files made in a folder from now on. `replication` is a name too. Default: the cluster's default policy. */
+  async setErasureCodingPolicy(path: string, name?: string, options: Abortable = {}): Promise<void> {
+    return this.#backend.setErasureCodingPolicy(this.resolve(path), name, options);
+  }
+
+  /** The folder then follows its parent again. */
+  async unsetErasureCodingPolicy(path: string, options: Abortable = {}): Promise<void> {
+    return this.#backend.unsetErasureCodingPolicy(this.resolve(path), options);
+  }
+
+  async listErasureCodingPolicies(options: Abortable = {}): Promise<ListedPolicy[]> {
+    return this.#backend.listErasureCodingPolicies("/", options);
+  }
+
+  /** For a superuser. */
+  async enableErasureCodingPolicy(name: string, options: Abortable = {}): Promise<void> {
+    return this.#backend.enableErasureCodingPolicy("/", name, options);
+  }
+
+  /** For a superuser. Files and folders that have the policy keep it. */
+  async disableErasureCodingPolicy(name: string, options: Abortable = {}): Promise<void> {
+    return this.#backend.disableErasureCodingPolicy("/", name, options);
   }
 
   async allowSnapshot(path: string, options: Abortable = {}): Promise<void> {

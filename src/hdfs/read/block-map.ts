@@ -4,6 +4,7 @@ import { RemoteError } from "../../ipc/errors.ts";
 import type { DfsClient } from "../client.ts";
 import { during, HdfsError, refuseUnsupportedLayout } from "../errors.ts";
 import type { LocatedBlock, LocatedBlocks } from "../proto/hdfs.gen.ts";
+import { type ErasureCodingPolicy, policyOf } from "../striped/policy.ts";
 
 const BLOCKS_PER_FETCH = 10;
 
@@ -16,6 +17,8 @@ export class BlockMap {
   /** The bytes that could be read when the file was opened, flushed ones included. */
   readonly size: number;
   readonly isBeingWritten: boolean;
+  /** Of a striped file, whose blocks here are block groups. */
+  readonly policy: ErasureCodingPolicy | undefined;
   readonly #client: DfsClient;
   readonly #path: string;
   /** With the length that it had when the file was opened. */
@@ -28,7 +31,9 @@ export class BlockMap {
       const located = await locate(client, path, 0, signal);
       const { lastBlock, isLastBlockComplete, fileLength } = located;
       // In a snapshot, the last block may have grown past the file's length.
-      if (!lastBlock || isLastBlockComplete) return new BlockMap(client, path, located, fileLength);
+      // A block group cannot be flushed, and so is read only once it is complete.
+      if (!lastBlock || isLastBlockComplete || located.ecPolicy)
+        return new BlockMap(client, path, located, fileLength);
       try {
         const size = lastBlock.offset + (await visibleLength(client, path, lastBlock, signal));
         return new BlockMap(client, path, located, size);
@@ -44,6 +49,7 @@ export class BlockMap {
     const last = located.lastBlock;
     this.size = size;
     this.isBeingWritten = located.underConstruction;
+    this.policy = located.ecPolicy && policyOf(located.ecPolicy, { syscall: "open", path });
     this.#client = client;
     this.#path = path;
     this.#window = located.blocks;

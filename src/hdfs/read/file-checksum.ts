@@ -8,7 +8,8 @@ import { refusalOf } from "../datanodes.ts";
 import { HdfsError } from "../errors.ts";
 import { BlockOpResponse, type OpBlockChecksumResponse } from "../proto/data-transfer.gen.ts";
 import type { BlockChecksumType, DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
-import { encodeOp } from "../transfer/ops.ts";
+import type { ErasureCodingPolicy } from "../striped/policy.ts";
+import { encodeGroupChecksumOp, encodeOp } from "../transfer/ops.ts";
 import { BlockMap } from "./block-map.ts";
 import { ReplicaChoice } from "./replica-choice.ts";
 
@@ -26,6 +27,11 @@ export interface FileChecksum {
 
 type BlockSum = OpBlockChecksumResponse & { readonly length: number };
 
+interface SumKind {
+  readonly type: BlockChecksumType;
+  readonly policy: ErasureCodingPolicy | undefined;
+}
+
 const NAMES = { CHECKSUM_NULL: undefined, CHECKSUM_CRC32: "CRC32", CHECKSUM_CRC32C: "CRC32C" } as const;
 const SUM_BYTES = { MD5CRC: 16, COMPOSITE_CRC: 4 } as const;
 
@@ -41,7 +47,8 @@ export async function fileChecksum(
   const type = combineMode === "COMPOSITE_CRC" ? combineMode : "MD5CRC";
   const sums: BlockSum[] = [];
   for await (const block of blocks.blocks(0, Infinity, { signal })) {
-    sums.push(await blockSum(client, new ReplicaChoice(client, blocks, block, operation), type, signal));
+    const choice = new ReplicaChoice(client, blocks, block, operation);
+    sums.push(await blockSum(client, choice, { type, policy: blocks.policy }, signal));
   }
   const [first, ...rest] = sums;
   if (!first) return md5OfBlocks([], 0, 0, "CRC32");
@@ -80,7 +87,7 @@ function composite(sums: BlockSum[], name: "CRC32" | "CRC32C"): FileChecksum {
 async function blockSum(
   client: DfsClient,
   choice: ReplicaChoice,
-  type: BlockChecksumType,
+  kind: SumKind,
   signal: AbortSignal | undefined,
 ): Promise<BlockSum> {
   for (;;) {
@@ -88,7 +95,7 @@ async function blockSum(
     const watch = client.datanodes.health.watch(choice.block, [node], signal);
     try {
       watch.expect();
-      return await askNode(client, choice.block, node, type, watch.signal);
+      return await askNode(client, choice.block, node, kind, watch.signal);
     } catch (error) {
       signal?.throwIfAborted();
       choice.failed(node, error);
@@ -102,23 +109,38 @@ async function askNode(
   client: DfsClient,
   block: LocatedBlock,
   node: DatanodeInfo,
-  blockChecksumType: BlockChecksumType,
+  kind: SumKind,
   signal: AbortSignal | undefined,
 ): Promise<BlockSum> {
   const timeoutMs = client.settings.socketTimeoutMs;
   const connection = await client.datanodes.connect(node, { timeoutMs, token: block.blockToken, signal });
   try {
-    const header = { block: block.b, token: block.blockToken };
-    connection.send(encodeOp("blockChecksum", { header, blockChecksumOptions: { blockChecksumType } }));
+    connection.send(checksumRequest(block, kind));
     const response = await connection.receiveMessage(BlockOpResponse, { signal });
     const sum = response.checksumResponse;
     if (response.status !== "SUCCESS" || !sum) throw refusalOf(node, response);
     // Before Hadoop 3.1 a DataNode gives an MD5, whatever is asked for.
-    if (sum.crcType !== "CHECKSUM_NULL" && sum.blockChecksum.length !== SUM_BYTES[blockChecksumType]) {
-      throw new HowdahError("ENOTSUP", `A DataNode does not give ${blockChecksumType} checksums.`);
+    if (sum.crcType !== "CHECKSUM_NULL" && sum.blockChecksum.length !== SUM_BYTES[kind.type]) {
+      throw new HowdahError("ENOTSUP", `A DataNode does not give ${kind.type} checksums.`);
     }
     return { ...sum, length: block.b.numBytes ?? 0 };
   } finally {
     connection.destroy();
   }
+}
+
+/** Any node of a block group gathers the sums of all its data blocks, and decodes those that it cannot get. */
+function checksumRequest(block: LocatedBlock, { type, policy }: SumKind): Buffer {
+  const header = { block: block.b, token: block.blockToken };
+  const blockChecksumOptions = { blockChecksumType: type };
+  if (!policy) return encodeOp("blockChecksum", { header, blockChecksumOptions });
+  return encodeGroupChecksumOp({
+    header,
+    blockChecksumOptions,
+    datanodes: { datanodes: block.locs },
+    blockTokens: block.blockTokens,
+    blockIndices: [...(block.blockIndices ?? [])],
+    ecPolicy: { ...policy, schema: { ...policy, codecName: policy.codec } },
+    requestedNumBytes: block.b.numBytes ?? 0,
+  });
 }

@@ -8,7 +8,13 @@ import { ReplicatedBlockReader } from "./replicated-reader.ts";
 /** Locates a file's blocks, and gives the file the block reader for its layout. */
 export async function openSource(client: DfsClient, path: string, options: Abortable): Promise<ByteSource> {
   const blocks = await BlockMap.open(client, path, options);
-  return blockSource(blocks, new ReplicatedBlockReader(client, path, blocks));
+  return blockSource(blocks, await blockReaderFor(client, path, blocks));
+}
+
+async function blockReaderFor(client: DfsClient, path: string, blocks: BlockMap): Promise<BlockReader> {
+  if (!blocks.policy) return new ReplicatedBlockReader(client, path, blocks);
+  const { stripedBlockReader } = await import("../striped/striped-reader.ts");
+  return stripedBlockReader(client, path, blocks, blocks.policy);
 }
 
 function blockSource(blocks: BlockMap, reader: BlockReader): ByteSource {

@@ -8,27 +8,44 @@ import type { BlockMap } from "./block-map.ts";
 
 const REPORT_TIMEOUT_MS = 5000;
 
-/** Decides which replica of one block to try next, and when to give up. */
+/** Decides which nodes of one block, or block group, to try next, and when to give up. */
 export class ReplicaChoice {
   /** With the nodes and the token that the NameNode gave last. */
   block: LocatedBlock;
   readonly #client: DfsClient;
   readonly #blocks: BlockMap;
   readonly #operation: Operation;
+  readonly #shortage: string | undefined;
   /** By node, since the locations were last fetched. A damaged replica stays here. */
   readonly #failures = new Map<string, unknown>();
   #refetches = 0;
   /** `renewed` lasts until the new token has given some bytes. */
   #token: "trusted" | "refused" | "renewed" = "trusted";
 
-  constructor(client: DfsClient, blocks: BlockMap, block: LocatedBlock, operation: Operation) {
+  /** `shortage` explains, in an error, why the nodes that are left will not do. */
+  constructor(
+    client: DfsClient,
+    blocks: BlockMap,
+    block: LocatedBlock,
+    operation: Operation,
+    shortage?: string,
+  ) {
+    this.#shortage = shortage;
     this.block = block;
     this.#client = client;
     this.#blocks = blocks;
     this.#operation = operation;
   }
 
-  async next({ signal }: Abortable): Promise<DatanodeInfo> {
+  next(options: Abortable): Promise<DatanodeInfo> {
+    return this.choose(([best]) => best, options);
+  }
+
+  /** `pick` is given the nodes that have not failed, best first, and gives undefined if they are not enough. */
+  async choose<T>(
+    pick: (nodes: readonly DatanodeInfo[]) => T | undefined,
+    { signal }: Abortable,
+  ): Promise<T> {
     const { datanodes, settings } = this.#client;
     await datanodes.checkProtection(this.#operation, signal);
     if (this.#token === "refused") {
@@ -37,12 +54,12 @@ export class ReplicaChoice {
     }
     for (; ; this.#refetches++) {
       const { locs } = this.block;
-      const node = datanodes.soundFirst(locs).find((node) => !this.#failures.has(nameOf(node)));
-      if (node) return node;
+      const picked = pick(datanodes.soundFirst(locs).filter((node) => !this.#failures.has(nameOf(node))));
+      if (picked) return picked;
       const isHopeless =
         this.#refetches > 0 &&
-        locs.length > 0 &&
-        locs.every((node) => isLasting(this.#failures.get(nameOf(node))));
+        pick(locs) !== undefined &&
+        pick(locs.filter((node) => !isLasting(this.#failures.get(nameOf(node))))) === undefined;
       if (isHopeless || this.#refetches >= settings.reads.retries) throw this.#unreadable();
       // The first refetch is at once: a block that has moved needs no more than that.
       await sleep(settings.reads.waitMs * this.#refetches * (1 + Math.random()), { signal });
@@ -65,13 +82,19 @@ export class ReplicaChoice {
   }
 
   /** Tells the NameNode of damaged replicas, so that it replaces them. The read does not depend on that. */
-  async reportDamage(): Promise<void> {
-    const locs = this.#damaged();
+  async reportDamage(blockOn: (node: DatanodeInfo) => LocatedBlock = () => this.block): Promise<void> {
+    const damaged = this.#damaged();
     // When several replicas all seem damaged, the fault may well be on this side.
-    if (locs.length === 0 || (locs.length > 1 && locs.length === this.block.locs.length)) return;
-    const report = { ...this.block, locs, isCached: locs.map(() => false), storageIDs: [], storageTypes: [] };
+    if (damaged.length === 0 || (damaged.length > 1 && damaged.length === this.block.locs.length)) return;
+    const blocks = damaged.map((node) => ({
+      ...blockOn(node),
+      locs: [node],
+      isCached: [false],
+      storageIDs: [],
+      storageTypes: [],
+    }));
     await this.#client.namenode
-      .reportBadBlocks({ blocks: [report] }, { signal: AbortSignal.timeout(REPORT_TIMEOUT_MS) })
+      .reportBadBlocks({ blocks }, { signal: AbortSignal.timeout(REPORT_TIMEOUT_MS) })
       .catch(() => {});
   }
 
@@ -81,8 +104,9 @@ export class ReplicaChoice {
 
   #unreadable(): HdfsError {
     const failures = [...this.#failures.values()];
-    const why = failures.map(messageOf).join(" ") || "No live DataNode has it.";
-    const reason = `Cannot read block blk_${this.block.b.blockId}. ${why}`;
+    const why =
+      [this.#shortage ?? [], ...failures.map(messageOf)].flat().join(" ") || "No live DataNode has it.";
+    const reason = `Cannot read block blk_${BigInt.asIntN(64, this.block.b.blockId)}. ${why}`;
     return new HdfsError("EIO", this.#operation, reason, failures.at(-1));
   }
 }

@@ -11,7 +11,13 @@ import type { ByteQueue } from "../../base/byte-queue.ts";
 import { HowdahError } from "../../base/errors.ts";
 import type { Message } from "../../formats/protobuf/message.ts";
 import { Writer } from "../../formats/protobuf/writer.ts";
-import { OpBlockChecksum, OpReadBlock, OpTransferBlock, OpWriteBlock } from "../proto/data-transfer.gen.ts";
+import {
+  OpBlockChecksum,
+  OpBlockGroupChecksum,
+  OpReadBlock,
+  OpTransferBlock,
+  OpWriteBlock,
+} from "../proto/data-transfer.gen.ts";
 
 export const TRANSFER_VERSION = 28;
 
@@ -37,6 +43,15 @@ const OPS: { [Name in OpName]: { code: number; codec: Message<Requests[Name]> } 
 
 export function encodeOp<Name extends OpName>(name: Name, request: Requests[Name]): Buffer {
   const { code, codec } = OPS[name];
+  return encodeRequest(code, codec, request);
+}
+
+/** Only a client has this one, as the embedded DataNode stores no block groups. */
+export function encodeGroupChecksumOp(request: OpBlockGroupChecksum): Buffer {
+  return encodeRequest(90, OpBlockGroupChecksum, request);
+}
+
+function encodeRequest<T>(code: number, codec: Message<T>, request: T): Buffer {
   return new Writer()
     .raw(Uint8Array.of(0, TRANSFER_VERSION, code))
     .message(codec, request)

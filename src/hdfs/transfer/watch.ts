@@ -154,6 +154,12 @@ export class TransferWatch {
     this.connection?.destroy();
   }
 
+  /** Ends a transfer that is no longer wanted. */
+  cancel(): void {
+    this.#controller?.abort();
+    this.connection?.destroy();
+  }
+
   stop(): void {
     this.#unwatch?.();
     this.#options.onStop();

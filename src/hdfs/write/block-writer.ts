@@ -1,5 +1,5 @@
 import type { Abortable } from "../../base/deadline.ts";
-import type { FileBlocks } from "./file-blocks.ts";
+import type { FileBlocks, OpenedFile } from "./file-blocks.ts";
 
 /**
  * Stores one open file's bytes in blocks. It alone knows how they are laid out on the DataNodes. The lease, the
@@ -20,6 +20,13 @@ export interface BlockWriter {
   flush(sync: boolean, options: Abortable): Promise<void>;
   /** Ends the last block, and resolves once that is acknowledged. */
   end(): Promise<void>;
+}
+
+export interface BlockWriterOptions {
+  readonly file: OpenedFile;
+  readonly blocks: FileBlocks;
+  readonly life: AbortController;
+  readonly syncBlocks: boolean;
 }
 
 /** Aborting `life` stops the block writer, which itself aborts it, with the reason, when it cannot go on. */

@@ -4,7 +4,8 @@ import { backoffMs } from "../../net/retry.ts";
 import type { DfsClient } from "../client.ts";
 import { HdfsError } from "../errors.ts";
 import type { DatanodeInfo, ExtendedBlock, LocatedBlock } from "../proto/hdfs.gen.ts";
-import { Pipeline, PipelineError, type Stage } from "./pipeline.ts";
+import type { CodablePolicy } from "../striped/policy.ts";
+import { NEW_BLOCK, Pipeline, PipelineError } from "./pipeline.ts";
 
 /** A file as it was when the NameNode granted the lease. */
 export interface OpenedFile {
@@ -16,18 +17,14 @@ export interface OpenedFile {
   readonly blockSize: number;
   readonly replication: number;
   readonly length: number;
+  /** Of a striped file. */
+  readonly policy?: CodablePolicy | undefined;
   /** The last block, if an append goes on inside it. */
   readonly openBlock?: LocatedBlock | undefined;
   /** The last block, if an append leaves it unfilled. */
   readonly endedBlock?: ExtendedBlock | undefined;
 }
 
-const NEW_BLOCK: Stage = {
-  stage: "PIPELINE_SETUP_CREATE",
-  minBytesRcvd: 0,
-  maxBytesRcvd: 0,
-  latestGenerationStamp: 0,
-};
 /** A DataNode's report usually trails its last ack by a millisecond or two, so the first waits are short. */
 const REPORT_BACKOFF = { baseMs: 1, maxMs: 2000 };
 const REPORT_ATTEMPTS = 40;
@@ -83,6 +80,17 @@ export class FileBlocks {
         if (failures.push(error) > this.#client.settings.setupRetries) throw error;
       }
     }
+  }
+
+  /** Adds a block group. The NameNode lets none be abandoned, so its nodes are taken as they are. */
+  async addGroup(): Promise<LocatedBlock> {
+    const { datanodes } = this.#client;
+    await datanodes.checkProtection({ syscall: "write", path: this.#file.path }, this.#signal);
+    const avoided = await datanodes.health.avoided();
+    return this.#addBlock(avoided).catch((error: unknown) => {
+      if (avoided.length === 0 || !isOutOfNodes(error)) throw error;
+      return this.#addBlock([]);
+    });
   }
 
   endBlock(block: ExtendedBlock, numBytes: number): void {

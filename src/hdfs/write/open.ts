@@ -2,9 +2,12 @@
 import type { Abortable } from "../../base/deadline.ts";
 import { codeOf } from "../../base/errors.ts";
 import type { DfsClient } from "../client.ts";
-import { during, HdfsError, refuseUnsupportedLayout } from "../errors.ts";
+import { during, HdfsError, type Operation, refuseUnsupportedLayout } from "../errors.ts";
 import { CreateFlag } from "../flags.ts";
 import { type Mode, parseMode } from "../mode.ts";
+import type { HdfsFileStatus } from "../proto/hdfs.gen.ts";
+import { type CodablePolicy, isCodable, isWritable, policyOf } from "../striped/policy.ts";
+import type { BlockWriterFactory } from "./block-writer.ts";
 import { DfsFileWriter } from "./dfs-file-writer.ts";
 import type { OpenedFile } from "./file-blocks.ts";
 import type { FileWriter } from "./file-writer.ts";
@@ -18,7 +21,10 @@ export interface CreateOptions extends Abortable {
   mode?: Mode | undefined;
   /** Default: `dfs.replication`. */
   replication?: number | undefined;
-  /** Makes a replicated file, even in an erasure-coded folder. Only such a file can be flushed or truncated. */
+  /**
+   * Makes a replicated file, even in an erasure-coded folder. Only such a file can be flushed, truncated or
+   * appended to in its last block. Default: false, but true under the flag `a` without `newBlock`.
+   */
   replicated?: boolean | undefined;
   /** Default: `dfs.blocksize`. */
   blockSize?: number | undefined;
@@ -67,10 +73,9 @@ async function create(
   const request = {
     src: path,
     ...client.permissions(parseMode(mode, operation)),
-    // Erasure-coded files are not written, and a flush would do nothing on one.
     createFlag:
       CreateFlag.CREATE |
-      CreateFlag.SHOULD_REPLICATE |
+      (options.replicated ? CreateFlag.SHOULD_REPLICATE : 0) |
       (overwrite ? CreateFlag.OVERWRITE : 0) |
       (options.lazyPersist ? CreateFlag.LAZY_PERSIST : 0),
     createParent: options.createParents ?? false,
@@ -78,9 +83,27 @@ async function create(
     blockSize,
   };
   return underLease(client, options, async (holder) => {
-    const call = client.namenode.create({ ...request, clientName: holder }, { signal: options.signal });
-    const { fs } = await during(operation, call);
-    return { path, holder, fileId: fs?.fileId, blockSize, replication, length: 0 };
+    const createWith = async (flags: number): Promise<HdfsFileStatus | undefined> => {
+      const call = client.namenode.create(
+        { ...request, clientName: holder, createFlag: request.createFlag | flags },
+        { signal: options.signal },
+      );
+      return (await during(operation, call)).fs;
+    };
+    let fs = await createWith(0);
+    const inherited = fs?.ecPolicy && policyOf(fs.ecPolicy, operation);
+    const policy = inherited && isWritable(inherited, settings.checksum) ? inherited : undefined;
+    // The policy shows only once the file is made. To refuse then would lose a file that this one has replaced.
+    if (inherited && !policy) fs = await createWith(CreateFlag.OVERWRITE | CreateFlag.SHOULD_REPLICATE);
+    return {
+      path,
+      holder,
+      fileId: fs?.fileId,
+      blockSize,
+      replication: policy ? 1 : replication,
+      length: 0,
+      policy,
+    };
   });
 }
 
@@ -92,9 +115,11 @@ async function appendOrCreate(client: DfsClient, path: string, options: CreateOp
   if (fs?.fileType === "IS_DIR") throw new HdfsError("EISDIR", operation);
   if (fs) {
     refuseUnsupportedLayout(fs, operation);
+    policyForAppend(client, fs, options, operation);
     return append(client, path, options);
   }
-  return create(client, path, false, options).catch((error: unknown) => {
+  const { replicated = !options.newBlock } = options;
+  return create(client, path, false, { ...options, replicated }).catch((error: unknown) => {
     if (codeOf(error) === "EEXIST") return append(client, path, options);
     throw error;
   });
@@ -117,9 +142,39 @@ async function append(client: DfsClient, path: string, options: CreateOptions): 
       blockSize: stat.blocksize,
       replication: stat.blockReplication ?? 1,
       length: stat.length,
+      policy: policyForAppend(client, stat, options, operation),
       ...(newBlock ? { endedBlock: block?.b } : { openBlock: block }),
     };
   });
+}
+
+function policyForAppend(
+  { settings }: DfsClient,
+  { ecPolicy }: HdfsFileStatus,
+  { newBlock }: CreateOptions,
+  operation: Operation,
+): CodablePolicy | undefined {
+  if (!ecPolicy) return undefined;
+  const policy = policyOf(ecPolicy, operation);
+  if (!isWritable(policy, settings.checksum)) {
+    const reason = `This client cannot write ${policy.name} with ${settings.checksum.bytesPerChecksum} bytes per checksum`;
+    throw new HdfsError("ENOTSUP", operation, isCodable(policy) ? reason : `${policy.name} can only be read`);
+  }
+  if (newBlock) return policy;
+  const reason =
+    "An erasure-coded file can be added to only in a new block: use `newBlock`, or -appendToFile -n";
+  throw new HdfsError("ENOTSUP", operation, reason);
+}
+
+async function blockWriterFor(
+  client: DfsClient,
+  file: OpenedFile,
+  syncBlocks: boolean,
+): Promise<BlockWriterFactory> {
+  const { policy } = file;
+  if (!policy) return (blocks, life) => new ReplicatedBlockWriter(client, { file, blocks, life, syncBlocks });
+  const { StripedBlockWriter } = await import("../striped/striped-writer.ts");
+  return (blocks, life) => new StripedBlockWriter(client, policy, { file, blocks, life, syncBlocks });
 }
 
 async function underLease(
@@ -130,11 +185,7 @@ async function underLease(
   const { holder } = client.leases;
   try {
     const file = await open(holder);
-    return new DfsFileWriter(
-      client,
-      file,
-      (blocks, life) => new ReplicatedBlockWriter(client, { file, blocks, life, syncBlocks }),
-    );
+    return new DfsFileWriter(client, file, await blockWriterFor(client, file, syncBlocks));
   } catch (error) {
     // Unless the NameNode refused, the file may be open all the same.
     if (!(error instanceof HdfsError && error.javaClass)) client.leases.retire(holder);

@@ -49,6 +49,22 @@ export class PipelineError extends HowdahError {
 /** Why a pipeline is being opened: for a new block, an append or a recovery. */
 export type Stage = Pick<OpWriteBlock, "stage" | "minBytesRcvd" | "maxBytesRcvd" | "latestGenerationStamp">;
 
+export const NEW_BLOCK: Stage = {
+  stage: "PIPELINE_SETUP_CREATE",
+  minBytesRcvd: 0,
+  maxBytesRcvd: 0,
+  latestGenerationStamp: 0,
+};
+
+interface SetupOptions {
+  /** Ends the setup, and every later wait. */
+  readonly signal: AbortSignal;
+  /** Says that the setup before stalled, so this one has time. */
+  readonly hasStalled: boolean;
+  /** That of an internal block. Its other nodes are the witnesses by which this one can be found silent. */
+  readonly group?: LocatedBlock;
+}
+
 /** A chain of DataNodes that is storing one block. Packets go to the first, and each ack speaks for them all. */
 export class Pipeline {
   readonly block: LocatedBlock;
@@ -60,18 +76,17 @@ export class Pipeline {
   #isEnding = false;
   #isShort = false;
 
-  /** `signal` ends the setup, and every later wait. `hasStalled` says that the setup before did, so this one has time. */
   static async open(
     client: DfsClient,
     { holder, blockSize }: { holder: string; blockSize: number },
     block: LocatedBlock,
     stage: Stage,
-    { signal, hasStalled }: { signal: AbortSignal; hasStalled: boolean },
+    { signal, hasStalled, group = block }: SetupOptions,
   ): Promise<Pipeline> {
     const first = block.locs[0] as DatanodeInfo;
     const { socketTimeoutMs, checksum, probeMs } = client.settings;
     const timeoutMs = ackTimeoutMs(socketTimeoutMs, block.locs.length);
-    const watch = client.datanodes.health.watch(block, block.locs, signal);
+    const watch = client.datanodes.health.watch(group, block.locs, signal);
     // A setup is a few bytes, which no link is too slow for.
     watch.patienceMs = hasStalled ? Infinity : probeMs;
     watch.isMovable = !hasStalled && block.locs.length === 1 && stage.stage === "PIPELINE_SETUP_CREATE";

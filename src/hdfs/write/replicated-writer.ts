@@ -13,25 +13,17 @@
  */
 import type { Abortable } from "../../base/deadline.ts";
 import type { DfsClient } from "../client.ts";
-import type { BlockWriter } from "./block-writer.ts";
-import type { FileBlocks, OpenedFile } from "./file-blocks.ts";
+import type { BlockWriter, BlockWriterOptions } from "./block-writer.ts";
 import { Packetizer } from "./packetizer.ts";
 import { Recovery } from "./recovery.ts";
 import { Streamer } from "./streamer.ts";
-
-interface ReplicatedWriterOptions {
-  readonly file: OpenedFile;
-  readonly blocks: FileBlocks;
-  readonly life: AbortController;
-  readonly syncBlocks: boolean;
-}
 
 export class ReplicatedBlockWriter implements BlockWriter {
   readonly #recovery: Recovery;
   readonly #streamer: Streamer;
   readonly #packets: Packetizer;
 
-  constructor(client: DfsClient, { file, blocks, life, syncBlocks }: ReplicatedWriterOptions) {
+  constructor(client: DfsClient, { file, blocks, life, syncBlocks }: BlockWriterOptions) {
     this.#recovery = new Recovery(client, file, life.signal);
     this.#streamer = new Streamer(file, blocks, this.#recovery, life);
     const layout = { ...client.settings, blockSize: file.blockSize, syncBlocks };

@@ -53,7 +53,7 @@ export const touch: Command = {
         await requireParent(item);
         if (flags.has("c")) return;
         // Unlike "w", this cannot empty a file that has appeared in the meantime.
-        await item.fs.writeFile(item.path, "", { flag: "a" });
+        await item.fs.writeFile(item.path, "", { flag: "a", replicated: false });
       }
       if (item.stats || stamp) await item.fs.utimes(item.path, atime, mtime);
     });

@@ -36,7 +36,7 @@ export class HdfsStore implements AppendStore {
   async create(path: string, mode: number): Promise<StoreWriter> {
     const { syncs } = this.#options;
     const writer = await this.#call("create", path, ({ signal }) =>
-      this.#fs.open(path, "wx", { mode, createParents: true, syncBlocks: syncs, signal }),
+      this.#fs.open(path, "wx", { mode, createParents: true, replicated: true, syncBlocks: syncs, signal }),
     );
     const wantedReplicas = (live: number): number => this.#wantedReplicas(live, writer.replication);
     return new HdfsWriter(writer, { store: this, calls: this.#calls, syncs, wantedReplicas });
@@ -116,7 +116,7 @@ export class HdfsStore implements AppendStore {
   async probeReplicas(folder: string): Promise<number> {
     const path = posix.join(folder, `.replica-probe-${randomUUID()}`);
     return this.#call("write", path, async ({ signal }) => {
-      const writer = await this.#fs.open(path, "wx", { signal });
+      const writer = await this.#fs.open(path, "wx", { replicated: true, signal });
       try {
         await writer.write("\n", { signal });
         await writer.close({ signal });
