@@ -54,7 +54,7 @@ export function lookups(state: State): Handlers<typeof ClientProtocol> {
     isFileClosed: state.reading(({ src }, caller) => ({ result: caller.file(src).writer === undefined })),
     getEZForPath: nothingSpecial,
     getErasureCodingPolicy: nothingSpecial,
-    listEncryptionZones: () => ({ hasMore: false }),
+    listEncryptionZones: () => ({ zones: [], hasMore: false }),
 
     checkAccess: state.reading(({ path, mode }, caller) => {
       caller.require(existing(caller.locate(path)), ACTIONS.indexOf(mode));
