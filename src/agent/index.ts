@@ -10,4 +10,6 @@ export { ConfigError, type Problem } from "./config/problem.ts";
 export { formatLogEntry, type LogEntry } from "./contracts/reporter.ts";
 export { linesOf } from "./framing/streams.ts";
 export type { InterceptorModule, SinkModule, SourceModule } from "./modules/modules.ts";
+export { findAgents, type LocalAgent, type TappedEvent } from "./monitoring/socket/client.ts";
+export { formatStatus } from "./monitoring/status-text.ts";
 export { type Agent, type AgentOptions, startAgent } from "./runtime/agent.ts";

@@ -12,6 +12,11 @@ const commands = new Map<string, TopLevelCommand>([
   ["agent", { summary: "Run an agent from a Flume config", load: () => import("./commands/agent.ts") }],
   ["check", { summary: "Find the problems of a Flume config", load: () => import("./commands/check.ts") }],
   [
+    "status",
+    { summary: "Show the health of the running agents", load: () => import("./commands/status.ts") },
+  ],
+  ["tap", { summary: "Show a sample of a running agent's events", load: () => import("./commands/tap.ts") }],
+  [
     "aside",
     { summary: "List, show or replay events that were set aside", load: () => import("./commands/aside.ts") },
   ],

@@ -3,7 +3,7 @@ import { whereStateIs } from "../contracts/reporter.ts";
 import { warnIfRelative } from "../keys/advice.ts";
 import { integer, noEffect, notBuilt, text } from "../keys/keys.ts";
 import { FileChannel } from "./file/file-channel.ts";
-import { claimFolder, dataDirsOf, listedDirs } from "./file/folder.ts";
+import { claimFolder, dataDirsOf, listedDirs, oldestSegmentTime } from "./file/folder.ts";
 import { checkCapacities, sizeKeys } from "./rules.ts";
 
 const MIB = 2 ** 20;
@@ -52,7 +52,15 @@ export default defineChannel({
     const { folder, lock, isNew } = await claimFolder(settings);
     report.info(whereStateIs("its events", folder, isNew));
     try {
-      return await FileChannel.open({ ...settings, name, folder, report, onClose: () => lock.release() });
+      const undatedTime = await oldestSegmentTime(folder);
+      return await FileChannel.open({
+        ...settings,
+        name,
+        folder,
+        report,
+        undatedTime,
+        onClose: () => lock.release(),
+      });
     } catch (error) {
       await lock.release();
       throw error;

@@ -25,6 +25,9 @@ import {
   sizeKeys,
 } from "./rules.ts";
 
+/** Puts this close together share a time, so that the times take little memory however small the batches are. */
+const TIME_STEP_MS = 100;
+
 const keys = {
   ...sizeKeys({ capacity: 100, transactionCapacity: 100 }),
   byteCapacity: integer("The most bytes that it holds, headers included; 0 for no limit.").default(2 ** 30),
@@ -58,6 +61,9 @@ class MemoryChannel implements CursorChannel {
   readonly #puts = new Set<object>();
   readonly #hasRoom = new Condition();
   readonly #awaitingDelivery = new Fifo<{ below: number; callback(): void }>();
+  /** When the events from each sequence number on were put. */
+  readonly #times = new Fifo<{ from: number; time: number }>();
+  #lastTime = 0;
   #nextSequence = 0;
   #size = 0;
   #bytes = 0;
@@ -75,6 +81,11 @@ class MemoryChannel implements CursorChannel {
 
   get capacity(): number {
     return this.#settings.capacity;
+  }
+
+  get oldestTime(): number | undefined {
+    this.#forgetTimes();
+    return this.#size > 0 ? this.#times.at(0)?.time : undefined;
   }
 
   get transactionCapacity(): number {
@@ -160,10 +171,24 @@ class MemoryChannel implements CursorChannel {
     this.#update(cursors);
     if (batch.length === 0) return;
     const sequence = this.#nextSequence;
+    this.#noteTime();
     this.#nextSequence += batch.length;
     this.#size += batch.length;
     this.#bytes += batch.bytes.length;
     this.#loans.offer({ epoch: this.#epoch, sequence, batch });
+  }
+
+  #noteTime(): void {
+    const time = Date.now();
+    if (Math.abs(time - this.#lastTime) < TIME_STEP_MS) return;
+    this.#lastTime = time;
+    this.#times.push({ from: this.#nextSequence, time });
+    this.#forgetTimes();
+  }
+
+  #forgetTimes(): void {
+    const lowest = this.lowestUncommitted();
+    while ((this.#times.at(1)?.from ?? Infinity) <= lowest) this.#times.shift();
   }
 
   #remove({ batch }: Run, cursors: CursorUpdate | undefined): void {

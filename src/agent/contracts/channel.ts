@@ -12,6 +12,8 @@ export interface Channel {
   /** Events that were put and are not committed as taken. */
   readonly size: number;
   readonly capacity: number;
+  /** When the oldest of its events was put, as a time of `Date.now()`, if it has any and knows. */
+  readonly oldestTime?: number | undefined;
   /** The most events in one put. */
   readonly transactionCapacity: number;
   /**

@@ -1,5 +1,7 @@
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { redact } from "../../base/redact.ts";
+import { Measurement } from "./measurement.ts";
+import { Traffic } from "./traffic.ts";
 
 export interface LogEntry {
   readonly time: Date;
@@ -12,13 +14,27 @@ export interface LogEntry {
 
 export type Log = (entry: LogEntry) => void;
 
-/** One line for a terminal. Control characters, which file names and headers may hold, are escaped. */
+/** One line for a terminal. */
 export function formatLogEntry({ time, level, component, message }: LogEntry): string {
-  const text = `${component}: ${message}`.replace(
-    /\p{Cc}/gu,
-    (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`,
-  );
-  return `${time.toISOString()} ${level.toUpperCase().padEnd(5)} ${text}`;
+  return `${time.toISOString()} ${level.toUpperCase().padEnd(5)} ${escapeControls(`${component}: ${message}`)}`;
+}
+
+/** File names and headers may hold control characters, which must not steer a terminal. */
+export function escapeControls(text: string): string {
+  return text.replace(/\p{Cc}/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`);
+}
+
+/** Something that went wrong. `at` is a time of `performance.now()`. */
+export interface Incident {
+  readonly at: number;
+  readonly message: string;
+}
+
+export interface Readings {
+  readonly counts: ReadonlyMap<string, number>;
+  /** When each counter last rose, as a time of `performance.now()`. */
+  readonly countedAt: ReadonlyMap<string, number>;
+  readonly gauges: ReadonlyMap<string, number | boolean>;
 }
 
 /** One outage shows as several errors in turn, such as a lost connection and then a refused one. */
@@ -30,20 +46,25 @@ export class Reporter {
   readonly startTime: number = Date.now();
   /** For a text that leaves by another way than the log, such as an answer to a sender. */
   readonly hideSecrets: (text: string) => string;
-  readonly #component: string;
+  readonly traffic: Traffic = new Traffic();
+  /** Who speaks, such as `sink k1`. */
+  readonly component: string;
   readonly #log: Log;
   /** The kinds of failure that were logged since the component last worked. */
   readonly #failures = new Set<string | undefined>();
   readonly #counts = new Map<string, number>();
-  readonly #gauges = new Map<string, () => number | boolean>();
-  #lastError: { time: Date; message: string } | undefined;
+  readonly #countedAt = new Map<string, number>();
+  readonly #gauges = new Map<string, () => number | boolean | undefined>();
+  readonly #measurements = new Map<string, Measurement>();
+  #lastError: Incident | undefined;
+  #lastGivenUp: Incident | undefined;
   #lastFailureAt = 0;
   #failsUntil = 0;
   #degradation: string | undefined;
 
   constructor(component: string, log: Log, hideSecrets: (text: string) => string = redact) {
     this.hideSecrets = hideSecrets;
-    this.#component = component;
+    this.component = component;
     this.#log = log;
   }
 
@@ -51,8 +72,13 @@ export class Reporter {
     return performance.now() < this.#failsUntil;
   }
 
-  get lastError(): { time: Date; message: string } | undefined {
+  /** The last failure that counted against its health. It may have passed. */
+  get lastError(): Incident | undefined {
     return this.#lastError;
+  }
+
+  get lastGivenUp(): Incident | undefined {
+    return this.#lastGivenUp;
   }
 
   /** Why the component, though it works, is less safe than it should be. */
@@ -63,15 +89,32 @@ export class Reporter {
   /** Adds to a counter, which has Flume's name for it if Flume has one. */
   count(name: string, amount = 1): void {
     this.#counts.set(name, (this.#counts.get(name) ?? 0) + amount);
+    if (amount > 0) this.#countedAt.set(name, performance.now());
   }
 
-  /** Declares a figure that is read when someone asks for it. */
-  gauge(name: string, read: () => number | boolean): void {
+  /** Declares a figure that is read when someone asks for it. It is left out while it is not known. */
+  gauge(name: string, read: () => number | boolean | undefined): void {
     this.#gauges.set(name, read);
   }
 
-  readings(): { counts: ReadonlyMap<string, number>; gauges: ReadonlyMap<string, number | boolean> } {
-    return { counts: this.#counts, gauges: new Map([...this.#gauges].map(([name, read]) => [name, read()])) };
+  /** The same for a figure that takes I/O to find. `readings` gives what the last `refresh` found. */
+  measure(name: string, find: () => Promise<number | undefined>): void {
+    const measurement = new Measurement(find);
+    this.#measurements.set(name, measurement);
+    this.gauge(name, () => measurement.value);
+  }
+
+  async refresh(): Promise<void> {
+    await Promise.all(Array.from(this.#measurements.values(), (measurement) => measurement.refresh()));
+  }
+
+  readings(): Readings {
+    const gauges = new Map<string, number | boolean>();
+    for (const [name, read] of this.#gauges) {
+      const value = read();
+      if (value !== undefined) gauges.set(name, value);
+    }
+    return { counts: this.#counts, countedAt: this.#countedAt, gauges };
   }
 
   info(message: string): void {
@@ -84,14 +127,21 @@ export class Reporter {
 
   /** Logs work that will not be done, such as a file that cannot be read. The agent's run then counts as failed. */
   gaveUp(message: string): void {
-    this.#lastError = { time: new Date(), message };
+    this.#lastGivenUp = { at: performance.now(), message };
     this.#write("error", message);
   }
 
-  /** The same, when the component will do no more work either. It stays unhealthy. */
-  died(message: string): void {
+  /** The same for events that it had accepted, and that are gone. */
+  lost(events: number, message: string): void {
+    this.count("EventLostCount", events);
     this.gaveUp(message);
+  }
+
+  /** Logs that the component has failed, and will do no more work. It stays unhealthy. */
+  died(message: string): void {
+    this.#lastError = { at: performance.now(), message };
     this.#failsUntil = Infinity;
+    this.#write("error", message);
   }
 
   /** Logs a failure that will be retried. Until `working`, only another kind is logged, once things have settled. */
@@ -130,7 +180,7 @@ export class Reporter {
   }
 
   #noteFailure(error: unknown, consequence: string): void {
-    this.#lastError = { time: new Date(), message: sentence(error) };
+    this.#lastError = { at: performance.now(), message: sentence(error) };
     if (this.#failures.has(codeOf(error))) return;
     if (this.#failures.size > 0 && performance.now() < this.#lastFailureAt + SETTLING_MS) return;
     this.#lastFailureAt = performance.now();
@@ -139,7 +189,7 @@ export class Reporter {
   }
 
   #write(level: LogEntry["level"], message: string): void {
-    this.#log({ time: new Date(), level, component: this.#component, message });
+    this.#log({ time: new Date(), level, component: this.component, message });
   }
 }
 

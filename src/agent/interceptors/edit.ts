@@ -1,14 +1,14 @@
-import { BatchBuilder, type EventBatch, encodeHeaders } from "../../flume/events/batch.ts";
+import { BatchBuilder, encodeHeaders } from "../../flume/events/batch.ts";
 import type { Interceptor } from "../contracts/interceptor.ts";
 
 type Headers = Map<string, string>;
 
-/** An interceptor that changes each event's headers. */
-export function editingEach(edit: (headers: Headers, body: Buffer) => void): Interceptor {
+/** An interceptor that may change each event's headers. `edit` says whether it did. */
+export function editingEach(edit: (headers: Headers, body: Buffer) => boolean): Interceptor {
   const builder = new BatchBuilder();
-  return (batch) => {
+  return (batch, _, changed) => {
     for (const { headers, body } of batch) {
-      edit(headers, body);
+      if (edit(headers, body)) changed(1);
       builder.append(encodeHeaders(headers), body);
     }
     return builder.build();
@@ -16,17 +16,18 @@ export function editingEach(edit: (headers: Headers, body: Buffer) => void): Int
 }
 
 /** The same for a change that depends on the headers alone, and so is made once for a run of equal ones. */
-export function editingHeaders(edit: (headers: Headers) => void): Interceptor {
+export function editingHeaders(edit: (headers: Headers) => boolean): Interceptor {
   const builder = new BatchBuilder();
-  function edited(batch: EventBatch, index: number): Buffer {
-    const headers = batch.headers(index);
-    edit(headers);
-    return encodeHeaders(headers);
-  }
-  return (batch) => {
+  return (batch, _, changed) => {
     let encoded: Buffer | undefined;
+    let isChanged = false;
     for (let index = 0; index < batch.length; index++) {
-      if (!encoded || !batch.sameHeadersAsPrevious(index)) encoded = edited(batch, index);
+      if (!encoded || !batch.sameHeadersAsPrevious(index)) {
+        const headers = batch.headers(index);
+        isChanged = edit(headers);
+        encoded = encodeHeaders(headers);
+      }
+      if (isChanged) changed(1);
       builder.append(encoded, batch.body(index));
     }
     return builder.build();
@@ -35,6 +36,8 @@ export function editingHeaders(edit: (headers: Headers) => void): Interceptor {
 
 export function settingHeader(name: string, preserveExisting: boolean, nextValue: () => string): Interceptor {
   return editingHeaders((headers) => {
-    if (!(preserveExisting && headers.has(name))) headers.set(name, nextValue());
+    const before = headers.get(name);
+    if (preserveExisting && before !== undefined) return false;
+    return headers.set(name, nextValue()).get(name) !== before;
   });
 }

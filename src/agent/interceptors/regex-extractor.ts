@@ -61,22 +61,27 @@ export default defineInterceptor({
         : millisOf(values.get(`${name}.pattern`) as string),
     }));
     const builder = new BatchBuilder();
-    function withGroups(headers: Map<string, string>, groups: (string | undefined)[]): Buffer {
+    /** Gives nothing if the groups change no header. */
+    function withGroups(headers: Map<string, string>, groups: (string | undefined)[]): Buffer | undefined {
+      let isChanged = false;
       for (const [index, { header, convert }] of targets.entries()) {
         const group = groups[index + 1];
         const value = group === undefined ? undefined : convert(group);
-        if (value !== undefined) headers.set(header, value);
+        if (value === undefined || value === headers.get(header)) continue;
+        headers.set(header, value);
+        isChanged = true;
       }
-      return encodeHeaders(headers);
+      return isChanged ? encodeHeaders(headers) : undefined;
     }
     return searchingBodies({
       pattern: regex,
       search: (body) => regex.find(body),
-      apply(batch, isKept, matches) {
+      apply(batch, isKept, matches, changed) {
         for (const [index, groups] of matches.entries()) {
           if (!isKept(index)) continue;
-          const headers = groups ? withGroups(batch.headers(index), groups) : batch.encodedHeaders(index);
-          builder.append(headers, batch.body(index));
+          const headers = groups ? withGroups(batch.headers(index), groups) : undefined;
+          if (headers) changed(1);
+          builder.append(headers ?? batch.encodedHeaders(index), batch.body(index));
         }
         return builder.build();
       },

@@ -15,7 +15,7 @@ export default defineInterceptor({
   open({ withName, fromList, fromListSeparator, matching }) {
     const listed = new Set([withName, ...(fromList === undefined ? [] : fromListSeparator.split(fromList))]);
     const builder = new BatchBuilder();
-    return (batch, remove) => {
+    return (batch, remove, changed) => {
       // An event whose headers are those of the one before it has none here.
       const headers = Array.from({ length: batch.length }, (_, index) =>
         batch.sameHeadersAsPrevious(index) ? undefined : batch.headers(index),
@@ -25,8 +25,14 @@ export default defineInterceptor({
       function finish(matches: (boolean | PatternTimeout)[]): EventBatch {
         const verdicts = new Map(names.map((name, at) => [name, listed.has(name) || matches[at]]));
         let edited: Buffer | PatternTimeout | undefined;
+        let isChanged = false;
         for (const [index, own] of headers.entries()) {
-          if (own) edited = without(own, verdicts);
+          if (own) {
+            const { size } = own;
+            edited = without(own, verdicts);
+            isChanged = own.size < size && !(edited instanceof PatternTimeout);
+          }
+          if (isChanged) changed(1);
           if (edited instanceof PatternTimeout) remove(index, edited);
           else builder.append(edited as Buffer, batch.body(index));
         }

@@ -31,9 +31,10 @@ export default defineInterceptor({
         const after = replace(before);
         return after === before ? undefined : after;
       },
-      apply(batch, isKept, changed) {
-        for (const [index, after] of changed.entries()) {
+      apply(batch, isKept, replaced, changed) {
+        for (const [index, after] of replaced.entries()) {
           if (!isKept(index)) continue;
+          if (after !== undefined) changed(1);
           const body = after === undefined ? batch.body(index) : charset.encode(after);
           builder.append(batch.encodedHeaders(index), body);
         }

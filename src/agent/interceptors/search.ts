@@ -11,13 +11,18 @@ interface BodySearch<T> {
   /** Whether an event with this result goes on. By default, each does. */
   keeps?(result: T): boolean;
   /** Gives the events for which `isKept` holds. It must ask that once for each event, in order. */
-  apply(batch: EventBatch, isKept: (index: number) => boolean, results: readonly T[]): EventBatch;
+  apply(
+    batch: EventBatch,
+    isKept: (index: number) => boolean,
+    results: readonly T[],
+    changed: (count: number) => void,
+  ): EventBatch;
 }
 
 /** An interceptor that runs a pattern on each body, and rejects the events on which that runs out of time. */
 export function searchingBodies<T>(options: BodySearch<T>): Interceptor {
   const { pattern, decode, search, keeps, apply } = options;
-  return (batch, remove) => {
+  return (batch, remove, changed) => {
     const texts = new Array<string>(batch.length);
     for (let index = 0; index < batch.length; index++)
       texts[index] = decode ? decode(batch.body(index)) : batch.bodyText(index);
@@ -29,7 +34,7 @@ export function searchingBodies<T>(options: BodySearch<T>): Interceptor {
         else return true;
         return false;
       };
-      return apply(batch, isKept, results as T[]);
+      return apply(batch, isKept, results as T[], changed);
     };
     const results = pattern.each(texts, search);
     return results instanceof Promise ? results.then(finish) : finish(results);

@@ -12,6 +12,8 @@ export default defineInterceptor({
   },
   open: ({ headerName, prefix = "", preserveExisting }) =>
     editingEach((headers) => {
-      if (!(preserveExisting && headers.has(headerName))) headers.set(headerName, prefix + randomUUID());
+      if (preserveExisting && headers.has(headerName)) return false;
+      headers.set(headerName, prefix + randomUUID());
+      return true;
     }),
 });

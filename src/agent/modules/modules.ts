@@ -141,14 +141,18 @@ export const interceptorFrom = (path: string): ReturnType<typeof defineIntercept
       const intercept = await start<Intercept>(path, contextOf(context, settings));
       if (typeof intercept !== "function") throw unusable(path, "its function gives no function");
       const builder = new BatchBuilder();
-      return (batch, remove) => {
+      return (batch, remove, changed) => {
         for (let index = 0; index < batch.length; index++) {
           try {
             // It gets a copy of the body, since an event that it fails on is set aside as it came.
             const event = intercept({ headers: batch.headers(index), body: Buffer.from(batch.body(index)) });
             if (event instanceof Promise) refuseAsync(event);
             if (event === undefined || event === null) remove(index);
-            else builder.append(encodeHeaders(event.headers), bodyOf(event));
+            else {
+              const [headers, body] = [encodeHeaders(event.headers), bodyOf(event)];
+              builder.append(headers, body);
+              if (!batch.encodedHeaders(index).equals(headers) || !batch.body(index).equals(body)) changed(1);
+            }
           } catch (error) {
             remove(index, failureOf(path, error, context));
           }

@@ -3,15 +3,12 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { hostname } from "node:os";
 import type { Address } from "../../net/address.ts";
 import { LOOPBACK, listen } from "../../net/listen.ts";
-import { PAGE, PAGE_POLICY } from "./page.ts";
-import {
-  type AgentParts,
-  type AgentView,
-  drawing,
-  flumeMetrics,
-  health,
-  prometheusMetrics,
-} from "./readings.ts";
+import { assess } from "./health.ts";
+import { flumeMetrics, prometheusMetrics } from "./metrics.ts";
+import { type ObservedAgent, observe, refresh } from "./observe.ts";
+import { PAGE, PAGE_POLICY } from "./page/page.ts";
+import type { AgentParts } from "./parts.ts";
+import { healthAnswer, statusOf } from "./status.ts";
 
 export interface Monitor {
   readonly address: Address;
@@ -30,12 +27,18 @@ type Answer = readonly [status: number, type: string, body: string];
 
 const json = (value: unknown, status = 200): Answer => [status, "application/json", JSON.stringify(value)];
 
-const ROUTES = new Map<string, (view: AgentView) => Answer>([
+const ROUTES = new Map<string, (agent: ObservedAgent) => Answer>([
   ["/", () => [200, "text/html", PAGE]],
-  ["/flow", (view) => json(drawing(view))],
-  ["/metrics", (view) => json(flumeMetrics(view))],
-  ["/prometheus", (view) => [200, "text/plain; version=0.0.4", prometheusMetrics(view)]],
-  ["/health", (view) => json(health(view), health(view).isHealthy ? 200 : 503)],
+  ["/flow", (agent) => json(statusOf(assess(agent)))],
+  ["/metrics", (agent) => json(flumeMetrics(agent))],
+  ["/prometheus", (agent) => [200, "text/plain; version=0.0.4", prometheusMetrics(assess(agent))]],
+  [
+    "/health",
+    (agent) => {
+      const health = healthAnswer(assess(agent));
+      return json(health, health.isHealthy ? 200 : 503);
+    },
+  ],
 ]);
 
 const MAX_CONNECTIONS = 256;
@@ -47,14 +50,10 @@ const LOOPBACK_NAME = /^((::ffff:)?127(\.\d+){3}|::1|\[::1\]|0\.0\.0\.0|localhos
 export async function startMonitor(
   { host, port, everyInterface }: MonitorOptions,
   parts: () => AgentParts,
-  hideSecrets: (text: string) => string,
 ): Promise<Monitor> {
-  const server = createServer((request, response) => {
-    const show = host !== undefined || isLocal(request) ? hideSecrets : undefined;
-    send(
-      response,
-      answer(request, () => ({ ...parts(), show })),
-    );
+  const server = createServer(async (request, response) => {
+    const seesTexts = host !== undefined || isLocal(request);
+    send(response, await answer(request, parts, seesTexts));
   }).setTimeout(IDLE_MS);
   server.maxConnections = MAX_CONNECTIONS;
   return {
@@ -75,10 +74,18 @@ export function isLocal({ socket, headers }: Pick<IncomingMessage, "socket" | "h
   return LOOPBACK_NAME.test(socket.remoteAddress ?? "") && isOwnName && !isProxied;
 }
 
-function answer({ method, url = "" }: IncomingMessage, view: () => AgentView): Answer {
-  const route = ROUTES.get(url.replace(/\?.*/s, ""));
+async function answer(
+  { method, url = "" }: IncomingMessage,
+  parts: () => AgentParts,
+  seesTexts: boolean,
+): Promise<Answer> {
+  const path = url.replace(/\?.*/s, "");
+  const route = ROUTES.get(path);
   if (!route) return [404, "text/plain", "Try /, /metrics, /prometheus or /health.\n"];
-  return method === "GET" || method === "HEAD" ? route(view()) : [405, "text/plain", "Use GET.\n"];
+  if (method !== "GET" && method !== "HEAD") return [405, "text/plain", "Use GET.\n"];
+  // No state depends on a measurement, and a probe should not wait for a disk.
+  if (path !== "/health") await refresh(parts());
+  return route(observe(parts(), { seesTexts }));
 }
 
 function send(response: ServerResponse, [status, type, body]: Answer): void {

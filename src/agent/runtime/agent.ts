@@ -7,10 +7,12 @@ import { emptyPlan, type Plan, type PlanOptions, planAgent, secretsOf } from "..
 import { ConfigError, formatProblem } from "../config/problem.ts";
 import type { Secrets } from "../config/secrets.ts";
 import { formatLogEntry, type Log, Reporter, sentence } from "../contracts/reporter.ts";
+import type { AgentParts, Phase, RetiredPart } from "../monitoring/parts.ts";
 import type { Monitor, MonitorOptions } from "../monitoring/server.ts";
 import { Flow } from "./flow.ts";
 
 const CLOSING_MS = 10_000;
+const MAX_RETIRED = 20;
 
 export interface AgentOptions extends PlanOptions {
   /** Stop once the sources that read files have read them, and the channels are empty. */
@@ -19,6 +21,8 @@ export interface AgentOptions extends PlanOptions {
   log?: Log | undefined;
   /** Serves counters, health and the live page over HTTP. The default host is loopback. */
   monitoring?: MonitorOptions | undefined;
+  /** Opens the local socket for `howdah status` and `howdah tap`, in `~/.flume/run` unless a folder is given. */
+  socket?: { dir?: string | undefined } | undefined;
   /** How often to look for a changed config, and reload it. The default is never. */
   reloadIntervalMs?: number | undefined;
   /** How long a stop or a reload waits for channels to empty; 30 seconds by default. Sinks get 10 more to close. */
@@ -64,6 +68,10 @@ class RunningAgent implements Agent {
   #changing: Promise<unknown> = Promise.resolve();
   #nextReload: Promise<void> | undefined;
   #monitor: Monitor | undefined;
+  #socket: { close(): Promise<void> } | undefined;
+  #phase: Phase = "starting";
+  /** The latest parts that gave up work and then left the flow, and would otherwise take that news with them. */
+  #retired: RetiredPart[] = [];
   #isComplete = true;
 
   constructor(options: AgentOptions) {
@@ -79,7 +87,15 @@ class RunningAgent implements Agent {
     this.#secrets = secretsOf(options);
     this.#options = options;
     this.#report = new Reporter(`agent ${options.name}`, log);
-    this.#flow = new Flow({ log, hideSecrets: (text) => this.#secrets.hide(text), drain, hadoopConf });
+    this.#flow = new Flow({
+      log,
+      hideSecrets: (text) => this.#secrets.hide(text),
+      drain,
+      hadoopConf,
+      onRetired: (report) => this.#noteRetired(report),
+    });
+    this.#report.measure("SetAsideBytes", () => this.#flow.asideBytes());
+    this.#report.gauge("SetAsideMaxBytes", () => this.#flow.asideMaxBytes);
     this.stopped = this.#runUntilStopped();
   }
 
@@ -95,12 +111,14 @@ class RunningAgent implements Agent {
     try {
       const plan = await this.#planOf(await readConfigs(this.#options));
       await this.#startMonitor();
+      await this.#openSocket();
       await this.#apply(plan);
       this.#plan = plan;
     } catch (error) {
       await this.stop();
       throw this.#secrets.hideIn(error);
     }
+    this.#phase = "running";
     this.#report.info("Started.");
     void this.#flow.read();
     if (this.#options.drain) void this.#drain();
@@ -162,24 +180,51 @@ class RunningAgent implements Agent {
   }
 
   async #startMonitor(): Promise<void> {
-    const { name, monitoring } = this.#options;
+    const { monitoring } = this.#options;
     if (!monitoring) return;
     const { startMonitor } = await import("../monitoring/server.ts");
-    this.#monitor = await startMonitor(
-      monitoring,
-      () => ({
-        name,
-        report: this.#report,
-        nodes: this.#flow.nodes,
-      }),
-      (text) => this.#secrets.hide(text),
-    );
+    this.#monitor = await startMonitor(monitoring, () => this.#parts());
     this.#report.info(`Monitoring at http://${formatAddress(this.#monitor.address)}/`);
+  }
+
+  /** Events matter more than a way to watch them, so the agent runs without the socket if need be. */
+  async #openSocket(): Promise<void> {
+    const { socket } = this.#options;
+    if (!socket) return;
+    const { openSocket } = await import("../monitoring/socket/listener.ts");
+    try {
+      this.#socket = await openSocket(socket, () => this.#parts());
+    } catch (error) {
+      this.#report.warn(
+        `howdah status and howdah tap cannot reach this agent: ${sentence(error)} Give --socket-dir a folder that it can write to.`,
+      );
+    }
+  }
+
+  #parts(): AgentParts {
+    return {
+      name: this.#options.name,
+      report: this.#report,
+      phase: this.#stopping.signal.aborted ? "stopping" : this.#phase,
+      waits: this.#flow.waits,
+      retired: this.#retired,
+      nodes: this.#flow.nodes,
+      hideSecrets: (text) => this.#secrets.hide(text),
+    };
+  }
+
+  #noteRetired(report: Reporter): void {
+    const { component, lastGivenUp } = report;
+    if (!lastGivenUp) return;
+    const lostEvents = report.readings().counts.get("EventLostCount") ?? 0;
+    this.#report.count("EventLostCount", lostEvents);
+    this.#retired = [...this.#retired, { component, lostEvents, ...lastGivenUp }].slice(-MAX_RETIRED);
   }
 
   async #reload(): Promise<void> {
     const { signal } = this.#stopping;
     if (signal.aborted) throw new HowdahError("ERR_CLOSED", "The agent has stopped, and so cannot reload.");
+    this.#phase = "reloading";
     try {
       await this.#switchTo(await this.#planOf(await readConfigs(this.#options, signal)));
       this.#report.working();
@@ -193,6 +238,7 @@ class RunningAgent implements Agent {
         );
       throw this.#secrets.hideIn(error);
     } finally {
+      this.#phase = "running";
       if (!signal.aborted) void this.#flow.read();
     }
   }
@@ -248,7 +294,7 @@ class RunningAgent implements Agent {
     await sleep(Infinity, this.#stopping).catch(() => {});
     await this.#changing;
     await this.#apply(emptyPlan());
-    await this.#monitor?.close();
+    await Promise.all([this.#monitor?.close(), this.#socket?.close()]);
     clearInterval(keepAlive);
     if (this.#plan) this.#report.info("Stopped.");
     return { isComplete: this.#isComplete };

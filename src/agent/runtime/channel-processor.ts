@@ -77,13 +77,16 @@ export class ChannelProcessor implements SourceOutput {
 
   async put(batch: EventBatch, options: OutputOptions = {}): Promise<void> {
     if (options.alreadyHeld?.every(Boolean)) return;
+    const { traffic } = this.#report;
     this.#report.count("EventReceivedCount", batch.length);
+    traffic.show(batch);
     const { failuresInARow } = this.#chain;
     const intercepted = this.#intercepting.take(undefined, () => this.#intercept(batch, options));
     const prepared =
       intercepted instanceof Promise
         ? intercepted.then((result) => this.#prepare(result, options))
         : this.#prepare(intercepted, options);
+    traffic.began();
     try {
       const { stored } = await this.#storing.take(prepared, (ready) => ({
         stored: this.#store(ready, options),
@@ -92,8 +95,11 @@ export class ChannelProcessor implements SourceOutput {
     } catch (error) {
       // Its events will come again, and must not count twice towards a stall.
       this.#chain.failuresInARow = failuresInARow;
+      traffic.failed();
       throw error;
     }
+    traffic.finished();
+    traffic.passed(batch.length);
     this.#report.count("EventAcceptedCount", batch.length);
   }
 
@@ -194,7 +200,16 @@ async function putInto(
 ): Promise<void> {
   if (events.length === 0 && !options.cursors) return;
   report.count("EventPutAttemptCount", events.length);
-  await part.put(events, options);
+  report.traffic.began();
+  try {
+    await part.put(events, options);
+  } catch (error) {
+    if (codeOf(error) === "ERR_CHANNEL_FULL") report.traffic.turnedAway();
+    else report.traffic.failed();
+    throw error;
+  }
+  report.traffic.finished();
+  report.traffic.show(events);
   report.count("EventPutSuccessCount", events.length);
 }
 

@@ -2,6 +2,7 @@ import { untilAborted } from "../../base/deadline.ts";
 import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
 import type { Address } from "../../net/address.ts";
 import { Exit } from "../aside/exit.ts";
+import { spaceUsedIn } from "../aside/folder.ts";
 import { shortHash } from "../aside/settings.ts";
 import { AsideStore } from "../aside/store.ts";
 import type { Planned } from "../config/configure.ts";
@@ -10,7 +11,7 @@ import type { PlannedGroup } from "../config/plan-sinks.ts";
 import type { PlannedSource } from "../config/plan-source.ts";
 import type { CursorChannel } from "../contracts/cursors.ts";
 import { type Log, type Part, Reporter, sentence } from "../contracts/reporter.ts";
-import type { Node } from "../monitoring/readings.ts";
+import type { Node } from "../monitoring/parts.ts";
 import { ChannelProcessor, type NamedChannel, type SourceRoute } from "./channel-processor.ts";
 import { type Entrances, entranceFor } from "./replay/entrances.ts";
 import { Replayer } from "./replay/replayer.ts";
@@ -21,6 +22,8 @@ export interface FlowOptions {
   readonly log: Log;
   readonly hideSecrets: (text: string) => string;
   readonly drain: boolean;
+  /** Hears of each part that has stopped, and so is no longer among the nodes. */
+  readonly onRetired?: (report: Reporter) => void;
   readonly hadoopConf: Readonly<Record<string, string>>;
 }
 
@@ -48,6 +51,8 @@ export class Flow {
   /** The sources that are closed and not yet released. They stay through a plan that fails, for the next. */
   readonly #retired: RunningSource[] = [];
   readonly #groups = new Map<string, RunningGroup>();
+  /** Each tells of one wait of the change that is under way. */
+  readonly #waits = new Set<() => string>();
   #aside: AsideStore | undefined;
   #replayer: Replayer | undefined;
 
@@ -72,9 +77,13 @@ export class Flow {
       report: Reporter,
     ): Node => ({ kind, name, type, channels, report });
     return [
-      ...Array.from(this.#sources.values(), ({ planned, report }) =>
-        nodeOf("source", planned, planned.channels, report),
-      ),
+      ...Array.from(this.#sources.values(), ({ planned, report, part, route }) => ({
+        ...nodeOf("source", planned, planned.channels, report),
+        hasEnded: part.hasEnded,
+        interceptors: planned.interceptors.map((each, index) =>
+          nodeOf("interceptor", each, [], route.interceptors[index]?.report as Reporter),
+        ),
+      })),
       ...Array.from(this.#channels.values(), ({ planned, report }) => nodeOf("channel", planned, [], report)),
       ...[...this.#groups.values()].flatMap(({ planned, sinks }) =>
         sinks.map(({ report }, index) =>
@@ -82,6 +91,19 @@ export class Flow {
         ),
       ),
     ];
+  }
+
+  /** What a start, a reload or a stop is waiting for, as in `sink k1 to close`. */
+  get waits(): string[] {
+    return Array.from(this.#waits, (describe) => describe());
+  }
+
+  get asideMaxBytes(): number | undefined {
+    return this.#aside?.settings.maxBytes;
+  }
+
+  async asideBytes(): Promise<number | undefined> {
+    return this.#aside && spaceUsedIn(this.#aside.settings.folder);
   }
 
   /** Lets the sources fetch, and resolves once none has more. */
@@ -109,7 +131,9 @@ export class Flow {
     for (const planned of groups) await this.#openGroup(planned, plan);
     for (const planned of plan.sources)
       if (!this.#sources.has(planned.name)) await this.#openSource(planned, plan);
-    await stopEach(this.#retired.splice(0), ({ source }) => source.release?.());
+    const released = this.#retired.splice(0);
+    await this.#stopEach(released, "close", ({ source }) => source.release?.());
+    for (const { report } of released) this.#options.onRetired?.(report);
     // Nothing is delivered until every part has opened.
     for (const group of this.#groups.values()) this.#run(group);
     if (plan.aside) this.#replayer = this.#startReplayer(this.#aside as AsideStore);
@@ -156,20 +180,28 @@ export class Flow {
     const groups = [...this.#groups.values()].filter(
       ({ planned, runner }) => !runner || !isIn(plan.groups, planned) || isClosing(planned.channel),
     );
-    await stopEach(sources, (runner) => runner.stop(emptying));
+    await this.#stopEach(sources, "store the events that it has read", (runner) => runner.stop(emptying));
     await Promise.all(
       groups.map(async (group) => {
         const { part: channel } = this.#channel(group.planned.channel);
         const empties = isClosing(group.planned.channel) && !channel.persistsEvents;
         // A source may have accepted events before a later one failed to open.
         if (empties && channel.size > 0 && group.sinks.length > 0) this.#run(group);
-        await group.runner?.stop(closing, empties ? emptying : undefined);
-        await stopEach(group.sinks, (sink) => sink.close(closing));
+        const describe = (): string =>
+          `sink ${group.sinks.map(({ name }) => name).join(" or ")} to deliver ${
+            empties && !emptying.aborted
+              ? `the events that channel ${group.planned.channel} has only in memory (${channel.size})`
+              : "the events in hand"
+          }`;
+        await this.#waitFor(describe, () => group.runner?.stop(closing, empties ? emptying : undefined));
+        await this.#stopEach(group.sinks, "close", (sink) => sink.close(closing));
       }),
     );
-    await stopEach(sources, ({ source }) => source.close?.());
+    await this.#stopEach(sources, "close", ({ source }) => source.close?.());
     this.#retired.push(...sources);
-    await stopEach(channels, closeChannel);
+    await this.#stopEach(channels, "close", closeChannel);
+    for (const { report } of [...groups.flatMap(({ sinks }) => sinks), ...channels])
+      this.#options.onRetired?.(report);
     for (const { planned } of sources) this.#sources.delete(planned.name);
     for (const { planned } of groups) this.#groups.delete(planned.name);
     for (const { planned } of channels) this.#channels.delete(planned.name);
@@ -187,6 +219,14 @@ export class Flow {
     report.gauge("ChannelSize", () => part.size);
     report.gauge("ChannelCapacity", () => part.capacity);
     report.gauge("ChannelFillPercentage", () => (100 * part.size) / part.capacity);
+    report.gauge("OldestEventAgeSeconds", () => {
+      const { size, oldestTime } = part;
+      return oldestTime === undefined
+        ? size === 0
+          ? 0
+          : undefined
+        : Math.max(Math.round(Date.now() - oldestTime), 0) / 1000;
+    });
     this.#channels.set(name, { name, part, report, planned });
   }
 
@@ -225,7 +265,8 @@ export class Flow {
       const interceptors = [];
       for (const each of planned.interceptors) {
         const intercept = await each.open({ name: each.name, report });
-        interceptors.push({ name: each.name, identity: shortHash(each.fingerprint), intercept });
+        const own = new Reporter(`interceptor ${name}.${each.name}`, this.#options.log);
+        interceptors.push({ name: each.name, identity: shortHash(each.fingerprint), intercept, report: own });
       }
       const selector = await planned.selector.open({ channels: planned.channels, report });
       const channels = planned.channels.map((channel) => this.#channel(channel));
@@ -243,10 +284,39 @@ export class Flow {
   async #open<T>(title: string, open: (report: Reporter) => T | Promise<T>): Promise<Part<T>> {
     const report = new Reporter(title, this.#options.log, this.#options.hideSecrets);
     try {
-      return { part: await open(report), report };
+      return {
+        part: await this.#waitFor(
+          () => `${title} to open`,
+          () => open(report),
+        ),
+        report,
+      };
     } catch (cause) {
       const code = codeOf(cause);
       throw code === undefined ? cause : new HowdahError(code, `${title}: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  /** One part's failure to stop does not keep the others from stopping. */
+  async #stopEach<T>(
+    parts: readonly Part<T>[],
+    task: string,
+    stop: (part: T, report: Reporter) => unknown,
+  ): Promise<void> {
+    const stopOne = ({ part, report }: Part<T>): Promise<unknown> =>
+      this.#waitFor(
+        () => `${report.component} to ${task}`,
+        () => stop(part, report),
+      ).catch((error: unknown) => report.gaveUp(`Did not stop cleanly: ${sentence(error)}`));
+    await Promise.all(parts.map(stopOne));
+  }
+
+  async #waitFor<T>(describe: () => string, work: () => T | Promise<T>): Promise<T> {
+    this.#waits.add(describe);
+    try {
+      return await work();
+    } finally {
+      this.#waits.delete(describe);
     }
   }
 
@@ -263,25 +333,13 @@ function isIn(parts: readonly Planned[], { name, fingerprint }: Planned): boolea
   return parts.some((part) => part.name === name && part.fingerprint === fingerprint);
 }
 
-/** One part's failure to stop does not keep the others from stopping. */
-async function stopEach<T>(
-  parts: readonly Part<T>[],
-  stop: (part: T, report: Reporter) => unknown,
-): Promise<void> {
-  const stopOne = async ({ part, report }: Part<T>): Promise<void> => {
-    try {
-      await stop(part, report);
-    } catch (error) {
-      report.gaveUp(`Did not stop cleanly: ${sentence(error)}`);
-    }
-  };
-  await Promise.all(parts.map(stopOne));
-}
-
 function closeChannel(channel: CursorChannel, report: Reporter): Promise<void> {
   if (channel.size > 0 && channel.persistsEvents)
     report.info(`Keeps ${channel.size} undelivered events on disk.`);
   else if (channel.size > 0)
-    report.gaveUp(`Events that were only in memory and could not be delivered are lost: ${channel.size}.`);
+    report.lost(
+      channel.size,
+      `Events that were only in memory and could not be delivered are lost: ${channel.size}.`,
+    );
   return channel.close();
 }

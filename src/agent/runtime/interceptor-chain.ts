@@ -3,12 +3,15 @@ import { type Exit, eventAt, MODULE_FAILED, moduleStalled } from "../aside/exit.
 import type { AsideEntry } from "../aside/record.ts";
 import type { Interceptor } from "../contracts/interceptor.ts";
 import type { OriginOf, Reason } from "../contracts/rejection.ts";
+import type { Reporter } from "../contracts/reporter.ts";
 
 export interface NamedInterceptor {
   readonly name: string;
   /** A hash of its settings. Names such as `i1` shift when a config is mended, and a replay must skip no mask. */
   readonly identity: string;
   readonly intercept: Interceptor;
+  /** Counts the events that it sees, changes, drops and fails on. */
+  readonly report: Reporter;
 }
 
 export interface Intercepted {
@@ -73,11 +76,21 @@ export class InterceptorChain {
     }
     const removed: number[] = [];
     const reasons = new Map<number, Reason>();
-    const output = next.intercept(passage.batch, (index, reason) => {
+    let changed = 0;
+    const remove = (index: number, reason?: Reason): void => {
       removed.push(index);
       if (reason) reasons.set(index, reason);
+    };
+    const output = next.intercept(passage.batch, remove, (count) => {
+      changed += count;
     });
     const goOn = (batch: EventBatch): Intercepted | Promise<Intercepted> => {
+      const { report } = next;
+      report.count("EventSeenCount", passage.batch.length);
+      report.count("EventChangedCount", changed);
+      report.count("EventDroppedCount", removed.length - reasons.size);
+      report.count("EventFailedCount", reasons.size);
+      report.traffic.show(batch);
       this.#noteRejections(passage, next.name, reasons);
       passage.batch = batch;
       passage.passed.push(next.identity);

@@ -40,8 +40,20 @@ export async function deliverTake(
   channel.count("EventTakeAttemptCount", length);
   sink.report.count("EventDrainAttemptCount", length);
   const delivery = sink.deliveryOf(take, signal);
-  await deliver(delivery);
-  await delivery.commit();
+  const { traffic } = sink.report;
+  traffic.show(take.batch);
+  traffic.began();
+  try {
+    await deliver(delivery);
+    await delivery.commit();
+  } catch (error) {
+    traffic.failed();
+    throw error;
+  }
+  traffic.finished();
+  traffic.passed(length);
+  channel.traffic.passed(length);
+  channel.traffic.relieved();
   channel.count("EventTakeSuccessCount", length);
   sink.report.count("EventDrainSuccessCount", length);
 }

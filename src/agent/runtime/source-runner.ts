@@ -11,11 +11,17 @@ export class SourceRunner {
   readonly #report: Reporter;
   readonly #stopping = new AbortController();
   #reading: Promise<void> | undefined;
+  #hasEnded = false;
 
   constructor(source: Source, report: Reporter) {
     this.source = source;
     this.#report = report;
     setMaxListeners(0, this.#stopping.signal);
+  }
+
+  /** Whether it fetches its events, and has no more to fetch. */
+  get hasEnded(): boolean {
+    return this.#hasEnded;
   }
 
   /** Begins to read, unless it has. It resolves once the source has no more to fetch. */
@@ -33,7 +39,9 @@ export class SourceRunner {
     const { signal } = this.#stopping;
     for (let failures = 0; !signal.aborted; failures++) {
       try {
-        return await this.source.run?.(signal);
+        await this.source.run?.(signal);
+        this.#hasEnded = this.source.run !== undefined && !signal.aborted;
+        return;
       } catch (error) {
         if (signal.aborted) return;
         if (!this.#report.isFailing) failures = 0;

@@ -9,6 +9,8 @@ interface AgentFlags extends ConfigFlags {
   drain?: boolean;
   dryrun?: boolean;
   logFormat: "text" | "json";
+  logLevel: LogEntry["level"];
+  socketDir?: string;
   monitor?: AgentOptions["monitoring"];
   pollInterval?: number;
   reloadConf: boolean;
@@ -16,6 +18,7 @@ interface AgentFlags extends ConfigFlags {
 
 type Say = (level: LogEntry["level"], message: string) => void;
 
+const LEVELS: readonly LogEntry["level"][] = ["info", "warn", "error"];
 const JVM_FLAGS = ["-C, --classpath <path>", "--plugins-path <dirs>", "-X <option>"];
 const NOT_BUILT_FLAGS = [
   "-z, --zkConnString <hosts>",
@@ -36,8 +39,10 @@ export async function run(args: string[]): Promise<number> {
   if (flags.dryrun) return (await import("./check.ts")).check(config, flags);
   applyJavaProperties(config.properties);
 
-  const log = (entry: LogEntry): void =>
+  const log = (entry: LogEntry): void => {
+    if (LEVELS.indexOf(entry.level) < LEVELS.indexOf(flags.logLevel)) return;
     console.error(flags.logFormat === "json" ? JSON.stringify(entry) : formatLogEntry(entry));
+  };
   const say: Say = (level, message) =>
     log({ time: new Date(), level, component: `agent ${flags.name}`, message });
   if (ignored.size > 0) say("info", `Ignoring ${[...ignored].join(", ")}: there is no JVM to set up.`);
@@ -48,6 +53,7 @@ export async function run(args: string[]): Promise<number> {
     drain: flags.drain,
     log,
     monitoring: flags.monitor ?? flumeMonitoring(config.properties, command),
+    socket: { dir: flags.socketDir },
     reloadIntervalMs: flags.reloadConf ? 1000 * (flags.pollInterval || (isFetched ? 300 : 30)) : undefined,
   };
   try {
@@ -81,6 +87,11 @@ function agentCommand(ignored: Set<string>): Command {
       "serve counters, health and a live page (default host: loopback)",
       hostAndPort,
     )
+    .option(
+      "--socket-dir <dir>",
+      "where to open the socket for howdah status and tap (default: ~/.flume/run)",
+    )
+    .option("--log-level <level>", "the least that is logged: info, warn or error", logLevel, "info")
     .addOption(
       new Option("--log-format <format>", "how to write the log").choices(["text", "json"]).default("text"),
     );
@@ -98,6 +109,12 @@ function agentCommand(ignored: Set<string>): Command {
 function wholeNumber(text: string): number {
   if (/^\d+$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Give a whole number.");
+}
+
+function logLevel(text: string): LogEntry["level"] {
+  const level = LEVELS.find((each) => each === text.toLowerCase());
+  if (level) return level;
+  throw new InvalidArgumentError("Give info, warn or error.");
 }
 
 function hostAndPort(text: string): AgentOptions["monitoring"] {

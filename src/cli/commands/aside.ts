@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
 import {
   type AsideOptions,
@@ -11,6 +10,7 @@ import {
 } from "../../agent/index.ts";
 import { type ConfigFlags, configCommand, configOptions, parseFlags } from "../agent/flags.ts";
 import { applyJavaProperties } from "../agent/java-properties.ts";
+import { print, printable } from "../printing.ts";
 
 interface AsideFlags extends ConfigFlags {
   name: string;
@@ -207,13 +207,4 @@ function seconds(text: string): number {
 function shortened(text: string): string {
   const more = text.length - SHOWN_CHARACTERS;
   return more > 0 ? `${text.slice(0, SHOWN_CHARACTERS)}… (${more} more characters)` : text;
-}
-
-/** Events are outsiders' text, and must not steer the terminal. These escapes are JSON's too. */
-function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
-
-async function print(line: string): Promise<void> {
-  if (!process.stdout.write(`${printable(line)}\n`)) await once(process.stdout, "drain");
 }

@@ -2,10 +2,10 @@ import { type ChannelReport, inspectChannel, repairChannel } from "../../agent/i
 
 const USAGE = `Usage: howdah channel inspect|repair FOLDER
 
-Works on the folder of a file channel (its dataDirs), while its agent is stopped.
+Works on the folder of a file channel (its dataDirs).
 
   inspect  Reads every file, and says what the channel holds. The exit code is 1 if it is damaged.
-  repair   Keeps every intact batch and makes the channel usable again.`;
+  repair   Keeps every intact batch and makes the channel usable again. Its agent must be stopped.`;
 
 export async function run(args: string[]): Promise<number> {
   const [verb, folder, ...rest] = args;

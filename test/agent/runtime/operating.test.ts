@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
 import { howdah, startHowdah } from "../../../harness/process.ts";
-import { startAgent } from "../../../src/agent/index.ts";
+import { repairChannel, startAgent } from "../../../src/agent/index.ts";
 import { startCluster } from "../../../src/cluster/index.ts";
 import { connect } from "../../../src/hdfs/index.ts";
 import { tempDir } from "../../support/temp.ts";
@@ -186,7 +186,8 @@ test("channel inspect finds damage, and repair lets the agent go on", async () =
   const channel = { type: "file", dataDirs, checkpointDir: dataDirs };
   const first = await runFlow({ source: avroSource, channel, sink: avroSink(await freePort()) });
   for (const body of ["first", "second", "third"]) await send(first.agent, [body]);
-  expect((await howdah(["channel", "inspect", dataDirs])).stderr).toMatch(/in use by a running howdah/);
+  expect((await howdah(["channel", "inspect", dataDirs])).stdout).toMatch(/^Events to deliver: 3\n/);
+  await expect(repairChannel(dataDirs)).rejects.toThrow(/in use by a running howdah/);
   await first.agent.stop();
   const path = join(dataDirs, "0000000000000000.log");
   writeFileSync(path, readFileSync(path, "latin1").replace("second", "SECOND"), "latin1");

@@ -17,12 +17,14 @@ export class Backlog {
   readonly #ledger: Ledger;
   readonly #loans: Loans;
   readonly #folder: string;
-  /** The puts that were offered and may not be wholly committed: where each lies, and where its numbers end. */
-  readonly #offered = new Fifo<{ position: number; end: number }>();
+  /** The puts that were offered and may not be wholly committed: where each lies, where its numbers end, and its time. */
+  readonly #offered = new Fifo<{ position: number; end: number; time: number | undefined }>();
   /** Everything before this position was offered. */
   #position: number;
   #reading: Promise<void> | undefined;
   #isClosed = false;
+  /** Stands for the oldest put while that is being read. */
+  #oldest: { time: number | undefined } | undefined;
 
   constructor(store: { journal: Journal; ledger: Ledger; folder: string }, loans: Loans) {
     this.#journal = store.journal;
@@ -31,6 +33,13 @@ export class Backlog {
     this.#loans = loans;
     this.#position = store.ledger.head;
     if (this.#position < this.#journal.end) loans.setOfferedBelow(0);
+  }
+
+  /** The oldest put that is not wholly committed. After a start, it is known once the first read has ended. */
+  get oldest(): { time: number | undefined } | undefined {
+    // A channel with no sink has had no cause to read.
+    if (!this.#oldest) this.readAhead();
+    return this.#oldest;
   }
 
   /** Learns of a record that has just become durable. */
@@ -87,7 +96,7 @@ export class Backlog {
     if (put && held.length > 0) {
       const { epoch, span } = put;
       const events = eventsOf(put);
-      this.#offered.push({ position, end: span.end });
+      this.#offered.push({ position, end: span.end, time: put.time });
       for (const { start, end } of held) {
         this.#loans.offer({
           epoch,
@@ -103,6 +112,7 @@ export class Backlog {
   #moveHead(): void {
     const lowest = this.#ledger.taken.firstMissing;
     while ((this.#offered.at(0)?.end ?? Infinity) <= lowest) this.#offered.shift();
+    this.#oldest = this.#offered.at(0) ?? this.#oldest;
     this.#ledger.head = Math.min(this.#offered.at(0)?.position ?? this.#position, this.#ledger.position);
   }
 }

@@ -170,6 +170,7 @@ export class Committer {
 
   #draftChanges(): { change: Change; request: CommitRequest }[] {
     let start = this.#store.ledger.nextSequence;
+    const time = Date.now();
     return [...this.#group].flatMap((request) => {
       const change: Change = { version: VERSION, taken: request.taken, cursors: [] };
       try {
@@ -180,7 +181,7 @@ export class Committer {
       }
       applyCursors(this.#draft, change.cursors);
       const end = start + request.events.length;
-      if (end > start) change.put = { epoch: this.#epoch, span: { start, end } };
+      if (end > start) change.put = { epoch: this.#epoch, span: { start, end }, time };
       start = end;
       return [{ change, request }];
     });

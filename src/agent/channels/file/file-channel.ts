@@ -24,6 +24,8 @@ export interface FileChannelOptions extends ChannelStoreOptions {
   readonly capacity: number;
   readonly transactionCapacity: number;
   readonly "keep-alive": number;
+  /** The time of the events that were stored without one. */
+  readonly undatedTime?: number | undefined;
   onClose?(): Promise<void>;
 }
 
@@ -75,6 +77,9 @@ export class FileChannel implements CursorChannel {
     report.gauge("Open", () => !this.#isClosed);
     report.gauge("Closed", () => Number(this.#isClosed));
     report.gauge("Unhealthy", () => Number(report.isFailing));
+    report.gauge("DiskUsedBytes", () => store.usedBytes);
+    report.gauge("DiskRequiredBytes", () => options.minimumRequiredSpace);
+    report.measure("DiskFreeBytes", () => store.freeBytes());
   }
 
   /** The caller holds the folder's lock. */
@@ -90,6 +95,11 @@ export class FileChannel implements CursorChannel {
 
   get capacity(): number {
     return this.#options.capacity;
+  }
+
+  get oldestTime(): number | undefined {
+    const oldest = this.size > 0 ? this.#backlog.oldest : undefined;
+    return oldest && (oldest.time ?? this.#options.undatedTime);
   }
 
   get transactionCapacity(): number {

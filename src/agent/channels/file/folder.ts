@@ -45,6 +45,12 @@ export async function claimFolder(
   return { folder, lock: await FolderLock.acquire(folder), isNew: inUse.length === 0 };
 }
 
+/** When the oldest segment was last written to. None of its events is younger. */
+export async function oldestSegmentTime(folder: string): Promise<number | undefined> {
+  const [name] = (await namesIn(folder)).filter(isSegmentName).sort();
+  return name === undefined ? undefined : (await stat(join(folder, name))).mtimeMs;
+}
+
 /**
  * Closes a channel's files to other users, and its folder too unless that holds something else. What root has
  * written in another's folder, as in a repair, goes to the folder's owner.

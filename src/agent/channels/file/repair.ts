@@ -1,4 +1,5 @@
-import { HowdahError } from "../../../base/errors.ts";
+import { isDeepStrictEqual } from "node:util";
+import { codeOf, HowdahError } from "../../../base/errors.ts";
 import { type Files, privateFiles } from "../../../journal/files.ts";
 import { FolderLock } from "../../../journal/folder-lock.ts";
 import { DamageError } from "../../../journal/format.ts";
@@ -21,25 +22,49 @@ export interface ChannelReport {
   readonly damage: readonly { readonly file: string; readonly offset: number }[];
 }
 
-/** Reads the whole of a file channel's folder, which no agent may be using, and changes nothing. */
-export function inspectChannel(folder: string): Promise<ChannelReport> {
-  return whileLocked(folder, () => examine(privateFiles, folder, { mends: false }));
-}
+const INSPECTION_MS = 60_000;
 
-/** Makes a damaged file channel usable again, with every batch that is intact. It gives what it found. */
-export function repairChannel(folder: string): Promise<ChannelReport> {
-  return whileLocked(folder, () =>
-    examine(privateFiles, folder, { mends: true }).finally(() => restrictToOwner(folder)),
+/**
+ * Reads the whole of a file channel's folder, and changes nothing. It takes no lock, so an agent may be running, or
+ * start meanwhile. A segment that the agent deletes, or a write that is under way, can look like damage for a moment.
+ * So damage counts only if two readings in a row agree on it, with no segment deleted during either.
+ */
+export async function inspectChannel(folder: string): Promise<ChannelReport> {
+  await requireChannel(folder);
+  const oldestSegment = async (): Promise<number | undefined> =>
+    (await segmentStarts(privateFiles, folder))[0];
+  const endsAt = performance.now() + INSPECTION_MS;
+  let suspicion: unknown;
+  for (let readings = 0; readings < 4 || performance.now() < endsAt; readings++) {
+    const oldest = await oldestSegment();
+    const report = await examine(privateFiles, folder, { mends: false }).catch((error: unknown) => {
+      if (codeOf(error) !== "ENOENT") throw error;
+    });
+    if (report?.damage.length === 0 && report.lostEvents === 0) return report;
+    const finding = report && oldest === (await oldestSegment()) ? [oldest, report.damage] : undefined;
+    if (report && finding && isDeepStrictEqual(finding, suspicion)) return report;
+    suspicion = finding;
+  }
+  throw new HowdahError(
+    "ERR_TIMEOUT",
+    `The files in ${folder} change faster than they can be read. Try again when the agent is less busy.`,
   );
 }
 
-async function whileLocked<T>(folder: string, work: () => Promise<T>): Promise<T> {
+/** Makes a damaged file channel usable again, with every batch that is intact. It gives what it found. */
+export async function repairChannel(folder: string): Promise<ChannelReport> {
+  await requireChannel(folder);
+  const lock = await FolderLock.acquire(folder);
+  return examine(privateFiles, folder, { mends: true })
+    .finally(() => restrictToOwner(folder))
+    .finally(() => lock.release());
+}
+
+async function requireChannel(folder: string): Promise<void> {
   if ((await segmentStarts(privateFiles, folder)).length === 0) {
     const message = `${folder} holds no file channel of howdah's. Give the folder that dataDirs names.`;
     throw new HowdahError("ERR_NO_CHANNEL", message);
   }
-  const lock = await FolderLock.acquire(folder);
-  return work().finally(() => lock.release());
 }
 
 export async function examine(

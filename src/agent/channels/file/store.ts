@@ -63,6 +63,15 @@ export class ChannelStore {
     }
   }
 
+  /** About how much of the disk its files take. */
+  get usedBytes(): number {
+    return this.journal.end - this.journal.start + this.#reserve.bytes + this.ledger.bytes;
+  }
+
+  async freeBytes(): Promise<number> {
+    return (await this.#files.space(this.folder)).freeBytes;
+  }
+
   /** Claims space for events, or fails with the reason. No append may be under way. */
   async claim(bytes: number): Promise<void> {
     if (bytes > this.#allowance) await this.#measure(bytes);
@@ -81,7 +90,7 @@ export class ChannelStore {
     const encoded = records.map((record) => encodeRecord(...record));
     if (this.#reserve.bytes > 0 || changes.some(({ put }) => put)) await this.#growReserve(checkpointBytes);
     else {
-      const { freeBytes } = await this.#files.space(this.folder);
+      const freeBytes = await this.freeBytes();
       if (freeBytes - byteLengthOf(encoded.flat()) < 2 * checkpointBytes + MIN_RESERVE_BYTES) {
         await this.#requireRoomToGrow(changes, freeBytes);
         await this.#saveWith(changes);
@@ -153,7 +162,7 @@ export class ChannelStore {
 
   async #measure(bytes: number): Promise<void> {
     const { minimumRequiredSpace } = this.#options;
-    const { freeBytes } = await this.#files.space(this.folder);
+    const freeBytes = await this.freeBytes();
     const reserveBytes = reserveFor(this.ledger.bytes);
     const spare = freeBytes - minimumRequiredSpace - Math.max(0, reserveBytes - this.#reserve.bytes);
     if (spare < bytes) {

@@ -97,20 +97,33 @@ export class FileFeed {
 
   /** Calls back once the events of every put so far would outlive the process. That may be never. */
   whenSafe(callback: () => void): void {
+    this.#whenStored(() => this.#context.output.whenSafe(callback));
+  }
+
+  #whenStored(callback: () => void): void {
     this.#stored = this.#stored.then((isStored) => {
-      if (isStored) this.#context.output.whenSafe(callback);
+      if (isStored) callback();
       return isStored;
     });
   }
 
   #add(id: string, cursors: (string | undefined)[], saved?: FileProgress["position"]): FileProgress {
-    const progress = new FileProgress(this.#prefix + id, cursors, saved, (batch, options, reached) => {
-      if (options.alreadyHeld?.includes(false)) {
-        const [earlier, put] = [this.#stored, this.#put(batch, options)];
-        this.#stored = put.then((isStored) => isStored && earlier);
-      }
-      if (reached) this.whenSafe(() => this.#store.set(id, reached));
-    });
+    const progress: FileProgress = new FileProgress(
+      this.#prefix + id,
+      cursors,
+      saved,
+      (batch, options, reached) => {
+        if (options.alreadyHeld?.includes(false)) {
+          const [earlier, put] = [this.#stored, this.#put(batch, options)];
+          this.#stored = put.then((isStored) => isStored && earlier);
+        }
+        if (!reached) return;
+        this.#whenStored(() => {
+          progress.storedOffset = reached.offset;
+          this.#context.output.whenSafe(() => this.#store.set(id, reached));
+        });
+      },
+    );
     this.#files.set(id, progress);
     return progress;
   }

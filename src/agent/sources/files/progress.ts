@@ -23,6 +23,8 @@ interface Holding {
 
 /** How far each of a source's channels has got in one file. Each keeps that in a cursor, with its events. */
 export class FileProgress {
+  /** The offset up to which every channel has the events, not counting the puts that are under way. */
+  storedOffset: number;
   readonly #name: string;
   readonly #channels: Holding[];
   readonly #send: Send;
@@ -34,6 +36,7 @@ export class FileProgress {
     this.#channels = cursors.map((cursor) => ({ cursor, position: decodeCursor(name, cursor) }));
     this.#saved = saved;
     this.#send = send;
+    this.storedOffset = (this.position ?? saved)?.offset ?? 0;
   }
 
   /** Where to read from: the lowest of the channels' positions. Nothing if a channel has none. */
@@ -87,6 +90,7 @@ export class FileProgress {
     }
     this.#saved = undefined;
     for (const [index, channel] of this.#channels.entries()) channel.position = positions[index];
+    this.storedOffset = this.position?.offset ?? 0;
     // Until the last channel's cursor is stored, the file has reached nothing new.
     for (const channel of this.#channels) {
       const reached = channel === this.#channels.at(-1) ? this.position : undefined;

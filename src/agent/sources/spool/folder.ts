@@ -68,6 +68,7 @@ export class SpoolFolder {
   readonly #ignored: NameFilter;
   readonly #touched = new TouchedFiles();
   #last: { times: string; count: number } | undefined;
+  #surveyor: SpoolFolder | undefined;
 
   constructor(rules: SpoolRules) {
     const usesMarkers = rules.deletePolicy === "never" && rules.trackingPolicy === "tracker_dir";
@@ -128,6 +129,15 @@ export class SpoolFolder {
       }))
       .sort((a, b) => a.turn - b.turn || (a.file.path < b.file.path ? -1 : 1))
       .map(({ file }) => file);
+  }
+
+  /** The files that wait now, for monitoring. It leaves alone what `list` remembers from one call to the next. */
+  survey(): Promise<SpooledFile[]> {
+    this.#surveyor ??= new SpoolFolder(this.#rules);
+    const ignore = (): void => {};
+    return this.#surveyor
+      .list({ inProgress: [], onError: ignore, onPassedOver: ignore })
+      .finally(() => this.#surveyor?.close());
   }
 
   /** Gives the folder that must be synced for the mark to outlive a power cut. */

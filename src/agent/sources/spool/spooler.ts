@@ -46,6 +46,7 @@ export class Spooler {
     this.#options = options;
     this.#context = context;
     this.#feed = new FileFeed(context, options.store);
+    context.report.measure("UnreadBytes", () => this.#unreadBytes());
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -59,6 +60,13 @@ export class Spooler {
     await this.#feed.settled();
     if (!this.#context.drain) return;
     for (const [path, { error }] of this.#troubled) this.#leave(path, error);
+  }
+
+  async #unreadBytes(): Promise<number> {
+    const unread = ({ id, size }: SpooledFile): number =>
+      size - (this.#feed.files.get(id)?.storedOffset ?? 0);
+    const files = await this.#options.folder.survey();
+    return files.reduce((sum, file) => sum + Math.max(unread(file), 0), 0);
   }
 
   async #keepReading(): Promise<void> {

@@ -72,7 +72,10 @@ export class StreamIntake {
     await Promise.race([Promise.allSettled([finished]), outOfTime]);
     clearTimeout(timer);
     if (this.#lost > 0)
-      this.#context.report.gaveUp(`Events that found no room before the stop are lost: ${this.#lost}.`);
+      this.#context.report.lost(
+        this.#lost,
+        `Events that found no room before the stop are lost: ${this.#lost}.`,
+      );
   }
 
   async #putOne(batch: EventBatch, origin: OriginOf): Promise<Outcome> {

@@ -79,6 +79,9 @@ export class Tailer {
     }
     this.#planScan();
     this.#noteHealth();
+    this.#context.report.gauge("UnreadBytes", () =>
+      [...this.#logs].reduce((sum, log) => sum + Math.max(log.last.size - log.progress.storedOffset, 0), 0),
+    );
     this.#next.notes = performance.now() + this.#options.writePosInterval;
   }
 

@@ -1,0 +1,72 @@
+import type { EventBatch } from "../../flume/events/batch.ts";
+
+/** How many seconds of history a component keeps. */
+export const HISTORY_SECONDS = 300;
+
+export type Tap = (batch: EventBatch) => void;
+
+const currentSecond = (): number => Math.floor(performance.now() / 1000);
+
+/** What passes through a component, and for how long nothing has. It costs a few steps for a batch, and has no timer. */
+export class Traffic {
+  /** Each sees every batch, and must return quickly. */
+  readonly taps: Set<Tap> = new Set();
+  /** Events by second, in a ring that ends with the current one. */
+  readonly #ring = new Uint32Array(HISTORY_SECONDS + 1);
+  #second = currentSecond();
+  #underWay = 0;
+  #waitsSince: number | undefined;
+
+  /** For how long work has been waiting, with none of it finished. */
+  get waitMs(): number {
+    return this.#waitsSince === undefined ? 0 : performance.now() - this.#waitsSince;
+  }
+
+  /** The events of each of the last whole seconds, oldest first. */
+  get history(): number[] {
+    const next = this.#advance() + 1;
+    return [...this.#ring.subarray(next), ...this.#ring.subarray(0, next - 1)];
+  }
+
+  show(batch: EventBatch): void {
+    for (const tap of this.taps) tap(batch);
+  }
+
+  passed(events: number): void {
+    (this.#ring[this.#advance()] as number) += events;
+  }
+
+  /** A put or a delivery starts. One of the next three follows. */
+  began(): void {
+    this.#underWay++;
+    this.#waitsSince ??= performance.now();
+  }
+
+  finished(): void {
+    this.#waitsSince = --this.#underWay > 0 ? performance.now() : undefined;
+  }
+
+  failed(): void {
+    this.#underWay--;
+    this.relieved();
+  }
+
+  /** It found no room, and its sender will be back. So the wait goes on until `relieved`, or until other work ends. */
+  turnedAway(): void {
+    this.#underWay--;
+  }
+
+  relieved(): void {
+    if (this.#underWay === 0) this.#waitsSince = undefined;
+  }
+
+  /** Clears the seconds that have gone by, and gives the place of the current one. */
+  #advance(): number {
+    const now = currentSecond();
+    const { length } = this.#ring;
+    for (let second = Math.max(this.#second, now - length) + 1; second <= now; second++)
+      this.#ring[second % length] = 0;
+    this.#second = now;
+    return now % length;
+  }
+}
