@@ -62,6 +62,10 @@ export class Evidence {
 
   async #answer(question: Question<FollowedLog>, opened: OpenLogFile): Promise<Answer> {
     if (question.ask === "encoding") return opened.encoding;
+    if (question.ask === "length")
+      return opened.encoding === "gzip"
+        ? opened.declaresLength(question.length)
+        : opened.size === question.length;
     this.compared.add(question.file.key);
     if (question.ask === "likeness") return this.#likeness(question.file, opened, question.log);
     const { file, log } = question;

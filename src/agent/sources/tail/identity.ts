@@ -151,7 +151,7 @@ class Identification<Log extends KnownLog> {
         if (hasAll && !isCopied && own.size > 0) return this.#assign(log, file, log.offset);
       } else if (overlap === "within" || (hasAll && (log.isDeleted || isAhead))) {
         this.#copies.set(file, log);
-        isCopied ||= hasAll && isRotationOf(file, log);
+        isCopied ||= hasAll && isLaterRotationOf(file, log);
       } else if (log.isDeleted) continue;
       else if ((yield* this.#likeness(own, log))?.holdsAll === false) {
         // The cut of a `copytruncate` has come just now.
@@ -168,12 +168,13 @@ class Identification<Log extends KnownLog> {
     // An old rotation may start with the same banner, but with no more than that. One made before the log is no copy of it.
     const mayHold = (file: SeenFile): boolean =>
       !isOld(file, log) || (log.offset >= BANNER_BYTES && !(file.born > 0 && file.born < log.last.born));
-    // A rotation that has only the banner also looks like a copy of the next log.
-    const isOthers = (file: SeenFile): boolean => this.#copies.has(file) && file.size !== log.last.size;
-    const relatives = this.#free.relativesOf(
-      log,
-      (file) => file !== own && mayHold(file) && !isOthers(file) && !this.#isPending(file),
-    );
+    const relatives: SeenFile[] = [];
+    for (const file of this.#free.relativesOf(log, (other) => other !== own && mayHold(other))) {
+      if (this.#isPending(file)) continue;
+      // A rotation that has only the banner also looks like a copy of the next log.
+      if (!this.#copies.has(file) || (yield { ask: "length", file, length: log.last.size }))
+        relatives.push(file);
+    }
     if (log.offset === 0) {
       // Nothing is skipped here. This only tells that the log is not lost.
       const successors = relatives.filter((file) => isRotationOf(file, log) || tookPlaceOf(file, log));

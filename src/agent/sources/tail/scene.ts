@@ -66,9 +66,11 @@ export type Overlap = "within" | "beyond" | "apart";
 /** The answer to each is `undefined` if a file cannot be read now. */
 export type Question<Log> =
   | { readonly ask: "encoding"; readonly file: SeenFile }
+  /** Whether it has that many bytes, once it is unpacked. */
+  | { readonly ask: "length"; readonly file: SeenFile; readonly length: number }
   | { readonly ask: "likeness"; readonly file: SeenFile; readonly log: Log }
   | { readonly ask: "overlap"; readonly file: SeenFile; readonly own: SeenFile; readonly log?: Log };
-export type Answer = Encoding | Likeness | Overlap | undefined;
+export type Answer = Encoding | boolean | Likeness | Overlap | undefined;
 
 export type Decision<Log> =
   /** The log goes on in this file, which has it up to `shared`. */

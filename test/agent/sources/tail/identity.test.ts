@@ -14,27 +14,25 @@ function fileOf(base, inode, content, { isMatched = base === "app.log", ...more 
   return { key: inode, inode, real, name: matched, size: content.length, content, ...times, ...more };
 }
 
-/** What the rule makes of some files, given a log of which `READ` was read in the file with inode 1. */
-function decide(files) {
-  const last = { inode: "1", real: name.path, size: READ.length, modified: 200, born: 0 };
-  const log = {
-    name,
-    home: name.path,
-    last,
-    offset: READ.length,
-    isInDoubt: true,
-    hasName: true,
-    blindUntil: 150,
-  };
-  const inquiry = identify({ logs: [log], files, now: NOW });
+/** A log of which `read` was read, and which was last seen as the file `last`. */
+function logOf(read, last, more = {}) {
+  const known = { name, home: name.path, isInDoubt: true, hasName: true, blindUntil: 150 };
+  return { ...known, read, last, offset: read.length, ...more };
+}
+
+/** What the rule makes of some files, by default given a log of which `READ` was read in the file with inode 1. */
+function decide(files, logs = [logOf(READ, fileOf("app.log", "1", READ, { modified: 200 }))]) {
+  const inquiry = identify({ logs, files, now: NOW });
   let step = inquiry.next();
   while (!step.done) {
-    const { ask, file, own } = step.value;
+    const { ask, file, own, log, length } = step.value;
+    const read = log?.read ?? "";
     let shared = 0;
-    while (shared < READ.length && file.content[shared] === READ[shared]) shared++;
+    while (shared < read.length && file.content[shared] === read[shared]) shared++;
     const answers = {
-      encoding: () => "text",
-      likeness: () => ({ holdsAll: shared === READ.length, shared, endsThere: shared === file.size }),
+      encoding: () => (file.real.endsWith(".gz") ? "gzip" : "text"),
+      length: () => file.content.length === length,
+      likeness: () => ({ holdsAll: shared === read.length, shared, endsThere: shared === file.size }),
       overlap: () =>
         own.content.startsWith(file.content)
           ? "within"
@@ -87,6 +85,23 @@ test.each([
   ["short of most of it", [fileOf("app.log", "1", `${READ.slice(0, 2000)}new`)], ["miss", "start app.log"]],
 ])("a log that is %s", (_, files, expected) => {
   expect(decide(files)).toEqual(expected);
+});
+
+test("a compressed rotation that has only the banner is its own log's, and no copy of the next", () => {
+  const live = fileOf("app.log", "2", "banner\nmore\n");
+  const logs = [logOf("", fileOf("app.log.1", "1", "banner\n"), { hasName: false }), logOf("banner\n", live)];
+  const packed = fileOf("app.log.1.gz", "3", "banner\n", { size: 27 });
+  expect(decide([live, packed], logs)).toEqual(["resume app.log 7", "resume app.log.1.gz 0"]);
+});
+
+test("a log of only a banner goes on in its longer copy, though an earlier rotation starts alike", () => {
+  const deleted = fileOf("app.log", "1", "banner\n", { born: 400 });
+  const files = [
+    fileOf("app.log", "2", "banner\nmore\n", { born: 450 }),
+    fileOf("app.log.1", "3", "banner\nearlier\n", { born: 300 }),
+  ];
+  const log = logOf("banner\n", deleted, { file: deleted, isDeleted: true });
+  expect(decide(files, [log])).toContain("resume app.log 7");
 });
 
 test.each([

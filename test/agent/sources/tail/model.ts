@@ -48,7 +48,6 @@ const HUNG_MS = 50_000;
 const text = (lines) => lines.map((line) => `${line}\n`).join("");
 
 class History {
-  readonly steps: string[] = [];
   readonly #dir = fs.mkdtempSync(join(tmpdir(), "howdah-test-"));
   readonly #stateDir = fs.mkdtempSync(join(STATE_ROOT, "howdah-test-"));
   readonly #seed: number;
@@ -88,7 +87,7 @@ class History {
       ...(this.#isIdling && idling),
       writePosInterval: 1e9,
     });
-    this.steps.push(
+    this.#agent.log.push(
       JSON.stringify({
         pattern,
         isLinked: this.#isLinked,
@@ -123,14 +122,15 @@ class History {
     }
   }
 
+  /** The steps, with the agent's own messages between them. */
   get log() {
-    return [...new Set(this.#agent.log)].map((line) => line.replaceAll(this.#dir, ""));
+    return this.#agent.log.map((line) => line.replaceAll(this.#dir, ""));
   }
 
   async #changeAgent() {
     const agent = this.#agent;
     const step = agent.isRunning ? this.#pick(["stop", "kill", "reload", "fill", "empty"]) : "start";
-    this.steps.push(step);
+    this.#agent.log.push(step);
     if (step === "fill" || step === "empty") return agent.setSink(step === "empty");
     await agent[step]();
     if (step !== "kill") return;
@@ -156,7 +156,7 @@ class History {
         this.#startAnew(program, step),
     };
     const step = this.#pick([...Object.keys(steps), "append", "rename"]);
-    this.steps.push(`${step} ${program.name}`);
+    this.#agent.log.push(`${step} ${program.name}`);
     await steps[step](step);
   }
 
@@ -220,7 +220,7 @@ class History {
     program.live.hasMoved = true;
     if (this.#chance(0.3)) {
       const between = { lines: [], hasBanner: false, mayBeLost: true };
-      this.steps.push("  with lines between");
+      this.#agent.log.push("  with lines between");
       this.#generations.push(between);
       program.live.isShortened = true;
       fs.appendFileSync(program.path, this.#lines(between, 2));
@@ -363,13 +363,7 @@ export async function playHistories(firstSeed: number, count: number, atOnce = 2
       const faults = await Promise.race([history.play(), sleep(HUNG_MS, ["it never ends"], { ref: false })]);
       if (faults.length === 0) continue;
       const summary = `Seed ${seed}, ${faults.length} faults: ${faults.slice(0, 4).join("; ")}`;
-      reports.push(
-        [
-          summary,
-          ...history.steps,
-          ...history.log.filter((line) => !/^info (Keeps its|Following|Starts)/.test(line)),
-        ].join("\n  "),
-      );
+      reports.push([summary, ...history.log].join("\n  "));
     }
   }
   await Promise.all(Array.from({ length: atOnce }, playInTurn));
