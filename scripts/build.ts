@@ -29,8 +29,15 @@ await build({
   splitting: true,
 });
 
-// A worker shares no module with its parent, and one file loads sooner than thirty.
-await build({ ...common, entryPoints: ["src/cluster/worker.ts"], outfile: "dist/cluster/worker.js" });
+// A worker shares no module with its parent, and a few files load sooner than thirty. Its WebHDFS server, which has
+// the whole HDFS client in it, stays apart until an HTTP port is asked for.
+await build({
+  ...common,
+  entryPoints: ["src/cluster/worker.ts"],
+  outdir: "dist/cluster",
+  chunkNames: "../chunks/worker-[name]-[hash]",
+  splitting: true,
+});
 await build({
   ...common,
   entryPoints: { bzip2: "src/formats/codecs/bzip2-worker.ts" },

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { type Files, replaceFile } from "../journal/files.ts";
-import type { NameNodeAddresses } from "./options.ts";
+import type { ClusterAddress, NameNodeAddresses } from "./options.ts";
 
 const NAMESERVICE = "howdah";
 
@@ -11,6 +11,12 @@ export function clientSettings(namenodes: readonly NameNodeAddresses[], replicat
     "fs.defaultFS": `hdfs://${namenodes.length > 1 ? NAMESERVICE : namenodes[0]?.address}`,
     "dfs.replication": String(replication),
   };
+  for (const [index, { httpUrl }] of namenodes.entries()) {
+    if (!httpUrl) continue;
+    const [scheme, address = ""] = httpUrl.split("://");
+    settings[`dfs.namenode.${scheme}-address${namenodes.length > 1 ? `.${NAMESERVICE}.nn${index}` : ""}`] =
+      address;
+  }
   if (namenodes.length === 1) return settings;
   settings["dfs.nameservices"] = NAMESERVICE;
   settings[`dfs.ha.namenodes.${NAMESERVICE}`] = namenodes.map((_, index) => `nn${index}`).join();
@@ -23,6 +29,16 @@ export function clientSettings(namenodes: readonly NameNodeAddresses[], replicat
   // `haadmin -failover` insists on a method. The journal is the real fence.
   settings["dfs.ha.fencing.methods"] = "shell(true)";
   return settings;
+}
+
+export function httpAddresses(
+  namenodes: readonly NameNodeAddresses[],
+): Pick<ClusterAddress, "httpUrl" | "webhdfsUri"> {
+  const httpUrl = namenodes[0]?.httpUrl;
+  if (!httpUrl) return {};
+  const [scheme, address] = httpUrl.split("://");
+  const authority = namenodes.length > 1 ? NAMESERVICE : address;
+  return { httpUrl, webhdfsUri: `${scheme === "https" ? "swebhdfs" : "webhdfs"}://${authority}` };
 }
 
 export async function writeSiteFiles(files: Files, folder: string, settings: ClientSettings): Promise<void> {

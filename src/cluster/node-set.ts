@@ -3,6 +3,7 @@ import { HowdahError } from "../base/errors.ts";
 import { IpcClient } from "../ipc/client/client.ts";
 import type { Files } from "../journal/files.ts";
 import type { Address } from "../net/address.ts";
+import type { ServerTlsOptions } from "../net/tls/options.ts";
 import { blocksIn, type DataNode, type DataNodePorts, startDataNode } from "./datanode/datanode.ts";
 import { Inventory } from "./datanode/inventory.ts";
 import { SharedJournal } from "./namenode/edits/shared-journal.ts";
@@ -10,11 +11,13 @@ import { NameNode } from "./namenode/namenode.ts";
 import type { NameNodeSettings } from "./namenode/settings.ts";
 import type { NamespaceInfo } from "./proto/server.gen.ts";
 import { DatanodeProtocol } from "./protocols.ts";
+import type { Running } from "./running.ts";
 import type { ClusterSecurity } from "./security/cluster-security.ts";
 
 export interface NameNodePorts {
   port: number;
   servicePort: number;
+  httpPort: number | undefined;
 }
 
 export interface NodeSetOptions {
@@ -23,6 +26,7 @@ export interface NodeSetOptions {
   warn(message: string): void;
   settings: NameNodeSettings;
   security: ClusterSecurity | undefined;
+  httpTls: ServerTlsOptions | undefined;
   /** The address to listen on, the one at which the nodes find the NameNodes, and the one for everyone else. */
   hosts: { bind: string; local: string; advertised: string };
   /** A port of 0 takes a free one, which the node then keeps. */
@@ -35,11 +39,15 @@ interface Slot<Node, Ports> {
   node?: Node | undefined;
 }
 
+interface NameNodeSlot extends Slot<NameNode, NameNodePorts> {
+  http?: Running | undefined;
+}
+
 /** A cluster's nodes, each running or stopped. The caller waits for one change before it asks for the next. */
 export class NodeSet {
   readonly #options: NodeSetOptions;
   readonly #journal: SharedJournal;
-  readonly #namenodes: Slot<NameNode, NameNodePorts>[];
+  readonly #namenodes: NameNodeSlot[];
   readonly #datanodes: Slot<DataNode, DataNodePorts>[];
   #namespace: NamespaceInfo | undefined;
 
@@ -69,6 +77,7 @@ export class NodeSet {
 
   async stop(): Promise<void> {
     try {
+      await Promise.all(this.#namenodes.map(closeHttpPort));
       await Promise.all(this.#datanodes.map((_, index) => this.stopDataNode(index)));
     } finally {
       await Promise.all(this.#namenodes.map((_, index) => this.stopNameNode(index)));
@@ -90,12 +99,14 @@ export class NodeSet {
   }
 
   async stopNameNode(index: number): Promise<void> {
-    await vacate(slotAt(this.#namenodes, index, "NameNode"))?.close();
+    const slot = slotAt(this.#namenodes, index, "NameNode");
+    await closeHttpPort(slot);
+    await vacate(slot)?.close();
   }
 
   async restartNameNode(index: number): Promise<void> {
     const slot = slotAt(this.#namenodes, index, "NameNode");
-    await vacate(slot)?.close();
+    await this.stopNameNode(index);
     try {
       await this.#openNameNode(slot);
       await Promise.all(this.#datanodes.map(({ node }) => node?.reportAll()));
@@ -138,7 +149,7 @@ export class NodeSet {
     slot.ports = slot.node.ports;
   }
 
-  async #openNameNode(slot: Slot<NameNode, NameNodePorts>): Promise<void> {
+  async #openNameNode(slot: NameNodeSlot): Promise<void> {
     const { settings, security, hosts } = this.#options;
     const role = this.#namenodes.some(({ node }) => node?.isActive) ? "standby" : "active";
     const ha = this.#namenodes.length > 1 ? role : undefined;
@@ -147,10 +158,31 @@ export class NodeSet {
     slot.ports.servicePort = port;
   }
 
-  async #admitClients({ node, ports }: Slot<NameNode, NameNodePorts>): Promise<void> {
-    const at = { host: this.#options.hosts.bind, port: ports.port };
-    ports.port = (await (node as NameNode).listenForClients(at)).port;
+  async #admitClients(slot: NameNodeSlot): Promise<void> {
+    const { hosts, settings, security, httpTls } = this.#options;
+    const [namenode, ports] = [slot.node as NameNode, slot.ports];
+    ports.port = (await namenode.listenForClients({ host: hosts.bind, port: ports.port })).port;
+    if (ports.httpPort === undefined) return;
+    const { openHttpPort } = await import("./webhdfs/server.ts");
+    const http = await openHttpPort({
+      at: { host: hosts.bind, port: ports.httpPort },
+      tls: httpTls,
+      namenode,
+      rpcAddress: { host: hosts.advertised, port: ports.port },
+      namenodes: () => this.#namenodes.flatMap(({ node }) => node ?? []),
+      hostnames: [hosts.bind, hosts.advertised],
+      replication: settings.replication,
+      security,
+    });
+    slot.http = http;
+    ports.httpPort = http.port;
   }
+}
+
+async function closeHttpPort(slot: NameNodeSlot): Promise<void> {
+  const { http } = slot;
+  slot.http = undefined;
+  await http?.stop();
 }
 
 function slotAt<Each>(slots: Each[], index: number, kind: string): Each {

@@ -4,7 +4,7 @@ import { HowdahError } from "../base/errors.ts";
 import type { Files } from "../journal/files.ts";
 import { formatAddress } from "../net/address.ts";
 import { isWildcard, LOOPBACK } from "../net/listen.ts";
-import { clientSettings, writeSiteFiles } from "./client-settings.ts";
+import { clientSettings, httpAddresses, writeSiteFiles } from "./client-settings.ts";
 import { SUPERGROUP } from "./namenode/settings.ts";
 import { NodeSet, type NodeSetOptions } from "./node-set.ts";
 import type { ClusterAddress, ClusterOptions } from "./options.ts";
@@ -30,9 +30,12 @@ export function startNodes(options: NodesOptions): Promise<ClusterAddress & Runn
     onStop(() => nodes.stop());
     await nodes.start();
     const host = plan.hosts.advertised;
-    const namenodes = nodes.namenodePorts.map(({ port, servicePort }) => ({
+    const namenodes = nodes.namenodePorts.map(({ port, servicePort, httpPort }) => ({
       address: formatAddress({ host, port }),
       serviceAddress: formatAddress({ host, port: servicePort }),
+      ...(httpPort !== undefined && {
+        httpUrl: `${options.httpTls ? "https" : "http"}://${formatAddress({ host, port: httpPort })}`,
+      }),
     }));
     const conf = {
       ...clientSettings(namenodes, plan.settings.replication),
@@ -40,7 +43,7 @@ export function startNodes(options: NodesOptions): Promise<ClusterAddress & Runn
     };
     const confDir = join(dir, "conf");
     await writeSiteFiles(files, confDir, conf);
-    return { uri: conf["fs.defaultFS"], conf, confDir, namenodes, nodes };
+    return { uri: conf["fs.defaultFS"], ...httpAddresses(namenodes), conf, confDir, namenodes, nodes };
   });
 }
 
@@ -75,11 +78,13 @@ function planOf(
     files,
     warn,
     security,
+    httpTls: options.httpTls,
     settings: { replication, owner, permissions, groups, timing, onTooFewNodes },
     hosts: { bind, local, advertised: options.hostname ?? name },
     namenodes: Array.from({ length: ha ? 2 : 1 }, (_, index) => ({
       port: portAfter(options.port, index),
       servicePort: portAfter(options.servicePort, index),
+      httpPort: options.httpPort && portAfter(options.httpPort, index),
     })),
     datanodes: Array.from({ length: datanodes }, (_, index) => ({
       xferPort: portAfter(options.datanodePort, 2 * index),

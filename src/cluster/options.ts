@@ -1,8 +1,9 @@
 import { isIP } from "node:net";
 import { HowdahError } from "../base/errors.ts";
 import type { AccessRule } from "../ipc/server/access-rules.ts";
-import { isWildcard } from "../net/listen.ts";
+import { isWildcard, LOOPBACK } from "../net/listen.ts";
 import type { Protection } from "../net/sasl/options.ts";
+import type { TlsOptions } from "../net/tls/options.ts";
 import type { Timing } from "./namenode/settings.ts";
 
 export interface ClusterOptions {
@@ -12,11 +13,15 @@ export interface ClusterOptions {
   port?: number | undefined;
   /** The NameNode's port for DataNodes, which has a queue of its own. Default: 0, which takes a free one. */
   servicePort?: number | undefined;
+  /** Serves WebHDFS and a file browser on this port; 0 takes a free one. Default: no HTTP. */
+  httpPort?: number | undefined;
+  /** Makes `httpPort` speak HTTPS. */
+  httpTls?: Pick<TlsOptions, "keystore" | "keystorePassword" | "privateKey"> | undefined;
   /** Default: as many as the folder holds, and 1 in a new one. */
   datanodes?: number | undefined;
   /** The first of the DataNodes' ports, which take two each. Default: 0, which takes free ones. */
   datanodePort?: number | undefined;
-  /** Runs an active and a standby NameNode. The second takes the ports after `port` and `servicePort`. */
+  /** Runs an active and a standby NameNode. The second takes the ports after those of the first. */
   ha?: boolean | undefined;
   /** The address to listen on. Default: 127.0.0.1. */
   bind?: string | undefined;
@@ -58,11 +63,17 @@ export interface NameNodeAddresses {
   readonly address: string;
   /** For DataNodes and administration. */
   readonly serviceAddress: string;
+  /** With `httpPort`. This one is a URL. */
+  readonly httpUrl?: string;
 }
 
 export interface ClusterAddress {
   /** Such as `hdfs://127.0.0.1:8020`. That of an HA pair is `hdfs://howdah`, which a client needs `conf` for. */
   readonly uri: string;
+  /** With `httpPort`: the first NameNode's, such as `http://127.0.0.1:9870`. */
+  readonly httpUrl?: string;
+  /** With `httpPort`: as `uri`, for clients that take `webhdfs://` or `swebhdfs://`. */
+  readonly webhdfsUri?: string;
   /** The settings that a client needs: `fs.defaultFS`, `dfs.replication`, and the keys of HA and of security. */
   readonly conf: Readonly<Record<string, string>>;
   /** Holds them as `core-site.xml` and `hdfs-site.xml`, and so can be `HADOOP_CONF_DIR`. */
@@ -90,10 +101,22 @@ const SECURITY_RULES: Record<keyof SecurityOptions, Rule> = {
   blockTokenMs: LIFETIME,
 };
 
+const STORE: Rule = [
+  "a path, or a file's content",
+  (value) => typeof value === "string" || value instanceof Uint8Array,
+];
+const TLS_RULES: Record<keyof NonNullable<ClusterOptions["httpTls"]>, Rule> = {
+  keystore: STORE,
+  keystorePassword: ["a string", (value) => typeof value === "string"],
+  privateKey: STORE,
+};
+
 const RULES: Record<keyof ClusterOptions, Rule> = {
   dir: ["the path of a folder", (value) => typeof value === "string" && value !== ""],
   port: PORT,
   servicePort: PORT,
+  httpPort: PORT,
+  httpTls: OBJECT,
   datanodePort: PORT,
   datanodes: wholeNumber(1, 64),
   security: OBJECT,
@@ -120,6 +143,7 @@ const RULES: Record<keyof ClusterOptions, Rule> = {
 /** Gives a plain copy, which but for its `signal` can be sent to a worker. */
 export function checkOptions(options: ClusterOptions): ClusterOptions {
   const checked = checkAgainst(RULES, options, "The cluster");
+  checkHttp(checked);
   if (!checked.security) return checked;
   const { principal, keytab } =
     checkAgainst(SECURITY_RULES, checked.security, "The cluster's security").kerberos ?? {};
@@ -127,6 +151,21 @@ export function checkOptions(options: ClusterOptions): ClusterOptions {
   throw new HowdahError(
     "ERR_INVALID_OPTION",
     "The cluster's security needs kerberos: { principal, keytab }.",
+  );
+}
+
+function checkHttp({ httpPort, httpTls, security, bind = LOOPBACK }: ClusterOptions): void {
+  if (httpTls) checkAgainst(TLS_RULES, httpTls, "The cluster's httpTls");
+  if (httpTls && httpPort === undefined)
+    throw new HowdahError(
+      "ERR_INVALID_OPTION",
+      "The cluster has a keystore for HTTPS, but no HTTP port. Give it one.",
+    );
+  const isExposed = httpPort !== undefined && !httpTls && !/^(127(\.\d+){3}|::1|localhost)$/.test(bind);
+  if (!(isExposed && security) || security.protection?.includes?.("authentication")) return;
+  throw new HowdahError(
+    "ERR_INVALID_OPTION",
+    "Plain HTTP would show tokens and files to the network, which the cluster's protection forbids. Give it a keystore for HTTPS, or add authentication to its protection.",
   );
 }
 

@@ -26,10 +26,10 @@ export class DfsClient {
   readonly datanodes: Datanodes;
   readonly leases: Leases;
   readonly #ipc: IpcClient;
-  readonly #namenodes: Namenodes;
+  readonly #namenodes: Pick<Namenodes, "close">;
   #serverDefaults: { value: FsServerDefaults; expires: number } | undefined;
 
-  constructor(namenodes: Namenodes, settings: Settings) {
+  constructor(namenodes: Pick<Namenodes, "nameservice" | "caller" | "stub" | "close">, settings: Settings) {
     const { user, security } = namenodes.caller;
     this.nameservice = namenodes.nameservice;
     this.uri = this.nameservice.uri;

@@ -56,6 +56,11 @@ function parseFlags(args: string[]): ClusterFlags {
     .addOption(new Option("--temporary", "keep them in a folder that is removed at the end").conflicts("dir"))
     .option("--port <number>", "the NameNode's port; 0 takes a free one", wholeNumber, 8020)
     .option("--service-port <number>", "the NameNode's port for DataNodes (default: a free one)", wholeNumber)
+    .option("--http-port <number>", "serve WebHDFS and a file browser; 0 takes a free port", wholeNumber)
+    .option(
+      "--http-keystore <file>",
+      "serve them by HTTPS, with this key and certificate: PEM, PKCS12 or JKS",
+    )
     .option("--datanodes <count>", "how many DataNodes (default: as last time, at first 1)", wholeNumber)
     .option(
       "--datanode-port <number>",
@@ -80,11 +85,18 @@ function parseFlags(args: string[]): ClusterFlags {
     .option("--json", "print the address and the client settings as one line of JSON")
     .option("--until-stdin-closes", "stop when standard input ends, as a pipe does with its parent")
     .parse(args, { from: "user" });
-  const { principal, keytab, protection, allow, proxyUser, ...flags } = command.opts<
-    ClusterFlags & SecurityFlags
+  const { principal, keytab, protection, allow, proxyUser, httpKeystore, ...flags } = command.opts<
+    ClusterFlags & SecurityFlags & { httpKeystore?: string }
   >();
   if (flags.dir === undefined && !flags.temporary) command.error("error: give --dir <folder> or --temporary");
-  return { ...flags, security: securityOf({ principal, keytab, protection, allow, proxyUser }, command) };
+  // A flag would show the password to every user of the machine.
+  const keystorePassword = process.env.HOWDAH_KEYSTORE_PASSWORD;
+  const httpTls = httpKeystore === undefined ? undefined : { keystore: httpKeystore, keystorePassword };
+  return {
+    ...flags,
+    httpTls,
+    security: securityOf({ principal, keytab, protection, allow, proxyUser }, command),
+  };
 }
 
 function untilTold({ untilStdinCloses }: ClusterFlags): Promise<unknown> {
@@ -113,9 +125,12 @@ export async function run(args: string[]): Promise<number> {
   await tuneHeap(options.dir);
   try {
     await using cluster = await startCluster(options);
-    const { uri, conf, confDir, namenodes } = cluster;
-    console.log(json ? JSON.stringify({ uri, conf, confDir, namenodes, pid: process.pid }) : uri);
+    const { uri, httpUrl, webhdfsUri, conf, confDir, namenodes } = cluster;
+    console.log(
+      json ? JSON.stringify({ uri, httpUrl, webhdfsUri, conf, confDir, namenodes, pid: process.pid }) : uri,
+    );
     if (!json) console.error(`Ready. Other tools can set HADOOP_CONF_DIR to ${confDir}`);
+    if (!json && httpUrl) console.error(`WebHDFS and the file browser are at ${httpUrl}`);
     await told;
     return 0;
   } finally {

@@ -5,7 +5,7 @@ import { type Implementation, implement } from "../../ipc/service.ts";
 import type { Address } from "../../net/address.ts";
 import { DatanodeProtocol } from "../protocols.ts";
 import type { ClusterSecurity } from "../security/cluster-security.ts";
-import type { NameNodeGuard } from "../security/namenode-guard.ts";
+import type { Admission } from "../security/shared.ts";
 import type { SharedJournal } from "./edits/shared-journal.ts";
 import { clientService, retryCacheOf } from "./handlers/client-service.ts";
 import { datanodeService } from "./handlers/datanode-service.ts";
@@ -27,17 +27,22 @@ const QUEUE_SIZE = 4096;
 const TEND_MS = 200;
 
 export class NameNode {
+  /** What the RPC port does for clients, and whom it lets in. The HTTP port uses the same. */
+  readonly clientHandlers: Implementation["handlers"];
+  readonly admission: Admission | undefined;
   readonly #role: Role;
-  readonly #guard: NameNodeGuard | undefined;
   readonly #services: Implementation[];
   readonly #servers: IpcServer[] = [];
   #tending: NodeJS.Timeout | undefined;
 
   private constructor(role: Role, isPaired: boolean, security: ClusterSecurity | undefined) {
-    this.#guard = security?.forNameNode(role);
+    const guard = security?.forNameNode(role);
+    const forClients = implement(ClientProtocol, clientService(role, guard));
+    this.clientHandlers = forClients.handlers;
+    this.admission = guard?.admission;
     this.#role = role;
     this.#services = [
-      implement(ClientProtocol, clientService(role, this.#guard)),
+      forClients,
       implement(DatanodeProtocol, datanodeService(role)),
       implement(HAServiceProtocol, haService(role, isPaired)),
     ];
@@ -56,7 +61,7 @@ export class NameNode {
   async listenForNodes(at: Address): Promise<Address> {
     const server = await createIpcServer({
       ...at,
-      ...this.#guard?.admission,
+      ...this.admission,
       services: this.#services,
       handlers: HANDLERS,
       queueSize: QUEUE_SIZE,

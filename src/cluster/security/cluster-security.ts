@@ -27,6 +27,7 @@ export class ClusterSecurity implements SharedSecurity {
   /** The superuser: the first part of the cluster's principal. */
   readonly owner: string;
   readonly protection: readonly Protection[];
+  readonly blockTokenMs: number;
   readonly blockTokens: BlockTokens;
   /** The nodes know each other by a token that never leaves the process, and so need no KDC. */
   readonly asNode: ClientSecurity;
@@ -68,7 +69,8 @@ export class ClusterSecurity implements SharedSecurity {
     this.options = options;
     this.owner = parsePrincipal(options.kerberos.principal)?.name as string;
     this.protection = protectionsOf(options.protection ?? ["privacy"]);
-    this.blockTokens = new BlockTokens(options.blockTokenMs ?? BLOCK_TOKEN_MS);
+    this.blockTokenMs = options.blockTokenMs ?? BLOCK_TOKEN_MS;
+    this.blockTokens = new BlockTokens(this.blockTokenMs);
     this.asNode = { token: this.#nodeToken, protection: this.protection };
     this.#kerberos = acceptor;
     this.#groups = groups;

@@ -40,14 +40,27 @@ export function decodeTokens(file: Buffer): Token[] {
   const tokens: Token[] = [];
   for (let left = reader.number(); left > 0; left--) {
     const _alias = reader.bytes();
-    tokens.push({
-      identifier: reader.bytes(),
-      password: reader.bytes(),
-      kind: reader.text(),
-      service: reader.text(),
-    });
+    tokens.push(readToken(reader));
   }
   return tokens;
+}
+
+function readToken(reader: WritableReader): Token {
+  return {
+    identifier: reader.bytes(),
+    password: reader.bytes(),
+    kind: reader.text(),
+    service: reader.text(),
+  };
+}
+
+/** A token as it travels over HTTP: Java's `encodeToUrlString`. */
+export function encodeTokenString({ identifier, password, kind, service }: Token): string {
+  return Buffer.concat([identifier, password, kind, service].map(sized)).toString("base64url");
+}
+
+export function decodeTokenString(text: string): Token {
+  return readToken(new WritableReader(Buffer.from(text, "base64url")));
 }
 
 export function encodeTokens(tokens: readonly Token[], { format = "writable" }: TokenFileOptions): Buffer {

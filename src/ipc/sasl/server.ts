@@ -4,7 +4,7 @@ import { accept } from "../../net/sasl/gssapi.ts";
 import { serverCredential } from "../../net/sasl/kerberos.ts";
 import { type Agreement, badHandshake, protectionsOf } from "../../net/sasl/layer.ts";
 import type { Protection } from "../../net/sasl/options.ts";
-import { parsePrincipal } from "../../net/sasl/principal.ts";
+import { localUser, parsePrincipal } from "../../net/sasl/principal.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import type { RpcSasl, RpcSaslSaslAuth as SaslAuth } from "../proto/headers.gen.ts";
 import type { ServerSecurity } from "../security.ts";
@@ -110,10 +110,7 @@ async function kerberosOffer(
   }
   const credential = await serverCredential(options.principal, options.keytab);
   const server = parsePrincipal(credential.principal);
-  const localName = (text: string): string => {
-    const principal = parsePrincipal(text);
-    return principal && principal.realm === server?.realm ? principal.name : text;
-  };
+  const localName = (text: string): string => localUser(text, server?.realm);
   const userOf = (name: string): string => (name.includes("@") ? (options.userOf ?? localName)(name) : name);
   return {
     auth: { method: "KERBEROS", mechanism: "GSSAPI", protocol: server?.name, serverId: server?.host },

@@ -26,7 +26,7 @@ export function identify({ effectiveUser, realUser }: UserInformation, proof: Pr
 export async function admit(
   caller: Identity & { peer: Address },
   protocol: string,
-  { authorize, mayProxy }: ServerSettings,
+  { authorize, mayProxy }: Pick<ServerSettings, "authorize" | "mayProxy">,
 ): Promise<void> {
   const { user, realUser, authentication } = caller;
   // A token's real user was checked when the token was issued.

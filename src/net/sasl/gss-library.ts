@@ -8,7 +8,9 @@ const LIBRARY = "libgssapi_krb5.so.2";
 /** 1.2.840.113554.1.2.2, and below it the type of name that is taken as written, with no look-up in DNS. */
 const KERBEROS = Buffer.from("2a864886f712010202", "hex");
 const PRINCIPAL_NAME = Buffer.concat([KERBEROS, Buffer.of(1)]);
-const Usage = { initiate: 1, accept: 2 } as const;
+/** 1.3.6.1.5.5.2, in which HTTP clients wrap a Kerberos token. */
+const SPNEGO = Buffer.from("2b0601050502", "hex");
+const Usage = { initiate: 1, accept: 2, acceptSpnego: 2 } as const;
 /** Mutual authentication, detection of replays and of reordering, confidentiality and integrity. */
 const FLAGS = 0b111110;
 const CONTINUE_NEEDED = 1;
@@ -203,9 +205,13 @@ function bind(koffi: typeof import("koffi").default): Gss {
     return realm;
   }
 
-  const kerberosOnly: Cell = [null];
-  call(createSet, kerberosOnly);
-  call(addToSet, input(KERBEROS), kerberosOnly);
+  function setOf(...mechanisms: Buffer[]): Cell {
+    const set: Cell = [null];
+    call(createSet, set);
+    for (const mechanism of mechanisms) call(addToSet, input(mechanism), set);
+    return set;
+  }
+  const [kerberosOnly, withSpnego] = [setOf(KERBEROS), setOf(KERBEROS, SPNEGO)];
 
   return {
     async acquire(usage, principal, store) {
@@ -219,7 +225,7 @@ function bind(koffi: typeof import("koffi").default): Gss {
           [credential],
           name[0],
           0,
-          kerberosOnly[0],
+          (usage === "acceptSpnego" ? withSpnego : kerberosOnly)[0],
           Usage[usage],
           from,
           credential.cell,

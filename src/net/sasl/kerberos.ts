@@ -156,7 +156,11 @@ export class Login {
 }
 
 /** A server's keys. The keytab is read again for each client, so a key can be rolled while it runs. */
-export async function serverCredential(name: string, keytab: string): Promise<Credential> {
+export async function serverCredential(
+  name: string,
+  keytab: string,
+  usage: "accept" | "acceptSpnego" = "accept",
+): Promise<Credential> {
   const gss = await loadGss();
   let principal = await withLocalHost(name);
   try {
@@ -164,7 +168,7 @@ export async function serverCredential(name: string, keytab: string): Promise<Cr
     return {
       gss,
       principal,
-      handle: await gss.acquire("accept", principal, { keytab: await keytabName(keytab) }),
+      handle: await gss.acquire(usage, principal, { keytab: await keytabName(keytab) }),
     };
   } catch (error) {
     throw explain(error, { principal, keytab });

@@ -12,6 +12,12 @@ export function parsePrincipal(text: string): Principal | undefined {
   return name === undefined ? undefined : { name, host, realm };
 }
 
+/** The first part of a principal of `realm`, and the whole of any other name. */
+export function localUser(name: string, realm: string | undefined): string {
+  const principal = parsePrincipal(name);
+  return principal && principal.realm === realm ? principal.name : name;
+}
+
 export function withHost(principal: string, host: string): string {
   return principal.replace(/\/_HOST(?=@|$)/, () => `/${host.toLowerCase()}`);
 }
