@@ -171,7 +171,7 @@ export class NodeSet {
       rpcAddress: { host: hosts.advertised, port: ports.port },
       namenodes: () => this.#namenodes.flatMap(({ node }) => node ?? []),
       hostnames: [hosts.bind, hosts.advertised],
-      replication: settings.replication,
+      settings,
       security,
     });
     slot.http = http;

@@ -14,7 +14,11 @@ import { type FsAddress, fsAddressOf } from "./paths.ts";
 type OpenBackend = (conf: Configuration, address: FsAddress, options: ConnectOptions) => Promise<Backend>;
 
 /** By scheme. Every kind but the first is loaded only when it is asked for. */
-const BACKENDS = new Map<string, OpenBackend>([["hdfs", openDfs]]);
+const BACKENDS = new Map<string, OpenBackend>([
+  ["hdfs", openDfs],
+  ["webhdfs", openWebHdfs],
+  ["swebhdfs", openWebHdfs],
+]);
 
 /** Reads Hadoop's configuration and gives the file system at `uri`, or at `fs.defaultFS`. The first call dials. */
 export async function connect(uri?: string, options: ConnectOptions = {}): Promise<FileSystem> {
@@ -49,4 +53,8 @@ async function openDfs(
 ): Promise<Backend> {
   const namenodes = await Namenodes.find(conf, authority, options);
   return dfsBackend(new DfsClient(namenodes, readSettings(conf, options.callerTimeoutMs)));
+}
+
+async function openWebHdfs(...given: Parameters<OpenBackend>): Promise<Backend> {
+  return (await import("./webhdfs/backend.ts")).webHdfsBackend(...given);
 }

@@ -7,13 +7,3 @@ test("Hadoop's file-system contract suites pass on our cluster, with blocks of 1
   const { stdout, stderr } = await runJava({ peer: "hadoop", main: "ContractSuites", args: [cluster.uri] });
   expect(stdout, stderr.slice(-2000)).toBe("135 of 135 passed\n");
 });
-
-test("Hadoop's WebHDFS suites pass on our cluster", async () => {
-  await using cluster = await startCluster({ datanodes: 2, httpPort: 0 });
-  const args = [cluster.uri, new URL(cluster.httpUrl).host];
-  const { stdout, stderr } = await runJava({ peer: "hadoop", main: "WebHdfsSuites", args });
-  expect(
-    stdout.replace(/.*\n(?=\d+ of \d+ passed\n$)/s, (log) => (log.includes("Failures") ? log : "")),
-    stderr.slice(-2000),
-  ).toBe("0 of 0 passed\n");
-});

@@ -11,6 +11,8 @@ import type { Identity } from "../../ipc/service.ts";
 import { serverCredential } from "../../net/sasl/kerberos.ts";
 import { localUser, type Principal, parsePrincipal } from "../../net/sasl/principal.ts";
 import { acceptSpnego } from "../../net/sasl/spnego-acceptor.ts";
+import type { NameNodeSettings } from "../namenode/settings.ts";
+import { User } from "../namenode/tree/user.ts";
 import type { ClusterSecurity } from "../security/cluster-security.ts";
 import type { Admission } from "../security/shared.ts";
 import { tokenIn } from "./namespace-operations.ts";
@@ -31,9 +33,12 @@ export const UNAUTHENTICATED = "org.apache.hadoop.security.authentication.client
 /** Hadoop's name for whoever gives none. */
 const STATIC_USER = "dr.who";
 
-export function claimedIdentity(query: QueryParameters): Identity {
-  const user = query.text("user.name") ?? STATIC_USER;
-  return actingAs({ user, realUser: undefined, authentication: { method: "simple" } }, query.text("doas"));
+export function claimedIdentity(query: QueryParameters, settings: NameNodeSettings): Identity {
+  const [user, doAs] = [query.text("user.name") ?? STATIC_USER, query.text("doas")];
+  // Hadoop wants a rule for this even without security, and its clients count on the refusal.
+  if (doAs && doAs !== user && !new User(user, settings).isSuperuser)
+    throw new RemoteError(JavaClass.authorization, `User: ${user} is not allowed to impersonate ${doAs}`);
+  return actingAs({ user, realUser: undefined, authentication: { method: "simple" } }, doAs);
 }
 
 function actingAs(identity: Identity, user: string | undefined): Identity {

@@ -9,6 +9,7 @@ import { admit } from "../../ipc/server/admission.ts";
 import type { CallContext } from "../../ipc/service.ts";
 import { type Address, formatAddress } from "../../net/address.ts";
 import type { NameNode } from "../namenode/namenode.ts";
+import type { NameNodeSettings } from "../namenode/settings.ts";
 import { refusal } from "../refusals.ts";
 import type { ClusterSecurity } from "../security/cluster-security.ts";
 import {
@@ -35,7 +36,7 @@ export interface WebHdfsOptions {
   namenodes(): NameNode[];
   /** The names of this machine that the user gave. */
   readonly hostnames: readonly string[];
-  readonly replication: number;
+  readonly settings: NameNodeSettings;
   readonly security: ClusterSecurity | undefined;
   readonly authenticator: HttpAuthenticator | undefined;
 }
@@ -50,13 +51,13 @@ export class WebHdfsService {
   readonly #settings: Settings;
 
   constructor(options: WebHdfsOptions) {
-    const { hostnames, authenticator, security, replication } = options;
+    const { hostnames, authenticator, security, settings } = options;
     this.#options = options;
     this.#names = ["localhost", hostname(), authenticator?.host ?? [], hostnames]
       .flat()
       .map((name) => name.toLowerCase());
     // WebHDFS applies no umask: its clients do.
-    const own = { "dfs.replication": String(replication), "fs.permissions.umask-mode": "000" };
+    const own = { "dfs.replication": String(settings.replication), "fs.permissions.umask-mode": "000" };
     this.#settings = readSettings(new Configuration(Object.entries({ ...security?.clientSettings, ...own })));
   }
 
@@ -150,7 +151,8 @@ export class WebHdfsService {
     // A second step may come after a failover, and only the active NameNode knows the tokens.
     const { admission = {} } = (scope && namenodes().find(({ isActive }) => isActive)) ?? namenode;
     const caller: CallContext = {
-      ...((await authenticator?.identify(credentials, admission)) ?? claimedIdentity(query)),
+      ...((await authenticator?.identify(credentials, admission)) ??
+        claimedIdentity(query, this.#options.settings)),
       peer: { host: request.socket.remoteAddress ?? "", port: request.socket.remotePort ?? 0 },
       signal: gone.signal,
       retryKey: undefined,

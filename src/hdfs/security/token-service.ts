@@ -4,11 +4,18 @@ import { DELEGATION_TOKEN_KIND } from "../../ipc/tokens/identifier.ts";
 import type { Address } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
+import { splitUri } from "../paths.ts";
 import type { Token } from "./token-file.ts";
 
 /** A name that stands for one moving address is a real host's. */
-function logicalService({ failover, namenodes }: Nameservice): string | undefined {
-  return failover && namenodes[0]?.host !== failover.name ? `ha-hdfs:${failover.name}` : undefined;
+function logicalService({ uri, failover, namenodes }: Nameservice): string | undefined {
+  const isLogical = failover && namenodes[0]?.host !== failover.name;
+  return isLogical ? `ha-${splitUri(uri).scheme}:${failover.name}` : undefined;
+}
+
+export function tokenKindOf({ uri }: Nameservice): string {
+  const { scheme = "hdfs" } = splitUri(uri);
+  return scheme === "hdfs" ? DELEGATION_TOKEN_KIND : `${scheme.toUpperCase()} delegation`;
 }
 
 function byName({ host, port }: Address): string {
@@ -32,7 +39,7 @@ export async function selectToken(
   tokens: readonly Token[],
   nameservice: Nameservice,
 ): Promise<Token | undefined> {
-  const ours = tokens.filter(({ kind }) => kind === DELEGATION_TOKEN_KIND);
+  const ours = tokens.filter(({ kind }) => kind === tokenKindOf(nameservice));
   const find = (services: (string | undefined)[]): Token | undefined =>
     ours.findLast(({ service }) => services.includes(service));
   if (ours.length === 0) return undefined;

@@ -1,6 +1,6 @@
 /** WebHDFS's JSON for what the RPC protocol says in protobuf, in both directions: the client and the server share it. */
 import { StatusFlag } from "../flags.ts";
-import type { HdfsFileStatus, QuotaUsage, StorageType } from "../proto/hdfs.gen.ts";
+import type { ErasureCodingPolicy, HdfsFileStatus, QuotaUsage, StorageType } from "../proto/hdfs.gen.ts";
 import type { XAttr } from "../proto/xattr.gen.ts";
 
 export const API_PATH = "/webhdfs/v1";
@@ -21,9 +21,16 @@ export interface StatusJson {
   childrenNum?: number | undefined;
   storagePolicy?: number;
   aclBit?: boolean;
-  encBit?: boolean;
-  ecBit?: boolean;
-  ecPolicyObj?: { id: number; name: string };
+  ecPolicyObj?: PolicyJson;
+}
+
+export interface PolicyJson {
+  id: number;
+  name: string;
+  codecName: string;
+  cellSize: number;
+  numDataUnits: number;
+  numParityUnits: number;
 }
 
 export interface BlockLocationJson {
@@ -78,6 +85,7 @@ export function statusToJson(status: HdfsFileStatus): StatusJson {
 }
 
 export function statusFromJson(json: StatusJson): HdfsFileStatus {
+  if (!(FILE_TYPES[json.type] && json.length >= 0)) throw new TypeError("This is not a file's status.");
   return {
     fileType: FILE_TYPES[json.type],
     path: Buffer.from(json.pathSuffix),
@@ -91,9 +99,20 @@ export function statusFromJson(json: StatusJson): HdfsFileStatus {
     blocksize: json.blockSize,
     fileId: json.fileId,
     childrenNum: json.childrenNum,
-    ecPolicy: json.ecPolicyObj && { id: json.ecPolicyObj.id, name: json.ecPolicyObj.name },
+    ecPolicy: json.ecPolicyObj && policyFromJson(json.ecPolicyObj),
     flags: json.aclBit ? StatusFlag.HAS_ACL : 0,
   };
+}
+
+export function policyFromJson({
+  id,
+  name,
+  cellSize,
+  codecName,
+  numDataUnits,
+  numParityUnits,
+}: PolicyJson): ErasureCodingPolicy {
+  return { id, name, cellSize, schema: { codecName, dataUnits: numDataUnits, parityUnits: numParityUnits } };
 }
 
 export function quotasToJson({

@@ -1,0 +1,169 @@
+/** `webhdfs://` and `swebhdfs://`: Hadoop's REST API, at a NameNode, at HttpFS or behind a gateway. */
+import { posix } from "node:path";
+import { type Abortable, sleep } from "../../base/deadline.ts";
+import { codeOf } from "../../base/errors.ts";
+import { parseAddress } from "../../net/address.ts";
+import { backoffMs } from "../../net/retry.ts";
+import type { Backend } from "../backend.ts";
+import { DfsClient } from "../client.ts";
+import type { Configuration } from "../conf/configuration.ts";
+import { readSettings } from "../conf/settings.ts";
+import { readSslClient } from "../conf/ssl-client.ts";
+import type { ConnectOptions } from "../connect-options.ts";
+import { dfsBackend } from "../dfs-backend.ts";
+import { during, HdfsError } from "../errors.ts";
+import { expungeTrash, moveToTrash, type TrashSite } from "../namespace/trash.ts";
+import { trashSiteOf } from "../namespace/trash-site.ts";
+import type { StatsFs } from "../namespace/usage.ts";
+import { type FsAddress, splitUri } from "../paths.ts";
+import type { BlockLocation } from "../read/block-locations.ts";
+import type { ChecksumOptions, FileChecksum } from "../read/file-checksum.ts";
+import type { ReadRange } from "../read/file-reader.ts";
+import { findCaller } from "../security/caller.ts";
+import type { TruncateOptions } from "../write/truncate.ts";
+import { resultOf } from "./answers.ts";
+import { WebHdfsClient } from "./client.ts";
+import type { BlockLocationJson } from "./json.ts";
+import { namenodeStub } from "./namenode-stub.ts";
+import { findSite } from "./site.ts";
+import { openWebSource } from "./source.ts";
+import { openWebWriter } from "./writer.ts";
+
+const POLL_BACKOFF = { baseMs: 20, maxMs: 1000 };
+const MOST_POLLS = 600;
+
+export async function webHdfsBackend(
+  conf: Configuration,
+  address: FsAddress,
+  options: ConnectOptions,
+): Promise<Backend> {
+  const site = findSite(conf, address, options.callerTimeoutMs);
+  const { nameservice, login } = site;
+  const settings = readSettings(conf);
+  const caller = login ? callerAs(login.username, options) : await findCaller(conf, options, nameservice);
+  const tls = site.protocol === "https:" ? await readSslClient(conf) : undefined;
+  const web = new WebHdfsClient({ site, caller, tls, failFast: options.failFast });
+  const dfs = new DfsClient(
+    { nameservice, caller, stub: namenodeStub(web), close: () => web.close() },
+    settings,
+  );
+  const base = dfsBackend(dfs);
+  const trash = trashOf(web, dfs);
+  return {
+    ...base,
+    moveToTrash: (path, given) => moveToTrash(base, trash, path, given),
+    expungeTrash: (given) => expungeTrash(base, trash, given),
+    openSource: openWebSource.bind(null, web),
+    openWriter: openWebWriter.bind(null, web, settings),
+    truncate: truncate.bind(null, base),
+    checksum: (path, { combineMode = settings.combineMode, signal }) =>
+      checksum(web, path, { combineMode, signal }),
+    blockLocations: blockLocations.bind(null, web),
+    statfs: statfs.bind(null, web),
+  };
+}
+
+function callerAs(username: string, { proxyUser }: ConnectOptions): { user: string; realUser?: string } {
+  const user = proxyUser ?? process.env.HADOOP_PROXY_USER?.trim();
+  return user && user !== username ? { user, realUser: username } : { user: username };
+}
+
+/** The server knows of encryption zones, and who the caller is once a gateway has mapped the name. */
+function trashOf(web: WebHdfsClient, dfs: DfsClient): TrashSite {
+  const rootFor = (path: string, { signal }: Abortable): Promise<string> =>
+    during(
+      { syscall: "trash", path },
+      web.call({ method: "GET", op: "GETTRASHROOT", path, signal }, ({ Path }: { Path: string }) =>
+        posix.resolve("/", splitUri(Path).path),
+      ),
+    );
+  return { ...trashSiteOf(dfs), rootFor, roots: async (options) => [await rootFor("/", options)] };
+}
+
+/** WebHDFS cannot say whether a file is closed. The same truncate again gives true once it is. */
+async function truncate(
+  base: Backend,
+  path: string,
+  length: number,
+  { wait = true, signal }: TruncateOptions,
+): Promise<boolean> {
+  const attempt = (): Promise<boolean> => base.truncate(path, length, { wait: false, signal });
+  let isDone = await attempt();
+  for (let polls = 0; wait && !isDone; polls++) {
+    if (polls === MOST_POLLS)
+      throw new HdfsError(
+        "EIO",
+        { syscall: "truncate", path },
+        "The last block was not cut in 10 minutes. Check its DataNodes",
+      );
+    await sleep(backoffMs(POLL_BACKOFF, polls), { signal });
+    // A longer file has been closed and appended to, and must not be cut again.
+    if ((await base.stat(path, { signal })).size > length) return true;
+    isDone = await attempt().catch((error: unknown) =>
+      codeOf(error) === "EBUSY" ? false : Promise.reject(error),
+    );
+  }
+  return isDone;
+}
+
+async function checksum(
+  web: WebHdfsClient,
+  path: string,
+  { combineMode, signal }: ChecksumOptions,
+): Promise<FileChecksum | undefined> {
+  type Json = { FileChecksum: { algorithm: string; bytes: string; length: number } | null };
+  const operation = { syscall: "checksum", path };
+  const { exchange } = await during(
+    operation,
+    web.download({ method: "GET", op: "GETFILECHECKSUM", path, signal }),
+  );
+  const sum = await resultOf(exchange, ({ FileChecksum: json }: Json) =>
+    json
+      ? { algorithm: json.algorithm, bytes: Buffer.from(json.bytes, "hex").subarray(0, json.length) }
+      : undefined,
+  );
+  if (combineMode !== "COMPOSITE_CRC" || !sum || sum.algorithm.startsWith("COMPOSITE")) return sum;
+  throw new HdfsError(
+    "ENOTSUP",
+    operation,
+    "Over WebHDFS the server chooses the kind of checksum, and it is not COMPOSITE_CRC",
+  );
+}
+
+function blockLocations(
+  web: WebHdfsClient,
+  path: string,
+  { start = 0, end = Infinity, signal }: ReadRange,
+): Promise<BlockLocation[]> {
+  type Json = { BlockLocations: { BlockLocation: BlockLocationJson[] } };
+  const query = { offset: start, length: Math.min(Math.max(end + 1 - start, 0), Number.MAX_SAFE_INTEGER) };
+  const located = web.call(
+    { method: "GET", op: "GETFILEBLOCKLOCATIONS", path, query, signal },
+    (json: Json) =>
+      json.BlockLocations.BlockLocation.map(({ offset, length, corrupt, hosts, names, topologyPaths }) => ({
+        offset,
+        length,
+        corrupt,
+        replicas: names.map((name, index) => {
+          const { host: ip, port } = parseAddress(name);
+          return { host: hosts[index] ?? ip, ip, port, rack: topologyPaths[index]?.replace(/\/[^/]*$/, "") };
+        }),
+      })),
+  );
+  return during({ syscall: "open", path }, located);
+}
+
+function statfs(web: WebHdfsClient, path: string, { signal }: Abortable): Promise<StatsFs> {
+  type Json = { FsStatus: Record<"capacity" | "used" | "remaining", number> };
+  const status = web.call(
+    { method: "GET", op: "GETSTATUS", path, signal },
+    ({ FsStatus: { capacity, used, remaining } }: Json): StatsFs => ({
+      bsize: 1,
+      blocks: capacity,
+      bfree: remaining,
+      bavail: remaining,
+      used,
+    }),
+  );
+  return during({ syscall: "statfs", path }, status);
+}
