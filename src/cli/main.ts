@@ -22,6 +22,7 @@ const commands = new Map<string, TopLevelCommand>([
   ],
   ["channel", { summary: "Inspect or repair a file channel", load: () => import("./commands/channel.ts") }],
   ["dfs", { summary: "Work with files in HDFS, as hdfs dfs does", load: () => import("./commands/dfs.ts") }],
+  ["ec", { summary: "List, get and set erasure coding policies", load: () => import("./commands/ec.ts") }],
   [
     "haadmin",
     { summary: "See and change which NameNode is active", load: () => import("./commands/haadmin.ts") },

@@ -15,5 +15,6 @@ export type { ContentSummary, QuotaUsage, StorageType } from "./namespace/usage.
 export type { FileReader } from "./read/file-reader.ts";
 export { readTokenFile, type Token, writeTokenFile } from "./security/token-file.ts";
 export type { Stats } from "./stats.ts";
+export type { ErasureCodingPolicy } from "./striped/policy.ts";
 export type { FileWriter } from "./write/file-writer.ts";
 export type { CreateOptions } from "./write/open.ts";

@@ -93,20 +93,6 @@ test.each(["MD5MD5CRC", "COMPOSITE_CRC"] as const)("%s checksums equal Java's", 
   }
 });
 
-test("an erasure-coded file is refused, and ours in the same folder is replicated", async () => {
-  const dir = `${root}/coded`;
-  await fs.mkdir(dir);
-  await ask("erasureCode", dir);
-  await javaWrites(`${dir}/theirs`, "striped");
-  for (const attempt of [fs.readFile, fs.checksum, (path) => fs.appendFile(path, "x")]) {
-    await expect(attempt.call(fs, `${dir}/theirs`)).rejects.toThrow(/^ENOTSUP: Erasure-coded/);
-  }
-  const bytes = seededBytes(1_200_000);
-  await fs.writeFile(`${dir}/ours`, bytes);
-  expect((await fs.stat(`${dir}/ours`)).replication).toBe(3);
-  expect((await javaReads(`${dir}/ours`)).equals(bytes)).toBe(true);
-});
-
 test("site files give the values that Hadoop takes from them", async () => {
   const confDir = tempDir();
   const variable = (name) => `\${${name}}`;

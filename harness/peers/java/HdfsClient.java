@@ -47,10 +47,6 @@ public final class HdfsClient {
         FileChecksum checksum = fs.getFileChecksum(path);
         return List.of(checksum.getAlgorithmName(), Arrays.copyOf(checksum.getBytes(), checksum.getLength()));
       }
-      case "erasureCode" -> {
-        fs.enableErasureCodingPolicy("XOR-2-1-1024k");
-        fs.setErasureCodingPolicy(path, "XOR-2-1-1024k");
-      }
       case "encrypt" -> fs.createEncryptionZone(path, request.text());
       default -> throw new IllegalArgumentException("Unknown command: " + command);
     }

@@ -12,10 +12,11 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsShell;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
+import org.apache.hadoop.hdfs.tools.ECAdmin;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.ToolRunner;
 
-/** Runs one `hdfs dfs` command per request, each with its own streams, configuration and file systems. */
+/** Runs one `hdfs dfs` or `hdfs ec` command per request, each with its own streams, configuration and file systems. */
 public final class HdfsShell {
   public static void main(String[] args) throws Exception {
     Configuration defaults = new HdfsConfiguration();
@@ -54,6 +55,9 @@ public final class HdfsShell {
 
   private static int run(Configuration conf, List<String> args) {
     try {
+      if (args.indexOf("ec") == 0) {
+        return ToolRunner.run(conf, new ECAdmin(conf), args.stream().skip(1).toArray(String[]::new));
+      }
       return ToolRunner.run(conf, new FsShell(), args.toArray(String[]::new));
     } catch (Exception uncaught) {
       uncaught.printStackTrace(); // As the JVM does when the shell's main method throws.

@@ -1,20 +1,13 @@
 import type { Cluster } from "../../cluster/index.ts";
 import { commands, deprecated } from "../dfs/catalog.ts";
 import { type Command, parseInvocation } from "../dfs/command.ts";
+import { parseGenericOptions } from "../dfs/generic-options.ts";
 import { Shell } from "../dfs/shell.ts";
 import { UsageError } from "../dfs/usage-error.ts";
 import { explainWaiting } from "../dfs/waiting.ts";
 
 /** Java's shell exits with -1. */
 const USAGE_EXIT_CODE = 255;
-
-interface CommandLine {
-  conf: Record<string, string>;
-  confFiles: string[];
-  embeddedDir?: string;
-  /** The command and its arguments. */
-  rest: string[];
-}
 
 export async function run(args: string[]): Promise<number> {
   let name = "";
@@ -65,29 +58,4 @@ async function showHelp(names: string[], brief: boolean): Promise<number> {
 async function openEmbedded(dir: string): Promise<Cluster> {
   const { openCluster } = await import("../../cluster/index.ts");
   return openCluster({ dir });
-}
-
-function parseGenericOptions(args: string[]): CommandLine {
-  const line: CommandLine = { conf: {}, confFiles: [], rest: [...args] };
-  for (;;) {
-    const [, option, joined] =
-      /^(-D|(?:--?fs|--?conf|--embedded-hdfs)(?==|$))=?(.*)$/s.exec(line.rest[0] ?? "") ?? [];
-    if (!option) break;
-    line.rest.shift();
-    const value = joined || line.rest.shift();
-    if (!value || value.startsWith("-")) throw new UsageError(`${option} needs a value`);
-    if (option === "-D") line.conf[keyOf(value)] = value.slice(value.indexOf("=") + 1);
-    else if (option === "--embedded-hdfs") line.embeddedDir = value;
-    else if (option.endsWith("conf")) line.confFiles.push(value);
-    else line.conf["fs.defaultFS"] = value;
-  }
-  if (line.embeddedDir !== undefined && "fs.defaultFS" in line.conf) {
-    throw new UsageError("Give -fs or --embedded-hdfs, not both");
-  }
-  return line;
-}
-
-function keyOf(setting: string): string {
-  if (!setting.includes("=")) throw new UsageError(`Write -D ${setting} as -D key=value`);
-  return setting.slice(0, setting.indexOf("="));
 }
