@@ -40,7 +40,10 @@ await build({
 });
 await build({
   ...common,
-  entryPoints: { bzip2: "src/formats/codecs/bzip2-worker.ts" },
+  entryPoints: {
+    bzip2: "src/formats/codecs/bzip2-worker.ts",
+    parquet: "src/agent/sinks/files/formats/parquet/worker.ts",
+  },
   outdir: "dist/workers",
 });
 

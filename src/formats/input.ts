@@ -3,6 +3,12 @@ import { HowdahError, messageOf } from "../base/errors.ts";
 
 export type Chunks = AsyncIterable<Buffer>;
 
+/** A file that can be read at any place. */
+export interface RandomAccess {
+  readonly size: number;
+  fill(target: Uint8Array, position: number): Promise<unknown>;
+}
+
 /** The most that is held of one record or block, before or after decompression. */
 export const MAX_BLOCK_BYTES = 256 * 1024 * 1024;
 

@@ -3,21 +3,12 @@
  * buffer, and each string is unescaped at its own offset in that. So all texts are in one buffer and in order,
  * and can go into a batch together.
  */
-const [QUOTE, BACKSLASH, U] = [0x22, 0x5c, 0x75];
+import { BACKSLASH, codeAt, plainBytesOf, QUOTE, U, UNESCAPED } from "../../formats/json/escapes.ts";
+import { viewOf } from "../../formats/spans/span.ts";
+
 const NO_BYTES: Buffer = Buffer.alloc(0);
 /** A larger copy is not kept for the next input. */
 const KEPT_BYTES = 1024 * 1024;
-
-/** The byte that each letter after a backslash stands for, or 0. */
-const ESCAPES = new Uint8Array(256);
-for (const letter of '"\\/bfnrt') ESCAPES[letter.charCodeAt(0)] = JSON.parse(`"\\${letter}"`).charCodeAt(0);
-/** The value of each hex digit, or -1. */
-const DIGITS = Int8Array.from({ length: 256 }, (_, byte) => {
-  const value = Number.parseInt(String.fromCharCode(byte), 16);
-  return Number.isNaN(value) ? -1 : value;
-});
-
-const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 export class JsonStrings {
   input = NO_BYTES;
@@ -59,21 +50,16 @@ export class JsonStrings {
     for (let at = from; at + 4 <= to; ) {
       const word = source.getInt32(at, true);
       target.setInt32(end, word, true);
-      const stops = zeroBytes(word ^ 0x22222222) | zeroBytes(word ^ 0x5c5c5c5c);
-      if (stops === 0) {
-        at += 4;
-        end += 4;
-        continue;
-      }
-      const plain = (31 - Math.clz32(stops & -stops)) >> 3;
+      const plain = plainBytesOf(word);
       at += plain;
       end += plain;
+      if (plain === 4) continue;
       if (input[at] === QUOTE) {
         this.textEnd = end;
         return at;
       }
       const letter = input[at + 1] ?? 0;
-      const byte = letter === U ? codeAt(input, at + 2) : (ESCAPES[letter] as number);
+      const byte = letter === U ? codeAt(input, at + 2) : (UNESCAPED[letter] as number);
       if (byte <= 0 || byte > 0x7f) return -1;
       texts[end++] = byte;
       at += letter === U ? 6 : 2;
@@ -91,14 +77,4 @@ export class JsonStrings {
     this.#copy = copy;
     this.#copyView = viewOf(copy);
   }
-}
-
-/** Has the top bit set in the lowest byte of `word` that is zero, and in none below it. */
-const zeroBytes = (word: number): number => (word - 0x01010101) & ~word & 0x80808080;
-
-/** What four hex digits stand for. It is negative if they are not that. */
-function codeAt(bytes: Buffer, start: number): number {
-  let code = 0;
-  for (let at = start; at < start + 4; at++) code = (code << 4) | (DIGITS[bytes[at] ?? 0] as number);
-  return code;
 }

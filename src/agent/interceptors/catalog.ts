@@ -31,6 +31,7 @@ export const interceptorTypes: Catalog<Context, Interceptor> = {
       javaClass: "org.apache.flume.interceptor.RegexExtractorInterceptor$Builder",
       load: () => import("./regex-extractor.ts"),
     },
+    { alias: "json_extractor", load: () => import("./json-extractor.ts") },
     {
       alias: "search_replace",
       javaClass: "org.apache.flume.interceptor.SearchAndReplaceInterceptor$Builder",

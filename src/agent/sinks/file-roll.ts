@@ -62,7 +62,11 @@ export default defineSink({
     // As in Flume, this sink has no call timeout: a retry would meet the same disk. A stop still interrupts its calls.
     const store = new LocalStore(new StoreCalls(Infinity), { syncs: context.channel.persistsEvents });
     context.report.info(`Writing to ${folder}.`);
-    const formats = await serializerFormats(serializer, { connectOptions: { conf: context.hadoopConf } });
+    const formats = await serializerFormats(
+      serializer,
+      { connectOptions: { conf: context.hadoopConf } },
+      context.report,
+    );
     const rollRules = {
       maxEvents: Infinity,
       maxBytes: Infinity,

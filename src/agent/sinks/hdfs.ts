@@ -1,12 +1,13 @@
 import { posix, resolve } from "node:path";
 import { codeOf } from "../../base/errors.ts";
 import { type CompressionCodec, codecs } from "../../formats/codecs/compress.ts";
-import { systemZone, type Zone, zoneNamed } from "../../formats/java/dates/zone.ts";
+import { systemZone } from "../../formats/java/dates/zone.ts";
 import type { Reporter } from "../contracts/reporter.ts";
 import { defineSink, type Sink, type SinkContext } from "../contracts/sink.ts";
 import { warnIfRelative } from "../keys/advice.ts";
-import { choice, flag, integer, Key, limit, noEffect, refuse, type Settings, text } from "../keys/keys.ts";
+import { choice, flag, integer, Key, limit, noEffect, type Settings, text } from "../keys/keys.ts";
 import { withHome } from "../keys/paths.ts";
+import { timeZone } from "../keys/time-zone.ts";
 import { AppendStrategy } from "./files/append/append-strategy.ts";
 import { CursorMirror } from "./files/append/cursor-mirror.ts";
 import { FileSink } from "./files/file-sink.ts";
@@ -39,14 +40,6 @@ const codecAliases = codecNames.flatMap((name) => [
 
 /** What a file system answers to a path that no retry will make. */
 const BAD_PATH_CODES = ["ENOTDIR", "ENAMETOOLONG", "EINVAL", "EILSEQ"];
-
-function parseZone(value: string): Zone {
-  try {
-    return zoneNamed(value);
-  } catch {
-    return refuse("which is not a time zone. Write one such as UTC, GMT+8 or Europe/Paris");
-  }
-}
 
 const keys = {
   "hdfs.path": new Key({
@@ -105,11 +98,9 @@ const keys = {
   "hdfs.useLocalTimeStamp": flag("Whether escapes use the clock in place of the `timestamp` header.").default(
     false,
   ),
-  "hdfs.timeZone": new Key({
-    help: "The zone of the escapes, if not this machine's.",
-    expects: "a time zone",
-    parse: parseZone,
-  }).optional(),
+  "hdfs.timeZone": timeZone(
+    "The zone of the escapes, and of a Parquet column's times that name none, if not this machine's.",
+  ).optional(),
   "hdfs.round": flag("Whether the time of the escapes is rounded down.").default(false),
   "hdfs.roundValue": integer("The time is rounded to a multiple of this many units.", {
     min: 1,
@@ -207,7 +198,7 @@ export default defineSink({
       maxIdleMs: settings["hdfs.idleTimeout"] * 1000 || Infinity,
     };
     return new FileSink({
-      routing: new Bucketer(layout, await formatsOf(settings, hdfs), context),
+      routing: new Bucketer(layout, await formatsOf(settings, hdfs, context.report), context),
       strategy: new AppendStrategy(context, {
         store,
         rollRules,
@@ -231,7 +222,7 @@ function layoutOf(template: string, settings: HdfsSettings, context: SinkContext
   const router = new PathRouter({
     template,
     useLocalTime: settings["hdfs.useLocalTimeStamp"],
-    zone: settings["hdfs.timeZone"] ?? systemZone,
+    zone: settings["hdfs.timeZone"]?.zone ?? systemZone,
     rounding: settings["hdfs.round"]
       ? { value: settings["hdfs.roundValue"], unit: settings["hdfs.roundUnit"] }
       : undefined,
@@ -269,10 +260,15 @@ function missingHeaderCounter(report: Reporter): (header: string) => void {
   };
 }
 
-async function formatsOf(settings: HdfsSettings, hdfs: HdfsAccess): Promise<FormatChooser> {
+async function formatsOf(settings: HdfsSettings, hdfs: HdfsAccess, report: Reporter): Promise<FormatChooser> {
   const codec = codecOf(settings);
   if (settings["hdfs.fileType"] !== "SequenceFile") {
-    return serializerFormats(settings, hdfs, codec && ((format): FileFormat => compressed(format, codec)));
+    return serializerFormats(
+      settings,
+      hdfs,
+      report,
+      codec && ((format): FileFormat => compressed(format, codec)),
+    );
   }
   const valueClass = settings["hdfs.writeFormat"] === "Text" ? "Text" : "BytesWritable";
   return fixedFormat(sequenceFile(valueClass, codec));

@@ -3,7 +3,7 @@ import { MONTHS, type Token, tokensOf, unsupported, WEEKDAYS } from "./pattern.t
 import { systemZone, type Zone, zoneNamed } from "./zone.ts";
 
 /** What a text gave, by the pattern's letters. `Z` is in minutes. */
-type Fields = Record<string, number> & { zone?: Zone };
+type Fields = Record<string, number> & { zone: Zone };
 
 interface DatePart {
   /** A regular expression with no groups. */
@@ -40,7 +40,7 @@ const ZONE_HOURS = {
 const DAY_MS = 86_400_000;
 
 /** Gives a function from a text to milliseconds since 1970, or to nothing if the text does not fit. */
-export function dateParser(pattern: string): (text: string) => number | undefined {
+export function dateParser(pattern: string, zone: Zone = systemZone): (text: string) => number | undefined {
   const tokens = tokensOf(pattern);
   const parts = tokens.map((token, index) => partOf(token, tokens[index + 1]));
   // Joda never gives back what a field has read, and neither does a lookahead.
@@ -49,7 +49,7 @@ export function dateParser(pattern: string): (text: string) => number | undefine
   return (text) => {
     const match = expression.exec(text);
     if (!match) return undefined;
-    const fields: Fields = {};
+    const fields = { zone } as Fields;
     for (const [index, { read }] of parts.entries()) read?.(match[index + 1] as string, fields);
     return timeOf(fields);
   };
@@ -111,7 +111,7 @@ function offsetOf(text: string): number {
   return (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes));
 }
 
-function timeOf({ zone = systemZone, ...fields }: Fields): number | undefined {
+function timeOf({ zone, ...fields }: Fields): number | undefined {
   for (const [letter, value] of Object.entries(fields)) {
     const [lowest, highest] = RANGES[letter] ?? [-Infinity, Infinity];
     if (!(value >= lowest && value <= highest)) return undefined;

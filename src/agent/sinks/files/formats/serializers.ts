@@ -1,10 +1,11 @@
 import type { AvroCodec } from "../../../../formats/containers/avro-container-writer.ts";
+import type { Reporter } from "../../../contracts/reporter.ts";
 import { choice, flag, integer, Key, refuse, type Settings, text } from "../../../keys/keys.ts";
 import { type FileFormat, type FormatChooser, fixedFormat } from "./encoder.ts";
 import { type AvroOptions, avroEvents, bodyText, headerAndText } from "./file-formats.ts";
 import type { HdfsAccess } from "./schema-fetcher.ts";
 
-type Serializer = "text" | "header_and_text" | "avro_event" | "avro_bodies";
+type Serializer = "text" | "header_and_text" | "json" | "avro_event" | "avro_bodies";
 
 const AVRO_BODIES_CLASS = "org.apache.flume.sink.hdfs.AvroEventSerializer$Builder";
 
@@ -16,8 +17,8 @@ const aliases: Record<string, Serializer> = {
 };
 
 const { spec } = choice<Serializer>(
-  `How an event is written: its body, its headers and body as text, or both in an Avro container. With ${AVRO_BODIES_CLASS}, each body is one record of an Avro container.`,
-  ["text", "header_and_text", "avro_event"],
+  `How an event is written: its body, its headers and body as text or as a line of JSON, or both in an Avro container. With ${AVRO_BODIES_CLASS}, each body is one record of an Avro container.`,
+  ["text", "header_and_text", "json", "avro_event"],
   { aliases },
 );
 
@@ -98,8 +99,11 @@ export function withoutPrefix<Prefix extends string>(
 export async function serializerFormats(
   settings: SerializerSettings,
   hdfs: HdfsAccess,
+  report: Reporter,
   wrap: (format: FileFormat) => FileFormat = (format) => format,
 ): Promise<FormatChooser> {
+  if (settings.serializer === "json")
+    return fixedFormat(wrap((await import("./json-lines.ts")).jsonLines(report)));
   if (settings.serializer !== "avro_bodies") return fixedFormat(wrap(formatOf(settings)));
   const { AvroSchemas } = await import("./avro-schemas.ts");
   const schemas = new AvroSchemas({
@@ -122,7 +126,7 @@ function avroOptionsOf(settings: SerializerSettings): AvroOptions {
   };
 }
 
-/** For every serializer but the one whose format depends on each event's schema. */
+/** For the serializers that are always loaded. */
 function formatOf(settings: SerializerSettings): FileFormat {
   const newline = settings["serializer.appendNewline"];
   if (settings.serializer === "text") return bodyText(newline);

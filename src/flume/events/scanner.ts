@@ -1,0 +1,100 @@
+import { AvroReader, MAX_INT_BYTES, NO_BYTES, writeInt } from "../../avro/wire/binary.ts";
+import type { ByteBuilder } from "../../formats/spans/builder.ts";
+import { ByteSpan, sameBytes } from "../../formats/spans/span.ts";
+
+/** With more headers than this, a Map finds a repeated name sooner than comparing each pair does. */
+const FEW_HEADERS = 24;
+
+/**
+ * Goes through the encoded events of a batch and shows where each one's parts lie, with no object for an event or a
+ * header. What it shows is good until the next event. Of headers with the same name the last counts, as in a Map.
+ */
+export class EventScanner {
+  /** The first `headerCount` of these are the event's. */
+  readonly #headers: HeaderSpans[] = [];
+  readonly body = new ByteSpan();
+  headerCount = 0;
+  /** The event's encoded size. */
+  byteLength = 0;
+  #reader = new AvroReader(NO_BYTES);
+
+  /** `bytes` are those of an `EventBatch`. */
+  open(bytes: Buffer): void {
+    this.#reader = new AvroReader(bytes);
+  }
+
+  /** Moves to the next event, if there is one. */
+  next(): boolean {
+    const reader = this.#reader;
+    if (reader.remaining === 0) return false;
+    const start = reader.position;
+    let places: Map<string, HeaderSpans> | undefined;
+    this.headerCount = 0;
+    for (let count = reader.blockCount(2); count > 0; count = reader.blockCount(2)) {
+      for (; count > 0; count--) {
+        if (this.headerCount === this.#headers.length)
+          this.#headers.push({ name: new ByteSpan(), value: new ByteSpan() });
+        const header = this.header(this.headerCount);
+        this.#read(header.name);
+        if (this.headerCount === FEW_HEADERS) places ??= this.#byName();
+        const earlier = places ? remember(places, header) : this.#named(header.name);
+        this.#read((earlier ?? header).value);
+        if (!earlier) this.headerCount++;
+      }
+    }
+    this.#read(this.body);
+    this.byteLength = reader.position - start;
+    return true;
+  }
+
+  header(index: number): HeaderSpans {
+    return this.#headers[index] as HeaderSpans;
+  }
+
+  #read(span: ByteSpan): void {
+    const reader = this.#reader;
+    span.set(reader.buffer, reader.skipBytes(), reader.position);
+  }
+
+  #named({ bytes, start, length }: ByteSpan): HeaderSpans | undefined {
+    for (let index = 0; index < this.headerCount; index++) {
+      const { name } = this.header(index);
+      if (name.length === length && sameBytes(bytes, start, bytes, name.start, length))
+        return this.header(index);
+    }
+    return undefined;
+  }
+
+  #byName(): Map<string, HeaderSpans> {
+    return new Map(this.#headers.slice(0, this.headerCount).map((header) => [keyOf(header), header]));
+  }
+}
+
+export interface HeaderSpans {
+  readonly name: ByteSpan;
+  readonly value: ByteSpan;
+}
+
+function keyOf({ name }: HeaderSpans): string {
+  return name.bytes.toString("latin1", name.start, name.end);
+}
+
+/** Gives the header of the same name that came earlier, or else notes this one. */
+function remember(places: Map<string, HeaderSpans>, header: HeaderSpans): HeaderSpans | undefined {
+  const key = keyOf(header);
+  const earlier = places.get(key);
+  if (!earlier) places.set(key, header);
+  return earlier;
+}
+
+/** Adds a count, as an event's encoding has it. */
+export function appendInt(out: ByteBuilder, value: number): void {
+  out.reserve(MAX_INT_BYTES);
+  out.length = writeInt(out.bytes, out.length, value);
+}
+
+/** Adds a header's name or value, or a body, as an event's encoding has it. */
+export function appendSized(out: ByteBuilder, span: ByteSpan): void {
+  appendInt(out, span.length);
+  out.span(span);
+}
