@@ -12,7 +12,7 @@ function project(name: string, include: string[], timeout: number, more = {}) {
 export default defineConfig({
   oxc: { target: "node20" },
   test: {
-    globalSetup: ["test/support/build-once.ts", "test/support/temp-home.ts"],
+    globalSetup: ["test/support/build-once.ts", "test/support/temp-home.ts", "test/support/no-cloud.ts"],
     sequence: { sequencer: SlowFilesFirst },
     projects: [
       project("unit", ["test/**/*.test.ts"], 1 * minutes, { exclude: ["test/interop/**", "test/long/**"] }),

@@ -28,7 +28,7 @@ const agentRows = [
   ["monitoring"],
   ["config"],
   ["sources", "interceptors", "selectors", "channels", "sinks", "sink-groups"],
-  ["hop", "kafka", "modules"],
+  ["hop", "kafka", "modules", "s3"],
   ["framing", "aside"],
   ["keys", "common", "proto"],
   ["contracts"],
