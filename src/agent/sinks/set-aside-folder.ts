@@ -7,9 +7,13 @@ import { namesIn, removeDurably, renameDurably, unlessMissing } from "../aside/f
 import { RECORDS_SUFFIX } from "../aside/record.ts";
 import type { SinkFolder } from "../aside/sink-folder.ts";
 import { fillHostNames, PathTemplate } from "./files/routing/path-template.ts";
+import { objectFolder } from "./files/stores/object-folder.ts";
+import { StoreCalls } from "./files/stores/store-calls.ts";
 import { connectIfHdfs, type SinkLocation, splitLocation } from "./hdfs/location.ts";
+import { openS3Store, type S3Access, s3AccessOf } from "./hdfs/s3.ts";
 
 const FOLDER = "_set-aside";
+const S3_TIMEOUT_MS = 60_000;
 
 type Files = Omit<SinkFolder, "bareFormat" | "isInUse">;
 type Value = <T = string>(key: string) => T;
@@ -55,6 +59,8 @@ async function filesAt(location: SinkLocation, value: Value, conf: HadoopConf): 
   const { folder } = location;
   // A replay removes what it reads, so it must never take a sink's output for events that were set aside.
   const path = posix.join(posix.basename(folder) === FOLDER ? posix.dirname(folder) : folder, FOLDER);
+  const s3 = await s3AccessOf(location, value<S3Access["keys"]>("fs.s3a.*"), conf);
+  if (s3) return objectFolder(await openS3Store(s3, new StoreCalls(S3_TIMEOUT_MS)), posix.resolve("/", path));
   const keytab = value("hdfs.kerberosKeytab");
   const fs = await connectIfHdfs(location, {
     conf,

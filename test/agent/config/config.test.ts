@@ -62,7 +62,7 @@ test.each([
   [{ "hdfs.kerberosPrincipal": "flume" }, /kerberosKeytab is missing/],
   [{ "hdfs.path": "file://logs/today" }, /three slashes/],
   [{ "hdfs.path": "" }, /hdfs.path is missing/],
-  [{ "hdfs.path": "s3a://127.0.0.1/logs" }, /does not support s3a:\/\/ yet/],
+  [{ "hdfs.path": "gs://127.0.0.1/logs" }, /does not support gs:\/\/ yet/],
   [{ "hdfs.path": "/logs/%H:%M" }, /a name with a colon/],
   [{ "hdfs.filePrefix": "%[host]" }, /%\[host\] is not an escape/],
   [{ "hdfs.timeZone": "Mars/Olympus" }, /not a time zone/],

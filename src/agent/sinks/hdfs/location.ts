@@ -21,9 +21,14 @@ export function splitLocation(value: string): SinkLocation {
   const { scheme: written, authority, path } = splitUri(value);
   if (written === undefined) return { scheme: undefined, authority: undefined, folder: value || "/" };
   const scheme = written.toLowerCase();
-  if (scheme !== "hdfs" && scheme !== "file") {
-    refuse(`but howdah does not support ${written}:// yet. Use hdfs:// or file://`);
+  if (scheme === "s3" || scheme === "s3n") refuse("but the scheme of S3 is s3a://");
+  if (scheme !== "hdfs" && scheme !== "file" && scheme !== "s3a") {
+    refuse(`but howdah does not support ${written}:// yet. Use hdfs://, s3a:// or file://`);
   }
+  if (scheme === "s3a" && !/^\w[\w.-]*$/.test(authority ?? ""))
+    refuse(
+      "but s3a:// is followed by a bucket's name alone. The server and the keys go in fs.s3a.* settings",
+    );
   if (scheme === "file" && authority)
     refuse("but a folder on this machine has three slashes: file:///folder");
   if (authority?.includes("%")) refuse("but the NameNode's address cannot hold an escape");
@@ -44,5 +49,5 @@ export async function connectIfHdfs(
   const defaultFs = scheme ? undefined : (await loadConfiguration(options)).get("fs.defaultFS");
   if ((scheme ?? splitUri(defaultFs?.trim() ?? "file:///").scheme?.toLowerCase()) === "file")
     return undefined;
-  return connect(authority ? `hdfs://${authority}` : undefined, options);
+  return connect(authority ? `${scheme}://${authority}` : undefined, options);
 }

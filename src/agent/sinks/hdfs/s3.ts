@@ -6,6 +6,7 @@ import { freeText, type Key } from "../../keys/keys.ts";
 import type { S3Settings } from "../../s3/settings.ts";
 import type { ObjectStore } from "../files/stores/object-store.ts";
 import type { StoreCalls } from "../files/stores/store-calls.ts";
+import { type SinkLocation, splitLocation } from "./location.ts";
 
 export const s3Keys: { "fs.s3a.*": Key<string> } = {
   "fs.s3a.*": freeText("A setting of Hadoop's for s3a://, which wins over core-site.xml."),
@@ -16,6 +17,19 @@ export interface S3Access {
   /** The sink's own `fs.s3a.*`. */
   readonly keys: ReadonlyMap<string, string> | undefined;
   readonly hadoopConf: Readonly<Record<string, string>>;
+}
+
+/** Gives nothing for a location that is not on S3, by its own scheme or by `fs.defaultFS`. */
+export async function s3AccessOf(
+  location: SinkLocation,
+  keys: S3Access["keys"],
+  hadoopConf: S3Access["hadoopConf"],
+): Promise<S3Access | undefined> {
+  const defaultFs = location.scheme
+    ? ""
+    : ((await loadConfiguration({ conf: hadoopConf })).get("fs.defaultFS") ?? "");
+  const { scheme, authority } = /^s3a:/i.test(defaultFs) ? splitLocation(defaultFs) : location;
+  return scheme === "s3a" && authority ? { bucket: authority, keys, hadoopConf } : undefined;
 }
 
 export async function checkS3(access: S3Access, section: CheckedSection): Promise<void> {
