@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { vi } from "vitest";
+import { setTimeout } from "node:timers/promises";
 import { startJava } from "./java.ts";
 import type { Kafka } from "./kafka.ts";
 
@@ -50,6 +50,17 @@ export async function startJavaKafka(kafka: Pick<Kafka, "servers" | "dir">) {
     },
     /** The committed records, by partition and then by offset. */
     consume: (topic: string): Promise<TestRecord[]> => json("consume", topic),
+    /** Sends each line of a file, all in one transaction. */
+    load: (topic: string, file: string) => java.ask("load", [topic, file]),
+    /** Writes each committed record's value to a file, as a line. */
+    dump: (topic: string, file: string) => java.ask("dump", [topic, file]),
+    /** The end of the first partition. */
+    endOf: (topic: string): Promise<number> => json("endOf", topic),
+    /** For each partition, its leader's id and how many replicas are in sync. */
+    replicas: (topic: string): Promise<{ leader: number; inSync: number }[]> => json("replicas", topic),
+    /** For each group, how many offsets it has ever committed, and how many of those went backwards. */
+    commitHistory: (): Promise<Record<string, { commits: number; backwards: number }>> =>
+      json("commitHistory", "__consumer_offsets"),
     /** For each partition, such as `logs-0`, the group's offset and its metadata. */
     offsets: (group: string): Promise<Record<string, [number, string]>> => json("offsets", group),
     setOffset: (group: string, topic: string, partition: number, offset: number, metadata = "") =>
@@ -65,7 +76,8 @@ export async function startJavaKafka(kafka: Pick<Kafka, "servers" | "dir">) {
       async function stopFlume() {
         await java.ask("flume", ["stop", file]);
         const hasStopped = async () => String((await java.ask("flume", ["hasStopped", file]))[0]) === "true";
-        await vi.waitUntil(hasStopped, { timeout: 60_000 });
+        for (const deadline = Date.now() + 60_000; !(await hasStopped()); await setTimeout(50))
+          if (Date.now() > deadline) throw new Error("Flume does not stop.");
       }
       return { stop: stopFlume };
     },

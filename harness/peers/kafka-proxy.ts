@@ -25,7 +25,8 @@ function onFrames(socket: Socket, onFrame: (frame: Buffer) => void) {
 export async function startKafkaProxy(brokerPort: number) {
   const proxy = {
     port: 0,
-    faultFor: (_call: string | undefined, _clientId: string): Fault | undefined | false => undefined,
+    faultFor: (_call: string | undefined, _clientId: string, _request: Buffer): Fault | undefined | false =>
+      undefined,
     close: () => void server.close(),
   };
   const server = createServer((client) => {
@@ -35,7 +36,8 @@ export async function startKafkaProxy(brokerPort: number) {
     broker.on("close", () => client.destroySoon());
     onFrames(client, (request) => {
       const clientId = request.toString("utf8", 14, 14 + request.readInt16BE(12));
-      const fault = clientId.startsWith("howdah") && proxy.faultFor(CALLS[request.readInt16BE(4)], clientId);
+      const fault =
+        clientId.startsWith("howdah") && proxy.faultFor(CALLS[request.readInt16BE(4)], clientId, request);
       if (fault === "refuse") return void client.destroy();
       faults.set(request.readInt32BE(8), fault);
       broker.write(request);

@@ -122,6 +122,7 @@ export async function startKafka(options: KafkaOptions = {}) {
     ports,
     start,
     kill: (id: number) => running.get(id).stop("SIGKILL"),
+    signal: (id: number, signal: NodeJS.Signals) => running.get(id).child.kill(signal),
     stop,
     [Symbol.asyncDispose]: stop,
   };

@@ -63,3 +63,17 @@ export function spawnAgent(parts, flags: string[] = []) {
   onTestFinished(async () => void (await agent.stop("SIGKILL")));
   return agent;
 }
+
+/** A channel that Flume takes too. Its group has its topic's name. */
+export function kafkaChannel(servers: string, topic: string, keys = {}) {
+  const { "kafka.topics": _, ...consumer } = kafkaSource(servers, topic);
+  return { ...consumer, type: "org.apache.flume.channel.kafka.KafkaChannel", "kafka.topic": topic, ...keys };
+}
+
+/** Like `flow`, for an agent that may lack its source or its sink. Dead letters go to `asideDir`. */
+export function halfFlow({ source = undefined, channel, sink = undefined }, asideDir = tempDir()) {
+  const lacking = [!source && "a.sources", !sink && "a.sinks"].filter(Boolean);
+  const lines = flow({ source: source ?? {}, channel, sink: sink ?? {} }).split("\n");
+  const kept = lines.filter((line) => !lacking.some((start) => line.startsWith(start)));
+  return [...kept, `a.aside.dir = ${asideDir}`].join("\n");
+}

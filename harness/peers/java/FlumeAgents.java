@@ -1,5 +1,7 @@
 import com.google.gson.Gson;
 import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -41,9 +43,11 @@ public final class FlumeAgents {
   }
 
   /** Starts the parts in the order that Flume does, but on this thread, so that all listen by the reply. */
-  private void start(String file, String name) {
+  private void start(String file, String name) throws Exception {
     MaterializedConfiguration agent = new PropertiesFileConfigurationProvider(name, new File(file)).getConfiguration();
-    if (agent.getSourceRunners().isEmpty()) throw new IllegalStateException("Flume dropped the sources. See its log.");
+    boolean listsSources = Files.readString(Path.of(file)).contains(name + ".sources");
+    if (listsSources ? agent.getSourceRunners().isEmpty() : agent.getSinkRunners().isEmpty())
+      throw new IllegalStateException("Flume dropped the sources or sinks. See its log.");
     agent.getChannels().values().forEach(LifecycleAware::start);
     agent.getSinkRunners().values().forEach(LifecycleAware::start);
     agent.getSourceRunners().values().forEach(LifecycleAware::start);

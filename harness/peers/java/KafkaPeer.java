@@ -1,6 +1,12 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.gson.Gson;
+import java.io.BufferedOutputStream;
+import java.io.FileOutputStream;
+import java.io.PrintStream;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -12,8 +18,7 @@ import org.apache.kafka.clients.admin.*;
 import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.serialization.StringDeserializer;
-import org.apache.kafka.common.serialization.StringSerializer;
+import org.apache.kafka.common.serialization.*;
 
 /** Kafka's Java clients, and Flume agents that use them, in one JVM. Takes the bootstrap servers. */
 public final class KafkaPeer {
@@ -64,6 +69,28 @@ public final class KafkaPeer {
       case "consume" -> {
         return List.of(gson.toJson(consume(name)));
       }
+      case "load" -> load(name, Path.of(request.text()));
+      case "dump" -> {
+        try (var out = new PrintStream(new BufferedOutputStream(new FileOutputStream(request.text()), 1 << 16))) {
+          read(name, new ByteArrayDeserializer(), record -> {
+            out.writeBytes(record.value());
+            out.write('\n');
+          });
+        }
+      }
+      case "endOf" -> {
+        var ends = admin.listOffsets(Map.of(new TopicPartition(name, 0), OffsetSpec.latest())).all().get();
+        return List.of(ends.values().iterator().next().offset());
+      }
+      case "replicas" -> {
+        var partitions = admin.describeTopics(List.of(name)).all().get().get(name).partitions();
+        return List.of(gson.toJson(partitions.stream()
+            .map(each -> Map.of("leader", each.leader() == null ? -1 : each.leader().id(), "inSync", each.isr().size()))
+            .toList()));
+      }
+      case "commitHistory" -> {
+        return List.of(gson.toJson(commitHistory(name)));
+      }
       case "offsets" -> {
         Map<String, List<?>> offsets = new TreeMap<>();
         admin.listConsumerGroupOffsets(name).partitionsToOffsetAndMetadata().get()
@@ -107,30 +134,63 @@ public final class KafkaPeer {
     else if (isTransactional) producer.commitTransaction();
   }
 
-  /** All that a reader of committed records sees now, partition by partition. */
+  /** Sends each line of a file, all in one transaction. */
+  private void load(String topic, Path file) throws Exception {
+    Map<String, Object> all = new HashMap<>(common);
+    all.putAll(Map.of("transactional.id", "load", "transaction.timeout.ms", "600000", "batch.size", "500000", "linger.ms", "100"));
+    try (var producer = new KafkaProducer<>(all, new StringSerializer(), new StringSerializer()); var lines = Files.lines(file)) {
+      producer.initTransactions();
+      producer.beginTransaction();
+      lines.forEach(line -> producer.send(new ProducerRecord<>(topic, line)));
+      producer.commitTransaction();
+    }
+  }
+
+  /** For each group, how many offsets the coordinator has stored, and how many were below the one before. */
+  private Map<String, Map<String, Integer>> commitHistory(String offsetsTopic) {
+    Map<String, Map<String, Integer>> groups = new HashMap<>();
+    Map<ByteBuffer, Long> latest = new HashMap<>();
+    read(offsetsTopic, new ByteArrayDeserializer(), record -> {
+      // An offset's key has version 0 or 1 and then the group. Its value has a version and then the offset.
+      ByteBuffer key = ByteBuffer.wrap(record.key());
+      if (key.getShort(0) > 1 || record.value() == null) return;
+      long offset = ByteBuffer.wrap(record.value()).getLong(2);
+      Long before = latest.put(key, offset);
+      var counts = groups.computeIfAbsent(new String(record.key(), 4, key.getShort(2), UTF_8), any -> new HashMap<>());
+      counts.merge("commits", 1, Integer::sum);
+      counts.merge("backwards", before != null && offset < before ? 1 : 0, Integer::sum);
+    });
+    return groups;
+  }
+
+  /** Partition by partition. */
   private List<Item> consume(String topic) {
+    List<Item> items = new ArrayList<>();
+    read(topic, new StringDeserializer(), record -> {
+      Item item = new Item();
+      item.key = record.key();
+      item.value = record.value();
+      item.partition = record.partition();
+      item.offset = record.offset();
+      item.timestamp = record.timestamp();
+      record.headers().forEach(header -> item.headers.put(header.key(), new String(header.value(), UTF_8)));
+      items.add(item);
+    });
+    items.sort((a, b) -> a.partition - b.partition);
+    return items;
+  }
+
+  /** All that a reader of committed records sees now. */
+  private <T> void read(String topic, Deserializer<T> format, java.util.function.Consumer<ConsumerRecord<T, T>> use) {
     Map<String, Object> all = new HashMap<>(common);
     all.putAll(Map.of("isolation.level", "read_committed", "fetch.max.wait.ms", "10", "max.poll.records", "100000"));
-    try (var consumer = new KafkaConsumer<>(all, new StringDeserializer(), new StringDeserializer())) {
+    try (var consumer = new KafkaConsumer<>(all, format, format)) {
       var partitions = consumer.partitionsFor(topic).stream().map(each -> new TopicPartition(topic, each.partition())).toList();
       consumer.assign(partitions);
       consumer.seekToBeginning(partitions);
       Map<TopicPartition, Long> ends = consumer.endOffsets(partitions);
-      List<Item> items = new ArrayList<>();
-      while (partitions.stream().anyMatch(each -> consumer.position(each) < ends.get(each))) {
-        for (ConsumerRecord<String, String> record : consumer.poll(Duration.ofMillis(20))) {
-          Item item = new Item();
-          item.key = record.key();
-          item.value = record.value();
-          item.partition = record.partition();
-          item.offset = record.offset();
-          item.timestamp = record.timestamp();
-          record.headers().forEach(header -> item.headers.put(header.key(), new String(header.value(), UTF_8)));
-          items.add(item);
-        }
-      }
-      items.sort((a, b) -> a.partition - b.partition);
-      return items;
+      while (partitions.stream().anyMatch(each -> consumer.position(each) < ends.get(each)))
+        consumer.poll(Duration.ofMillis(20)).forEach(use);
     }
   }
 }

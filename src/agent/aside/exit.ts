@@ -1,7 +1,8 @@
+import type { Abortable } from "../../base/deadline.ts";
 import { HowdahError } from "../../base/errors.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
 import type { CursorTake, CursorUpdate } from "../contracts/cursors.ts";
-import type { Reason } from "../contracts/rejection.ts";
+import type { Reason, Rejection } from "../contracts/rejection.ts";
 import { type Reporter, sentence } from "../contracts/reporter.ts";
 import type { Delivery } from "../contracts/sink.ts";
 import { AsideAnnouncer, withoutContent } from "./announcer.ts";
@@ -12,7 +13,7 @@ import type { AsideStore, CommittingChannel, Draft, DraftOptions } from "./store
 /** The code of a user's module's failure on an event. */
 export const MODULE_FAILED = "ERR_MODULE_FAILED";
 
-/** One source's or sink's way to the local store. */
+/** One component's way to the local store. */
 export class Exit {
   readonly name: string;
   readonly #store: AsideStore;
@@ -69,8 +70,22 @@ export class Exit {
     return { along: draft.along, settle };
   }
 
-  /** Lets the sink reject events of a take from the channel of this name. */
-  deliveryOf(take: CursorTake, channel: CommittingChannel, signal: AbortSignal): Delivery {
+  /** For a channel's own dead letters, which no commit settles. */
+  async setAside(rejections: readonly Rejection[], { signal }: Abortable): Promise<void> {
+    const component = { kind: "channel", name: this.name } as const;
+    const entries = rejections.map((rejection) => ({ ...rejection, component }));
+    await (await this.draft(entries, [], { signal, timeoutMs: Infinity })).settle();
+  }
+
+  /**
+   * Lets the sink reject events of a take from the channel of this name. Without its `part`, they are stored before the
+   * commit and whatever its outcome, which is for a channel whose cursors can pass to an agent on another machine.
+   */
+  deliveryOf(
+    take: CursorTake,
+    channel: { name: string; part?: CommittingChannel["part"] | undefined },
+    signal: AbortSignal,
+  ): Delivery {
     const reasons = new Map<number, Reason>();
     const entryOf = ([index, reason]: [number, Reason]): AsideEntry => ({
       event: eventAt(take.batch, index),
@@ -81,7 +96,10 @@ export class Exit {
     const commitWithRecords = async (cursors: CursorUpdate | undefined): Promise<void> => {
       const entries = [...reasons].map(entryOf);
       // Waiting here, and not failing, keeps the take's other events from being delivered again.
-      const draft = await this.draft(entries, [channel], { signal, timeoutMs: Infinity });
+      const draft = await this.draft(entries, channel.part ? [{ ...channel, part: channel.part }] : [], {
+        signal,
+        timeoutMs: Infinity,
+      });
       await take.commit(draft.along(cursors)).finally(draft.settle);
     };
     let committing: Promise<void> | undefined;

@@ -17,6 +17,7 @@ export const RECORDS_SUFFIX = ".aside.jsonl";
  */
 export type Rejecter =
   | { readonly kind: "sink"; readonly name: string }
+  | { readonly kind: "channel"; readonly name: string }
   | { readonly kind: "source"; readonly name: string; readonly channels?: readonly string[] | undefined }
   | {
       readonly kind: "interceptor";

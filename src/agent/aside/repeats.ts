@@ -9,7 +9,7 @@ export function repeatDetector(): (record: AsideRecord) => boolean {
   /** For each event with this content, the channels that its records have named. */
   const seen = new Map<string, string[][]>();
   return ({ component, origin, event }) => {
-    if (component.kind === "sink" || !component.channels) return false;
+    if (!("channels" in component && component.channels)) return false;
     const { channels } = component;
     // A sender's port, and headers such as a timestamp, differ from one time to the next.
     const place = JSON.stringify([describeRejecter(component), origin && "file" in origin && origin]);

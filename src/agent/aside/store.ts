@@ -105,7 +105,8 @@ export class AsideStore {
     });
     const cursor = [CURSOR_PREFIX + path, String(channels.length)] as const;
     return {
-      along: (cursors) => (current) => [...(cursors?.(current) ?? []), cursor],
+      along: (cursors) =>
+        channels.length === 0 ? cursors : (current) => [...(cursors?.(current) ?? []), cursor],
       settle: async () => channels.length === 0 || settle(path, channels),
     };
   }

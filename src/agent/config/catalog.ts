@@ -1,5 +1,5 @@
 import type { Catalog } from "../contracts/catalog.ts";
-import type { Context } from "../contracts/component.ts";
+import type { ChannelContext } from "../contracts/channel.ts";
 import type { CursorChannel } from "../contracts/cursors.ts";
 import type { Sink, SinkContext } from "../contracts/sink.ts";
 import type { Source, SourceContext } from "../contracts/source.ts";
@@ -77,7 +77,7 @@ export const sourceTypes: Catalog<SourceContext, Source> = {
   notBuilt: ["jms"],
 };
 
-export const channelTypes: Catalog<Context, CursorChannel> = {
+export const channelTypes: Catalog<ChannelContext, CursorChannel> = {
   kind: "channel",
   types: [
     {
@@ -95,8 +95,13 @@ export const channelTypes: Catalog<Context, CursorChannel> = {
       javaClass: "org.apache.flume.channel.SpillableMemoryChannel",
       load: () => import("../channels/spillable-memory.ts"),
     },
+    {
+      alias: "kafka",
+      javaClass: "org.apache.flume.channel.kafka.KafkaChannel",
+      load: () => import("../channels/kafka.ts"),
+    },
   ],
-  notBuilt: ["jdbc", "kafka"],
+  notBuilt: ["jdbc"],
 };
 
 export const sinkTypes: Catalog<SinkContext, Sink> = {

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { type AsideSettings, asideKeys, asideSettings } from "../aside/settings.ts";
-import type { Context } from "../contracts/component.ts";
+import type { ChannelContext } from "../contracts/channel.ts";
 import type { CursorChannel } from "../contracts/cursors.ts";
 import { linesToWrite, warnIfRelative } from "../keys/advice.ts";
 import { names, text } from "../keys/keys.ts";
@@ -21,7 +21,7 @@ import { strayAgents } from "./strays.ts";
 import { type Environment, expander, MAX_REFERRED_LENGTH } from "./substitute.ts";
 import { Wiring } from "./wiring.ts";
 
-export interface PlannedChannel extends Planned, Configured<Context, CursorChannel> {}
+export interface PlannedChannel extends Planned, Configured<ChannelContext, CursorChannel> {}
 
 export interface Plan {
   readonly channels: PlannedChannel[];

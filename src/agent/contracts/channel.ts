@@ -2,6 +2,7 @@
 import type { Abortable } from "../../base/deadline.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
 import { type Component, type Context, define } from "./component.ts";
+import type { Rejection } from "./rejection.ts";
 import type { Keys } from "./settings.ts";
 
 export interface Channel {
@@ -60,7 +61,12 @@ export interface Take {
   rollback(): void;
 }
 
+export interface ChannelContext extends Context {
+  /** Stores dead letters at once, waiting for room. A crash before the channel has moved past them repeats them. */
+  setAside(rejections: readonly Rejection[], options: Abortable): Promise<void>;
+}
+
 /** Keeps the channel's own type, so that the catalog can ask for the abilities that the agent needs. */
 export const defineChannel: <K extends Keys, C extends Channel>(
-  component: Component<K, Context, C>,
-) => Component<Keys, Context, C> = define;
+  component: Component<K, ChannelContext, C>,
+) => Component<Keys, ChannelContext, C> = define;

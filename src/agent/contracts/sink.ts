@@ -1,6 +1,7 @@
 import type { Linger } from "./channel.ts";
 import { type Context, type Define, define } from "./component.ts";
-import type { CursorChannel, CursorTake } from "./cursors.ts";
+import type { CursorTake } from "./cursors.ts";
+import type { SinkChannel } from "./reassignment.ts";
 import type { Reason } from "./rejection.ts";
 
 export interface Sink {
@@ -30,11 +31,8 @@ export interface Delivery extends CursorTake {
 }
 
 export interface SinkContext extends Context {
-  /** For the sink's cursors. The agent does the taking. */
-  readonly channel: Pick<
-    CursorChannel,
-    "cursors" | "persistsEvents" | "persistsCursors" | "lowestUncommitted" | "setCursors" | "withhold"
-  >;
+  /** For the sink's cursors. */
+  readonly channel: SinkChannel;
   /** Does for a take of withheld events what the agent does around `Sink.deliver`. */
   deliverWithheld(
     take: CursorTake,

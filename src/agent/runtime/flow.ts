@@ -10,7 +10,9 @@ import type { Plan, PlannedChannel } from "../config/plan.ts";
 import type { PlannedGroup } from "../config/plan-sinks.ts";
 import type { PlannedSource } from "../config/plan-source.ts";
 import type { CursorChannel } from "../contracts/cursors.ts";
+import { isReassigned, type SinkChannel } from "../contracts/reassignment.ts";
 import { type Log, type Part, Reporter, sentence } from "../contracts/reporter.ts";
+import type { Sink } from "../contracts/sink.ts";
 import type { Node } from "../monitoring/parts.ts";
 import { ChannelProcessor, type NamedChannel, type SourceRoute } from "./channel-processor.ts";
 import { type Entrances, entranceFor } from "./replay/entrances.ts";
@@ -147,6 +149,7 @@ export class Flow {
         const source = this.#sources.get(name);
         return source && { part: source.route, report: source.report };
       },
+      channel: (name) => this.#channels.get(name),
       channelOfSink: (name) => {
         const group = [...this.#groups.values()].find(({ sinks }) =>
           sinks.some((sink) => sink.name === name),
@@ -215,9 +218,12 @@ export class Flow {
       running.planned = planned;
       return;
     }
-    const { part, report } = await this.#open(`channel ${name}`, (report) => planned.open({ name, report }));
+    const { part, report } = await this.#open(`channel ${name}`, (report) => {
+      const exit = this.#exitOf(name, report);
+      return planned.open({ name, report, setAside: (...args) => exit.setAside(...args) });
+    });
     report.gauge("ChannelSize", () => part.size);
-    report.gauge("ChannelCapacity", () => part.capacity);
+    if (part.capacity < Infinity) report.gauge("ChannelCapacity", () => part.capacity);
     report.gauge("ChannelFillPercentage", () => (100 * part.size) / part.capacity);
     report.gauge("OldestEventAgeSeconds", () => {
       const { size, oldestTime } = part;
@@ -242,18 +248,25 @@ export class Flow {
       const { part, report } = await this.#open(`sink ${name}`, async (report) => {
         const exit = this.#exitOf(name, report);
         const deliveryOf: NamedSink["deliveryOf"] = (take, signal) =>
-          exit.deliveryOf(take, { name: planned.channel, part: channel }, signal);
-        const sink = await open({
-          name,
-          report,
-          channel,
-          channelName: planned.channel,
-          sinksOfChannel,
-          exit,
-          hadoopConf,
-          deliverWithheld: (...args) => deliverTake({ report, deliveryOf }, channelReport, ...args),
-        });
-        return { sink, deliveryOf };
+          exit.deliveryOf(
+            take,
+            { name: planned.channel, part: isReassigned(channel) ? undefined : channel },
+            signal,
+          );
+        const openOn = (view: SinkChannel): Sink | Promise<Sink> =>
+          open({
+            name,
+            report,
+            channel: view,
+            channelName: planned.channel,
+            sinksOfChannel,
+            exit,
+            hadoopConf,
+            deliverWithheld: (...args) => deliverTake({ report, deliveryOf }, channelReport, ...args),
+          });
+        if (!isReassigned(channel)) return { sink: await openOn(channel), deliveryOf };
+        const { ReassignedSink } = await import("./reassigned-sink.ts");
+        return { sink: await ReassignedSink.open(channel, openOn, report), deliveryOf };
       });
       group.sinks.push({ part: part.sink, report, name, deliveryOf: part.deliveryOf });
     }

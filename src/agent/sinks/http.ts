@@ -10,9 +10,9 @@ import { HttpSink } from "./http/http-sink.ts";
 import { isStatusName, statusRules } from "./http/status-rules.ts";
 
 const { ssl: _ssl, ...tlsKeys } = clientTlsKeys;
-const countsAll = noEffect(
-  "EventDrainSuccessCount counts every event that leaves the channel, and EventSetAsideCount those that were refused",
-);
+const COUNTS_ALL =
+  "EventDrainSuccessCount counts every event that leaves the channel, and EventSetAsideCount those that were refused";
+const countsAll = noEffect(COUNTS_ALL);
 
 function headerKey(help: string): Key<string> {
   const parse = (value: string): string =>
@@ -53,6 +53,9 @@ export default defineSink({
         if (!isStatusName(name))
           section.warn(`${family}.${name}`, "is ignored. Name a status such as 404, or a group such as 4XX.");
     }
+    const counting = Array.from(settings["incrementMetrics.*"].keys(), (name) => `incrementMetrics.${name}`);
+    for (const name of ["defaultIncrementMetrics", ...counting])
+      if (section.has(name)) section.warn(name, `has no effect. ${COUNTS_ALL}.`);
     const key = Object.keys(tlsKeys).find((name) => section.has(name));
     if (key && settings.endpoint.protocol === "http:")
       section.error(

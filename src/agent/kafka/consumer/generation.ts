@@ -1,10 +1,10 @@
-import { heartbeatV2, offsetCommitV6 } from "#kafka-library";
+import { heartbeatV2 } from "#kafka-library";
 import { type Abortable, sleep } from "../../../base/deadline.ts";
 import type { KafkaCluster, Topic } from "../cluster.ts";
 import type { BrokerConnection } from "../connection.ts";
 import { checkAnswer, isKafkaError, isTransient } from "../errors.ts";
-import { flatten, partitionName, type TopicPartition } from "../partitions.ts";
-import { type CommittedOffset, toCommit } from "./offsets.ts";
+import type { TopicPartition } from "../partitions.ts";
+import { type CommittedOffset, commitOffsets } from "./offsets.ts";
 
 export interface Membership {
   readonly group: string;
@@ -55,17 +55,7 @@ export class Generation {
   /** Makes one attempt. A member may commit any partition, also one that is not assigned to it. */
   async commit(offsets: readonly CommittedOffset[], options: Abortable): Promise<void> {
     if (offsets.length === 0) return;
-    const { group, generationId, memberId } = this.#membership;
-    await this.#withCoordinator(options, async (connection) => {
-      const topics = toCommit(offsets);
-      const answer = await connection.call(
-        offsetCommitV6.api,
-        [group, generationId, memberId, null, topics],
-        options,
-      );
-      for (const each of flatten(answer.topics))
-        checkAnswer(each, `commit the offset of ${partitionName(each)} for group ${group}`);
-    });
+    await this.#endingAtRebalance(commitOffsets(this.#cluster, this.#membership, offsets, options));
   }
 
   /** Ends the heartbeats. */
@@ -74,12 +64,9 @@ export class Generation {
     await this.#running;
   }
 
-  async #withCoordinator(
-    options: Abortable,
-    work: (connection: BrokerConnection) => Promise<void>,
-  ): Promise<void> {
+  async #endingAtRebalance(call: Promise<void>): Promise<void> {
     try {
-      await this.#cluster.withCoordinator({ type: "group", key: this.#membership.group }, work, options);
+      await call;
     } catch (error) {
       if (isRebalance(error)) this.#ended.abort();
       throw error;
@@ -89,6 +76,12 @@ export class Generation {
   /** It returns once the coordinator has given this member up, or must have. The next join says why. */
   async #beat(stopping: AbortSignal): Promise<void> {
     const { group, generationId, memberId, heartbeatMs, sessionTimeoutMs } = this.#membership;
+    const beat = async (connection: BrokerConnection): Promise<void> => {
+      const answer = await connection.call(heartbeatV2.api, [group, generationId, memberId], {
+        signal: stopping,
+      });
+      checkAnswer(answer, `keep this member in group ${group}`);
+    };
     let [pauseMs, expiresAt] = [heartbeatMs, performance.now() + sessionTimeoutMs];
     for (;;) {
       await sleep(pauseMs, { signal: stopping });
@@ -96,12 +89,9 @@ export class Generation {
       if (leftMs <= 0) return;
       const expiry = setTimeout(() => this.#ended.abort(), leftMs);
       try {
-        await this.#withCoordinator({ signal: stopping }, async (connection) => {
-          const answer = await connection.call(heartbeatV2.api, [group, generationId, memberId], {
-            signal: stopping,
-          });
-          checkAnswer(answer, `keep this member in group ${group}`);
-        });
+        await this.#endingAtRebalance(
+          this.#cluster.withCoordinator({ type: "group", key: group }, beat, { signal: stopping }),
+        );
       } catch (error) {
         if (!isKafkaError(error, "REBALANCE_IN_PROGRESS")) {
           if (!isTransient(error)) return;

@@ -1,12 +1,13 @@
 /** A group's committed offsets, and the ends of partitions. Each function makes one attempt. */
-import { listOffsetsV4, offsetFetchV5, offsetFetchV7 } from "#kafka-library";
-import type { Abortable } from "../../../base/deadline.ts";
+import { listOffsetsV4, offsetCommitV6, offsetFetchV5, offsetFetchV7 } from "#kafka-library";
+import { type Abortable, withDeadline } from "../../../base/deadline.ts";
 import type { KafkaCluster } from "../cluster.ts";
 import type { BrokerConnection } from "../connection.ts";
 import { NONE, type PartitionOffset, READ_COMMITTED } from "../data-calls.ts";
 import { checkAnswer } from "../errors.ts";
 import { byTopic, flatten, partitionName, type TopicPartition } from "../partitions.ts";
 
+const LAG_TIMEOUT_MS = 2000;
 const END_TIMESTAMPS = { earliest: -2n, latest: -1n };
 
 export interface CommittedOffset extends PartitionOffset {
@@ -35,6 +36,25 @@ export function fetchCommitted(
     );
   }
   return cluster.withCoordinator({ type: "group", key: group }, ask, options);
+}
+
+/** A group that has members takes commits only from those, which name themselves and their generation. */
+export function commitOffsets(
+  cluster: KafkaCluster,
+  { group, generationId = NONE, memberId = "" }: { group: string; generationId?: number; memberId?: string },
+  offsets: readonly CommittedOffset[],
+  options: Abortable,
+): Promise<void> {
+  async function commit(connection: BrokerConnection): Promise<void> {
+    const { topics } = await connection.call(
+      offsetCommitV6.api,
+      [group, generationId, memberId, null, toCommit(offsets)],
+      options,
+    );
+    for (const each of flatten(topics))
+      checkAnswer(each, `commit the offset of ${partitionName(each)} for group ${group}`);
+  }
+  return cluster.withCoordinator({ type: "group", key: group }, commit, options);
 }
 
 /** Offsets as both OffsetCommit and TxnOffsetCommit take them. */
@@ -69,4 +89,19 @@ export async function findEnd(
     cluster.forget(of.topic);
     throw error;
   }
+}
+
+/** How many offsets a reader has yet to pass from these, or nothing if the brokers do not say soon. */
+export function lagOf(
+  cluster: KafkaCluster,
+  offsets: readonly PartitionOffset[],
+): Promise<number | undefined> {
+  // These calls get no signal, since one that is given up closes its connection, which the reading shares.
+  const lags = offsets.map(async (each) =>
+    Math.max((await findEnd(cluster, each, "latest", {})) - each.offset, 0),
+  );
+  return withDeadline(Promise.all(lags), { timeoutMs: LAG_TIMEOUT_MS, onTimeout: () => undefined }).then(
+    (all) => all.reduce((sum, lag) => sum + lag, 0),
+    () => undefined,
+  );
 }

@@ -10,6 +10,7 @@ import { ChannelProcessor, type NamedChannel, type SourceRoute } from "../channe
 export interface Entrances {
   readonly store: AsideStore;
   source(name: string): Part<SourceRoute> | undefined;
+  channel(name: string): NamedChannel | undefined;
   channelOfSink(name: string): NamedChannel | undefined;
   /** Counts the events that pass no source. */
   readonly report: Reporter;
@@ -19,13 +20,20 @@ const TO_ONE_CHANNEL: Selector = { isRepeatable: true, share: (required) => [{ r
 
 /**
  * A source's or an interceptor's event goes through the interceptors that it has not passed yet. A sink's goes
- * into that sink's channel alone, since the other channels have had it.
+ * into that sink's channel alone, since the other channels have had it, and a channel's goes into that channel.
  */
 export function entranceFor(
   flow: Entrances,
   component: Rejecter,
   through: string | undefined,
 ): ChannelProcessor {
+  if (component.kind === "channel") {
+    const { name } = component;
+    const channels = [flow.channel(name) ?? missing("channel", name)];
+    const replay = { passed: [], sink: undefined, channels: undefined };
+    const route = { selector: TO_ONE_CHANNEL, channels, interceptors: [], replay };
+    return new ChannelProcessor(route, flow.report, new Exit(name, flow.store, flow.report));
+  }
   const { sourceName, sink, passed } = placeOf(component, through);
   const source =
     sourceName === undefined ? undefined : (flow.source(sourceName) ?? missing("source", sourceName));

@@ -2,6 +2,7 @@ import type { EventBatch } from "../../../flume/events/batch.ts";
 import { systemZone } from "../../../formats/java/dates/zone.ts";
 import type { Reason } from "../../contracts/rejection.ts";
 import { TOPIC_RULE } from "../../kafka/config/client-keys.ts";
+import { BAD_PARTITION, isPartitionNumber } from "../../kafka/flume-records.ts";
 import { isTopicName } from "../../kafka/partitions.ts";
 import type { OutgoingRecord } from "../../kafka/producer/producer.ts";
 import { timeEscapes } from "../files/routing/local-time.ts";
@@ -31,10 +32,6 @@ type Envelope = Omit<OutgoingRecord, "value" | "timestamp"> & { readonly timesta
 const BAD_TOPIC: Reason = {
   code: "ERR_KAFKA_TOPIC",
   message: `Its headers give no valid topic: ${TOPIC_RULE}. Mend the header with an interceptor.`,
-};
-const BAD_PARTITION: Reason = {
-  code: "ERR_KAFKA_PARTITION",
-  message: "Its partition header is not a whole number from 0. Mend the header, or unset partitionIdHeader.",
 };
 const NO_TIME = "kafka.topic has time escapes, and its timestamp header is missing or not in milliseconds.";
 
@@ -91,7 +88,7 @@ export class EventConverter {
       this.#lastTopic = topic;
     }
     const [partition, time, key] = [header(partitionHeader), header(timestampHeader), headers.get("key")];
-    if (partition !== undefined && !/^\+?\d{1,9}$/.test(partition)) return BAD_PARTITION;
+    if (partition !== undefined && !isPartitionNumber(partition)) return BAD_PARTITION;
     const own: [Buffer, Buffer][] = [];
     for (const [name, ownName] of headerNames) {
       const value = headers.get(name);

@@ -44,6 +44,11 @@ export class Assignment {
     this.#feed = new RecordFeed(parts.context, parts.options, { signal, fail: (error) => this.#fail(error) });
   }
 
+  /** For each partition that it reads, the offset before which the records are safe. */
+  get offsets(): CommittedOffset[] {
+    return Array.from(this.#partitions.values(), (progress) => progress.toCommit(false));
+  }
+
   /** Resolves at a rebalance or a stop, with no put under way. It gives true if it has drained its partitions. */
   async read(stopping: AbortSignal): Promise<boolean> {
     const { cluster, context, options } = this.#parts;
@@ -83,7 +88,7 @@ export class Assignment {
   /** Commits the last offsets, and marks them as final. If the group has moved on, the next join does that. */
   async handOver({ signal, timeoutMs }: Abortable & { timeoutMs: number }): Promise<void> {
     await untilAborted(this.#committing, signal);
-    const offsets = Array.from(this.#partitions.values(), (progress) => progress.toCommit(false));
+    const { offsets } = this;
     await this.#parts.cluster.retrying(() => this.#generation.commit(offsets, { signal }), {
       signal,
       timeoutMs,

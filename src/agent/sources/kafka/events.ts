@@ -1,23 +1,14 @@
-import { type BatchBuilder, EventBatch, encodeHeaders } from "../../../flume/events/batch.ts";
+import { type BatchBuilder, encodeHeaders } from "../../../flume/events/batch.ts";
 import { encodeBytes, writeInt } from "../../../flume/events/encoding.ts";
 import { isWithinEventLimit, MAX_HEADERS } from "../../../flume/events/event.ts";
 import { writeAscii } from "../../../formats/ascii.ts";
 import type { Reason, Rejection } from "../../contracts/rejection.ts";
+import { flumeEventIn, notAnEvent, TOO_LARGE } from "../../kafka/flume-records.ts";
 import type { TopicPartition } from "../../kafka/partitions.ts";
 import { type FetchedRecord, headersOf, keyTextOf } from "../../kafka/records/record.ts";
 import type { EventFormat } from "./options.ts";
 
-const NOT_AN_EVENT: Reason = {
-  code: "ERR_NOT_FLUME_EVENT",
-  message:
-    "Its value is not an event in Flume's Avro format. Check useFlumeEventFormat, and who writes to the topic.",
-};
-const TOO_LARGE: Reason = {
-  code: "ERR_TOO_LARGE",
-  message:
-    "It is over the limits of an event, 64 MiB and 65,536 headers. Have its producer send smaller records.",
-};
-
+const NOT_AN_EVENT = notAnEvent("useFlumeEventFormat");
 const [TIMESTAMP, OFFSET, KEY] = [encodeBytes("timestamp"), encodeBytes("offset"), encodeBytes("key")];
 const MAX_QUICK_KEY_BYTES = 256;
 /** The count, three names, two numbers and the map's end, with their lengths. */
@@ -137,12 +128,4 @@ function writeDigits(target: Buffer, at: number, value: number): number {
     rest = higher;
   }
   return start + digits;
-}
-
-function flumeEventIn(value: Buffer): EventBatch | undefined {
-  try {
-    return EventBatch.fromBytes(value, 1);
-  } catch {
-    return undefined;
-  }
 }

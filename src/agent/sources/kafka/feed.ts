@@ -1,11 +1,11 @@
 import { Condition } from "../../../base/condition.ts";
-import { messageOf } from "../../../base/errors.ts";
 import { BatchBuilder, EventBatch } from "../../../flume/events/batch.ts";
 import type { Rejection } from "../../contracts/rejection.ts";
 import type { OutputOptions, SourceContext } from "../../contracts/source.ts";
+import { reportJump } from "../../kafka/consumer/announcements.ts";
 import type { Fetched } from "../../kafka/consumer/fetcher.ts";
-import { partitionName } from "../../kafka/partitions.ts";
-import { type FetchedBatch, recordsOf } from "../../kafka/records/fetched.ts";
+import { unreadable } from "../../kafka/flume-records.ts";
+import { recordsOf } from "../../kafka/records/fetched.ts";
 import { RecordConverter } from "./events.ts";
 import type { KafkaSourceOptions } from "./options.ts";
 import type { PartitionProgress } from "./partition-progress.ts";
@@ -96,19 +96,9 @@ export class RecordFeed {
     await flush(fetched.end);
   }
 
-  #jump(progress: PartitionProgress, { from, end }: Fetched): void {
-    const { report } = this.#context;
-    const name = partitionName(progress);
-    if (end > from) {
-      report.count("KafkaRecordsLostCount", end - from);
-      report.gaveUp(
-        `Retention deleted ${end - from} records of ${name} before they were read: offsets ${from} to ${end - 1}. Reading goes on at ${end}. Raise the topic's retention.`,
-      );
-    } else {
-      report.warn(
-        `${name} ends before offset ${from}, so it was made anew or lost records. It is read again from offset ${end}, which may repeat events.`,
-      );
-    }
+  #jump(progress: PartitionProgress, fetched: Fetched): void {
+    const { from, end } = fetched;
+    reportJump(this.#context.report, fetched);
     this.#put(progress, EventBatch.empty, end > from ? progress.advance(end) : progress.moveTo(end));
   }
 
@@ -145,16 +135,4 @@ export class RecordFeed {
     this.#pendingBytes += bytes;
     this.#stored.set(progress, done);
   }
-}
-
-/** A batch whose CRC is right and whose content is not can never be read, so it is set aside as it came. */
-function unreadable({ topic, partition }: Fetched, { bytes, end }: FetchedBatch, error: unknown): Rejection {
-  return {
-    event: { headers: { topic, partition: String(partition), offset: String(end - 1) }, body: bytes },
-    reason: {
-      code: "ERR_MALFORMED",
-      message: `${messageOf(error)} The body is the whole batch. Check its producer.`,
-    },
-    origin: { topic, partition, offset: end - 1 },
-  };
 }

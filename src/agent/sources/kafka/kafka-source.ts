@@ -1,15 +1,15 @@
 import { sentence } from "../../contracts/reporter.ts";
 import type { Source, SourceContext } from "../../contracts/source.ts";
 import { KafkaCluster } from "../../kafka/cluster.ts";
+import { describeShare } from "../../kafka/consumer/announcements.ts";
 import { ConsumerGroup } from "../../kafka/consumer/group.ts";
-import { partitionName } from "../../kafka/partitions.ts";
+import { lagOf } from "../../kafka/consumer/offsets.ts";
 import { Assignment, type AssignmentParts } from "./assignment.ts";
 import type { KafkaSourceOptions } from "./options.ts";
 import { StartingPoints } from "./starting-points.ts";
 
 /** How long a stop waits for the group's coordinator. */
 const CLOSE_MS = 5000;
-const MAX_NAMED = 20;
 
 /** Joins the group, reads what it is assigned until the next rebalance, and joins again. */
 export class KafkaSource implements Source {
@@ -24,6 +24,10 @@ export class KafkaSource implements Source {
     );
     this.#parts = { cluster, context, options, starts: new StartingPoints(cluster, context, options) };
     this.#group = new ConsumerGroup(cluster, options.group);
+    context.report.measure(
+      "OffsetLag",
+      async () => this.#assignment && lagOf(cluster, this.#assignment.offsets),
+    );
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -34,10 +38,10 @@ export class KafkaSource implements Source {
       // If this fails, the cursors still hold the truth, and the next assignment commits it.
       await this.#assignment?.handOver(deadline).catch(() => signal.throwIfAborted());
       this.#assignment = undefined;
-      await cluster.retrying(() => starts.beforeJoin({ signal }), deadline);
+      await cluster.retrying(() => starts.firstOffsets.beforeJoin({ signal }), deadline);
       const generation = await this.#group.join({ signal });
-      starts.afterJoin(generation.topics);
-      this.#announce(generation.assigned.map(partitionName));
+      starts.firstOffsets.afterJoin(generation.topics);
+      this.#announce(describeShare(generation.assigned, options.group.id));
       this.#assignment = new Assignment(generation, this.#parts);
       if ((await this.#assignment.read(signal)) || signal.aborted) return;
     }
@@ -57,10 +61,7 @@ export class KafkaSource implements Source {
     cluster.close();
   }
 
-  #announce(partitions: readonly string[]): void {
-    const more = partitions.length > MAX_NAMED ? ` and ${partitions.length - MAX_NAMED} more` : "";
-    const names = partitions.slice(0, MAX_NAMED).join(", ") || "no partition so far";
-    const message = `Reads ${names}${more} in group ${this.#parts.options.group.id}.`;
+  #announce(message: string): void {
     if (message !== this.#announced) this.#parts.context.report.info(message);
     this.#announced = message;
   }

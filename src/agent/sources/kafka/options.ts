@@ -1,4 +1,5 @@
-import type { ClusterOptions, FetchOptions, GroupOptions, ZooKeeperAddress } from "../../kafka/options.ts";
+import type { StartOptions } from "../../kafka/consumer/first-offsets.ts";
+import type { ClusterOptions, FetchOptions } from "../../kafka/options.ts";
 
 export interface EventFormat {
   /** Whether a value is an `AvroFlumeEvent`, and not just a body. */
@@ -8,12 +9,9 @@ export interface EventFormat {
   readonly headerNames: ReadonlyMap<string, string>;
 }
 
-export interface KafkaSourceOptions {
+export interface KafkaSourceOptions extends StartOptions {
   readonly cluster: ClusterOptions;
-  readonly group: GroupOptions;
   readonly fetch: FetchOptions;
-  readonly startAt: "earliest" | "latest" | "none";
-  readonly oldOffsets: ZooKeeperAddress | undefined;
   readonly inDoubtTimeoutMs: number;
   readonly batchSize: number;
   readonly format: EventFormat;

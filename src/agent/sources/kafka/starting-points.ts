@@ -1,40 +1,28 @@
 import { randomUUID } from "node:crypto";
 import type { Abortable } from "../../../base/deadline.ts";
-import { HowdahError } from "../../../base/errors.ts";
 import type { SourceContext } from "../../contracts/source.ts";
-import type { KafkaCluster, Topic } from "../../kafka/cluster.ts";
-import { type CommittedOffset, fetchCommitted, findEnd } from "../../kafka/consumer/offsets.ts";
+import type { KafkaCluster } from "../../kafka/cluster.ts";
+import { FirstOffsets } from "../../kafka/consumer/first-offsets.ts";
+import type { CommittedOffset } from "../../kafka/consumer/offsets.ts";
 import { partitionName, type TopicPartition } from "../../kafka/partitions.ts";
-import { offsetsInZooKeeper } from "../../kafka/zookeeper.ts";
 import { cursorName, decodeCursor, decodeMark, encodeMark, type PartitionCursor } from "./checkpoint.ts";
 import type { KafkaSourceOptions } from "./options.ts";
 import type { PartitionStart } from "./partition-progress.ts";
 
 /** Decides where to take up a partition, from the group's offset and the channels' cursors. See `checkpoint.ts`. */
 export class StartingPoints {
+  readonly firstOffsets: FirstOffsets;
   readonly #cluster: KafkaCluster;
   readonly #context: Pick<SourceContext, "name" | "output" | "report">;
   readonly #options: KafkaSourceOptions;
   /** When this source began to wait for each partition that another agent left open, by its mark. */
   readonly #waitsSince = new Map<string, number>();
-  /** The topics for which the group had offsets before the last join. Afterwards other members may have added some. */
-  #groupTopics = new Set<string>();
-  /** The partitions of each topic that there was at the first join. */
-  #firstTopics: readonly Topic[] | undefined;
 
   constructor(cluster: KafkaCluster, context: SourceContext, options: KafkaSourceOptions) {
+    this.firstOffsets = new FirstOffsets(cluster, options);
     this.#cluster = cluster;
     this.#context = context;
     this.#options = options;
-  }
-
-  async beforeJoin(options: Abortable): Promise<void> {
-    const offsets = await fetchCommitted(this.#cluster, this.#options.group.id, options);
-    this.#groupTopics = new Set(Array.from(offsets.values(), ({ topic }) => topic));
-  }
-
-  afterJoin(topics: readonly Topic[]): void {
-    this.#firstTopics ??= topics;
   }
 
   /** For a partition that is now another member's: the commit that closes it, if this source left it open. */
@@ -73,7 +61,7 @@ export class StartingPoints {
     const offset =
       committed?.offset ??
       (mark === undefined
-        ? await this.#firstOffset(of, topic, cursors.some(Boolean) || groupOffset !== undefined, options)
+        ? await this.firstOffsets.find(of, topic, cursors.some(Boolean) || groupOffset !== undefined, options)
         : Math.min(...own.map((cursor) => cursor?.offset ?? Infinity)));
     const name = cursorName(source, of);
     return {
@@ -110,31 +98,5 @@ export class StartingPoints {
       report.info(`${situation}. Waiting up to ${inDoubtTimeoutMs} ms for it.`);
     this.#waitsSince.set(mark, since);
     return true;
-  }
-
-  /**
-   * `auto.offset.reset` is for a topic that is new to the group. A partition or topic that has been added or made anew
-   * since is read from its start, or the records that came before this source noticed it would be lost.
-   */
-  async #firstOffset(
-    of: TopicPartition,
-    topic: Topic,
-    wasRead: boolean,
-    options: Abortable,
-  ): Promise<number> {
-    const { startAt, oldOffsets, group } = this.#options;
-    const isKnown = this.#groupTopics.has(of.topic);
-    if (oldOffsets && !isKnown && !wasRead) {
-      const offsets = await offsetsInZooKeeper(oldOffsets, { group: group.id, topic: of.topic }, options);
-      const old = offsets.get(of.partition);
-      if (old !== undefined) return old;
-    }
-    if (startAt === "none") {
-      const message = `Group ${group.id} has no offset for ${partitionName(of)}, and auto.offset.reset is none.`;
-      throw new HowdahError("ERR_KAFKA", `${message} Give it one with kafka-consumer-groups.`);
-    }
-    const first = this.#firstTopics?.find(({ name, id }) => name === topic.name && id === topic.id);
-    const isAdded = isKnown || wasRead || of.partition >= (first?.leaders.length ?? 0);
-    return findEnd(this.#cluster, of, isAdded ? "earliest" : startAt, options);
   }
 }

@@ -52,6 +52,8 @@ export class Finisher {
         if (failures >= FAILURES_TO_WARN) this.#hasWarned = false;
         return;
       } catch (error) {
+        // The file's cursor has gone to the next reader of a Kafka channel's partitions, which finishes it.
+        if (codeOf(error) === "ERR_REASSIGNED") return;
         // Such a file may never have been made. If it was, it is empty, and the next start deletes it.
         const isUnwritten = this.#cursors.get(path)?.id === undefined;
         if (isLastTry && !isUnwritten) this.#report.gaveUp(`${path} is left unfinished. ${sentence(error)}`);

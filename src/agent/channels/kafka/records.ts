@@ -1,0 +1,124 @@
+/** Events as records and records as events, the way Flume's Kafka channel has them. */
+import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/events/batch.ts";
+import { isWithinEventLimit, MAX_HEADERS } from "../../../flume/events/event.ts";
+import type { Reason, Rejection } from "../../contracts/rejection.ts";
+import type { Fetched } from "../../kafka/consumer/fetcher.ts";
+import {
+  BAD_PARTITION,
+  flumeEventIn,
+  isPartitionNumber,
+  notAnEvent,
+  TOO_LARGE,
+  unreadable,
+} from "../../kafka/flume-records.ts";
+import type { OutgoingRecord } from "../../kafka/producer/producer.ts";
+import { recordsOf } from "../../kafka/records/fetched.ts";
+import { type FetchedRecord, keyTextOf } from "../../kafka/records/record.ts";
+import type { KafkaChannelOptions } from "./options.ts";
+
+const NOT_AN_EVENT = notAnEvent("parseAsFlumeEvent");
+const NO_HEADERS = encodeHeaders(new Map());
+const NONE: [] = [];
+/** A fetch can expand a hundredfold, so its events come in parts of about this size. */
+const PART_BYTES = 2 * 1024 * 1024;
+
+export interface ChannelRecord extends OutgoingRecord {
+  readonly batch: EventBatch;
+  readonly index: number;
+}
+
+export function recordsOfEvents(
+  batches: readonly EventBatch[],
+  { topic, isFlumeEvent, puts }: KafkaChannelOptions,
+): { records: ChannelRecord[]; rejected: [ChannelRecord, Reason][] } {
+  const { partitionHeader } = puts;
+  const names = ["key", ...(partitionHeader === undefined ? [] : [partitionHeader])].map((name) =>
+    Buffer.from(name),
+  );
+  const records: ChannelRecord[] = [];
+  const rejected: [ChannelRecord, Reason][] = [];
+  const timestamp = Date.now();
+  for (const batch of batches) {
+    let [key, named]: [Buffer | undefined, string | undefined] = [undefined, undefined];
+    for (let index = 0; index < batch.length; index++) {
+      if (index === 0 || !batch.sameValuesAsPrevious(index, names)) {
+        const headers = batch.headers(index);
+        const text = headers.get("key");
+        key = text === undefined ? undefined : Buffer.from(text);
+        named = partitionHeader === undefined ? undefined : headers.get(partitionHeader);
+      }
+      const value = isFlumeEvent ? batch.slice(index, index + 1).bytes : batch.body(index);
+      const partition = named === undefined ? puts.partition : Number(named);
+      const record = { batch, index, topic, partition, key, value, timestamp, headers: NONE };
+      if (named === undefined || isPartitionNumber(named)) records.push(record);
+      else rejected.push([record, BAD_PARTITION]);
+    }
+  }
+  return { records, rejected };
+}
+
+/** All that a partition has to deliver from offset `from` up to `end`. */
+export interface FetchedEvents {
+  readonly from: number;
+  readonly end: number;
+  readonly batch: EventBatch;
+  /** Each event's offset. */
+  readonly offsets: readonly number[];
+  /** The first event's record's timestamp. */
+  readonly time: number;
+  readonly rejected: readonly Rejection[];
+}
+
+export async function* eventsOfFetch(
+  fetched: Fetched,
+  isFlumeEvent: boolean,
+  isDelivered: (offset: number) => boolean,
+): AsyncGenerator<FetchedEvents> {
+  const { topic, partition } = fetched;
+  const builder = new BatchBuilder();
+  let [from, offsets, rejected]: [number, number[], Rejection[]] = [fetched.from, [], []];
+  let [bytes, time] = [0, 0];
+  for (const batch of fetched.batches) {
+    const records = await recordsOf(batch).catch((error: unknown) => {
+      if (!isDelivered(batch.end - 1)) rejected.push(unreadable(fetched, batch, error));
+      return [];
+    });
+    for (const record of records) {
+      const { offset, valueStart, valueEnd } = record;
+      if (offset < from || isDelivered(offset)) continue;
+      if (bytes >= PART_BYTES) {
+        yield { from, end: offset, batch: builder.build(), offsets, time, rejected };
+        [from, offsets, rejected, bytes] = [offset, [], [], 0];
+      }
+      bytes += valueEnd - valueStart;
+      const reason = append(record, isFlumeEvent, builder);
+      if (!reason) {
+        if (offsets.push(offset) === 1) time = record.timestamp;
+        continue;
+      }
+      const key = keyTextOf(record);
+      const event = {
+        headers: new Map(key === undefined ? [] : [["key", key]]),
+        body: record.bytes.subarray(valueStart, valueEnd),
+      };
+      rejected.push({ event, reason, origin: { topic, partition, offset } });
+    }
+  }
+  yield { from, end: fetched.end, batch: builder.build(), offsets, time, rejected };
+}
+
+/** Appends the record's event, or gives the reason to set it aside. The record's key overwrites the `key` header. */
+function append(record: FetchedRecord, isFlumeEvent: boolean, builder: BatchBuilder): Reason | undefined {
+  const value = record.bytes.subarray(record.valueStart, record.valueEnd);
+  const event = isFlumeEvent ? flumeEventIn(value) : undefined;
+  if (isFlumeEvent && !event) return NOT_AN_EVENT;
+  const key = keyTextOf(record);
+  const keyed =
+    key === undefined ? undefined : (event?.headers(0) ?? new Map<string, string>()).set("key", key);
+  if (keyed && keyed.size > MAX_HEADERS) return TOO_LARGE;
+  const headers = keyed ? encodeHeaders(keyed) : (event?.encodedHeaders(0) ?? NO_HEADERS);
+  const body = event?.body(0) ?? value;
+  if (!isWithinEventLimit(headers, body.length)) return TOO_LARGE;
+  builder.append(headers, body);
+  return undefined;
+}
