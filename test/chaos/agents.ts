@@ -56,7 +56,7 @@ export async function chaosAgent(
       make === "howdah"
         ? startHowdah(["agent", ...args, "--monitor", String(port)], { env })
         : await startJava({
-            peer: "flume",
+            peer: /kafka/i.test(JSON.stringify(keysOf(false))) ? "flume-kafka" : "flume",
             main: "org.apache.flume.node.Application",
             args,
             jvmFlags,
@@ -92,6 +92,7 @@ export async function chaosAgent(
   return {
     dir,
     start,
+    counter,
     watch,
     /** Waits until the sinks of each channel have delivered more. With `orEmpty`, having nothing will do. */
     async untilDelivering({ orEmpty = false } = {}) {
