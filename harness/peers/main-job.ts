@@ -147,7 +147,7 @@ export async function startMainJob(
 }
 
 /** Gives a function that tells by how many bytes a DataNode's blocks have grown since now. */
-function watchBlocks(dataNodeDir: string): () => number {
+export function watchBlocks(dataNodeDir: string): () => number {
   // By name, because a block moves to another folder when it is finished.
   const sizes = new Map<string, number>();
   function total(): number {
