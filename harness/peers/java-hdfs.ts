@@ -123,15 +123,20 @@ export function clientConfigOf(nameNodePorts: number[], dataNodes: number): Reco
 
 /** Writes `core-site.xml` and `hdfs-site.xml`, and gives their folder. */
 export async function writeSiteFiles(dir: string, config: HadoopConfig): Promise<string> {
-  const text = (value: unknown) => String(value).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
   await mkdir(dir, { recursive: true });
   for (const file of ["core-site.xml", "hdfs-site.xml"]) {
-    const properties = Object.entries(config)
-      .filter(([key]) => key.startsWith("dfs.") === (file === "hdfs-site.xml"))
-      .map(
-        ([key, value]) => `  <property><name>${text(key)}</name><value>${text(value)}</value></property>\n`,
-      );
-    await writeFile(join(dir, file), `<configuration>\n${properties.join("")}</configuration>\n`);
+    const own = Object.entries(config).filter(
+      ([key]) => key.startsWith("dfs.") === (file === "hdfs-site.xml"),
+    );
+    await writeSiteFile(join(dir, file), Object.fromEntries(own));
   }
   return dir;
+}
+
+export function writeSiteFile(file: string, config: HadoopConfig): Promise<void> {
+  const text = (value: unknown) => String(value).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+  const properties = Object.entries(config).map(
+    ([key, value]) => `  <property><name>${text(key)}</name><value>${text(value)}</value></property>\n`,
+  );
+  return writeFile(file, `<configuration>\n${properties.join("")}</configuration>\n`);
 }

@@ -47,9 +47,9 @@ export const peers = {
     artifacts: [...hadoop("2.10.2"), ...simpleLogger, "junit:junit:4.13.2", "org.mockito:mockito-all:1.8.5"],
     without: ["org.slf4j:slf4j-log4j12", "org.slf4j:slf4j-reload4j"],
   },
-  // The KMS was not published for 3.5.0.
+  // Maven has no later release of these two.
   kms: { artifacts: ["org.apache.hadoop:hadoop-kms:3.4.3"] },
-  router: { artifacts: [...hadoop("3.5.0").slice(0, 3), "org.apache.hadoop:hadoop-hdfs-rbf:3.5.0"] },
+  router: { artifacts: [...hadoop("3.4.2").slice(0, 3), "org.apache.hadoop:hadoop-hdfs-rbf:3.4.2"] },
   flume: flume("1.11.0"),
   "flume-http-sink": {
     ...flume("1.11.0"),

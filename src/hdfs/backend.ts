@@ -31,8 +31,11 @@ import type { TruncateOptions } from "./write/truncate.ts";
 export interface Backend extends Names {
   /** The scheme and the authority, with no path. */
   readonly uri: string;
+  readonly user: string;
   readonly home: string;
   readonly conf: Configuration;
+  /** Only for a view: the URI at which a path is stored, if a link covers it. */
+  targetUriOf?(path: string): string | undefined;
 
   stat(path: string, options: Abortable): Promise<Stats>;
   rmdir(path: string, options: Abortable): Promise<void>;
@@ -95,6 +98,7 @@ export interface Backend extends Names {
   deleteSnapshot(path: string, name: string, options: Abortable): Promise<void>;
 
   getDelegationToken(options: DelegationTokenOptions): Promise<Token>;
+  getDelegationTokens(options: DelegationTokenOptions): Promise<Token[]>;
   renewDelegationToken(token: Token, options: Abortable): Promise<Date>;
   cancelDelegationToken(token: Token, options: Abortable): Promise<void>;
 

@@ -3,6 +3,7 @@ import { IpcClient } from "../ipc/client/client.ts";
 import type { Stub } from "../ipc/service.ts";
 import type { Nameservice } from "./conf/nameservice.ts";
 import type { Settings } from "./conf/settings.ts";
+import { ZoneKeys } from "./crypto/zone-keys.ts";
 import { Datanodes } from "./datanodes.ts";
 import type { Namenodes } from "./ha/namenodes.ts";
 import { Leases, newClientName } from "./lease.ts";
@@ -25,6 +26,7 @@ export class DfsClient {
   readonly namenode: Stub<typeof ClientProtocol>;
   readonly datanodes: Datanodes;
   readonly leases: Leases;
+  readonly keys: ZoneKeys;
   readonly #ipc: IpcClient;
   readonly #namenodes: Pick<Namenodes, "close">;
   #serverDefaults: { value: FsServerDefaults; expires: number } | undefined;
@@ -40,6 +42,11 @@ export class DfsClient {
     this.#namenodes = namenodes;
     this.namenode = namenodes.stub;
     this.leases = new Leases((clientName, signal) => this.namenode.renewLease({ clientName }, { signal }));
+    this.keys = new ZoneKeys({
+      settings,
+      caller: namenodes.caller,
+      serverDefaults: (signal) => this.serverDefaults(signal),
+    });
     this.datanodes = new Datanodes({
       ipc: this.#ipc,
       clientName: this.name,
@@ -72,6 +79,7 @@ export class DfsClient {
   close(): void {
     this.leases.abandonAll();
     this.datanodes.close();
+    this.keys.close();
     this.#ipc.close();
     this.#namenodes.close();
   }

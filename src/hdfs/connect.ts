@@ -20,6 +20,9 @@ const BACKENDS = new Map<string, OpenBackend>([
   ["swebhdfs", openWebHdfs],
 ]);
 
+/** The Java classes that put a mount table in front of another scheme. */
+const OVERLOADS = /\.(ViewFileSystemOverloadScheme|ViewDistributedFileSystem)$/;
+
 /** Reads Hadoop's configuration and gives the file system at `uri`, or at `fs.defaultFS`. The first call dials. */
 export async function connect(uri?: string, options: ConnectOptions = {}): Promise<FileSystem> {
   options.signal?.throwIfAborted();
@@ -29,7 +32,11 @@ export async function connect(uri?: string, options: ConnectOptions = {}): Promi
 
 async function findFileSystem(uri: string | undefined, options: ConnectOptions): Promise<FileSystem> {
   const conf = await loadConfiguration(options);
-  return new FileSystem(await openBackend(conf, fsAddressOf(uri, conf.get("fs.defaultFS")), options));
+  const address = fsAddressOf(uri, conf.get("fs.defaultFS"));
+  const open = (target: FsAddress): Promise<Backend> => openBackend(conf, target, options);
+  const isView = address.scheme === "viewfs" || OVERLOADS.test(conf.get(`fs.${address.scheme}.impl`) ?? "");
+  if (!isView) return new FileSystem(await open(address));
+  return new FileSystem(await (await import("./mounts/open-view.ts")).openView(conf, address, open));
 }
 
 async function openBackend(
@@ -39,7 +46,8 @@ async function openBackend(
 ): Promise<Backend> {
   const open = BACKENDS.get(address.scheme);
   if (open) return open(conf, address, options);
-  const known = [...BACKENDS.keys()].map((scheme) => `${scheme}://`).join(", ");
+  if (address.scheme === "viewfs") throw new HowdahError("ENOTSUP", "A mount table cannot link to another.");
+  const known = [...BACKENDS.keys(), "viewfs"].map((scheme) => `${scheme}://`).join(", ");
   throw new HowdahError(
     "ENOTSUP",
     `${address.scheme}:// is a kind of file system that is not supported. Give an address with one of ${known}.`,

@@ -22,6 +22,7 @@ import { truncate } from "./write/truncate.ts";
 export function dfsBackend(client: DfsClient): Backend {
   return {
     uri: client.uri,
+    user: client.user,
     home: client.home,
     conf: client.settings.conf,
 
@@ -87,6 +88,7 @@ export function dfsBackend(client: DfsClient): Backend {
     deleteSnapshot: snapshots.deleteSnapshot.bind(null, client),
 
     getDelegationToken: delegation.getDelegationToken.bind(null, client),
+    getDelegationTokens: delegation.getDelegationTokens.bind(null, client),
     renewDelegationToken: delegation.renewDelegationToken.bind(null, client),
     cancelDelegationToken: delegation.cancelDelegationToken.bind(null, client),
 

@@ -18,9 +18,8 @@ const DESCRIPTIONS = {
   ENOTEMPTY: "Directory is not empty",
   ENOTSUP: "Not supported",
   EROFS: "The NameNode is in safe mode",
+  EXDEV: "Cannot be moved there. Copy it",
 } as const;
-
-const NO_ENCRYPTION_ZONES = "Encryption zones are not supported";
 
 export type HdfsErrorCode = keyof typeof DESCRIPTIONS;
 
@@ -60,6 +59,7 @@ const CODES: [code: HdfsErrorCode, className: RegExp, message?: RegExp][] = [
   ["EISDIR", /\.FileNotFoundException$/, /^Path is not a file/],
   ["EISDIR", /\.FileAlreadyExistsException$/, /already exists as a directory/],
   ["ENOTDIR", /\.AccessControlException$/, /\(is not a directory\)/],
+  ["EXDEV", /\.IOException$/, /can't be moved (from|into)|no eligible destination in the same namespace/],
   ["ENOTEMPTY", /\.IOException$/, /^rename destination directory is not empty/],
   ["EINVAL", /\.IOException$/, /^rename .*(under source|cannot be the root)/i],
   [
@@ -90,20 +90,12 @@ const CODES: [code: HdfsErrorCode, className: RegExp, message?: RegExp][] = [
   ["EROFS", /\.SafeModeException$/],
   ["ENAMETOOLONG", /PathComponentTooLongException$/],
   ["EINVAL", /(InvalidPath|IllegalArgument)Exception$/],
-  ["ENOTSUP", /\.(UnsupportedOperation|RpcNoSuchMethod)Exception$/],
+  ["ENOTSUP", /\.(UnsupportedOperation|RpcNoSuchMethod|UnknownCryptoProtocolVersion)Exception$/],
 ];
-
-/** Taken for plain replicas, the blocks of these files would give, or get, the wrong bytes. */
-export function refuseUnsupportedLayout(file: { fileEncryptionInfo?: unknown }, operation: Operation): void {
-  if (file.fileEncryptionInfo) throw new HdfsError("ENOTSUP", operation, NO_ENCRYPTION_ZONES);
-}
 
 /** Gives a NameNode's exception the code that `node:fs` would. Other errors stay as they are. */
 export function toHdfsError(error: unknown, operation: Operation): unknown {
   if (!(error instanceof RemoteError)) return error;
-  if (error.className.endsWith(".UnknownCryptoProtocolVersionException")) {
-    return new HdfsError("ENOTSUP", operation, NO_ENCRYPTION_ZONES, error);
-  }
   const reason = error.message.split("\n", 1)[0] || error.className;
   if (reason.startsWith("SIMPLE authentication is not enabled")) {
     const message = `${error.address} has security on, and this client has it off. Point HADOOP_CONF_DIR at the cluster's site files, or set hadoop.security.authentication to kerberos.`;

@@ -126,6 +126,11 @@ export class FileSystem extends NamespaceOperations {
     return this.#backend.getDelegationToken(options);
   }
 
+  /** Every token that such a process needs: a KMS has its own, and so has each cluster of a mount table. */
+  async getDelegationTokens(options: DelegationTokenOptions = {}): Promise<Token[]> {
+    return this.#backend.getDelegationTokens(options);
+  }
+
   /** For the token's renewer. Gives the time at which it now expires. */
   async renewDelegationToken(token: Token, options: Abortable = {}): Promise<Date> {
     return this.#backend.renewDelegationToken(token, options);

@@ -10,4 +10,4 @@ export const CreateFlag = {
 } as const;
 
 /** Bits of `flags` in a file's status. */
-export const StatusFlag = { HAS_ACL: 0x01 } as const;
+export const StatusFlag = { HAS_ACL: 0x01, HAS_CRYPT: 0x02 } as const;

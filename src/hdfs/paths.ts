@@ -56,6 +56,11 @@ export function resolvePath(text: string, { uri, home }: { uri: string; home: st
   throw new HdfsError("EINVAL", { syscall: "resolve", path: there + path }, `The path is not on ${uri}`);
 }
 
+/** Whether `path` is `folder`, or is under it. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(posix.join(folder, "/"));
+}
+
 /** A bare `host:port` is a NameNode's. As in Java, what is left out comes from `defaultFs`, if that is of the same kind. */
 export function fsAddressOf(given = "", defaultFs = ""): FsAddress {
   const { prefix, scheme: written, authority: inUri = "", path } = splitUri(given.trim());

@@ -19,6 +19,8 @@ export class Stats {
   readonly blockSize: number;
   readonly hasAcl: boolean;
   readonly isErasureCoded: boolean;
+  /** True for a file or folder in an encryption zone. */
+  readonly isEncrypted: boolean;
   readonly #type: HdfsFileStatusFileType;
   /** A listing has it at hand, which saves cutting it from the path again. */
   readonly #name: string | undefined;
@@ -39,6 +41,7 @@ export class Stats {
     // Hadoop 2 has no flags, and marks an ACL with a bit above the permissions.
     this.hasAcl = Boolean((status.flags ?? 0) & StatusFlag.HAS_ACL || status.permission.perm & (1 << 12));
     this.isErasureCoded = status.ecPolicy !== undefined;
+    this.isEncrypted = Boolean((status.flags ?? 0) & StatusFlag.HAS_CRYPT || status.fileEncryptionInfo);
     this.#type = status.fileType;
   }
 

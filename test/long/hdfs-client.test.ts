@@ -4,13 +4,11 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { startJava } from "../../harness/peers/java.ts";
 import { type JavaHdfs, startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
 import { Process, run } from "../../harness/process.ts";
 import { seededBytes } from "../../harness/seeded.ts";
 import { usageOf } from "../../harness/usage.ts";
 import { connect } from "../../src/hdfs/index.ts";
-import { tempDir } from "../support/temp.ts";
 
 const MIB = 2 ** 20;
 let hdfs: JavaHdfs;
@@ -102,27 +100,4 @@ test("10,000 seeks, and streams that are dropped halfway, leak no socket", async
   await setTimeout(100);
   // One for the NameNode, and those kept for the next read from each DataNode.
   expect(readdirSync(fds).filter(isSocket).length).toBeLessThanOrEqual(10);
-});
-
-test("an encryption zone is refused by name, and left as it was", async () => {
-  const config = { "hadoop.security.key.provider.path": `jceks://file${tempDir()}/keys.jceks` };
-  await using java = await startJava({ peer: "hadoop", main: "HdfsClient" });
-  await java.ask("createKey", [config, "key"]);
-  await using own = await startJavaHdfs({ config });
-  const ask = (command, ...fields) => java.ask(command, [{ ...own.clientConfig, ...config }, ...fields]);
-  await using fs = await connect(undefined, { confDir: own.confDir });
-  await fs.mkdir("/zone");
-  await ask("encrypt", "/zone", "key");
-  await ask("create", "/zone/theirs");
-  await ask("hflush", "/zone/theirs", "secret");
-  await ask("close", "/zone/theirs");
-
-  const refusal = /^ENOTSUP: Encryption zones/;
-  await expect(fs.readFile("/zone/theirs")).rejects.toThrow(refusal);
-  for (const path of ["/zone/theirs", "/zone/ours"]) {
-    await expect(fs.appendFile(path, "plain")).rejects.toThrow(refusal);
-    await expect(fs.writeFile(path, "plain")).rejects.toThrow(refusal);
-  }
-  expect(await fs.readdir("/zone")).toEqual(["theirs"]);
-  expect(String(await ask("read", "/zone/theirs"))).toBe("secret");
 });

@@ -1,10 +1,7 @@
-import java.net.URI;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.crypto.key.KeyProvider;
-import org.apache.hadoop.crypto.key.KeyProviderFactory;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileChecksum;
 import org.apache.hadoop.fs.FileSystem;
@@ -25,7 +22,6 @@ public final class HdfsClient {
     request.map().forEach(conf::set);
     String subject = request.text();
     if (command.equals("settings")) return settings(subject, request);
-    if (command.equals("createKey")) return createKey(conf, subject);
 
     Path path = new Path(subject);
     var fs = (DistributedFileSystem) FileSystem.newInstance(conf);
@@ -59,12 +55,5 @@ public final class HdfsClient {
     List<String> values = new ArrayList<>();
     while (keys.hasMore()) values.add(conf.getTrimmed(keys.text(), ""));
     return values;
-  }
-
-  private static List<?> createKey(Configuration conf, String name) throws Exception {
-    KeyProvider keys = KeyProviderFactory.get(URI.create(conf.get("hadoop.security.key.provider.path")), conf);
-    keys.createKey(name, KeyProvider.options(conf));
-    keys.flush();
-    return null;
   }
 }

@@ -37,7 +37,9 @@ export class PathError extends HowdahError {
 /** HDFS has no use for a URI's password, and it must not be printed. */
 export function withoutPassword(operand: string): string {
   const { prefix, path } = splitUri(operand);
-  return prefix.replace(/^(?:.*?:)??\/\/([^:]*):.*@/s, "hdfs://$1@") + path;
+  return (
+    prefix.replace(/^(.*?:)??\/\/([^:]*):.*@/s, (_, scheme = "hdfs:", user) => `${scheme}//${user}@`) + path
+  );
 }
 
 export function existing(item: Item): ExistingItem {

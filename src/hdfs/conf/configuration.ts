@@ -61,6 +61,11 @@ export class Configuration {
     throw invalidSetting(key, raw, "Its variables never finish expanding: look for a cycle among them");
   }
 
+  /** These settings, with those of `other` on top. */
+  with(other: Configuration): Configuration {
+    return new Configuration([...this.#values, ...other.#values], this.#env, this.folder);
+  }
+
   keys(): string[] {
     return [...this.#values.keys()];
   }

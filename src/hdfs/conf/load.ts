@@ -44,10 +44,10 @@ export async function loadConfiguration(
   return new Configuration([...files.values, ...overrides], env, folder);
 }
 
-/** A file in the site files' format that is read by itself, such as `ssl-client.xml`. */
-export async function loadSiteFile(file: string): Promise<Configuration> {
+/** A file in the site files' format that is read by itself, such as `ssl-client.xml`. `text` is that of a remote one. */
+export async function loadSiteFile(file: string, text?: string): Promise<Configuration> {
   const files = new SiteFiles();
-  await files.read(file);
+  await files.read(file, text);
   return new Configuration(files.values);
 }
 
@@ -60,10 +60,10 @@ class SiteFiles {
   #length = 0;
   #markup = 0;
 
-  async read(file: string): Promise<void> {
+  async read(file: string, given?: string): Promise<void> {
     if (++this.#fileCount > MAX_FILES) throw unreadable(file, `over ${MAX_FILES} includes; look for a cycle`);
     const { parseXml, XmlError } = await import("@rgrove/parse-xml");
-    const document = await readConfigFile(file)
+    const document = await Promise.resolve(given ?? readConfigFile(file))
       .then((text) => parseXml(this.#counted(expandEntities(text))))
       .catch((error: unknown) => {
         // The parser recurses.

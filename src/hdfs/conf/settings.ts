@@ -27,6 +27,8 @@ export interface Settings {
   readonly socketTimeoutMs: number;
   /** How long a transfer may be silent before its DataNodes are probed, and how long each has to answer. */
   readonly probeMs: number;
+  /** For one request to one host of a KMS. */
+  readonly kmsTimeoutMs: number;
   readonly useDatanodeHostname: boolean;
   readonly umask: number;
   readonly homePrefix: string;
@@ -75,6 +77,10 @@ export function readSettings(conf: Configuration, callerTimeoutMs = Infinity): S
     probeMs: Math.min(
       Math.max(Math.min(socketTimeoutMs / 6, callerTimeoutMs / 3), PROBE_MS.least),
       PROBE_MS.most,
+    ),
+    kmsTimeoutMs: Math.min(
+      conf.duration("hadoop.security.kms.client.timeout", "s") || 60_000,
+      callerTimeoutMs / 3,
     ),
     useDatanodeHostname: conf.boolean("dfs.client.use.datanode.hostname") ?? false,
     umask: umask(conf),

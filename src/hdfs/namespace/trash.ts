@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import type { Abortable } from "../../base/deadline.ts";
 import { HdfsError } from "../errors.ts";
+import { isWithin } from "../paths.ts";
 import type { Names } from "./names.ts";
 
 export interface ExpungeOptions extends Abortable {
@@ -85,8 +86,4 @@ function timeOfCheckpoint(name: string): number {
   const [, year, month, day, hour, minute, second = "00"] =
     /^(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)?(?:-\d+)?$/.exec(name) ?? [];
   return year ? Date.parse(`20${year}-${month}-${day}T${hour}:${minute}:${second}`) : Number.NaN;
-}
-
-function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(posix.join(folder, "/"));
 }

@@ -33,6 +33,12 @@ export class NamespaceOperations {
     return resolvePath(path, this);
   }
 
+  /** The URI at which a path is stored. Through a mount table, that is on another file system. */
+  storedAt(path: string): string {
+    const absolute = this.resolve(path);
+    return this.#backend.targetUriOf?.(absolute) ?? this.uri + absolute;
+  }
+
   async stat(path: string, options: Abortable = {}): Promise<Stats> {
     return await this.#backend.stat(this.resolve(path), options);
   }
@@ -86,7 +92,7 @@ export class NamespaceOperations {
     return this.#backend.rm(this.resolve(path), options);
   }
 
-  /** Gives the new path. Does nothing, and gives undefined, if the trash is off or the path is in it already. */
+  /** Gives the new path, or through a mount table its URI. Does nothing, and gives undefined, if the trash is off or the path is in it already. */
   async moveToTrash(path: string, options: Abortable = {}): Promise<string | undefined> {
     return this.#backend.moveToTrash(this.resolve(path), options);
   }

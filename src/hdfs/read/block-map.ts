@@ -2,8 +2,8 @@ import { type Abortable, sleep } from "../../base/deadline.ts";
 import { messageOf } from "../../base/errors.ts";
 import { RemoteError } from "../../ipc/errors.ts";
 import type { DfsClient } from "../client.ts";
-import { during, HdfsError, refuseUnsupportedLayout } from "../errors.ts";
-import type { LocatedBlock, LocatedBlocks } from "../proto/hdfs.gen.ts";
+import { during, HdfsError } from "../errors.ts";
+import type { FileEncryptionInfo, LocatedBlock, LocatedBlocks } from "../proto/hdfs.gen.ts";
 import { type ErasureCodingPolicy, policyOf } from "../striped/policy.ts";
 
 const BLOCKS_PER_FETCH = 10;
@@ -19,6 +19,8 @@ export class BlockMap {
   readonly isBeingWritten: boolean;
   /** Of a striped file, whose blocks here are block groups. */
   readonly policy: ErasureCodingPolicy | undefined;
+  /** Undefined outside an encryption zone, and under `/.reserved/raw`. */
+  readonly encryption: FileEncryptionInfo | undefined;
   readonly #client: DfsClient;
   readonly #path: string;
   /** With the length that it had when the file was opened. */
@@ -50,6 +52,7 @@ export class BlockMap {
     this.size = size;
     this.isBeingWritten = located.underConstruction;
     this.policy = located.ecPolicy && policyOf(located.ecPolicy, { syscall: "open", path });
+    this.encryption = located.fileEncryptionInfo;
     this.#client = client;
     this.#path = path;
     this.#window = located.blocks;
@@ -115,7 +118,6 @@ async function locate(
   const request = { src: path, offset, length: BLOCKS_PER_FETCH * client.settings.blockSize };
   const { locations } = await during(operation, client.namenode.getBlockLocations(request, { signal }));
   if (!locations) throw new HdfsError("ENOENT", operation);
-  refuseUnsupportedLayout(locations, operation);
   return locations;
 }
 

@@ -8,7 +8,11 @@ import { ReplicatedBlockReader } from "./replicated-reader.ts";
 /** Locates a file's blocks, and gives the file the block reader for its layout. */
 export async function openSource(client: DfsClient, path: string, options: Abortable): Promise<ByteSource> {
   const blocks = await BlockMap.open(client, path, options);
-  return blockSource(blocks, await blockReaderFor(client, path, blocks));
+  const stored = blockSource(blocks, await blockReaderFor(client, path, blocks));
+  if (!blocks.encryption || blocks.size === 0) return stored;
+  return (await client.keys.cipherOf(blocks.encryption, { syscall: "open", path }, options)).decrypting(
+    stored,
+  );
 }
 
 async function blockReaderFor(client: DfsClient, path: string, blocks: BlockMap): Promise<BlockReader> {

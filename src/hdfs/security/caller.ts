@@ -18,13 +18,13 @@ export async function findCaller(
       ? ""
       : [env.HADOOP_TOKEN_FILE_LOCATION, conf.get("hadoop.token.files")].filter(Boolean).join();
   const mayBeSecured = settings.isKerberos || options.kerberos || options.tokens || tokenFiles;
-  const proven =
-    mayBeSecured &&
-    (await (
-      await import("./credentials.ts")
-    ).findCredentials({ conf, settings, options, tokenFiles, nameservice }));
+  const credentials = mayBeSecured ? await import("./credentials.ts") : undefined;
+  const tokens = nameservice && (options.tokens ?? (await credentials?.readTokenFiles(tokenFiles)));
+  const proven = await credentials?.findCredentials({ conf, settings, options, tokens, nameservice });
   if (!proven) refuseIdleProtection(conf);
-  const { user, security } = proven || { user: options.user ?? defaultUser() };
+  const { user, security } = proven ?? { user: options.user ?? defaultUser() };
   const proxyUser = options.proxyUser ?? env.HADOOP_PROXY_USER?.trim();
-  return proxyUser && proxyUser !== user ? { user: proxyUser, realUser: user, security } : { user, security };
+  return proxyUser && proxyUser !== user
+    ? { user: proxyUser, realUser: user, security, tokens }
+    : { user, security, tokens };
 }

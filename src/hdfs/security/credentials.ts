@@ -16,23 +16,28 @@ import { globMatcher } from "../namespace/glob-pattern.ts";
 import { authToLocal } from "./auth-to-local.ts";
 import type { CallerOptions, ClientIdentity } from "./identity.ts";
 import type { SecuritySettings } from "./settings.ts";
-import { readTokenFile } from "./token-file.ts";
+import { readTokenFile, type Token } from "./token-file.ts";
 import { selectToken } from "./token-service.ts";
 
 export interface Search {
   readonly conf: Configuration;
   readonly settings: SecuritySettings;
   readonly options: CallerOptions;
-  /** Separated by commas. */
-  readonly tokenFiles: string;
+  readonly tokens: readonly Token[] | undefined;
   readonly nameservice: Nameservice | undefined;
 }
 
 const PRINCIPAL_KEY = "dfs.namenode.kerberos.principal";
 
+/** `list` is separated by commas. */
+export async function readTokenFiles(list: string): Promise<Token[]> {
+  const files = list.split(",").flatMap((file) => file.trim() || []);
+  return (await Promise.all(files.map(readTokenFile))).flat();
+}
+
 /** Gives nothing if Kerberos is off and no token is for this file system. */
 export async function findCredentials(search: Search): Promise<ClientIdentity | undefined> {
-  const { conf, settings, options, tokenFiles, nameservice } = search;
+  const { conf, settings, options, tokens, nameservice } = search;
   const kerberos = options.kerberos ?? (settings.isKerberos ? kerberosOfProcess() : undefined);
   const security: ClientSecurity = {
     kerberos,
@@ -44,8 +49,6 @@ export async function findCredentials(search: Search): Promise<ClientIdentity | 
   const userOf = (principal: string): string =>
     authToLocal(conf)(principal) ?? parsePrincipal(principal)?.name ?? principal;
 
-  const files = tokenFiles.split(",").flatMap((file) => file.trim() || []);
-  const tokens = nameservice && (options.tokens ?? (await Promise.all(files.map(readTokenFile))).flat());
   const token = nameservice && tokens && (await selectToken(tokens, nameservice));
   if (token)
     return { user: userOf(decodeIdentifier(token.identifier).owner), security: { ...security, token } };

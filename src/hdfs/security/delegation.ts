@@ -3,7 +3,7 @@ import type { Abortable } from "../../base/deadline.ts";
 import type { DfsClient } from "../client.ts";
 import { during, HdfsError, type Operation } from "../errors.ts";
 import type { Token } from "./token-file.ts";
-import { serviceOf } from "./token-service.ts";
+import { KMS_TOKEN_KIND, serviceOf } from "./token-service.ts";
 
 export interface DelegationTokenOptions extends Abortable {
   /** The user who may renew it. Default: the caller. */
@@ -23,13 +23,27 @@ export async function getDelegationToken(client: DfsClient, options: DelegationT
   return { ...token, service: await serviceOf(client.nameservice, client.settings.conf) };
 }
 
+/** The NameNode's token, and the KMS's if the cluster has one. */
+export async function getDelegationTokens(
+  client: DfsClient,
+  options: DelegationTokenOptions,
+): Promise<Token[]> {
+  const operation = operationOf(client, "getDelegationToken");
+  const token = await getDelegationToken(client, options);
+  const kms = await client.keys.findKms(operation, options);
+  return kms ? [token, await kms.getToken(options.renewer ?? client.user, operation, options)] : [token];
+}
+
 export async function renewDelegationToken(
   client: DfsClient,
   token: Token,
   options: Abortable,
 ): Promise<Date> {
+  const operation = operationOf(client, "renewDelegationToken");
+  if (token.kind === KMS_TOKEN_KIND)
+    return (await client.keys.requireKms(operation, options)).renewToken(token, operation, options);
   const renewal = client.namenode.renewDelegationToken({ token }, options);
-  return new Date((await during(operationOf(client, "renewDelegationToken"), renewal)).newExpiryTime);
+  return new Date((await during(operation, renewal)).newExpiryTime);
 }
 
 export async function cancelDelegationToken(
@@ -37,8 +51,8 @@ export async function cancelDelegationToken(
   token: Token,
   options: Abortable,
 ): Promise<void> {
-  await during(
-    operationOf(client, "cancelDelegationToken"),
-    client.namenode.cancelDelegationToken({ token }, options),
-  );
+  const operation = operationOf(client, "cancelDelegationToken");
+  if (token.kind === KMS_TOKEN_KIND)
+    return (await client.keys.requireKms(operation, options)).cancelToken(token, operation, options);
+  await during(operation, client.namenode.cancelDelegationToken({ token }, options));
 }

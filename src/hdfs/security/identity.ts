@@ -18,4 +18,6 @@ export interface ClientIdentity {
   readonly user: string;
   readonly realUser?: string | undefined;
   readonly security?: ClientSecurity | undefined;
+  /** All that the caller holds, for other services too. */
+  readonly tokens?: readonly Token[] | undefined;
 }

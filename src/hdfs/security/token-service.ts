@@ -4,8 +4,11 @@ import { DELEGATION_TOKEN_KIND } from "../../ipc/tokens/identifier.ts";
 import type { Address } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
 import type { Nameservice } from "../conf/nameservice.ts";
+import type { KmsAddress } from "../crypto/kms-address.ts";
 import { splitUri } from "../paths.ts";
 import type { Token } from "./token-file.ts";
+
+export const KMS_TOKEN_KIND = "kms-dt";
 
 /** A name that stands for one moving address is a real host's. */
 function logicalService({ uri, failover, namenodes }: Nameservice): string | undefined {
@@ -48,5 +51,19 @@ export async function selectToken(
     find([logicalService(nameservice)]) ??
     find(namenodes.map(byName)) ??
     find((await Promise.all(namenodes.map(byIp))).flat())
+  );
+}
+
+/** Hadoop names a KMS by its whole address, and before 3.2 named one of its hosts. */
+export async function selectKmsToken(tokens: readonly Token[], kms: KmsAddress): Promise<Token | undefined> {
+  const ours = tokens.filter(({ kind }) => kind === KMS_TOKEN_KIND);
+  const find = (services: string[]): Token | undefined =>
+    ours.findLast(({ service }) => services.includes(service));
+  if (ours.length === 0) return undefined;
+  const alone = kms.hosts.map(({ host }) => kms.uri.replace(/@[^:/]*/, `@${host}`));
+  return (
+    find([kms.uri]) ??
+    find([...alone, ...kms.hosts.map(byName)]) ??
+    find((await Promise.all(kms.hosts.map(byIp))).flat())
   );
 }

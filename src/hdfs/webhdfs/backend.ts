@@ -60,6 +60,8 @@ export async function webHdfsBackend(
       checksum(web, path, { combineMode, signal }),
     blockLocations: blockLocations.bind(null, web),
     statfs: statfs.bind(null, web),
+    // The DataNodes decrypt, so the caller needs no token of the KMS.
+    getDelegationTokens: async (given) => [await base.getDelegationToken(given)],
   };
 }
 

@@ -3,7 +3,7 @@ import { RemoteError } from "../../ipc/errors.ts";
 import { backoffMs } from "../../net/retry.ts";
 import type { DfsClient } from "../client.ts";
 import { HdfsError } from "../errors.ts";
-import type { DatanodeInfo, ExtendedBlock, LocatedBlock } from "../proto/hdfs.gen.ts";
+import type { DatanodeInfo, ExtendedBlock, FileEncryptionInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 import type { CodablePolicy } from "../striped/policy.ts";
 import { NEW_BLOCK, Pipeline, PipelineError } from "./pipeline.ts";
 
@@ -23,6 +23,8 @@ export interface OpenedFile {
   readonly openBlock?: LocatedBlock | undefined;
   /** The last block, if an append leaves it unfilled. */
   readonly endedBlock?: ExtendedBlock | undefined;
+  /** Set in an encryption zone. */
+  readonly encryption?: FileEncryptionInfo | undefined;
 }
 
 /** A DataNode's report usually trails its last ack by a millisecond or two, so the first waits are short. */

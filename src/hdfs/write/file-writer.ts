@@ -8,6 +8,8 @@ export interface FileWriter extends AsyncDisposable {
   readonly path: string;
   /** The file's inode number, as `stat` gives it. */
   readonly ino: number;
+  /** @internal A path that reaches the file wherever it is moved, if that is not `/.reserved/.inodes/INO`. */
+  readonly inodePath?: string;
   /** How many replicas the file is meant to have. */
   readonly replication: number;
   /** All that `write` has been given, stored or not. */

@@ -2,7 +2,7 @@
 import type { Abortable } from "../../base/deadline.ts";
 import { codeOf } from "../../base/errors.ts";
 import type { DfsClient } from "../client.ts";
-import { during, HdfsError, type Operation, refuseUnsupportedLayout } from "../errors.ts";
+import { during, HdfsError, type Operation } from "../errors.ts";
 import { CreateFlag } from "../flags.ts";
 import { type Mode, parseMode } from "../mode.ts";
 import type { HdfsFileStatus } from "../proto/hdfs.gen.ts";
@@ -40,6 +40,8 @@ export interface CreateOptions extends Abortable {
 
 /** The NameNode keeps the count in 16 bits, and would drop the rest. */
 const MOST_REPLICAS = 32_767;
+/** The NameNode asks for a create again if the zone changed while it fetched a key. */
+const CREATE_RETRIES = 10;
 
 export async function openWriter(
   client: DfsClient,
@@ -81,14 +83,22 @@ async function create(
     createParent: options.createParents ?? false,
     replication,
     blockSize,
+    cryptoProtocolVersion: "ENCRYPTION_ZONES" as const,
   };
-  return underLease(client, options, async (holder) => {
-    const createWith = async (flags: number): Promise<HdfsFileStatus | undefined> => {
+  return underLease(client, { ...options, isNew: true }, async (holder) => {
+    const createWith = async (flags: number, retries = 0): Promise<HdfsFileStatus | undefined> => {
       const call = client.namenode.create(
         { ...request, clientName: holder, createFlag: request.createFlag | flags },
         { signal: options.signal },
       );
-      return (await during(operation, call)).fs;
+      try {
+        return (await during(operation, call)).fs;
+      } catch (error) {
+        const mustRepeat =
+          error instanceof HdfsError && error.javaClass?.endsWith(".RetryStartFileException");
+        if (mustRepeat && retries < CREATE_RETRIES) return createWith(flags, retries + 1);
+        throw error;
+      }
     };
     let fs = await createWith(0);
     const inherited = fs?.ecPolicy && policyOf(fs.ecPolicy, operation);
@@ -102,6 +112,7 @@ async function create(
       blockSize,
       replication: policy ? 1 : replication,
       length: 0,
+      encryption: fs?.fileEncryptionInfo,
       policy,
     };
   });
@@ -114,7 +125,6 @@ async function appendOrCreate(client: DfsClient, path: string, options: CreateOp
   const { fs } = await during(operation, call);
   if (fs?.fileType === "IS_DIR") throw new HdfsError("EISDIR", operation);
   if (fs) {
-    refuseUnsupportedLayout(fs, operation);
     policyForAppend(client, fs, options, operation);
     return append(client, path, options);
   }
@@ -130,11 +140,10 @@ async function append(client: DfsClient, path: string, options: CreateOptions): 
   const operation = { syscall: "open", path };
   await client.datanodes.checkProtection(operation, signal);
   const flag = CreateFlag.APPEND | (newBlock ? CreateFlag.NEW_BLOCK : 0);
-  return underLease(client, options, async (holder) => {
+  return underLease(client, { ...options, isNew: false }, async (holder) => {
     const call = client.namenode.append({ src: path, clientName: holder, flag }, { signal });
     const { block, stat } = await during(operation, call);
     if (!stat?.blocksize) throw new HdfsError("EIO", operation, "The NameNode did not describe the file");
-    refuseUnsupportedLayout(stat, operation);
     return {
       path,
       holder,
@@ -142,6 +151,7 @@ async function append(client: DfsClient, path: string, options: CreateOptions): 
       blockSize: stat.blocksize,
       replication: stat.blockReplication ?? 1,
       length: stat.length,
+      encryption: stat.fileEncryptionInfo,
       policy: policyForAppend(client, stat, options, operation),
       ...(newBlock ? { endedBlock: block?.b } : { openBlock: block }),
     };
@@ -179,13 +189,16 @@ async function blockWriterFor(
 
 async function underLease(
   client: DfsClient,
-  { syncBlocks = false }: CreateOptions,
+  { syncBlocks = false, isNew, signal }: CreateOptions & { isNew: boolean },
   open: (holder: string) => Promise<OpenedFile>,
 ): Promise<FileWriter> {
   const { holder } = client.leases;
   try {
     const file = await open(holder);
-    return new DfsFileWriter(client, file, await blockWriterFor(client, file, syncBlocks));
+    const stored = await blockWriterFor(client, file, syncBlocks);
+    if (!file.encryption) return new DfsFileWriter(client, file, stored);
+    const { encryptedWriter } = await import("../crypto/encrypted-writer.ts");
+    return await encryptedWriter(client, file, file.encryption, stored, { isNew, signal });
   } catch (error) {
     // Unless the NameNode refused, the file may be open all the same.
     if (!(error instanceof HdfsError && error.javaClass)) client.leases.retire(holder);

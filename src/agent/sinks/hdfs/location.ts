@@ -22,8 +22,8 @@ export function splitLocation(value: string): SinkLocation {
   if (written === undefined) return { scheme: undefined, authority: undefined, folder: value || "/" };
   const scheme = written.toLowerCase();
   if (scheme === "s3" || scheme === "s3n") refuse("but the scheme of S3 is s3a://");
-  if (scheme !== "hdfs" && scheme !== "file" && scheme !== "s3a") {
-    refuse(`but howdah does not support ${written}:// yet. Use hdfs://, s3a:// or file://`);
+  if (!["hdfs", "viewfs", "s3a", "file"].includes(scheme)) {
+    refuse(`but howdah does not support ${written}:// yet. Use hdfs://, viewfs://, s3a:// or file://`);
   }
   if (scheme === "s3a" && !/^\w[\w.-]*$/.test(authority ?? ""))
     refuse(
@@ -49,5 +49,5 @@ export async function connectIfHdfs(
   const defaultFs = scheme ? undefined : (await loadConfiguration(options)).get("fs.defaultFS");
   if ((scheme ?? splitUri(defaultFs?.trim() ?? "file:///").scheme?.toLowerCase()) === "file")
     return undefined;
-  return connect(authority ? `${scheme}://${authority}` : undefined, options);
+  return connect(scheme && `${scheme}://${authority ?? ""}`, options);
 }

@@ -24,7 +24,8 @@ export const rm: Command = {
       if (!item.stats && flags.has("f")) return;
       if (existing(item).stats.isDirectory() && !recursive) throw new PathError("EISDIR", shown);
       const trashed = flags.has("skipTrash") ? undefined : await fs.moveToTrash(path);
-      if (trashed) return shell.warn(`Moved: '${fs.uri}${path}' to trash at: ${fs.uri}${trashed}`);
+      const to = trashed?.startsWith("/") ? fs.uri + trashed : trashed;
+      if (to) return shell.warn(`Moved: '${fs.storedAt(path)}' to trash at: ${to}`);
       if (prompt && !(await isWanted(item, prompt))) return shell.warn("Delete aborted at user request.");
       await fs.rm(path, { recursive });
       await shell.print(`Deleted ${shown}`);

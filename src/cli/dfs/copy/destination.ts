@@ -1,5 +1,6 @@
 /** Where things go that are copied or moved. */
 import { HowdahError } from "../../../hdfs/index.ts";
+import { splitUri } from "../../../hdfs/paths.ts";
 import { looksLikeFolder, PathError } from "../item.ts";
 import type { Place } from "./place.ts";
 
@@ -33,17 +34,25 @@ export function refuseNesting(folder: Place, target: Place): void {
   }
 }
 
+/** A copy of cipher text can be read only with its `raw.` attributes, which hold the file's wrapped key. */
+export function isRawCopy(source: Place, target: Place): boolean {
+  const [from, to] = [source, target].map(({ path }) => /^\/\.reserved\/raw(\/|$)/.test(path));
+  if (from === to) return from === true;
+  const rule = "Either both source and target must be in '/.reserved/raw' or neither";
+  throw new HowdahError("EINVAL", `\`${source.shown}' to \`${target.shown}': ${rule}`);
+}
+
 export function isOnOneCluster(a: Place, b: Place): boolean {
-  return clusterOf(a) === clusterOf(b);
+  return clusterOf(a.uri) === clusterOf(b.uri);
 }
 
-function identityOf(place: Place): string {
-  return clusterOf(place) + place.path;
+/** Two mount points may lead to one folder. */
+function identityOf({ uri, storedAt = uri }: Place): string {
+  return clusterOf(storedAt) + splitUri(storedAt).path;
 }
 
-function clusterOf({ uri, path }: Place): string {
-  return uri
-    .slice(0, -path.length)
-    .toLowerCase()
+function clusterOf(uri: string): string {
+  return splitUri(uri)
+    .prefix.toLowerCase()
     .replace(/:8020$/, "");
 }

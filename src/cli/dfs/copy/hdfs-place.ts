@@ -12,6 +12,7 @@ export function hdfsPlace(item: Item, options: CreateOptions & { verify?: boolea
     shown,
     path,
     uri: fs.uri + path,
+    storedAt: fs.storedAt(path),
     name: posix.basename(path),
     stat: async () => stats ?? statIfExists(fs, path),
     isLink: async () => false,

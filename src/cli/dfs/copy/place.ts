@@ -24,6 +24,8 @@ export interface PreservedAttributes {
 export interface Place {
   readonly shown: string;
   readonly uri: string;
+  /** Where a mount table leads `uri`. */
+  readonly storedAt?: string;
   readonly path: string;
   readonly name: string;
   stat(): Promise<PlaceStats | undefined>;

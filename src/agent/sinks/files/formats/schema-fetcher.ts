@@ -47,7 +47,7 @@ export class SchemaFetcher {
     const own = this.#onOwnHdfs(address);
     if (own) return readHdfs(own, address);
     const url = this.#allowed(address);
-    if (url.protocol === "hdfs:") {
+    if (isHdfsUri(url.href)) {
       await using fs = await connect(url.href, this.#options.hdfs.connectOptions);
       return await readHdfs(fs, address === this.#options.defaultUrl ? address : decodedPath(url));
     }
@@ -102,7 +102,7 @@ export function isOutage(error: unknown): boolean {
 }
 
 function isHdfsUri(text: string): boolean {
-  return splitUri(text).scheme?.toLowerCase() === "hdfs";
+  return /^(hdfs|viewfs)$/i.test(splitUri(text).scheme ?? "");
 }
 
 /** A prefix ends at a slash, so `/schemas` does not allow `/schemas-private`. */

@@ -60,7 +60,9 @@ export class HdfsWriter implements StoreWriter {
       if (!this.#wasMoved) return undefined;
       // Only the holder of its lease can close it, which proves that the number still means this file.
       await this.#wait("close", this.#writer.close());
-      return `/.reserved/.inodes/${this.id}`;
+      const path = this.#writer.inodePath ?? `/.reserved/.inodes/${this.id}`;
+      // A router sends this path to its default cluster, where the number may be another file's.
+      return (await this.#options.store.stat(path))?.size === this.#writer.size ? path : undefined;
     } finally {
       this.#writer.abandon();
       this.#unwatch();

@@ -39,6 +39,7 @@ export interface AppendStore extends SinkStore {
 
 export interface StoredFile {
   readonly ino: number;
+  readonly size: number;
   readonly mode: number;
 }
 

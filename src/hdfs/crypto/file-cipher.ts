@@ -1,0 +1,76 @@
+/**
+ * A file in an encryption zone is one counter-mode stream, from its first byte to its last. Lengths do not change,
+ * and the key stream at any byte follows from its offset in the file, so a read or an append can start anywhere.
+ * The cipher sits above the blocks: checksums, parity and resent packets are all of cipher text.
+ */
+import { type Cipher, createCipheriv, type KeyObject } from "node:crypto";
+import type { ByteSource } from "../read/byte-source.ts";
+import { freeBuffers } from "../transfer/free-buffers.ts";
+import type { BlockWriter } from "../write/block-writer.ts";
+
+const COUNTER_BYTES = 16;
+/** Cipher text is made and copied on in pieces that fit the processor's cache. */
+const SLICE_BYTES = 256 * 1024;
+
+/** One file's key. A `KeyObject` shows nothing of itself when it is printed. */
+export class FileCipher {
+  readonly #algorithm: string;
+  readonly #key: KeyObject;
+  readonly #firstCounter: bigint;
+
+  constructor(algorithm: string, key: KeyObject, iv: Buffer) {
+    this.#algorithm = algorithm;
+    this.#key = key;
+    this.#firstCounter = BigInt(`0x${iv.toString("hex")}`);
+  }
+
+  decrypting(stored: ByteSource): ByteSource {
+    const startAt = (offset: number): Cipher => this.#startAt(offset);
+    return {
+      size: stored.size,
+      async *read(range) {
+        const cipher = startAt(range.start);
+        // The plain text is a copy, so the buffers below can always be used again.
+        for await (const pieces of stored.read({ ...range, reuse: true })) {
+          const plain = pieces.map((piece) => cipher.update(piece));
+          yield plain;
+          if (range.reuse) freeBuffers(plain);
+        }
+      },
+    };
+  }
+
+  /** `offset` is the file's length so far. */
+  encrypting(stored: BlockWriter, offset: number): BlockWriter {
+    const cipher = this.#startAt(offset);
+    return {
+      get acknowledgedLength() {
+        return stored.acknowledgedLength;
+      },
+      get blockOffset() {
+        return stored.blockOffset;
+      },
+      get replicas() {
+        return stored.replicas;
+      },
+      write(bytes) {
+        for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+          const sealed = cipher.update(bytes.subarray(at, at + SLICE_BYTES));
+          stored.write(sealed);
+          freeBuffers([sealed]);
+        }
+      },
+      hasRoom: (options) => stored.hasRoom(options),
+      flush: (sync, options) => stored.flush(sync, options),
+      end: () => stored.end(),
+    };
+  }
+
+  #startAt(offset: number): Cipher {
+    const counter = BigInt.asUintN(128, this.#firstCounter + BigInt(Math.floor(offset / COUNTER_BYTES)));
+    const iv = Buffer.from(counter.toString(16).padStart(2 * COUNTER_BYTES, "0"), "hex");
+    const cipher = createCipheriv(this.#algorithm, this.#key, iv);
+    cipher.update(Buffer.alloc(offset % COUNTER_BYTES));
+    return cipher;
+  }
+}
