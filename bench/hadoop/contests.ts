@@ -19,7 +19,7 @@ interface Cluster extends Site {
   clientOptions?: JavaOptions;
 }
 
-async function clusterAt(
+export async function clusterAt(
   address: string,
   dataDir: string,
   process: Process,
@@ -59,7 +59,7 @@ async function ourCluster(stage: Stage): Promise<Cluster> {
   return clusterAt(address, dir, process, stage);
 }
 
-async function contender(
+export async function contender(
   name: string,
   cluster: Cluster,
   workload: Workload,

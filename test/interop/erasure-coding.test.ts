@@ -1,5 +1,6 @@
 /** XOR-2-1, which the shared cluster's three DataNodes can hold. `test/long/` has every policy. */
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { groupsOf } from "../../harness/peers/block-groups.ts";
 import { proxyHdfs } from "../../harness/peers/hdfs-proxy.ts";
 import type { HdfsLocation } from "../../harness/peers/java-hdfs.ts";
 import { type JavaShell, startJavaShell } from "../../harness/peers/java-shell.ts";
@@ -7,7 +8,7 @@ import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
 import { howdah } from "../../harness/process.ts";
 import { seededBytes } from "../../harness/seeded.ts";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
-import { CELL, damage, expectBytes, groupsOf, smallBlocks } from "../hdfs/striped/support.ts";
+import { CELL, damage, expectBytes, smallBlocks } from "../hdfs/striped/support.ts";
 
 const XOR = "XOR-2-1-1024k";
 const root = "/erasure-coding";

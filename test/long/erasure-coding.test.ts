@@ -4,13 +4,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { groupsOf } from "../../harness/peers/block-groups.ts";
 import { proxyHdfs } from "../../harness/peers/hdfs-proxy.ts";
 import { type JavaHdfs, startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
 import { type JavaShell, startJavaShell } from "../../harness/peers/java-shell.ts";
 import { silence } from "../../harness/proxy-faults.ts";
 import { seeded, seededBytes } from "../../harness/seeded.ts";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
-import { CELL, damage, expectBytes, groupsOf, smallBlocks } from "../hdfs/striped/support.ts";
+import { CELL, damage, expectBytes, smallBlocks } from "../hdfs/striped/support.ts";
 
 const POLICIES = [
   { name: "XOR-2-1-1024k", data: 2, parity: 1 },

@@ -1,19 +1,15 @@
 import { posix } from "node:path";
 import { type FileSystem, HdfsError, HowdahError, type Stats } from "../../hdfs/index.ts";
 import { splitUri } from "../../hdfs/paths.ts";
+import { byPath, type ExistingItem, type ItemStats, itemSpool } from "./item-spool.ts";
+import type { Counted } from "./spool.ts";
 import { UsageError } from "./usage-error.ts";
 
-/** A path in HDFS that an operand stands for. */
-export interface Item {
-  readonly fs: FileSystem;
-  readonly path: string;
-  /** The path in the form in which the user wrote it: relative, absolute or a URI. */
-  readonly shown: string;
-  readonly stats: Stats | undefined;
-}
+export type { ExistingItem };
 
-export interface ExistingItem extends Item {
-  readonly stats: Stats;
+/** A path in HDFS that an operand stands for. */
+export interface Item extends Omit<ExistingItem, "stats"> {
+  readonly stats: ItemStats | undefined;
 }
 
 const REASONS = {
@@ -63,16 +59,16 @@ export async function lookUp(fs: FileSystem, operand: string): Promise<Item> {
 }
 
 /** A pattern's matches, in order. A plain path gives one item, whether or not it exists. */
-export async function expand(fs: FileSystem, operand: string): Promise<Item[]> {
+export async function expand(fs: FileSystem, operand: string): Promise<Counted<Item>> {
   const pattern = withoutPassword(operand);
   if (splitUri(pattern).path.includes(":")) {
     throw new UsageError(`${pattern} is not a path: a name in HDFS cannot hold a colon`);
   }
-  const matches: Item[] = [];
+  const matches = itemSpool(byPath);
   for await (const stats of fs.glob(pattern, { withFileTypes: true })) {
-    matches.push({ fs, path: stats.path, shown: inFormOf(pattern, stats.path, fs), stats });
+    matches.add({ fs, path: stats.path, shown: inFormOf(pattern, stats.path, fs), stats });
   }
-  if (matches.length > 0 || /[*?[{]/.test(pattern.replace(/\\./g, ""))) return sortByPath(matches);
+  if (matches.length > 0 || /[*?[{]/.test(pattern.replace(/\\./g, ""))) return matches;
   const shown = pattern.replace(/\\(.)/g, "$1");
   return [{ fs, path: fs.resolve(shown), shown, stats: undefined }];
 }
@@ -87,18 +83,10 @@ export function showChild(parent: string, name: string): string {
   return parent === "." ? name : `${parent.replace(/\/$/, "")}/${name}`;
 }
 
-/** Java compares paths as they are written in a URI. */
-export function sortByPath<T extends Item>(items: T[]): T[] {
-  return items
-    .map((item) => ({ item, key: item.path.replace(/[^\w!$&-;=@~\x80-\uffff]/g, encodeURIComponent) }))
-    .sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key))
-    .map(({ item }) => item);
-}
-
-export async function sortedChildrenOf(folder: Item): Promise<ExistingItem[]> {
-  const children: ExistingItem[] = [];
-  for await (const child of childrenOf(folder)) children.push(child);
-  return sortByPath(children);
+export async function sortedChildrenOf(folder: Item): Promise<Counted<ExistingItem>> {
+  const children = itemSpool(byPath);
+  for await (const child of childrenOf(folder)) children.add(child);
+  return children;
 }
 
 export async function statIfExists(fs: FileSystem, path: string): Promise<Stats | undefined> {

@@ -17,6 +17,7 @@ import {
   PathError,
   withoutPassword,
 } from "./item.ts";
+import { type Counted, joinCounted } from "./spool.ts";
 
 /** Lines are joined up to this size: one system call for each is most of the cost of a long listing. */
 const OUTPUT_BATCH_LENGTH = 16_384;
@@ -85,15 +86,15 @@ export class Shell {
   }
 
   /** The items that the operands stand for. A pattern that matches nothing is reported, unless `quiet`. */
-  async expand(operands: string[], { quiet = false } = {}): Promise<Item[]> {
-    const groups: Item[][] = [];
+  async expand(operands: string[], { quiet = false } = {}): Promise<Counted<Item>> {
+    const groups: Counted<Item>[] = [];
     for (const operand of operands) await this.fileSystemOf(operand);
     await this.each(operands, async (operand) => {
       const items = await expand(await this.fileSystemOf(operand), operand);
       if (items.length === 0 && !quiet) throw new PathError("ENOENT", withoutPassword(operand));
       groups.push(items);
     });
-    return groups.flat();
+    return joinCounted(groups);
   }
 
   async fileSystemOf(operand: string): Promise<FileSystem> {

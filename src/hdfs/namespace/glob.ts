@@ -9,17 +9,26 @@ type Name = ReturnType<typeof compileName>;
 
 export async function* glob(fs: Backend, pattern: string, options: Abortable): AsyncGenerator<Stats> {
   if (pattern === "") return;
-  const alternatives = new Set(expandBraces(pattern));
-  const seen = new Set<string>();
-  for (const alternative of alternatives) {
+  const earlier: Name[][] = [];
+  for (const alternative of new Set(expandBraces(pattern))) {
     const names = resolvePath(alternative, fs).split("/").filter(Boolean).map(compileName);
-    for await (const entry of walk(fs, "/", names, options)) {
-      if (seen.has(entry.path)) continue;
-      // Only alternatives can overlap, so a pattern with none holds nothing in memory.
-      if (alternatives.size > 1) seen.add(entry.path);
-      yield entry;
-    }
+    // To remember the paths given so far would take memory for each. An earlier alternative has given those it matches.
+    const overlapping = earlier.filter((other) => mayOverlap(names, other));
+    for await (const entry of walk(fs, "/", names, options))
+      if (!overlapping.some((other) => isMatch(other, entry.path))) yield entry;
+    earlier.push(names);
   }
+}
+
+function mayOverlap(one: Name[], other: Name[]): boolean {
+  const mayAgree = (name: Name, at: number): boolean =>
+    typeof name !== "string" || typeof other[at] !== "string" || name === other[at];
+  return one.length === other.length && one.every(mayAgree);
+}
+
+function isMatch(names: Name[], path: string): boolean {
+  const parts = path.split("/").slice(1);
+  return names.every((name, at) => (typeof name === "string" ? name === parts[at] : name(parts[at] ?? "")));
 }
 
 async function* walk(fs: Backend, folder: string, names: Name[], options: Abortable): AsyncGenerator<Stats> {

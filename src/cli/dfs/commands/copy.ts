@@ -6,6 +6,7 @@ import { localPlace } from "../copy/local-place.ts";
 import type { Place } from "../copy/place.ts";
 import { existing, PathError } from "../item.ts";
 import type { Shell } from "../shell.ts";
+import { type Counted, joinCounted, mapCounted } from "../spool.ts";
 
 const FILES_AT_ONCE = 8;
 const FORCE = { f: "Replace files that exist" };
@@ -56,7 +57,7 @@ export const get: Command = {
   async run(shell, { flags, operands }): Promise<void> {
     const [patterns, destination] = splitDestination(operands);
     const verify = !flags.has("ignoreCrc");
-    const sources = (await shell.expand(patterns)).map((item) => hdfsPlace(item, { verify }));
+    const sources = mapCounted(await shell.expand(patterns), (item) => hdfsPlace(item, { verify }));
     const copier = new Copier(shell, copyOptions(flags));
     await copier.copyAll(sources, localPlace(destination, { writesChecksums: flags.has("crc") }));
   },
@@ -79,12 +80,12 @@ export const cp: Command = {
     const [patterns, pattern] = splitDestination(operands);
     const isLocal = (operand: string): boolean => operand.startsWith("file:/");
     const destination = isLocal(pattern) ? localPlace(pattern) : hdfsPlace(await shell.only(pattern));
-    const sources: Place[][] = [];
+    const sources: Counted<Place>[] = [];
     for (const operand of patterns) {
       if (isLocal(operand)) sources.push([localPlace(operand)]);
-      else sources.push((await shell.expand([operand])).map((item) => hdfsPlace(item)));
+      else sources.push(mapCounted(await shell.expand([operand]), (item) => hdfsPlace(item)));
     }
-    await new Copier(shell, copyOptions(flags)).copyAll(sources.flat(), destination);
+    await new Copier(shell, copyOptions(flags)).copyAll(joinCounted(sources), destination);
   },
 };
 

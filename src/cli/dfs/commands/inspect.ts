@@ -1,11 +1,12 @@
 import { constants } from "node:fs";
-import { HdfsError, type Stats } from "../../../hdfs/index.ts";
+import { HdfsError } from "../../../hdfs/index.ts";
 import { type Command, checkCount, JUST_ONE } from "../command.ts";
 import { formatJson, formatMode, formatTime, JSON_FLAG } from "../format.ts";
 import { type ExistingItem, existing, refuseFolder } from "../item.ts";
+import type { ItemStats } from "../item-spool.ts";
 import { UsageError } from "../usage-error.ts";
 
-const FIELDS: Record<string, (stats: Stats) => string | number> = {
+const FIELDS: Record<string, (stats: ItemStats) => string | number> = {
   a: ({ mode }) => mode.toString(8),
   A: ({ mode }) => formatMode(mode),
   b: ({ size }) => size,

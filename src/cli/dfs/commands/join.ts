@@ -6,7 +6,8 @@ import { ANY_NUMBER, type Command, TWO_OR_MORE } from "../command.ts";
 import { checksumFileOf } from "../copy/checksum-file.ts";
 import { localPlace } from "../copy/local-place.ts";
 import { ProgressBar } from "../copy/progress.ts";
-import { type ExistingItem, existing, PathError, refuseFolder, sortedChildrenOf } from "../item.ts";
+import { existing, PathError, refuseFolder, sortedChildrenOf } from "../item.ts";
+import { itemSpool } from "../item-spool.ts";
 
 export const getmerge: Command = {
   summary: "Join files, and the files directly in folders, into one local file",
@@ -16,14 +17,16 @@ export const getmerge: Command = {
   async run(shell, { flags, operands }): Promise<void> {
     const target = localPlace(operands.pop() as string);
     if ((await target.stat())?.isDirectory()) throw new PathError("EISDIR", target.shown);
-    const groups: ExistingItem[][] = [];
+    const files = itemSpool();
+    using progress = new ProgressBar();
     await shell.visit(operands, async (item) => {
-      groups.push(item.stats.isDirectory() ? await sortedChildrenOf(item) : [item]);
+      for (const file of item.stats.isDirectory() ? await sortedChildrenOf(item) : [item]) {
+        if (!file.stats.isFile()) continue;
+        files.add(file);
+        progress.expect(file.stats.size);
+      }
     });
     if (shell.hasFailed) return;
-    const files = groups.flat().filter(({ stats }) => stats.isFile());
-    using progress = new ProgressBar();
-    for (const { stats } of files) progress.expect(stats.size);
     async function* merged(): AsyncGenerator<Uint8Array> {
       for (const { fs, path } of files) {
         const file = await fs.open(path);
@@ -73,7 +76,7 @@ export const concat: Command = {
   operands: "<target> <src> <src> ...",
   operandCount: ANY_NUMBER,
   async run(shell, { operands }): Promise<void> {
-    const items = await shell.expand(operands);
+    const items = [...(await shell.expand(operands))];
     if (shell.hasFailed) return;
     const [target, ...sources] = items;
     if (!target || sources.length < 2)

@@ -1,11 +1,12 @@
 import { ANY_NUMBER, type Command, type Invocation } from "../command.ts";
 import { formatJson, formatMode, formatTime, HUMAN_FLAG, JSON_FLAG, sizeFormat } from "../format.ts";
-import { childrenOf, type ExistingItem, sortByPath, sortedChildrenOf } from "../item.ts";
+import { childrenOf, type ExistingItem } from "../item.ts";
+import { byPath, type ItemOrder, itemSpool } from "../item-spool.ts";
 import type { Shell } from "../shell.ts";
 
 /** Java lines up a recursive listing this many entries at a time. */
 const GROUP_SIZE = 100;
-/** A folder with more entries is read twice: to count and measure them, and then to print them. */
+/** Unless it must be reordered, a folder with more entries is read twice: to count and measure them, and then to print them. */
 const MOST_HELD = 20_000;
 
 export const ls: Command = {
@@ -52,21 +53,26 @@ class ListingPrinter {
   }
 
   async #listFolder(folder: ExistingItem): Promise<void> {
-    const mostHeld = this.#isReordered ? Infinity : MOST_HELD;
+    if (this.#isReordered)
+      return this.#printGroup(childrenOf(folder), { order: this.#order(), counts: true });
     const held: ExistingItem[] = [];
     let count = 0;
     for await (const child of childrenOf(folder)) {
       this.#widen(child);
-      if (++count <= mostHeld) held.push(child);
+      if (++count <= MOST_HELD) held.push(child);
       else if (!this.#isTable) break;
     }
-    if (count > 0 && this.#isTable) await this.#shell.print(`Found ${count} items`);
-    return count > mostHeld ? this.#listInGroups(folder) : this.#printGroup(this.#sorted(held));
+    await this.#printCount(count);
+    if (count <= MOST_HELD) return this.#printGroup(held.sort(byPath));
+    held.length = 0;
+    return this.#listInGroups(folder);
   }
 
   /** As in Java, a flag for the order has a recursive listing sorted by name, whichever flag it is. */
   async #listTree(folder: ExistingItem): Promise<void> {
-    return this.#isReordered ? this.#printGroup(await sortedChildrenOf(folder)) : this.#listInGroups(folder);
+    return this.#isReordered
+      ? this.#printGroup(childrenOf(folder), { order: byPath })
+      : this.#listInGroups(folder);
   }
 
   async #listInGroups(folder: ExistingItem): Promise<void> {
@@ -77,12 +83,17 @@ class ListingPrinter {
     await this.#printGroup(group);
   }
 
-  #sorted(unsorted: ExistingItem[]): ExistingItem[] {
+  #order(): ItemOrder {
     const sign = this.#flags.has("r") ? -1 : 1;
-    const items = sortByPath(unsorted);
-    if (this.#flags.has("t")) return items.sort((a, b) => sign * (+this.#timeOf(b) - +this.#timeOf(a)));
-    if (this.#flags.has("S")) return items.sort((a, b) => sign * (b.stats.size - a.stats.size));
-    return sign < 0 ? items.reverse() : items;
+    const time = this.#flags.has("u") ? "atimeMs" : "mtimeMs";
+    const key = this.#flags.has("t") ? time : this.#flags.has("S") ? "size" : undefined;
+    return key
+      ? (a, b) => sign * (b.stats[key] - a.stats[key]) || byPath(a, b)
+      : (a, b) => sign * byPath(a, b);
+  }
+
+  async #printCount(count: number): Promise<void> {
+    if (count > 0 && this.#isTable) await this.#shell.print(`Found ${count} items`);
   }
 
   #widen({ stats }: ExistingItem): void {
@@ -91,25 +102,31 @@ class ListingPrinter {
     }
   }
 
-  async #printGroup(items: ExistingItem[]): Promise<void> {
+  /** Lines up all of `items`, and then prints them. */
+  async #printGroup(
+    items: Iterable<ExistingItem> | AsyncIterable<ExistingItem>,
+    { order, counts = false }: { order?: ItemOrder; counts?: boolean } = {},
+  ): Promise<void> {
     const isRecursive = this.#flags.has("R") && !this.#flags.has("d");
-    const policies = new Map<ExistingItem, string>();
+    const group = itemSpool(order);
     let policyWidth = 0;
-    for (const item of items) {
+    for await (const item of items) {
       this.#widen(item);
-      if (!this.#flags.has("e")) continue;
-      const { erasureCodingPolicy } = await item.fs.contentSummary(item.path);
-      policies.set(item, erasureCodingPolicy);
-      policyWidth = Math.max(policyWidth, erasureCodingPolicy.length);
+      const policy = this.#flags.has("e")
+        ? (await item.fs.contentSummary(item.path)).erasureCodingPolicy
+        : undefined;
+      policyWidth = Math.max(policyWidth, policy?.length ?? 0);
+      group.add(policy === undefined ? item : { ...item, policy });
     }
-    await this.#shell.each(items, async (item) => {
-      await this.#shell.print(this.#line(item, policies.get(item), policyWidth));
+    if (counts) await this.#printCount(group.length);
+    await this.#shell.each(group, async (item) => {
+      await this.#shell.print(this.#line(item, policyWidth));
       if (isRecursive && item.stats.isDirectory()) await this.#listTree(item);
     });
   }
 
-  #line(item: ExistingItem, erasureCodingPolicy: string | undefined, policyWidth: number): string {
-    const { stats, shown } = item;
+  #line(item: ExistingItem, policyWidth: number): string {
+    const { stats, shown, policy: erasureCodingPolicy } = item;
     if (this.#flags.has("-json")) return formatJson(item, { erasureCodingPolicy });
     if (this.#flags.has("C")) return shown;
     const widths = this.#widths;

@@ -1,6 +1,7 @@
 import { constants } from "node:os";
 import { PathError } from "../item.ts";
 import type { Shell } from "../shell.ts";
+import type { Counted } from "../spool.ts";
 import { checkDestination, refuseNesting, targetIn } from "./destination.ts";
 import type { Place, PlaceStats, PreservedAttributes } from "./place.ts";
 import { ProgressBar } from "./progress.ts";
@@ -38,7 +39,7 @@ export class Copier {
     this.#options = options;
   }
 
-  copyAll(sources: Place[], destination: Place): Promise<void> {
+  copyAll(sources: Counted<Place>, destination: Place): Promise<void> {
     return this.#supervise(async () => {
       await checkDestination(destination, sources.length, this.#options.overwrites);
       await this.#shell.each(sources, async (source) => {
