@@ -1,5 +1,8 @@
+import assert from "node:assert/strict";
 import { startHaCluster } from "../../harness/peers/ha-cluster.ts";
 import type { HdfsNode } from "../../harness/peers/ha-nodes.ts";
+import type { HadoopConfig } from "../../harness/peers/java-hdfs.ts";
+import { createZones, PROVIDER_KEY, startKms } from "../../harness/peers/kms.ts";
 import { isFree } from "../../harness/ports.ts";
 import { startCluster } from "../../src/cluster/index.ts";
 import { connect } from "../../src/hdfs/index.ts";
@@ -57,9 +60,9 @@ export const clusters = {
     };
   },
 
-  async hadoop(): Promise<ChaosCluster> {
+  async hadoop(more: HadoopConfig = {}): Promise<ChaosCluster> {
     // With no observer to feed, the standby need not ask for edits fifty times a second.
-    const config = { "dfs.ha.tail-edits.period": "1s" };
+    const config = { "dfs.ha.tail-edits.period": "1s", ...more };
     const cluster = await startHaCluster({ dataNodes: DATANODES, config });
     const nodeOf = (node: HdfsNode, stop: () => Promise<unknown>): ChaosNode => ({
       port: node.port,
@@ -81,6 +84,21 @@ export const clusters = {
       failOverTo,
       elect: (firstStarted) => failOverTo(firstStarted).then(() => firstStarted),
       untilReady: () => Promise.all(cluster.nameNodes.map((node) => node.untilReady(DATANODES))),
+    };
+  },
+
+  /** The same with a KMS, and all that the run writes is in an encryption zone. */
+  async "hadoop-zone"(): Promise<ChaosCluster> {
+    const kms = await startKms();
+    const cluster = await clusters.hadoop({ [PROVIDER_KEY]: kms.uri });
+    await using fs = await connect(cluster.uri, { confDir: cluster.confDir });
+    await fs.mkdir("/chaos");
+    await createZones({}, { "/chaos": "key" }, { confDir: cluster.confDir });
+    assert((await fs.stat("/chaos")).isEncrypted);
+    return {
+      ...cluster,
+      [Symbol.asyncDispose]: async () =>
+        void (await Promise.all([kms.stop(), cluster[Symbol.asyncDispose]()])),
     };
   },
 };
