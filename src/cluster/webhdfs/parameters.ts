@@ -81,9 +81,7 @@ export class QueryParameters {
 
   #matching(name: string, pattern: RegExp, what: string): string | undefined {
     const value = this.text(name);
-    // Java writes a parameter that it has no value for as "null".
-    if (value === undefined || value === "null") return undefined;
-    if (pattern.test(value)) return value;
+    if (value === undefined || pattern.test(value)) return value;
     throw invalidParameter(name, `${JSON.stringify(value)} is not ${what}.`);
   }
 }
