@@ -24,6 +24,8 @@ export interface HdfsLocation {
   /** The same as site files, for `HADOOP_CONF_DIR`. */
   confDir: string;
   nameNodePorts: number[];
+  /** The NameNodes' ports for WebHDFS: of HTTPS, if there is no plain HTTP. */
+  httpPorts: number[];
   /** The ports for data transfer. */
   dataNodePorts: number[];
   /** The folder under which each DataNode keeps its block files. */
@@ -71,6 +73,7 @@ export async function startJavaHdfs(options: JavaHdfsOptions = {}) {
       clientConfig,
       confDir: await writeSiteFiles(join(dir, "conf"), clientConfig),
       nameNodePorts,
+      httpPorts: (await java.ask("httpPorts")).map(String).map(Number),
       dataNodePorts,
       dataNodeDirs: dataNodePorts.map((_, index) => join(dir, "dfs/data", `data${index + 1}`)),
     };

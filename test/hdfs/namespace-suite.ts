@@ -3,7 +3,7 @@ import { constants } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
 
-/** The verbs that only the NameNode takes part in, on any HDFS whose superuser is this process's user. */
+/** The verbs that only the NameNode takes part in, on any HDFS whose superuser is this process's user. They go by WebHDFS if it has a `webhdfsUri`. */
 export function namespaceSuite(cluster, { aclsAndSnapshots = true } = {}) {
   const testIfServed = aclsAndSnapshots ? test : () => {};
   const homes = `/namespace-${randomUUID()}`;
@@ -14,9 +14,9 @@ export function namespaceSuite(cluster, { aclsAndSnapshots = true } = {}) {
 
   beforeAll(async () => {
     const conf = { "dfs.user.home.dir.prefix": homes, "fs.trash.interval": 60 };
-    const { confDir } = await cluster();
-    admin = await connect(undefined, { confDir });
-    fs = await connect(undefined, { confDir, conf, user: "ann" });
+    const { confDir, webhdfsUri } = await cluster();
+    admin = await connect(webhdfsUri, { confDir });
+    fs = await connect(webhdfsUri, { confDir, conf, user: "ann" });
     await admin.mkdir(fs.home, { recursive: true });
     await admin.chown(fs.home, "ann", "staff");
   }, 120_000);

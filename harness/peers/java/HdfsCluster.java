@@ -4,6 +4,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
@@ -29,6 +30,11 @@ public final class HdfsCluster {
     switch (command) {
       case "start" -> {
         return start(request);
+      }
+      case "httpPorts" -> {
+        return IntStream.range(0, cluster.getNumNameNodes()).mapToObj(cluster::getNameNode)
+            .map(node -> (node.getHttpAddress() != null ? node.getHttpAddress() : node.getHttpsAddress()).getPort())
+            .toList();
       }
       case "pipelineOf" -> {
         return pipelineOf(request.text());

@@ -1,11 +1,10 @@
 /** The operations that the NameNode answers by itself. Each gives its JSON, or nothing for an empty answer. */
 import { ACTIONS } from "../../hdfs/mode.ts";
-import type { DirectoryListing, LocatedBlock } from "../../hdfs/proto/hdfs.gen.ts";
+import type { DirectoryListing, LocatedBlocks } from "../../hdfs/proto/hdfs.gen.ts";
 import type { XAttr } from "../../hdfs/proto/xattr.gen.ts";
 import { decodeTokenString, encodeTokenString, type Token } from "../../hdfs/security/token-file.ts";
 import {
   ACTION_SYMBOLS,
-  type BlockLocationJson,
   CHECKSUM_TYPES,
   decodeXattrValue,
   quotasToJson,
@@ -13,6 +12,7 @@ import {
   xattrName,
 } from "../../hdfs/webhdfs/json.ts";
 import { refusal } from "../refusals.ts";
+import { blockLocationToJson, locatedBlocksToJson } from "./block-json.ts";
 import type { HttpCall, HttpMethod } from "./call.ts";
 import { badRequest, invalidParameter } from "./parameters.ts";
 
@@ -68,14 +68,10 @@ const reading: Record<string, Operation> = {
     const { capacity, used, remaining } = await namenode.getFsStats({});
     return { FsStatus: { capacity, used, remaining } };
   },
-  async GETFILEBLOCKLOCATIONS({ namenode, path, query }) {
-    const [offset, length] = [
-      query.integer("offset", 0) ?? 0,
-      Math.min(query.length(), Number.MAX_SAFE_INTEGER),
-    ];
-    const { locations } = await namenode.getBlockLocations({ src: path, offset, length });
-    return { BlockLocations: { BlockLocation: locations?.blocks.map(blockLocation) ?? [] } };
+  async GETFILEBLOCKLOCATIONS(call) {
+    return { BlockLocations: { BlockLocation: (await locate(call)).blocks.map(blockLocationToJson) } };
   },
+  GET_BLOCK_LOCATIONS: async (call) => ({ LocatedBlocks: locatedBlocksToJson(await locate(call)) }),
   CHECKACCESS({ namenode, path, query }) {
     const mode = ACTIONS[ACTION_SYMBOLS.indexOf(query.required("fsaction"))];
     if (!mode) throw invalidParameter("fsaction", "Write it as r-x.");
@@ -225,20 +221,12 @@ function withLongs(answer: object): string {
   return json.replace(/"(-?\d+)"/g, "$1");
 }
 
-function blockLocation({ offset, b, locs, corrupt, storageTypes }: LocatedBlock): BlockLocationJson {
-  const names = locs.map(({ id }) => `${id.ipAddr}:${id.xferPort}`);
-  const topologyPaths = locs.map(({ location }, index) => `${location ?? "/default-rack"}/${names[index]}`);
-  const hosts = locs.map(({ id }) => id.hostName);
-  return {
-    offset,
-    length: b.numBytes ?? 0,
-    corrupt,
-    hosts,
-    names,
-    topologyPaths,
-    cachedHosts: [],
-    storageTypes,
+async function locate({ namenode, path, query }: HttpCall): Promise<LocatedBlocks> {
+  const range = {
+    offset: query.integer("offset", 0) ?? 0,
+    length: Math.min(query.length(), Number.MAX_SAFE_INTEGER),
   };
+  return (await namenode.getBlockLocations({ src: path, ...range })).locations as LocatedBlocks;
 }
 
 function xattrNamed(fullName: string): XAttr {

@@ -1,9 +1,6 @@
 /** `webhdfs://` and `swebhdfs://`: Hadoop's REST API, at a NameNode, at HttpFS or behind a gateway. */
 import { posix } from "node:path";
-import { type Abortable, sleep } from "../../base/deadline.ts";
-import { codeOf } from "../../base/errors.ts";
-import { parseAddress } from "../../net/address.ts";
-import { backoffMs } from "../../net/retry.ts";
+import type { Abortable } from "../../base/deadline.ts";
 import type { Backend } from "../backend.ts";
 import { DfsClient } from "../client.ts";
 import type { Configuration } from "../conf/configuration.ts";
@@ -16,21 +13,15 @@ import { expungeTrash, moveToTrash, type TrashSite } from "../namespace/trash.ts
 import { trashSiteOf } from "../namespace/trash-site.ts";
 import type { StatsFs } from "../namespace/usage.ts";
 import { type FsAddress, splitUri } from "../paths.ts";
-import type { BlockLocation } from "../read/block-locations.ts";
 import type { ChecksumOptions, FileChecksum } from "../read/file-checksum.ts";
-import type { ReadRange } from "../read/file-reader.ts";
 import { findCaller } from "../security/caller.ts";
-import type { TruncateOptions } from "../write/truncate.ts";
 import { resultOf } from "./answers.ts";
+import { blockLocations } from "./blocks.ts";
 import { WebHdfsClient } from "./client.ts";
-import type { BlockLocationJson } from "./json.ts";
 import { namenodeStub } from "./namenode-stub.ts";
 import { findSite } from "./site.ts";
 import { openWebSource } from "./source.ts";
 import { openWebWriter } from "./writer.ts";
-
-const POLL_BACKOFF = { baseMs: 20, maxMs: 1000 };
-const MOST_POLLS = 600;
 
 export async function webHdfsBackend(
   conf: Configuration,
@@ -55,7 +46,6 @@ export async function webHdfsBackend(
     expungeTrash: (given) => expungeTrash(base, trash, given),
     openSource: openWebSource.bind(null, web),
     openWriter: openWebWriter.bind(null, web, settings),
-    truncate: truncate.bind(null, base),
     checksum: (path, { combineMode = settings.combineMode, signal }) =>
       checksum(web, path, { combineMode, signal }),
     blockLocations: blockLocations.bind(null, web),
@@ -72,40 +62,17 @@ function callerAs(username: string, { proxyUser }: ConnectOptions): { user: stri
 
 /** The server knows of encryption zones, and who the caller is once a gateway has mapped the name. */
 function trashOf(web: WebHdfsClient, dfs: DfsClient): TrashSite {
-  const rootFor = (path: string, { signal }: Abortable): Promise<string> =>
-    during(
+  const hasOwnHome = dfs.settings.conf.get("dfs.user.home.dir.prefix") !== undefined;
+  async function rootFor(path: string, { signal }: Abortable): Promise<string> {
+    const convert = ({ Path }: { Path: string }): string => posix.resolve("/", splitUri(Path).path);
+    const root = await during(
       { syscall: "trash", path },
-      web.call({ method: "GET", op: "GETTRASHROOT", path, signal }, ({ Path }: { Path: string }) =>
-        posix.resolve("/", splitUri(Path).path),
-      ),
+      web.call({ method: "GET", op: "GETTRASHROOT", path, signal }, convert),
     );
-  return { ...trashSiteOf(dfs), rootFor, roots: async (options) => [await rootFor("/", options)] };
-}
-
-/** WebHDFS cannot say whether a file is closed. The same truncate again gives true once it is. */
-async function truncate(
-  base: Backend,
-  path: string,
-  length: number,
-  { wait = true, signal }: TruncateOptions,
-): Promise<boolean> {
-  const attempt = (): Promise<boolean> => base.truncate(path, length, { wait: false, signal });
-  let isDone = await attempt();
-  for (let polls = 0; wait && !isDone; polls++) {
-    if (polls === MOST_POLLS)
-      throw new HdfsError(
-        "EIO",
-        { syscall: "truncate", path },
-        "The last block was not cut in 10 minutes. Check its DataNodes",
-      );
-    await sleep(backoffMs(POLL_BACKOFF, polls), { signal });
-    // A longer file has been closed and appended to, and must not be cut again.
-    if ((await base.stat(path, { signal })).size > length) return true;
-    isDone = await attempt().catch((error: unknown) =>
-      codeOf(error) === "EBUSY" ? false : Promise.reject(error),
-    );
+    // A zone's trash ends with the user's name.
+    return hasOwnHome && root.endsWith("/.Trash") ? posix.join(dfs.home, ".Trash") : root;
   }
-  return isDone;
+  return { ...trashSiteOf(dfs), rootFor, roots: async (options) => [await rootFor("/", options)] };
 }
 
 async function checksum(
@@ -130,29 +97,6 @@ async function checksum(
     operation,
     "Over WebHDFS the server chooses the kind of checksum, and it is not COMPOSITE_CRC",
   );
-}
-
-function blockLocations(
-  web: WebHdfsClient,
-  path: string,
-  { start = 0, end = Infinity, signal }: ReadRange,
-): Promise<BlockLocation[]> {
-  type Json = { BlockLocations: { BlockLocation: BlockLocationJson[] } };
-  const query = { offset: start, length: Math.min(Math.max(end + 1 - start, 0), Number.MAX_SAFE_INTEGER) };
-  const located = web.call(
-    { method: "GET", op: "GETFILEBLOCKLOCATIONS", path, query, signal },
-    (json: Json) =>
-      json.BlockLocations.BlockLocation.map(({ offset, length, corrupt, hosts, names, topologyPaths }) => ({
-        offset,
-        length,
-        corrupt,
-        replicas: names.map((name, index) => {
-          const { host: ip, port } = parseAddress(name);
-          return { host: hosts[index] ?? ip, ip, port, rack: topologyPaths[index]?.replace(/\/[^/]*$/, "") };
-        }),
-      })),
-  );
-  return during({ syscall: "open", path }, located);
 }
 
 function statfs(web: WebHdfsClient, path: string, { signal }: Abortable): Promise<StatsFs> {

@@ -33,19 +33,6 @@ export interface PolicyJson {
   numParityUnits: number;
 }
 
-export interface BlockLocationJson {
-  offset: number;
-  length: number;
-  corrupt: boolean;
-  hosts: string[];
-  /** Each is `ip:port`. */
-  names: string[];
-  /** Each is the rack, a slash and the name. */
-  topologyPaths: string[];
-  cachedHosts: string[];
-  storageTypes: StorageType[];
-}
-
 export interface QuotasJson<Long> {
   quota: Long;
   spaceQuota: Long;

@@ -5,6 +5,7 @@ import type { CallOptions } from "../../ipc/service.ts";
 import { splitUri } from "../paths.ts";
 import type { FsServerDefaults } from "../proto/hdfs.gen.ts";
 import { encodeTokenString, type Token } from "../security/token-file.ts";
+import { isFileClosed } from "./blocks.ts";
 import type { WebHdfsClient, WebHdfsRequest } from "./client.ts";
 import {
   type PolicyJson,
@@ -81,6 +82,7 @@ function names(client: WebHdfsClient): Partial<Namenode> {
     },
     truncate: ({ src, newLength }, options) =>
       client.call(requestOf("POST TRUNCATE", src, { newlength: newLength }, options), outcome),
+    isFileClosed: async ({ src }, options = {}) => ({ result: await isFileClosed(client, src, options) }),
     allowSnapshot: ({ snapshotRoot }, options) =>
       client.call(requestOf("PUT ALLOWSNAPSHOT", snapshotRoot, {}, options), empty),
     disallowSnapshot: ({ snapshotRoot }, options) =>

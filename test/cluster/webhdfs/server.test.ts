@@ -12,7 +12,8 @@ afterAll(() => fs.close().then(cluster.stop));
 const { port } = new URL(cluster.httpUrl);
 const ME = `user.name=${userInfo().username}`;
 
-const start = (method, path, headers = {}) => request({ host: "127.0.0.1", port, method, path, headers, agent: false });
+const start = (method, path, headers = {}) =>
+  request({ host: "127.0.0.1", port, method, path, headers, agent: false });
 
 async function http(method, path, headers = {}, body = undefined) {
   const [answer] = await once(start(method, path, headers).end(body), "response");
@@ -20,12 +21,17 @@ async function http(method, path, headers = {}, body = undefined) {
 }
 
 const api = (method, rest, headers = {}) => http(method, `/webhdfs/v1${rest}`, headers);
-const secondStep = async (method, rest) => (await api(method, rest)).headers.location.replace(/^http:..[^/]*/, "");
+const secondStep = async (method, rest) =>
+  (await api(method, rest)).headers.location.replace(/^http:..[^/]*/, "");
 const outcome = ({ status, body }) => `${status} ${JSON.parse(body).RemoteException?.exception ?? body}`;
 
 test("without the option there is no HTTP port", async () => {
   await using plain = await startCluster();
-  expect([plain.httpUrl, plain.webhdfsUri, plain.namenodes[0].httpUrl]).toEqual([undefined, undefined, undefined]);
+  expect([plain.httpUrl, plain.webhdfsUri, plain.namenodes[0].httpUrl]).toEqual([
+    undefined,
+    undefined,
+    undefined,
+  ]);
 });
 
 test("permissions are those of the RPC port, in both steps", async () => {
@@ -39,7 +45,9 @@ test("permissions are those of the RPC port, in both steps", async () => {
     await http("PUT", await secondStep("PUT", "/private?op=CREATE&overwrite=true&user.name=ann"), {}, "mine"),
   ];
   expect(answers.map(outcome)).toEqual(answers.map(() => "403 AccessControlException"));
-  expect(outcome(await api("GET", `/?op=LISTSTATUS&user.name=ann&doas=${userInfo().username}`))).toBe("403 AuthorizationException");
+  expect(outcome(await api("GET", `/?op=LISTSTATUS&user.name=ann&doas=${userInfo().username}`))).toBe(
+    "403 AuthorizationException",
+  );
   expect(await fs.readFile("/private", "utf8")).toBe("secret");
 });
 
@@ -78,8 +86,13 @@ test("a listing goes on past its first page, in the API and in the browser", asy
 });
 
 test("an upload is stored as it comes, and one that is cut off leaves no lease", async () => {
-  const upload = start("PUT", await secondStep("PUT", `/stream?op=CREATE&blocksize=1024&${ME}`), { expect: "100-continue" });
-  await once(upload.on("error", () => {}), "continue");
+  const upload = start("PUT", await secondStep("PUT", `/stream?op=CREATE&blocksize=1024&${ME}`), {
+    expect: "100-continue",
+  });
+  await once(
+    upload.on("error", () => {}),
+    "continue",
+  );
   upload.write(Buffer.alloc(3000));
   await expect.poll(async () => (await fs.stat("/stream")).size).toBeGreaterThanOrEqual(1024);
   upload.destroy();
@@ -114,10 +127,15 @@ test("names are text in the browser, and a stored page is only ever a download",
   const name = `<img src=x onerror="alert('1')">\u202e.html`;
   await fs.writeFile(`/pages/${name}`, "<script>alert(1)</script>", { createParents: true });
   await fs.utimes(`/pages/${name}`, undefined, 9e12);
-  const pages = [await http("GET", "/?path=/pages&user.name=%22%3E%3Cimg%3E"), await http("GET", "/?path=/%3Cimg%3E")];
+  const pages = [
+    await http("GET", "/?path=/pages&user.name=%22%3E%3Cimg%3E"),
+    await http("GET", "/?path=/%3Cimg%3E"),
+  ];
   expect(pages.map(({ status }) => status)).toEqual([200, 404]);
   for (const { body } of pages) expect(body).not.toMatch(/<img|\u202e/);
-  expect((await http("GET", await secondStep("GET", `/pages/${encodeURIComponent(name)}?op=OPEN`))).headers).toMatchObject({
+  expect(
+    (await http("GET", await secondStep("GET", `/pages/${encodeURIComponent(name)}?op=OPEN`))).headers,
+  ).toMatchObject({
     "content-type": "application/octet-stream",
     "content-disposition": expect.stringMatching(/^attachment;[^<"]*$/),
     "content-security-policy": expect.stringContaining("sandbox"),

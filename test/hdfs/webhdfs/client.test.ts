@@ -29,7 +29,8 @@ const login = {
   [`${GATEWAY}.password`]: "pass:word",
   "ssl.client.truststore.location": tlsFile("ca.pem"),
 };
-const knox = () => startGateway(cluster.httpUrl, { basePath: "/gateway/default", tls: true, user: userInfo().username });
+const knox = () =>
+  startGateway(cluster.httpUrl, { basePath: "/gateway/default", tls: true, user: userInfo().username });
 
 test("a gateway gets its path and its password, and no other server does", async () => {
   const gateway = await knox();
@@ -51,7 +52,10 @@ test("a gateway gets its path and its password, and no other server does", async
   redirect("OPEN", `https://${other}/data`);
   await fs.open("/through");
   redirect("CREATE", `http://${plain}/data?delegation=secret`);
-  await expect(fs.writeFile("/x", "x")).rejects.toMatchObject({ code: "ERR_DOWNGRADE", message: expect.not.stringContaining("secret") });
+  await expect(fs.writeFile("/x", "x")).rejects.toMatchObject({
+    code: "ERR_DOWNGRADE",
+    message: expect.not.stringContaining("secret"),
+  });
   redirect("OPEN", "file:///nothing");
   expect(await codeOf(fs.open("/through"))).toBe("ERR_WRONG_PROTOCOL");
   redirect("GETFILESTATUS", `https://${other}/login`);
@@ -63,7 +67,8 @@ test("a wrong path, port, scheme or certificate is named, and never passes for a
   const { address } = await knox();
   const page = await webServer((_, response) => response.end("<h1>Log in</h1>"));
   const once = { "ipc.client.connect.max.retries": 0 };
-  const attempt = (uri, conf) => codeOf(open(uri, { ...once, ...conf }).then((fs) => fs.chmod("/missing", 0o700)));
+  const attempt = (uri, conf) =>
+    codeOf(open(uri, { ...once, ...conf }).then((fs) => fs.chmod("/missing", 0o700)));
   expect({
     path: await attempt(`swebhdfs://${address}`, { ...login, [`${GATEWAY}.path`]: "/other" }),
     untrusted: await attempt(`swebhdfs://${address}`, {}),
@@ -117,7 +122,11 @@ test("what may have run is not sent again, and an append that lands late is not 
   await expect(file.write("b").then(() => file.hflush())).rejects.toMatchObject({ mayHaveRun: true });
   await expect(file.close()).rejects.toMatchObject({ mayHaveRun: true });
   await expect(fs.rename("/late", "/later")).rejects.toMatchObject({ mayHaveRun: true });
-  expect(gateway.requests.map(({ op }) => op).filter((op) => op !== "GETFILESTATUS")).toEqual(["APPEND", "APPEND", "RENAME"]);
+  expect(gateway.requests.map(({ op }) => op).filter((op) => op !== "GETFILESTATUS")).toEqual([
+    "APPEND",
+    "APPEND",
+    "RENAME",
+  ]);
   await land();
   expect(await codeOf(next.write("c"))).toBe("EBUSY");
   expect(await rpc.readFile("/late", "utf8")).toBe("ab");
@@ -128,7 +137,9 @@ test("a silent server, an abort and a close each end a call", async () => {
   const fs = await open(silent);
   const controller = new AbortController();
   const calls = [fs.stat("/", { signal: controller.signal }), fs.stat("/")].map(codeOf);
-  expect(await codeOf((await open(silent, { "dfs.webhdfs.socket.read-timeout": 20 })).stat("/"))).toBe("ERR_TIMEOUT");
+  expect(await codeOf((await open(silent, { "dfs.webhdfs.socket.read-timeout": 20 })).stat("/"))).toBe(
+    "ERR_TIMEOUT",
+  );
   controller.abort({ code: "mine" });
   expect(await calls[0]).toBe("mine");
   await fs.close();
@@ -139,7 +150,10 @@ test("over TLS, a nameservice is followed through a failover, also in the middle
   const httpTls = { keystore: tlsFile("server.pem"), privateKey: tlsFile("server-key.pem") };
   await using pair = await startCluster({ ha: true, httpPort: 0, httpTls });
   expect(pair.webhdfsUri).toBe("swebhdfs://howdah");
-  const fs = await open(pair.webhdfsUri, { ...pair.conf, "ssl.client.truststore.location": tlsFile("ca.pem") });
+  const fs = await open(pair.webhdfsUri, {
+    ...pair.conf,
+    "ssl.client.truststore.location": tlsFile("ca.pem"),
+  });
   const file = await fs.open("/pair", "wx");
   await file.write("before ");
   await expect.poll(async () => (await fs.stat("/pair")).ino).not.toBe(file.ino);

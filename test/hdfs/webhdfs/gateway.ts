@@ -29,10 +29,22 @@ export async function startGateway(httpUrl: string, { basePath = "", tls = false
         body.on("error", () => outgoing.destroy());
       };
       function passOn(answer) {
-        const location = answer.headers.location?.replace(httpUrl, `http${tls ? "s" : ""}://${gateway.address}${basePath}`);
-        answer.pipe(response.writeHead(answer.statusCode, { ...answer.headers, ...(location && { location }) }));
+        const location = answer.headers.location?.replace(
+          httpUrl,
+          `http${tls ? "s" : ""}://${gateway.address}${basePath}`,
+        );
+        answer.pipe(
+          response.writeHead(answer.statusCode, { ...answer.headers, ...(location && { location }) }),
+        );
       }
-      const call = { op: query.get("op"), hasData: query.has("datanode"), query, incoming, response, forward };
+      const call = {
+        op: query.get("op"),
+        hasData: query.has("datanode"),
+        query,
+        incoming,
+        response,
+        forward,
+      };
       gateway.requests.push(call);
       if (!incoming.url.startsWith(`${basePath}/webhdfs/v1`)) response.writeHead(404).end();
       else if (!gateway.intercept(call)) forward();

@@ -36,10 +36,19 @@ export function webHdfsSuite(cluster) {
     expect(await web.stat(path)).toEqual(await rpc.stat(path));
     expect(await web.checksum(path)).toEqual(await rpc.checksum(path));
     expect(await web.blockLocations(path)).toEqual(await rpc.blockLocations(path));
+    expect(await web.isFileClosed(path)).toBe(true);
   });
 
   test("names stay as they are", async () => {
-    const names = ["a b+c", "100%", "%41%2F", "q?op=DELETE&x#y", "semi;colon=1", "é日本😀", "back\\slash'\"<>"];
+    const names = [
+      "a b+c",
+      "100%",
+      "%41%2F",
+      "q?op=DELETE&x#y",
+      "semi;colon=1",
+      "é日本😀",
+      "back\\slash'\"<>",
+    ];
     await web.mkdir(`${root}/names`);
     await Promise.all(
       names.map(async (name) => {
@@ -71,7 +80,7 @@ export function webHdfsSuite(cluster) {
     for (const piece of ["first ", "second"]) await file.write(piece).then(() => file.hflush());
     expect(await web.readFile(path, "utf8")).toBe("first second");
     expect(String(await buffer(web.createReadStream(path, { start: 8 })))).toBe("cond");
-    expect(await codeOf(web.appendFile(path, "x"))).toBe("EBUSY");
+    expect([await web.isFileClosed(path), await codeOf(web.appendFile(path, "x"))]).toEqual([false, "EBUSY"]);
   });
 
   test("a file that is replaced is neither read on nor written on", async () => {
@@ -86,7 +95,8 @@ export function webHdfsSuite(cluster) {
 
   test("failures, and renames onto what exists, end as they do over RPC", async () => {
     async function outcomes(fs: FileSystem, at: string) {
-      for (const folder of ["empty", "full/in", "moved"]) await rpc.mkdir(`${at}/${folder}`, { recursive: true });
+      for (const folder of ["empty", "full/in", "moved"])
+        await rpc.mkdir(`${at}/${folder}`, { recursive: true });
       for (const file of ["a", "b"]) await rpc.writeFile(`${at}/${file}`, file);
       const steps = [
         () => fs.stat(`${at}/missing`),
