@@ -9,7 +9,7 @@ import { connect } from "../../src/hdfs/index.ts";
 import { avroSink, avroSource, configFile, numbered, receiver, runConfig, send } from "../agent/support.ts";
 import { recordsIn } from "../support/aside.ts";
 import { tempDir } from "../support/temp.ts";
-import { eventually, halfFlow, kafkaChannel } from "./kafka-flows.ts";
+import { eventually, halfFlow, kafkaChannel, kafkaSink, kafkaSource } from "./kafka-flows.ts";
 
 let kafka: Kafka;
 let java: JavaKafka;
@@ -251,6 +251,18 @@ test("sets aside what is too large or not a Flume event, and replays it", async 
   await (await runConfig(halfFlow(parts(10_000), asideDir), { drain: true })).agent.stopped;
   expect(sorted(got.bodies())).toEqual(["after", "before", "not Avro", large]);
   expect(recordsIn(asideDir).map(({ event }) => String(event.body))).toEqual(["nowhere"]);
+});
+
+test("a Kafka sink does not send a Kafka source's events back through it", async () => {
+  for (const topic of ["in", "between", "out"]) await java.createTopic(topic);
+  await java.produce("in", ["once"]);
+  const [source, sink] = [kafkaSource(kafka.servers, "in"), kafkaSink(kafka.servers, "out")];
+  await runConfig(halfFlow({ source, channel: channel("between"), sink }));
+  await untilCommitted("between", 1);
+  expect([await java.consume("in"), await java.consume("out")]).toMatchObject([
+    [{ value: "once" }],
+    [{ value: "once" }],
+  ]);
 });
 
 test("a put whose answer is lost is stored once", async () => {

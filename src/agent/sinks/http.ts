@@ -3,7 +3,7 @@ import { Properties } from "../../flume/client/properties.ts";
 import { clientTlsOf } from "../../flume/client/tls-properties.ts";
 import { CONNECTION_COUNTERS } from "../common/connection-counters.ts";
 import { defineSink, type Sink } from "../contracts/sink.ts";
-import { flag, integer, Key, noEffect, refuse, text } from "../keys/keys.ts";
+import { flag, integer, Key, refuse, text } from "../keys/keys.ts";
 import { clientTlsKeys, renewalLogger } from "../keys/tls-keys.ts";
 import { Endpoint } from "./http/endpoint.ts";
 import { HttpSink } from "./http/http-sink.ts";
@@ -12,7 +12,7 @@ import { isStatusName, statusRules } from "./http/status-rules.ts";
 const { ssl: _ssl, ...tlsKeys } = clientTlsKeys;
 const COUNTS_ALL =
   "EventDrainSuccessCount counts every event that leaves the channel, and EventSetAsideCount those that were refused";
-const countsAll = noEffect(COUNTS_ALL);
+const countsAll = text(`No effect, and is reported: ${COUNTS_ALL}.`);
 
 function headerKey(help: string): Key<string> {
   const parse = (value: string): string =>
@@ -39,7 +39,7 @@ export default defineSink({
       "Whether an event is sent again after a status other than 2XX or 413. If not, it is set aside.",
     ).default(true),
     defaultBackoff: flag("Whether it pauses after a status other than 2XX.").default(true),
-    defaultIncrementMetrics: countsAll,
+    defaultIncrementMetrics: countsAll.optional(),
     "rollback.*": flag(
       "For a status such as `404`, or a group such as `4XX`, in place of `defaultRollback`.",
     ),

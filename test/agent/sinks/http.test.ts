@@ -156,7 +156,7 @@ test.each([
       "incrementMetrics.200": true,
       "backoff.4XX": false,
     },
-    [],
+    [/^warning.*defaultIncrementMetrics has no effect/, /^warning.*incrementMetrics.200 has no effect/],
   ],
 ])("the keys %j are checked", async (keys, problems) => {
   const found = await problemsOf({ sink: { type: "http", endpoint: "http://127.0.0.1:8080/", ...keys } });

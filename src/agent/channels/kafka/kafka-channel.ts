@@ -17,6 +17,7 @@ import type {
   Withheld,
 } from "../../contracts/cursors.ts";
 import type { ChannelShare, ReassignedChannel, ShareListener } from "../../contracts/reassignment.ts";
+import { isTopicCursorName } from "../../kafka/topic-cursors.ts";
 import { ChannelMember } from "./member.ts";
 import type { KafkaChannelOptions } from "./options.ts";
 import { PutQueue } from "./put-queue.ts";
@@ -62,8 +63,9 @@ export class KafkaChannel implements ReassignedChannel {
     return this.#puts.put(batch, options);
   }
 
-  setCursors(cursors: CursorUpdate): Promise<void> {
-    return this.#puts.put(EventBatch.empty, { cursors, timeoutMs: Infinity });
+  async setCursors(cursors: CursorUpdate): Promise<void> {
+    await this.#puts.put(EventBatch.empty, { cursors, timeoutMs: Infinity });
+    await this.#passOnTopics(this.share);
   }
 
   take(maxEvents: number, options: TakeOptions): Promise<CursorTake | undefined> {
@@ -98,8 +100,21 @@ export class KafkaChannel implements ReassignedChannel {
   }
 
   #joined(): ChannelMember {
-    this.#member ??= new ChannelMember(this.#context, this.#options, this.#listeners);
+    this.#member ??= new ChannelMember(this.#context, this.#options, {
+      assigned: async (share) => {
+        await this.#passOnTopics(share);
+        await Promise.all(Array.from(this.#listeners, (each) => each.assigned(share)));
+      },
+      revoked: async (signal) =>
+        void (await Promise.all(Array.from(this.#listeners, (each) => each.revoked(signal)))),
+    });
     return this.#member;
+  }
+
+  /** A Kafka sink must know which topics a Kafka source reads. If this fails, the share has ended and lends nothing. */
+  async #passOnTopics(share: ChannelShare): Promise<void> {
+    const missing = [...this.cursors].filter(([name]) => isTopicCursorName(name) && !share.cursors.has(name));
+    if (missing.length > 0) await share.setCursors(() => missing).catch(() => {});
   }
 
   async #leave(): Promise<void> {

@@ -33,7 +33,7 @@ interface Lending {
 export class ChannelMember {
   readonly #context: ChannelContext;
   readonly #options: KafkaChannelOptions;
-  readonly #listeners: ReadonlySet<ShareListener>;
+  readonly #sinks: ShareListener;
   readonly #cluster: KafkaCluster;
   readonly #group: ConsumerGroup;
   readonly #firstOffsets: FirstOffsets;
@@ -44,10 +44,10 @@ export class ChannelMember {
   #lending: Lending | undefined;
   #announced: string | undefined;
 
-  constructor(context: ChannelContext, options: KafkaChannelOptions, listeners: ReadonlySet<ShareListener>) {
+  constructor(context: ChannelContext, options: KafkaChannelOptions, sinks: ShareListener) {
     this.#context = context;
     this.#options = options;
-    this.#listeners = listeners;
+    this.#sinks = sinks;
     this.#cluster = new KafkaCluster(options.takes.cluster, (error) => this.#failing(error));
     this.#group = new ConsumerGroup(this.#cluster, options.takes.group);
     this.#firstOffsets = new FirstOffsets(this.#cluster, options.takes);
@@ -148,7 +148,7 @@ export class ChannelMember {
       const parts = { cluster: this.#cluster, firstOffsets: this.#firstOffsets, group, report };
       share = await openShare(generation, { ...parts, onLost: fail }, { signal });
       this.#share = share;
-      await Promise.all(Array.from(this.#listeners, (each) => share && each.assigned(share)));
+      if (share) await this.#sinks.assigned(share);
       this.#lending = { share, ended: signal };
       this.#changed.notify();
       report.working("Kafka works again.");
@@ -158,7 +158,7 @@ export class ChannelMember {
     }
     [this.#share, this.#lending] = [undefined, undefined];
     const outOfTime = AbortSignal.timeout(Math.min(REVOKE_MS, group.rebalanceTimeoutMs >> 1));
-    if (share) await Promise.all(Array.from(this.#listeners, (each) => each.revoked(outOfTime)));
+    if (share) await this.#sinks.revoked(outOfTime);
     await share?.end();
     unwatch();
     if (failure) throw failure.error;
