@@ -74,6 +74,18 @@ export const peers = {
     artifacts: [...simpleLogger, "org.apache.zookeeper:zookeeper:3.5.9", "org.apache.kafka:kafka_2.12:2.1.1"],
     without: ["org.slf4j:slf4j-log4j12"],
   },
+  "hadoop-codecs": { artifacts: ["org.apache.hadoop:hadoop-client:3.5.0", "at.yawk.lz4:lz4-java:1.10.4"] },
+  // Hadoop's zstd is native code. Apache has no build of that in Maven, and this jar holds Trino's.
+  libhadoop: { artifacts: ["io.trino.hadoop:hadoop-apache:3.2.0-18"] },
+  hive: {
+    artifacts: [
+      "org.apache.hive:hive-exec:4.0.1",
+      "org.apache.hive:hive-standalone-metastore-server:4.0.1",
+      "org.apache.hadoop:hadoop-client:3.3.6",
+      "org.apache.tez:tez-dag:0.10.4",
+      "org.apache.tez:tez-mapreduce:0.10.4",
+    ],
+  },
 } satisfies Record<string, Peer>;
 
 export type PeerName = keyof typeof peers;
