@@ -29,7 +29,7 @@ const agentRows = [
   ["config"],
   ["sources", "interceptors", "selectors", "channels", "sinks", "sink-groups"],
   ["hop", "kafka", "modules", "s3"],
-  ["framing", "aside"],
+  ["framing", "aside", "watermark"],
   ["keys", "common", "proto"],
   ["contracts"],
 ];

@@ -79,6 +79,10 @@ class MemoryChannel implements CursorChannel {
     return this.#size;
   }
 
+  get nextSequence(): number {
+    return this.#nextSequence;
+  }
+
   get capacity(): number {
     return this.#settings.capacity;
   }

@@ -22,6 +22,8 @@ export interface CursorChannel extends Channel {
   take(maxEvents: number, options: TakeOptions): Promise<CursorTake | undefined>;
   /** A commit with no events. */
   setCursors(cursors: CursorUpdate): Promise<void>;
+  /** Every event that was put has a lower sequence number. A channel that other agents fill too cannot say. */
+  readonly nextSequence?: number;
   /** The sequence number below which no event of `epoch` will be offered again. */
   lowestUncommitted(epoch: string): number;
   /**

@@ -3,6 +3,7 @@ import { type Context, type Define, define } from "./component.ts";
 import type { CursorTake } from "./cursors.ts";
 import type { SinkChannel } from "./reassignment.ts";
 import type { Reason } from "./rejection.ts";
+import type { FollowedWatermark } from "./watermark.ts";
 
 export interface Sink {
   readonly batchSize: number;
@@ -39,6 +40,8 @@ export interface SinkContext extends Context {
     deliver: (delivery: Delivery) => Promise<void>,
     signal: AbortSignal,
   ): Promise<void>;
+  /** Has the channel keep a watermark, which a sender holds back until it has been silent for `idleMs`. */
+  followWatermark(idleMs: number): Promise<FollowedWatermark>;
   readonly channelName: string;
   /** The names of all the sinks that the config has on that channel, this one included. */
   readonly sinksOfChannel: readonly string[];

@@ -3,12 +3,15 @@ import type { Address } from "../../net/address.ts";
 import { type Context, type Define, define } from "./component.ts";
 import type { CursorPutOptions, Cursors, CursorUpdate } from "./cursors.ts";
 import type { Origin, OriginOf, Rejection } from "./rejection.ts";
+import type { WatermarkIntake } from "./watermark.ts";
 
 export interface Source {
   /** Where it listens. */
   readonly address?: Address;
   /** For a source that fetches its events: reads until the signal aborts. It is called again if it fails. */
   run?(signal: AbortSignal): Promise<void>;
+  /** For a source that can fall behind its input: the latest time of the clock as of which it has stored all of that. */
+  caughtUpAt?(): number;
   /** For a source that is sent its events: accepts no more, and answers for those in hand. */
   stop?(): Promise<void>;
   /** Called once the sinks have delivered what they could. */
@@ -39,6 +42,8 @@ export interface SourceOutput {
   readonly room: number;
   /** The most events that every channel takes in one put. */
   readonly maxBatchSize: number;
+  /** Of the channels that keep a watermark. */
+  readonly watermarks: readonly WatermarkIntake[];
   /**
    * Resolves once every required channel has its events, and the bad ones are set aside. After a rejection, some
    * channels may have theirs. Puts are stored in the order of their calls.
@@ -61,6 +66,8 @@ export interface OutputOptions extends CursorPutOptions {
   alreadyHeld?: readonly boolean[] | undefined;
   /** Where the events came from. A function is asked only about one that is rejected, before the put ends. */
   origin?: Origin | OriginOf | undefined;
+  /** For the watermark: a name for their sender that outlasts its connections. */
+  sender?: string | undefined;
   /** Events that the source itself sets aside. They are stored if and only if this put's commit is. */
   rejected?: readonly Rejection[] | undefined;
 }

@@ -27,6 +27,8 @@ interface IncomingCall {
   readonly signal: AbortSignal;
   readonly link?: ChainLink | undefined;
   readonly peer?: Address | undefined;
+  /** The name under which an agent gives its watermark. */
+  readonly sender?: string | undefined;
 }
 
 /** A batch's sequence numbers, and the name of the receipt that records them. */
@@ -102,7 +104,7 @@ export class HopIntake {
   }
 
   async #store(batch: EventBatch, entry: ReceiptSpan, lowest: number, call: IncomingCall): Promise<void> {
-    const { signal, link } = call;
+    const { signal, link, sender } = call;
     const { output, report } = this.#context;
     const { name, start } = entry;
     const held = output.cursors.map((cursors) => spansIn(cursors.get(name)));
@@ -116,7 +118,7 @@ export class HopIntake {
         if (stored.hasAnyOf(piece))
           throw new HowdahError("ERR_OUT_OF_TURN", "The batch was stored meanwhile, by an earlier call.");
       });
-      const put = output.put(events, { signal, origin: originOf(call), alreadyHeld, cursors });
+      const put = output.put(events, { signal, origin: originOf(call), sender, alreadyHeld, cursors });
       // The sender's next batch may start now, but only if every channel will check this one's place in the order.
       const isNew = events === batch && !alreadyHeld.includes(true);
       if (link && isNew && this.#mayOverlap(batch)) link.handOver(entry);

@@ -2,6 +2,7 @@ import { codeOf, type HowdahError } from "../../base/errors.ts";
 import { DEFAULT_TIMEOUT_MS, KEEPS_ORDER } from "../../flume/client/calls.ts";
 import { isTimeout } from "../../flume/client/host-router.ts";
 import { mayHaveRun, StatusError } from "../../flume/errors.ts";
+import { EventBatch } from "../../flume/events/batch.ts";
 import { MAX_EVENT_BYTES } from "../../flume/events/event.ts";
 import type { CallChain, Metadata, RpcClientOptions } from "../../flume/index.ts";
 import { firstThriftCallOf } from "../../flume/thrift/call-size.ts";
@@ -16,6 +17,7 @@ import { encodeIdentities, isFromAgent } from "./identities.ts";
 import { HopConnection } from "./link.ts";
 import { MIN_OVERSIZED_BYTES, OversizedEvents, type Refuser, SuspectError, tooLarge } from "./oversized.ts";
 import { recordSent } from "./sent-record.ts";
+import { WatermarkSender } from "./watermarks.ts";
 
 export interface HopOptions extends RpcClientOptions {
   readonly resetMs: number;
@@ -52,6 +54,7 @@ export class Receiver implements Addressee, Refuser {
   readonly #size: CallSize;
   readonly #doubts: Doubts;
   readonly #oversized: OversizedEvents;
+  readonly #watermark: WatermarkSender;
   /** The metadata of its last reply, which tells howdah from Flume. */
   #lastReply: Metadata | undefined;
   /** The sequence number of the last large event that it refused on its own. */
@@ -71,6 +74,7 @@ export class Receiver implements Addressee, Refuser {
     this.#sideLink = new HopConnection(host, options, options.resetMs);
     this.#size = new CallSize(Math.min(requestTimeoutMs, connectTimeoutMs));
     this.#oversized = new OversizedEvents(this);
+    this.#watermark = new WatermarkSender(context, (signal) => this.#heartbeat(signal));
     this.#doubts = Doubts.join(this);
   }
 
@@ -136,7 +140,7 @@ export class Receiver implements Addressee, Refuser {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#oversized.release(), this.#doubts.leave(this)]);
+    await Promise.all([this.#oversized.release(), this.#doubts.leave(this), this.#watermark.close()]);
     await Promise.all([this.#link.close(), this.#sideLink.close()]);
   }
 
@@ -188,7 +192,7 @@ export class Receiver implements Addressee, Refuser {
       await link.send(batch, {
         signal,
         chain,
-        metadata: encodeIdentities({ epoch, sequence, lowest }),
+        metadata: this.#watermark.addTo(encodeIdentities({ epoch, sequence, lowest })),
         extraTimeMs: this.#size.extraTimeFor(batch),
         onReplyMetadata: this.#onReply,
       });
@@ -208,7 +212,18 @@ export class Receiver implements Addressee, Refuser {
 
   readonly #onReply = (metadata: Metadata): void => {
     this.#lastReply = metadata;
+    this.#watermark.onReply(metadata);
   };
+
+  /** On the side link, so that one which times out takes no batch with it. */
+  #heartbeat(signal: AbortSignal): Promise<void> {
+    const onReplyMetadata = (metadata: Metadata): void => this.#watermark.onReply(metadata);
+    return this.#sideLink.send(EventBatch.empty, {
+      signal,
+      metadata: this.#watermark.addTo(),
+      onReplyMetadata,
+    });
+  }
 
   #explainRefusal(call: Run, error: HowdahError): unknown {
     const { batch } = call;

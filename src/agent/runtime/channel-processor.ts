@@ -9,6 +9,7 @@ import type { CursorChannel, CursorPutOptions, Cursors, CursorUpdate } from "../
 import type { Part, Reporter } from "../contracts/reporter.ts";
 import type { Selector } from "../contracts/selector.ts";
 import type { OutputOptions, SourceOutput } from "../contracts/source.ts";
+import type { WatermarkIntake } from "../contracts/watermark.ts";
 import {
   type Intercepted,
   InterceptorChain,
@@ -16,6 +17,7 @@ import {
   type Replay,
 } from "./interceptor-chain.ts";
 import { Turns } from "./turns.ts";
+import type { WatermarkSlot } from "./watermark-slot.ts";
 
 const STALL_RETRY_MS = 1000;
 
@@ -26,7 +28,10 @@ export interface SourceRoute {
   readonly replay?: Replay;
 }
 
-export type NamedChannel = Part<CursorChannel> & { readonly name: string };
+export type NamedChannel = Part<CursorChannel> & {
+  readonly name: string;
+  readonly watermark?: WatermarkSlot;
+};
 
 /** A batch that is ready for the channels. */
 interface Prepared {
@@ -75,6 +80,11 @@ export class ChannelProcessor implements SourceOutput {
     return Math.min(...this.#route.channels.map(({ part }) => part.transactionCapacity));
   }
 
+  /** Replayed events are late by nature, and hold nothing back. */
+  get watermarks(): WatermarkIntake[] {
+    return this.#route.replay ? [] : this.#route.channels.flatMap(({ watermark }) => watermark?.intake ?? []);
+  }
+
   async put(batch: EventBatch, options: OutputOptions = {}): Promise<void> {
     if (options.alreadyHeld?.every(Boolean)) return;
     const { traffic } = this.#report;
@@ -86,13 +96,17 @@ export class ChannelProcessor implements SourceOutput {
       intercepted instanceof Promise
         ? intercepted.then((result) => this.#prepare(result, options))
         : this.#prepare(intercepted, options);
+    const putEnds = this.watermarks.map((each) => each.putting(this.#exit.name, batch, options));
     traffic.began();
     try {
-      const { stored } = await this.#storing.take(prepared, (ready) => ({
+      const { stored, events } = await this.#storing.take(prepared, (ready) => ({
+        events: ready.batch,
         stored: this.#store(ready, options),
       }));
       await stored;
+      for (const end of putEnds) end(events);
     } catch (error) {
+      for (const end of putEnds) end();
       // Its events will come again, and must not count twice towards a stall.
       this.#chain.failuresInARow = failuresInARow;
       traffic.failed();

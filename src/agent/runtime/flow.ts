@@ -19,6 +19,7 @@ import { type Entrances, entranceFor } from "./replay/entrances.ts";
 import { Replayer } from "./replay/replayer.ts";
 import { deliverTake, type NamedSink, SinkRunner } from "./sink-runner.ts";
 import { SourceRunner } from "./source-runner.ts";
+import { WatermarkSlot } from "./watermark-slot.ts";
 
 export interface FlowOptions {
   readonly log: Log;
@@ -37,7 +38,7 @@ export interface Deadlines {
   readonly closing: AbortSignal;
 }
 
-type RunningChannel = NamedChannel & { planned: PlannedChannel };
+type RunningChannel = NamedChannel & { planned: PlannedChannel; readonly watermark: WatermarkSlot };
 type RunningSource = Part<SourceRunner> & { readonly planned: PlannedSource; readonly route: SourceRoute };
 interface RunningGroup {
   readonly planned: PlannedGroup;
@@ -136,6 +137,10 @@ export class Flow {
     const released = this.#retired.splice(0);
     await this.#stopEach(released, "close", ({ source }) => source.release?.());
     for (const { report } of released) this.#options.onRetired?.(report);
+    for (const { name, watermark } of this.#channels.values()) {
+      const feeding = [...this.#sources].filter(([, { planned }]) => planned.channels.includes(name));
+      watermark.sources = new Map(feeding.map(([source, { part }]) => [source, part]));
+    }
     // Nothing is delivered until every part has opened.
     for (const group of this.#groups.values()) this.#run(group);
     if (plan.aside) this.#replayer = this.#startReplayer(this.#aside as AsideStore);
@@ -233,12 +238,12 @@ export class Flow {
           : undefined
         : Math.max(Math.round(Date.now() - oldestTime), 0) / 1000;
     });
-    this.#channels.set(name, { name, part, report, planned });
+    this.#channels.set(name, { name, part, report, planned, watermark: new WatermarkSlot(part) });
   }
 
   async #openGroup(planned: PlannedGroup, plan: Plan): Promise<void> {
     const { hadoopConf } = this.#options;
-    const { part: channel, report: channelReport } = this.#channel(planned.channel);
+    const { part: channel, report: channelReport, watermark } = this.#channel(planned.channel);
     const sinksOfChannel = plan.groups
       .filter((other) => other.channel === planned.channel)
       .flatMap(({ sinks }) => sinks.map(({ name }) => name));
@@ -258,6 +263,7 @@ export class Flow {
             name,
             report,
             channel: view,
+            followWatermark: (idleMs) => watermark.follow(idleMs),
             channelName: planned.channel,
             sinksOfChannel,
             exit,

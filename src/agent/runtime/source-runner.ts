@@ -24,6 +24,11 @@ export class SourceRunner {
     return this.#hasEnded;
   }
 
+  /** Whether it was stopped while it had more to fetch, or could have been sent more. */
+  get isCutShort(): boolean {
+    return this.#stopping.signal.aborted && !this.#hasEnded;
+  }
+
   /** Begins to read, unless it has. It resolves once the source has no more to fetch. */
   read(): Promise<void> {
     this.#reading ??= this.#keepReading();

@@ -5,6 +5,7 @@ import { formatAddress } from "../../net/address.ts";
 import { defineSource, type Source } from "../contracts/source.ts";
 import { decodeIdentities, markAsAgent } from "../hop/identities.ts";
 import { HopIntake } from "../hop/intake.ts";
+import { noteWatermark } from "../hop/watermarks.ts";
 import { choice, flag, integer, Key, noEffect, text } from "../keys/keys.ts";
 import { checkServerTls, serverTlsKeys, serverTlsOptions } from "../keys/tls-keys.ts";
 import { portClaims } from "./streams/keys.ts";
@@ -42,11 +43,13 @@ export default defineSource({
     const { report } = context;
     const intake = new HopIntake(context);
     async function onBatch(batch: EventBatch, call: BatchContext): Promise<void> {
+      const sender = noteWatermark(call, context);
+      if (sender !== undefined && batch.length === 0) return;
       const counter = call.message === "append" ? "Append" : "AppendBatch";
       report.count(`${counter}ReceivedCount`);
       const identities = decodeIdentities(call.metadata);
       if (identities) markAsAgent(call.replyMetadata);
-      await intake.put(batch, identities, call);
+      await intake.put(batch, identities, { signal: call.signal, link: call.link, peer: call.peer, sender });
       report.count(`${counter}AcceptedCount`);
       report.working("Accepting events again.");
     }

@@ -115,6 +115,7 @@ export default defineSource({
         spooler = new Spooler(options, context);
         await spooler.run(signal);
       },
+      caughtUpAt: () => spooler?.caughtUpAt ?? -Infinity,
       async close(): Promise<void> {
         await spooler?.close();
         await options.store.close();

@@ -93,6 +93,10 @@ export class FileChannel implements CursorChannel {
     return this.#store.ledger.size;
   }
 
+  get nextSequence(): number {
+    return this.#store.ledger.nextSequence;
+  }
+
   get capacity(): number {
     return this.#options.capacity;
   }

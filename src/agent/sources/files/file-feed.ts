@@ -21,6 +21,8 @@ const afterFailure = new WeakSet<Reporter>();
 export class FileFeed {
   /** Notified when a put ends. Its reader may use it for whatever else it waits on. */
   readonly changed: Condition = new Condition();
+  /** All that the files held at this time of the clock is stored. */
+  caughtUpAt: number = -Infinity;
   readonly #context: SourceContext;
   readonly #store: PositionStore;
   readonly #prefix: string;
@@ -98,6 +100,13 @@ export class FileFeed {
   /** Calls back once the events of every put so far would outlive the process. That may be never. */
   whenSafe(callback: () => void): void {
     this.#whenStored(() => this.#context.output.whenSafe(callback));
+  }
+
+  /** Says that all that the files held at `time` has been put. */
+  hasReadAllAsOf(time: number): void {
+    this.#whenStored(() => {
+      this.caughtUpAt = time;
+    });
   }
 
   #whenStored(callback: () => void): void {

@@ -16,6 +16,7 @@ import type { StartingPoints } from "./starting-points.ts";
 
 /** The pause between two commits, and between two looks at a partition that another agent left open. */
 const PAUSE_MS = 250;
+const CATCH_UP_PAUSE_MS = 2000;
 
 export interface AssignmentParts {
   readonly cluster: KafkaCluster;
@@ -34,6 +35,8 @@ export class Assignment {
   readonly #ending = new AbortController();
   readonly #feed: RecordFeed;
   #committing: Promise<unknown> = Promise.resolve();
+  #caughtUpAt = -Infinity;
+  #isCatchingUp = false;
   #failure: { error: unknown } | undefined;
 
   constructor(generation: Generation, parts: AssignmentParts) {
@@ -49,10 +52,25 @@ export class Assignment {
     return Array.from(this.#partitions.values(), (progress) => progress.toCommit(false));
   }
 
+  /** The ends of the partitions are looked up only while somebody asks this. */
+  caughtUpAt(): number {
+    if (!this.#isCatchingUp && this.#partitions.size === this.#generation.assigned.length) {
+      this.#isCatchingUp = true;
+      // The fetcher reports a broker that is away.
+      void this.#catchUp()
+        .catch(() => {})
+        .finally(() => {
+          this.#isCatchingUp = false;
+        });
+    }
+    return this.#caughtUpAt;
+  }
+
   /** Resolves at a rebalance or a stop, with no put under way. It gives true if it has drained its partitions. */
   async read(stopping: AbortSignal): Promise<boolean> {
     const { cluster, context, options } = this.#parts;
     const { signal } = this.#ending;
+    const startedAt = Date.now();
     const causes = [stopping, this.#generation.ended];
     const unwatch = causes.map((each) => watchSignal(each, () => this.#ending.abort()));
     if (causes.some(({ aborted }) => aborted)) this.#ending.abort();
@@ -68,6 +86,7 @@ export class Assignment {
     );
     await this.#store(fetcher).catch((error: unknown) => this.#fail(error));
     const isDrained = !signal.aborted;
+    if (isDrained) this.#caughtUpAt = startedAt;
     this.#ending.abort();
     await Promise.all([this.#feed.settled(), ...tasks]);
     for (const stop of unwatch) stop();
@@ -93,6 +112,21 @@ export class Assignment {
       signal,
       timeoutMs,
     });
+  }
+
+  async #catchUp(): Promise<void> {
+    const { signal } = this.#ending;
+    const askedAt = Date.now();
+    const partitions = [...this.#partitions.values()];
+    signal.throwIfAborted();
+    const ends = await Promise.all(
+      partitions.map((each) => findEnd(this.#parts.cluster, each, "latest", { signal })),
+    );
+    const hasReached = (): boolean => partitions.every(({ safe }, index) => safe >= (ends[index] as number));
+    // A backlog takes as long as it takes. A rebalance or a stop ends the wait.
+    await this.#feed.changed.until(hasReached, { signal, timeoutMs: Infinity });
+    this.#caughtUpAt = askedAt;
+    await sleep(CATCH_UP_PAUSE_MS, { signal });
   }
 
   #fail(error: unknown): void {

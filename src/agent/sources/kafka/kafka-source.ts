@@ -47,6 +47,10 @@ export class KafkaSource implements Source {
     }
   }
 
+  caughtUpAt(): number {
+    return this.#assignment?.caughtUpAt() ?? -Infinity;
+  }
+
   /** The sinks have delivered what they could, so this commit covers a memory channel's events too. */
   async close(): Promise<void> {
     const { cluster, context } = this.#parts;

@@ -49,6 +49,10 @@ export class Spooler {
     context.report.measure("UnreadBytes", () => this.#unreadBytes());
   }
 
+  get caughtUpAt(): number {
+    return this.#feed.caughtUpAt;
+  }
+
   run(signal: AbortSignal): Promise<void> {
     return this.#feed.run(signal, () => this.#keepReading()).finally(() => this.#options.folder.close());
   }
@@ -72,7 +76,9 @@ export class Spooler {
   async #keepReading(): Promise<void> {
     for (let pauses = 0; ; ) {
       let hasRead = false;
+      const listedAt = Date.now();
       for (const file of await this.#waitingFiles()) hasRead = (await this.#tryToRead(file)) || hasRead;
+      if (!this.#options.folder.isInDoubt) this.#feed.hasReadAllAsOf(listedAt);
       if (hasRead || this.#options.folder.isInDoubt) continue;
       if (this.#context.drain && (this.#troubled.size === 0 || ++pauses === TRIES_IN_A_DRAIN)) return;
       await sleep(this.#options.pollDelay, this.#feed);

@@ -73,6 +73,7 @@ async function openLocked(
     return tailer;
   }
   let unused: Tailer | undefined;
+  let running: Tailer | undefined;
   try {
     await state.moveTo(folder);
     await takeOverCursors(context, ({ path, stamp }) => !stamp && isOurs(path));
@@ -104,10 +105,11 @@ async function openLocked(
   const source: Source = {
     async run(signal): Promise<void> {
       signal.addEventListener("abort", markStopped, { once: true });
-      const tailer = unused ?? (await start(false));
+      running = unused ?? (await start(false));
       unused = undefined;
-      await tailer.run(signal);
+      await running.run(signal);
     },
+    caughtUpAt: () => running?.caughtUpAt ?? -Infinity,
     async close(): Promise<void> {
       markStopped();
       unused?.close();

@@ -48,6 +48,10 @@ export class Tailer {
   /** When each chore is next due, and the earliest time for a look that a notice asks for. */
   readonly #next = { scan: 0, tidy: 0, notes: 0, look: 0 };
   #alarm: { readonly at: number; readonly timer: NodeJS.Timeout } | undefined;
+  /** The log whose turn it is. */
+  #reading: FollowedLog | undefined;
+  /** The time of a scan, and the logs that had more to read then and have not reached their end since. */
+  #behind: { readonly scannedAt: number; readonly logs: Set<FollowedLog> } | undefined;
   #quietScans = 0;
   #wasTroubled = false;
 
@@ -70,13 +74,19 @@ export class Tailer {
     this.#reader = new TailReader(options.framing, turns, context.report);
   }
 
+  get caughtUpAt(): number {
+    return this.#feed.caughtUpAt;
+  }
+
   async start(skipToEnd: boolean): Promise<void> {
+    const scannedAt = Date.now();
     try {
       await this.#logs.start(skipToEnd);
     } catch (error) {
       this.close();
       throw error;
     }
+    this.#noteScan(scannedAt);
     this.#planScan();
     this.#noteHealth();
     this.#context.report.gauge("UnreadBytes", () =>
@@ -183,7 +193,9 @@ export class Tailer {
     const startedAt = performance.now();
     const isScan = next.scan <= startedAt;
     if (isScan || (logs.need !== "none" && next.look <= startedAt)) {
+      const scannedAt = Date.now();
       await logs.settle(isScan || logs.need === "thorough");
+      if (isScan) this.#noteScan(scannedAt);
       const { least, perFile, most } = PAUSE_MS;
       next.look = performance.now() + Math.min(least + logs.fileCount * perFile, most);
       if (isScan) this.#planScan();
@@ -192,6 +204,22 @@ export class Tailer {
     if (next.notes > startedAt) return;
     next.notes = startedAt + this.#options.writePosInterval;
     void logs.saveNotes();
+  }
+
+  #noteScan(scannedAt: number): void {
+    const logs = this.#logs;
+    const isUnread = (log: FollowedLog): boolean =>
+      !this.#failed.has(log) && (logs.due.has(log) || log === this.#reading || log.isInDoubt);
+    const unread = new Set([...logs].filter(isUnread));
+    if (logs.waitsUntil === Infinity) this.#behind ??= { scannedAt, logs: unread };
+    this.#noteRead([...(this.#behind?.logs ?? [])].filter((log) => !unread.has(log)));
+  }
+
+  #noteRead(logs: readonly FollowedLog[]): void {
+    for (const log of logs) this.#behind?.logs.delete(log);
+    if (this.#behind?.logs.size !== 0) return;
+    this.#feed.hasReadAllAsOf(this.#behind.scannedAt);
+    this.#behind = undefined;
   }
 
   /** A full scan finds what the system does not announce. The pause grows for as long as that is nothing. */
@@ -235,12 +263,16 @@ export class Tailer {
 
   async #takeTurn(log: FollowedLog): Promise<void> {
     const { report } = this.#context;
+    // A turn that began before a scan may have seen the log's end before it too.
+    const behind = this.#behind;
+    this.#reading = log;
     try {
       const outcome = log.isUnpacked ? "end" : await this.#reader.read(log);
       this.#failed.delete(log);
       if (outcome === "doubt") this.#logs.doubt(log);
       else if (outcome === "more") this.#logs.due.add(log);
       else this.#rest(log);
+      if (outcome === "end" && !log.isInDoubt && behind === this.#behind) this.#noteRead([log]);
     } catch (error) {
       this.#feed.signal.throwIfAborted();
       if (log.file && (isGone(error) || !log.isAway)) await this.#state.open.close(log.file);
@@ -249,6 +281,7 @@ export class Tailer {
       report.failing(error, `It keeps trying to read ${log.name.path}.`);
       this.#failed.set(log, error);
     } finally {
+      this.#reading = undefined;
       this.#noteHealth();
     }
   }
