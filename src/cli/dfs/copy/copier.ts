@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import { PathError } from "../item.ts";
 import type { Shell } from "../shell.ts";
 import type { Counted } from "../spool.ts";
-import { checkDestination, refuseNesting, targetIn } from "./destination.ts";
+import { checkDestination, isRawCopy, refuseNesting, targetIn } from "./destination.ts";
 import type { Place, PlaceStats, PreservedAttributes } from "./place.ts";
 import { ProgressBar } from "./progress.ts";
 
@@ -76,10 +76,12 @@ export class Copier {
   async #copy(source: Place, target: Place, removes: boolean): Promise<void> {
     const stats = await source.stat();
     if (!stats) throw new PathError("ENOENT", source.shown);
+    const isRaw = isRawCopy(source, target);
+    const keepsAny = this.#options.preserved !== "" || isRaw;
     // A direct write would empty the file before reading it.
     if (stats.isDirectory() || this.#options.isDirect) refuseNesting(source, target);
     const finish = async (): Promise<void> => {
-      if (this.#options.preserved) await target.apply(await this.#attributesOf(source, stats));
+      if (keepsAny) await target.apply(await this.#attributesOf(source, stats, isRaw));
       if (removes) await source.remove();
     };
     await this.#waitForTurn(target);
@@ -96,7 +98,7 @@ export class Copier {
     await this.#shell.each(source.children(), (child) =>
       this.#copy(child, target.child(child.name), removesChildren),
     );
-    if (this.#options.preserved || removes) this.#finishingSteps.push(finish);
+    if (keepsAny || removes) this.#finishingSteps.push(finish);
   }
 
   /** Two sources may have one name, and then the second must find the first in place. */
@@ -140,14 +142,19 @@ export class Copier {
     }
   }
 
-  async #attributesOf(source: Place, { atime, mtime, mode }: PlaceStats): Promise<PreservedAttributes> {
+  async #attributesOf(
+    source: Place,
+    { atime, mtime, mode }: PlaceStats,
+    isRaw: boolean,
+  ): Promise<PreservedAttributes> {
     const keeps = (letter: string): boolean => this.#options.preserved.includes(letter);
+    const xattrs = keeps("x") || isRaw ? [...(await source.xattrs())] : [];
     return {
       times: keeps("t") ? { atime, mtime } : undefined,
       mode: keeps("p") || keeps("a") ? mode & 0o1777 : undefined,
       owners: keeps("o") ? await source.owners() : undefined,
       acl: keeps("a") ? await source.acl() : undefined,
-      xattrs: keeps("x") ? await source.xattrs() : undefined,
+      xattrs: new Map(xattrs.filter(([name]) => keeps("x") || name.startsWith("raw."))),
     };
   }
 }
