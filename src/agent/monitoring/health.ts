@@ -17,7 +17,7 @@ export type State =
   | ("starting" | "reloading" | "stopping" | "reload failed")
   | ("failing" | "stalled" | "full" | "blocked" | "behind" | "degraded")
   | ("lost" | "dropped" | "set aside" | "gave up" | "last error")
-  | ("ended" | "idle" | "flowing");
+  | ("ended" | "idle" | "waiting" | "flowing");
 
 export interface Finding {
   readonly state: State;
@@ -165,13 +165,14 @@ function ofCounters({ counts, countAgesMs }: Observation): Findings {
   ];
 }
 
-function ofActivity({ kind, hasEnded, countAgesMs }: ObservedNode): Finding {
+function ofActivity({ kind, hasEnded, countAgesMs, gauges }: ObservedNode): Finding {
   if (hasEnded) return { state: "ended", level: "note" };
   const quietMs = Math.min(
     countAgesMs[THROUGHPUT[kind]] ?? Infinity,
     countAgesMs.EventPutSuccessCount ?? Infinity,
   );
-  return quietMs < LIMITS_MS.idle ? { state: "flowing", level: "ok" } : { state: "idle", level: "note" };
+  if (quietMs < LIMITS_MS.idle) return { state: "flowing", level: "ok" };
+  return { state: gauges.ChannelSize ? "waiting" : "idle", level: "note" };
 }
 
 function happened(state: State, incident: AgedIncident): Finding {

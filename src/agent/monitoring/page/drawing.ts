@@ -173,6 +173,7 @@ function showSilence() {
   for (const card of cards.values()) {
     Object.assign(card, { isFlowing: false }).dataset.level = "note";
     write($(".state", card), "Unknown");
+    write($(".rate b", card), "–");
   }
   drawWires();
 }

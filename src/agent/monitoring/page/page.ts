@@ -23,7 +23,7 @@ export const PAGE: string = `<!doctype html>
 <ul id="troubles" class="remarks"></ul>
 <div id="headings" aria-hidden="true"><span>Sources</span><span>Channels</span><span>Sinks</span></div>
 <main><svg id="wires" aria-hidden="true"></svg></main>
-<footer>Rates cover the last 10 seconds, and charts the last 5 minutes. Point at a component, or touch it, to trace its wires.</footer>
+<footer>Rates cover the last 10 seconds, and charts the last 5 minutes. A thick wire carries events. Point at a component, or touch it, to trace its wires.</footer>
 <template id="row"><section><div class="sources"></div><div class="channels"></div><div class="sinks"></div></section></template>
 <template id="card"><article tabindex="0">
   <div class="title"><h2><span></span> <small></small></h2><strong class="state"></strong></div>

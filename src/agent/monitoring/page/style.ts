@@ -46,7 +46,7 @@ nav { display: flex; gap: .9rem; margin-left: auto }
 .remarks time, .whole { white-space: nowrap }
 #troubles { margin-top: 1rem }
 
-#headings, section { display: grid; grid-template-columns: repeat(3, minmax(0, 1fr)); column-gap: clamp(3rem, 6vw, 6rem) }
+#headings, section { display: grid; grid-template-columns: minmax(0, 6fr) minmax(0, 5fr) minmax(0, 6fr); column-gap: clamp(3rem, 6vw, 6rem) }
 #headings { margin-block: 1.1rem .5rem; color: var(--soft); font-size: .78rem; font-weight: 600; letter-spacing: .07em; text-transform: uppercase }
 main { position: relative; display: grid; gap: 1.3rem }
 section > div { display: flex; flex-direction: column; gap: .55rem; justify-content: center }
@@ -57,6 +57,7 @@ article:is(:focus, .traced) { outline: 2px solid var(--hue); outline-offset: -1p
 .channels article { flex: 1; align-content: center; box-shadow: inset 0 3px var(--hue) }
 .title, .pace { display: flex; gap: .7rem; justify-content: space-between; align-items: flex-start }
 h2 { font-size: 1.05rem }
+h2 small { display: inline-block }
 .state { font-size: .82rem }
 .pace { align-items: flex-end }
 .rate { white-space: nowrap }
@@ -74,9 +75,9 @@ h2 { font-size: 1.05rem }
 article .remarks { margin-top: .45rem }
 
 #wires { position: absolute; inset: 0; width: 100%; height: 100%; pointer-events: none; fill: none }
-#wires path { stroke: var(--hue); stroke-width: 2 }
-#wires .casing { stroke: var(--page); stroke-width: 5 }
-#wires .still .line { stroke-dasharray: 2 3 }
+#wires path { stroke: var(--hue); stroke-width: 2.5 }
+#wires .casing { stroke: var(--page); stroke-width: 6 }
+#wires .still .line { stroke-width: 1 }
 #wires:has(.traced) g:not(.traced) { opacity: .15 }
 
 @media (max-width: 800px) {
