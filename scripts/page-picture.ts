@@ -8,7 +8,10 @@ import { startCluster } from "howdah/cluster";
 import { startBrowser } from "../harness/browser.ts";
 import { projectRoot } from "../harness/process.ts";
 
-const [seconds, picture] = [Number(process.argv[2] ?? 305), process.argv[3] ?? `${projectRoot}docs/live-page.png`];
+const [seconds, picture] = [
+  Number(process.argv[2] ?? 305),
+  process.argv[3] ?? `${projectRoot}docs/live-page.png`,
+];
 const dir = mkdtempSync(join(tmpdir(), "howdah-picture-"));
 const cluster = await startCluster();
 
@@ -50,7 +53,13 @@ const lines = [
 ];
 const file = join(dir, "flume.conf");
 writeFileSync(file, lines.join("\n"));
-const agent = await startAgent({ name: "edge", file, monitoring: { port: 0 }, hadoopConf: cluster.conf, log() {} });
+const agent = await startAgent({
+  name: "edge",
+  file,
+  monitoring: { port: 0 },
+  hadoopConf: cluster.conf,
+  log() {},
+});
 
 const linesPerSecond = {
   nginx: (second: number) => 420 + 170 * Math.sin(second / 37) + 60 * Math.sin(second / 5.3),
@@ -61,7 +70,8 @@ let isWriting = true;
 async function writeLogs(): Promise<void> {
   for (let second = 0; isWriting; second++) {
     for (const [name, rate] of Object.entries(linesPerSecond)) {
-      const line = (_: unknown, index: number) => `${index % 9 ? "INFO" : "DEBUG"} ${second} request ${index}\n`;
+      const line = (_: unknown, index: number) =>
+        `${index % 9 ? "INFO" : "DEBUG"} ${second} request ${index}\n`;
       appendFileSync(join(dir, `${name}.log`), Array.from({ length: rate(second) }, line).join(""));
     }
     await setTimeout(1000 - (performance.now() % 1000) + 200);

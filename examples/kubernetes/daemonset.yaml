@@ -30,6 +30,8 @@ spec:
             - agent
             - --name=node
             - --conf-file=/etc/howdah/flume.conf
+            # For howdah status and howdah tap, which take the same flag.
+            - --socket-dir=/var/lib/howdah/run
             # Other machines get the counters and the health status, and no error texts.
             - -Dflume.monitoring.type=http
             - -Dflume.monitoring.port=41414

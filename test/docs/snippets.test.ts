@@ -100,6 +100,16 @@ const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
     );
     await command("howdah dfs --embedded-hdfs hdfs-data -cat '/logs/*/*'", /^a line\n$/);
   },
+  async "monitoring.md#monitoring sh"({ cwd, env, swap, write, lines }) {
+    const endless = flow({
+      source: { type: "exec", shell: "/bin/sh -c", command: "while sleep 0.05; do echo a line; done" },
+      sink: { type: "null" },
+    });
+    write("flume.conf", endless.replace(/^a\./gm, "a1.").replace(/\br\b/g, "in"));
+    env.HOME = cwd;
+    swap("41414", "0");
+    await lines(STARTED, /^Agent a1: Healthy/, /^\{\} a line\n$/);
+  },
   async "agent.md#the-config properties"({ write, text }) {
     expect(await problemsOf(write("flume.conf", text))).toEqual([]);
   },

@@ -42,7 +42,9 @@ test("the page shows rates, a chart, fill and errors, and keeps names as text", 
   await card("channel d").getByText("holds 100 of 200").waitFor();
   expect(await card("channel d").getByRole("meter").getAttribute("aria-valuenow")).toBe("50");
   await shows("Failing", `sink ${odd}`);
-  await card(`sink ${odd}`).getByText(/refused/).waitFor();
+  await card(`sink ${odd}`)
+    .getByText(/refused/)
+    .waitFor();
   expect(await page.locator("img").count()).toBe(0);
 
   // The agent keeps the history, so a page that has just been opened has it too.
@@ -58,8 +60,13 @@ test("events that multiplexing drops are a warning, with their count", async () 
   await lists(/^source r · Dropped \(.+\): 42 events in all\.$/);
   await shows("Warning");
   await shows("Dropped", "source r");
-  expect(await health()).toMatchObject({ status: 200, degraded: { "source r": "Dropped: 42 events in all." } });
-  expect(await prometheus()).toContain('{agent="a",kind="source",name="r",state="dropped",level="warning"} 1');
+  expect(await health()).toMatchObject({
+    status: 200,
+    degraded: { "source r": "Dropped: 42 events in all." },
+  });
+  expect(await prometheus()).toContain(
+    '{agent="a",kind="source",name="r",state="dropped",level="warning"} 1',
+  );
 });
 
 test("datagrams that a UDP source drops are a warning, with their count", async () => {
@@ -70,7 +77,9 @@ test("datagrams that a UDP source drops are a warning, with their count", async 
   const dropped = async () => Number(/source_event_dropped_total\S+ (\d+)/.exec(await prometheus())[1]);
   while ((await dropped()) === 0) {
     for (let count = 0; count < 3; count++)
-      await new Promise((sent) => socket.send(Buffer.alloc(60_000, "x"), agent.addresses.get("r").port, "127.0.0.1", sent));
+      await new Promise((sent) =>
+        socket.send(Buffer.alloc(60_000, "x"), agent.addresses.get("r").port, "127.0.0.1", sent),
+      );
   }
   await eventually(async () =>
     expect(await card("source r").locator("li[data-level=warning]").allTextContents()).toContainEqual(
@@ -109,7 +118,9 @@ test("a reload and a stop show, with what they wait for", async () => {
   await send(agent, numbered(3));
   const stopping = agent.stop();
   await shows("Stopping");
-  await page.getByText("Waiting for sink k to deliver the events that channel c has only in memory (3).").waitFor();
+  await page
+    .getByText("Waiting for sink k to deliver the events that channel c has only in memory (3).")
+    .waitFor();
   expect(await health()).toMatchObject({ status: 503, phase: "stopping" });
   release();
   expect(await stopping).toEqual({ isComplete: true });
@@ -137,7 +148,9 @@ test("an error that has passed has its age, a command that is over has ended, an
   );
   await shows("Failing", "sink k");
   isDown = false;
-  await card("sink k").locator("li[data-level=past]", { hasText: /^Last error \(\d+ s ago\): / }).waitFor();
+  await card("sink k")
+    .locator("li[data-level=past]", { hasText: /^Last error \(\d+ s ago\): / })
+    .waitFor();
   await shows("Healthy");
   await lists();
   await shows("Ended", "source r");
@@ -147,14 +160,20 @@ test("an error that has passed has its age, a command that is over has ended, an
 /** Twelve sources, some of which feed several channels, six channels and twelve sinks, in every level of health. */
 async function largeFlow() {
   const names = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}${index}`);
-  const [sources, channels, sinks] = [names("application-logs-", 12), names("c", 6), names("to-the-data-lake-", 12)];
+  const [sources, channels, sinks] = [
+    names("application-logs-", 12),
+    names("c", 6),
+    names("to-the-data-lake-", 12),
+  ];
   const dropping = { "selector.type": "multiplexing", "selector.mapping.x": "c3" };
   const stamping = { interceptors: "time", "interceptors.time.type": "timestamp" };
   const sourceKeys = (index) => ({
     type: "seq",
     batchSize: 1000,
     totalEvents: index === 0 ? 1_234_567 : 1234,
-    channels: (index % 4 === 1 ? [index, index + 1, index + 3] : [index]).map((at) => channels[at % 6]).join(" "),
+    channels: (index % 4 === 1 ? [index, index + 1, index + 3] : [index])
+      .map((at) => channels[at % 6])
+      .join(" "),
     ...(index === 3 && dropping),
     ...(index === 2 && stamping),
   });
@@ -162,16 +181,29 @@ async function largeFlow() {
   return [
     `a.sources = ${sources.join(" ")}\na.channels = ${channels.join(" ")}\na.sinks = ${sinks.join(" ")}`,
     ...sources.map((name, index) => keysOf(`sources.${name}`, sourceKeys(index))),
-    ...channels.map((name, index) => keysOf(`channels.${name}`, { ...roomy, type: "memory", capacity: index === 0 ? 10_000 : 100_000_000 })),
+    ...channels.map((name, index) =>
+      keysOf(`channels.${name}`, { ...roomy, type: "memory", capacity: index === 0 ? 10_000 : 100_000_000 }),
+    ),
     ...sinks.map((name, index) =>
-      keysOf(`sinks.${name}`, { ...(index % 6 === 4 ? down : { type: "null", batchSize: 1000 }), channel: channels[index % 6] }),
+      keysOf(`sinks.${name}`, {
+        ...(index % 6 === 4 ? down : { type: "null", batchSize: 1000 }),
+        channel: channels[index % 6],
+      }),
     ),
   ].join("");
 }
 
 test("when the agent dies, that is plain from anywhere on the page", async () => {
   const port = await freePort();
-  await using agent = startHowdah(["agent", "-n", "a", "-f", configFile(await largeFlow()), "--monitor", `${port}`]);
+  await using agent = startHowdah([
+    "agent",
+    "-n",
+    "a",
+    "-f",
+    configFile(await largeFlow()),
+    "--monitor",
+    `${port}`,
+  ]);
   await agent.printed(/Started/);
   const { page, shows } = await open(port, { viewport: { width: 390, height: 700 } });
   await page.locator("footer").scrollIntoViewIfNeeded();
@@ -195,7 +227,9 @@ test("a large flow is legible on a phone and on a laptop, in light and in dark",
     expect(await page.evaluate(brokenNumbers)).toEqual([]);
     const { ends, faults } = await page.evaluate(followWires);
     const { nodes } = await (await fetch(`${page.url()}flow`)).json();
-    const wiring = nodes.flatMap(({ kind, name, channels }) => channels.map((to) => `${kind} ${name} - channel ${to}`));
+    const wiring = nodes.flatMap(({ kind, name, channels }) =>
+      channels.map((to) => `${kind} ${name} - channel ${to}`),
+    );
     expect([ends.toSorted(), faults]).toEqual([wiring.toSorted(), []]);
     for (const colorScheme of ["light", "dark"]) {
       await page.emulateMedia({ colorScheme });
@@ -228,9 +262,15 @@ function brokenNumbers() {
 /** In the page: which cards each wire joins, and where one runs along another, through a card or off the page. */
 function followWires() {
   const origin = document.querySelector("#wires").getBoundingClientRect();
-  const cards = [...document.querySelectorAll("article")].map((card) => [card.id, card.getBoundingClientRect()]);
+  const cards = [...document.querySelectorAll("article")].map((card) => [
+    card.id,
+    card.getBoundingClientRect(),
+  ]);
   const cardAt = ({ x, y }, slack) =>
-    cards.find(([, box]) => x > box.left - slack && x < box.right + slack && y > box.top - slack && y < box.bottom + slack)?.[0];
+    cards.find(
+      ([, box]) =>
+        x > box.left - slack && x < box.right + slack && y > box.top - slack && y < box.bottom + slack,
+    )?.[0];
   const wires = [...document.querySelectorAll("#wires .line")].map((path) => {
     const length = path.getTotalLength();
     const steps = Math.ceil(length / 2);
@@ -241,7 +281,9 @@ function followWires() {
     return { points, name: `${cardAt(points[0], 2)} - ${cardAt(points.at(-1), 2)}` };
   });
   const faults = wires.flatMap(({ name, points }, index) => [
-    ...(points.some((point) => cardAt(point, -2) || point.x < 2 || point.x > innerWidth - 2) ? [`${name} is hidden`] : []),
+    ...(points.some((point) => cardAt(point, -2) || point.x < 2 || point.x > innerWidth - 2)
+      ? [`${name} is hidden`]
+      : []),
     ...wires.slice(0, index).flatMap((other) => {
       let [stretch, longest] = [0, 0];
       for (const { x, y } of points) {

@@ -23,12 +23,17 @@ test("a receiver that accepts and then hangs shows as stalled within 10 s, and t
   const hungAt = performance.now();
   await shows("Stalled", "sink k");
   expect(performance.now() - hungAt).toBeLessThan(10_000);
-  expect(await health()).toMatchObject({ status: 503, failing: { "sink k": expect.stringMatching(/^Stalled/) } });
+  expect(await health()).toMatchObject({
+    status: 503,
+    failing: { "sink k": expect.stringMatching(/^Stalled/) },
+  });
   resume();
   await shows("Flowing", "sink k");
   await shows("Healthy");
   await shows("Idle", "sink k");
-  await card("sink k").getByText(/last delivery \d+ s ago/).waitFor();
+  await card("sink k")
+    .getByText(/last delivery \d+ s ago/)
+    .waitFor();
 });
 
 test("a full channel that blocks netcat is named, and fails /health once that has lasted", async () => {
@@ -42,7 +47,10 @@ test("a full channel that blocks netcat is named, and fails /health once that ha
   await shows("Full", "channel c");
   expect((await health()).degraded).toHaveProperty(["channel c"]);
   await card("channel c").locator("li[data-level=failing]", { hasText: "and blocks source r" }).waitFor();
-  expect(await health()).toMatchObject({ status: 503, failing: { "channel c": expect.stringMatching(/^Full/) } });
+  expect(await health()).toMatchObject({
+    status: 503,
+    failing: { "channel c": expect.stringMatching(/^Full/) },
+  });
   resume();
   await shows("Healthy");
   expect((await health()).status).toBe(200);

@@ -1,9 +1,10 @@
+import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { startBrowser } from "../../harness/browser.ts";
 
 /** Runs a browser for a file's tests. Gives the function that opens the live page on a monitoring port. */
 export function useLivePage() {
-  let browser;
+  let browser: Browser;
   beforeAll(async () => {
     browser = await startBrowser();
   });
@@ -26,7 +27,9 @@ export function useLivePage() {
       card,
       /** Waits until the page's header, or a component's card, names this state. */
       shows: (state: string, id?: string) =>
-        expect.poll(() => (id ? card(id).locator(".state") : page.locator("#status")).textContent(), patiently).toBe(state),
+        expect
+          .poll(() => (id ? card(id).locator(".state") : page.locator("#status")).textContent(), patiently)
+          .toBe(state),
       /** Waits until the list at the top of the page has exactly these lines. */
       lists: (...lines: RegExp[]) =>
         expect

@@ -9,6 +9,7 @@ import { MAX_TAP_RATE, type SocketAnswer, type SocketRequest } from "./protocol.
 import { startTap } from "./tap.ts";
 
 const MAX_REQUEST_BYTES = 4096;
+const MAX_UNSENT_BYTES = 1024 * 1024;
 const REQUEST_MS = 10_000;
 
 const lineOf = (answer: SocketAnswer): string => `${JSON.stringify(answer)}\n`;
@@ -49,7 +50,7 @@ function tap(
     throw new Error(`The rate must be a whole number from 1 to ${MAX_TAP_RATE}.`);
   if (client.destroyed) return;
   const stop = startTap(component, rate, () => parts().nodes, {
-    isReady: () => client.writable && !client.writableNeedDrain,
+    isReady: () => client.writable && client.writableLength < MAX_UNSENT_BYTES,
     send: (answer) => void client.write(lineOf(answer)),
   });
   client.setTimeout(0).once("close", stop);
