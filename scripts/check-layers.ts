@@ -36,6 +36,7 @@ const agentRows = [
 
 /** The parts of the file sink. The files directly in `sinks/files/` put them together. */
 const fileSinkLayers: Layers = {
+  publish: ["append", "routing", "formats", "stores"],
   append: ["routing", "formats", "stores"],
   routing: ["formats"],
   formats: [],

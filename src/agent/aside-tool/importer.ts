@@ -8,7 +8,7 @@ import { rm } from "node:fs/promises";
 import { join, parse } from "node:path";
 import { HowdahError } from "../../base/errors.ts";
 import { namesIn, renameDurably, writePrivateFile } from "../aside/folder.ts";
-import { describeRejecter, encodeRecord, RECORDS_SUFFIX } from "../aside/record.ts";
+import { describeRejecter, encodeRecord, holdsRecords } from "../aside/record.ts";
 import type { ReplayQueue } from "../aside/replay-queue.ts";
 import { shortHash } from "../aside/settings.ts";
 import { recordsOfSinkFile, type SinkPlace, TAKEN_PREFIX } from "./places.ts";
@@ -29,7 +29,7 @@ export class Importer {
 
   /** Gives the size of what it has queued. */
   async import(place: SinkPlace, name: string): Promise<{ events: number; bytes: number }> {
-    if (!name.endsWith(RECORDS_SUFFIX) && new Set(place.sinks.map(({ channel }) => channel)).size > 1)
+    if (!holdsRecords(name) && new Set(place.sinks.map(({ channel }) => channel)).size > 1)
       throw new HowdahError("ERR_REPLAY", "It does not say which sink wrote it. Name that one with --sink.");
     const id = `${shortHash(place.folder.uri)}-${Date.now()}-${randomUUID()}`;
     const size = { events: 0, bytes: 0 };

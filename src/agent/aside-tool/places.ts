@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { HowdahError, messageOf } from "../../base/errors.ts";
 import { namesIn } from "../aside/folder.ts";
 import { folderNotesIn, readFolderNote } from "../aside/known-folders.ts";
-import { type AsideEntry, type AsideRecord, RECORDS_SUFFIX } from "../aside/record.ts";
+import { type AsideEntry, type AsideRecord, holdsRecords, RECORDS_SUFFIX } from "../aside/record.ts";
 import { readRecords } from "../aside/record-file.ts";
 import type { AsideSettings } from "../aside/settings.ts";
 import type { SinkFolder } from "../aside/sink-folder.ts";
@@ -124,7 +124,7 @@ export async function* recordsOfSinkFile(
   { folder, sinks }: SinkPlace,
   name: string,
 ): AsyncGenerator<AsideEntry & Partial<Pick<AsideRecord, "time">>> {
-  if (name.includes(RECORDS_SUFFIX)) return yield* readRecords(name, folder.read(name));
+  if (holdsRecords(name)) return yield* readRecords(name, folder.read(name));
   const { bareEvents, UNRECORDED } = await import("../aside/bare-events.ts");
   const component = { kind: "sink", name: sinks[0]?.name ?? "unknown" } as const;
   for await (const event of bareEvents(name, folder.read(name), folder.bareFormat))

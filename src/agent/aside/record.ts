@@ -10,6 +10,13 @@ const VERSION = 1;
 
 /** What the name of a file of records ends in, once the file is finished. */
 export const RECORDS_SUFFIX = ".aside.jsonl";
+/** The same in a sink's `_set-aside/`, where no glob for the data's extension may match it. */
+export const SINK_RECORDS_SUFFIX = ".aside";
+
+/** Whether a file in a sink's `_set-aside/` holds records. Those of release 0.1.0 hold bare events. */
+export function holdsRecords(name: string): boolean {
+  return name.includes(SINK_RECORDS_SUFFIX);
+}
 
 /**
  * The component that rejected an event, which is where a replay takes it up again. It has `channels` if only those

@@ -16,6 +16,8 @@ import type { Channel, PutOptions, Take, TakeOptions } from "./channel.ts";
 export interface CursorChannel extends Channel {
   /** Whether its cursors outlive the process, together with the commits that carried them. */
   readonly persistsCursors: boolean;
+  /** Its own folder on this machine, if it keeps its events in one. What a sink stages there is as safe as they are. */
+  readonly folder?: string | undefined;
   readonly cursors: Cursors;
   /** Stores all the events and the cursors, or nothing. */
   put(batch: EventBatch, options?: CursorPutOptions): Promise<void>;

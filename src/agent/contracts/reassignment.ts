@@ -8,7 +8,13 @@ import type { CursorChannel } from "./cursors.ts";
 /** What a sink may use of its channel. The agent does the taking. */
 export type SinkChannel = Pick<
   CursorChannel,
-  "cursors" | "persistsEvents" | "persistsCursors" | "lowestUncommitted" | "setCursors" | "withhold"
+  | "cursors"
+  | "folder"
+  | "persistsEvents"
+  | "persistsCursors"
+  | "lowestUncommitted"
+  | "setCursors"
+  | "withhold"
 >;
 
 /** The channel between two rebalances. Once it has ended, its commits fail with `ERR_REASSIGNED`. */

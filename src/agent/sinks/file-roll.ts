@@ -1,7 +1,7 @@
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { systemZone } from "../../formats/java/dates/zone.ts";
 import { defineSink, type Sink } from "../contracts/sink.ts";
-import { choice, integer, limit, text } from "../keys/keys.ts";
+import { choice, flag, integer, limit, text } from "../keys/keys.ts";
 import { AppendStrategy } from "./files/append/append-strategy.ts";
 import { FileSink } from "./files/file-sink.ts";
 import {
@@ -40,6 +40,9 @@ export default defineSink({
     ).default("default"),
     "sink.pathManager.prefix": text("The start of each file's name.").default(""),
     "sink.pathManager.extension": text("The end of each file's name, after a dot.").default(""),
+    "sink.hideOpenFiles": flag(
+      "Whether a file is named .NAME.tmp while it is being written, so that readers pass over it. The default is true, unless sink.rollInterval is 0.",
+    ).optional(),
     ...serializerKeys("sink."),
   },
   batchSizeKey: "sink.batchSize",
@@ -50,13 +53,14 @@ export default defineSink({
     const started = String(Date.now());
     const nextLabel = labels(settings["sink.pathManager"] === "rolltime" ? clockText : (): string => started);
     const serializer = withoutPrefix("sink.", settings);
+    const hidesOpenFiles = settings["sink.hideOpenFiles"] ?? settings["sink.rollInterval"] > 0;
     const layout: FileLayout = {
       asideFolder: join(folder, "_set-aside"),
       fileSystem: "file://",
       route: (batch) => [[folder, batch]],
       nextName(stem): FileName {
-        const path = join(stem, `${prefix}${nextLabel()}${extension && `.${extension}`}`);
-        return { path, target: path };
+        const target = join(stem, `${prefix}${nextLabel()}${extension && `.${extension}`}`);
+        return { path: hidesOpenFiles ? join(dirname(target), `.${basename(target)}.tmp`) : target, target };
       },
     };
     // As in Flume, this sink has no call timeout: a retry would meet the same disk. A stop still interrupts its calls.
@@ -77,6 +81,7 @@ export default defineSink({
       routing: new Bucketer(layout, formats, context),
       strategy: new AppendStrategy(context, {
         store,
+        destinationUri: store.uri,
         rollRules,
         maxOpenFiles: MAX_OPEN_FILES,
         asideFolder: layout.asideFolder,
@@ -84,7 +89,7 @@ export default defineSink({
       store,
       rollRules,
       batchSize: settings["sink.batchSize"],
-      isCompressed: compresses(serializer),
+      lingers: compresses(serializer),
     });
   },
 });

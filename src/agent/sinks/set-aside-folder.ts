@@ -4,7 +4,7 @@ import { join, posix, resolve } from "node:path";
 import { codecs } from "../../formats/codecs/compress.ts";
 import type { FileSystem } from "../../hdfs/index.ts";
 import { namesIn, removeDurably, renameDurably, unlessMissing } from "../aside/folder.ts";
-import { RECORDS_SUFFIX } from "../aside/record.ts";
+import { holdsRecords } from "../aside/record.ts";
 import type { SinkFolder } from "../aside/sink-folder.ts";
 import { fillHostNames, PathTemplate } from "./files/routing/path-template.ts";
 import { objectFolder } from "./files/stores/object-folder.ts";
@@ -40,7 +40,7 @@ export async function openSetAsideFolder(
     },
     isInUse: (name) =>
       name.endsWith(".tmp") ||
-      (name.includes(RECORDS_SUFFIX) && !name.endsWith(RECORDS_SUFFIX)) ||
+      (holdsRecords(name) && /^[_.]/.test(name)) ||
       (type === "hdfs" &&
         (!name.startsWith("FlumeData.") || (inUseSuffix !== "" && name.endsWith(inUseSuffix)))),
   };

@@ -104,7 +104,7 @@ async function run(world: World, fault = "none", faultAt = -1) {
     splitBatch(batch, (at) => bucketOf(`${batch.body(at)}`)).map(([key, part]) => [bucket(key), part]);
   const strategy = new AppendStrategy(
     { name: "k", channel, sinksOfChannel: ["k"], report },
-    { store, rollRules, maxOpenFiles: 2, asideFolder: "_set-aside" },
+    { store, destinationUri: store.uri, rollRules, maxOpenFiles: 2, asideFolder: "_set-aside" },
   );
   const sink = new FileSink({ routing: { route }, strategy, store, rollRules, batchSize: 3 });
   while (channel.size > 0 && !life.signal.aborted) {

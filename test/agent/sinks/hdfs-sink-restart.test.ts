@@ -115,7 +115,7 @@ describe.each([
   test("a final name that is taken is not written over", async () => {
     const { fs, keys, files, paths } = newFolder();
     const disk = await crashWithTail(keys);
-    await fs.writeFile((await paths())[0].replace(/\.tmp$/, ""), "theirs");
+    await fs.writeFile((await paths())[0].replace(/_(FlumeData.*)\.tmp$/, "$1"), "theirs");
     await restart(keys, disk);
     expect(await files()).toEqual([
       ["N", "theirs"],

@@ -50,10 +50,16 @@ async function sinkWith(keys, uri = cluster.uri) {
   };
 }
 
-test("a file is readable under its in-use name, and a stop closes and renames it", async () => {
-  const { agent, send, files } = await sinkWith({ filePrefix: "app", fileSuffix: ".log", inUsePrefix: "_" });
+test.each([
+  [{}, "_app.N.log.tmp"],
+  [{ inUsePrefix: ".", inUseSuffix: ".open" }, ".app.N.log.open"],
+  [{ emptyInUsePrefix: true }, "app.N.log.tmp"],
+  [{ emptyInUseSuffix: true }, "app.N.log"],
+  [{ emptyInUseSuffix: true, inUsePrefix: "_" }, "_app.N.log"],
+])("with %o a file is readable as %s, and a stop closes and renames it", async (naming, inUseName) => {
+  const { agent, send, files } = await sinkWith({ filePrefix: "app", fileSuffix: ".log", ...naming });
   await send(["a", "b"]);
-  await eventually(async () => expect(await files()).toEqual([["_app.N.log.tmp", "a\nb\n"]]));
+  await eventually(async () => expect(await files()).toEqual([[inUseName, "a\nb\n"]]));
   expect(await agent.stop()).toEqual({ isComplete: true });
   expect(await files()).toEqual([["app.N.log", "a\nb\n"]]);
 });
@@ -87,9 +93,9 @@ test("past maxOpenFiles, the idlest file is closed", async () => {
   for (const app of ["a", "b", "a", "c"]) await send([app], { app });
   await eventually(async () =>
     expect(await files()).toEqual([
-      ["a.N.tmp", "a\na\n"],
+      ["_a.N.tmp", "a\na\n"],
+      ["_c.N.tmp", "c\n"],
       ["b.N", "b\n"],
-      ["c.N.tmp", "c\n"],
     ]),
   );
 });
@@ -100,7 +106,7 @@ test("an event with no timestamp is set aside, and does not block the rest", asy
   await send(["dated"], { timestamp: "0" });
   await agent.stop();
   expect(await files("/_set-aside")).toEqual([
-    ["FlumeData.N.aside.jsonl", expect.stringContaining('"body":"undated"')],
+    ["FlumeData.N.aside", expect.stringContaining('"body":"undated"')],
   ]);
   expect(await files("/1970")).toEqual([["f.N", "dated\n"]]);
   expect(troubles()).toEqual([expect.stringMatching(/_set-aside: It has no timestamp header/)]);

@@ -53,6 +53,24 @@ test("file_roll makes its folder, and starts a new file after each interval that
   ]);
 });
 
+test.each([
+  [{}, ".N-1.log.tmp"],
+  [{ "sink.hideOpenFiles": false }, "N-1.log"],
+  [{ "sink.rollInterval": 0 }, "N-1.log"],
+  [{ "sink.rollInterval": 0, "sink.hideOpenFiles": true }, ".N-1.log.tmp"],
+])("with %o the open file of file_roll is %s", async (keys, inUseName) => {
+  const { agent, files } = await sinkIn((dir) => ({
+    type: "file_roll",
+    "sink.directory": dir,
+    "sink.pathManager.extension": "log",
+    ...keys,
+  }));
+  await send(agent, ["a"]);
+  await eventually(() => expect(files()).toEqual([[inUseName, "a\n"]]));
+  await agent.stop();
+  expect(files()).toEqual([["N-1.log", "a\n"]]);
+});
+
 test("logger shows headers and the start of each body as Flume does", async () => {
   const { agent, log } = await sinkIn(() => ({ type: "logger" }));
   await send(agent, [{ headers: { b: "2", a: "1" }, body: "Hello world!\r" }, "", "0123456789abcdefgh"]);
@@ -83,7 +101,7 @@ test("a header cannot lead out of a relative folder", async () => {
   });
   await agent.stop();
   expect(files()).toEqual([
-    ["in/_set-aside/FlumeData.N.aside.jsonl", expect.stringContaining('"body":"../out"')],
+    ["in/_set-aside/FlumeData.N.aside", expect.stringContaining('"body":"../out"')],
     ["in/abs/FlumeData.N", "/abs\n"],
   ]);
 });
@@ -97,7 +115,7 @@ test("an event whose header names a file as its folder is set aside, and the res
   );
   expect(await agent.stop()).toEqual({ isComplete: true });
   expect(files()).toEqual([
-    ["_set-aside/FlumeData.N.aside.jsonl", expect.stringContaining('"body":"taken"')],
+    ["_set-aside/FlumeData.N.aside", expect.stringContaining('"body":"taken"')],
     ["free/FlumeData.N", "free\n"],
     ["taken", ""],
   ]);

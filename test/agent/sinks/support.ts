@@ -128,7 +128,9 @@ export const text = (count, from = 0) => `${numbered(count, from).join("\n")}\n`
 
 /** A new folder of `fs`. `files` gives each name from its number on, with N for that, and the content. */
 export function folderOn(fs, uri, dir = `/restart-${folders++}`) {
-  const paths = async () => (await fs.readdir(dir).catch(() => [])).sort().map((name) => `${dir}/${name}`);
+  const byNumber = (a, b) => a.replace(/^_+/, "").localeCompare(b.replace(/^_+/, ""), "en");
+  const paths = async () =>
+    (await fs.readdir(dir).catch(() => [])).sort(byNumber).map((name) => `${dir}/${name}`);
   const entry = async (path) => [path.replace(/.*\d{13}/, "N"), (await fs.readFile(path)).toString("latin1")];
   const files = async () => Promise.all((await paths()).map(entry));
   return { fs, dir, paths, files, keys: { "hdfs.path": uri + dir } };

@@ -33,6 +33,7 @@ export class FileChannel implements CursorChannel {
   readonly persistsEvents = true;
   readonly persistsCursors = true;
   readonly groupsCommits = true;
+  readonly folder: string;
   readonly #options: FileChannelOptions;
   readonly #store: ChannelStore;
   readonly #committer: Committer;
@@ -52,6 +53,7 @@ export class FileChannel implements CursorChannel {
 
   private constructor(options: FileChannelOptions, store: ChannelStore) {
     const { report } = options;
+    this.folder = options.folder;
     this.#options = options;
     this.#store = store;
     this.#backlog = new Backlog(store, this.#loans);

@@ -8,7 +8,7 @@ import { withHome } from "../../keys/paths.ts";
 
 const FLUME_FILE = /^(log-\d+(\.meta)?|checkpoint(\.meta)?|inflightputs|inflighttakes)$/;
 const OWN_FILE = /^(\d{16}\.log|ledger|reserve|lock)(\.damaged)?(\.tmp)?$/;
-const OWN_FOLDERS = ["aside", "lost+found"];
+const OWN_FOLDERS = ["aside", "staging", "lost+found"];
 /** Marks a folder that is meant for everyone, such as /tmp. */
 const STICKY = 0o1000;
 

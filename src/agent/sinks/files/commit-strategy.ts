@@ -1,25 +1,24 @@
 import type { EventBatch } from "../../../flume/events/batch.ts";
 import type { CursorTake } from "../../contracts/cursors.ts";
-import type { Encoder } from "./formats/encoder.ts";
 import type { Bucket } from "./routing/bucket.ts";
 
 /**
  * How a file sink keeps its files and its channel in agreement through a crash. A strategy opens, rolls and recovers
- * the files, and owns the cursors that describe them. `E` is the kind of encoder whose files it can commit.
+ * the files, and owns the cursors that describe them.
  */
-export interface CommitStrategy<E extends Encoder> {
+export interface CommitStrategy {
   /** Called for each batch, in channel order. Transactions overlap, and end in the order in which they began. */
-  begin(): FileTransaction<E>;
-  /** Backpressure: throws `ERR_BACKLOG` while too many files wait to be finished. */
-  throwIfBacklogged(): void;
+  begin(): FileTransaction;
+  /** Backpressure: waits while too much is unfinished, and fails with `ERR_BACKLOG` if that lasts. */
+  untilRoom(): void | Promise<void>;
   /** Finishes every file that it can. Called when no transaction is open. */
   close(): Promise<void>;
 }
 
 /** One batch's two-phase commit: `write` for each bucket, `prepare`, `commit`, and then `committed` or `failed`. */
-export interface FileTransaction<E extends Encoder> {
+export interface FileTransaction {
   /** Assigns events to files and starts to write them. It waits for nothing. */
-  write(bucket: Bucket<E>, events: EventBatch): void;
+  write(bucket: Bucket, events: EventBatch): void;
   /** Resolves once all that was written would survive a crash. */
   prepare(): Promise<void>;
   /**

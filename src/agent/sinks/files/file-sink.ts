@@ -1,7 +1,7 @@
 /**
  * The sink behind `hdfs` and `file_roll`. It drives each batch through four parts: `routing/` finds each event's
- * bucket, `formats/` turns events into bytes, `stores/` holds the files, and a commit strategy (`append/`) keeps the
- * files and the channel in agreement through a crash.
+ * bucket, `formats/` turns events into bytes, `stores/` holds the files, and a commit strategy (`append/` or
+ * `publish/`) keeps the files and the channel in agreement through a crash.
  *
  * Flume writes a batch, flushes it, commits it and only then takes the next, so every batch waits for a round trip to
  * the DataNodes and a sync of the channel. Here batches overlap. But independent batches would be unsafe: they share
@@ -16,19 +16,19 @@ import type { Linger } from "../../contracts/channel.ts";
 import type { CursorTake } from "../../contracts/cursors.ts";
 import type { Sink } from "../../contracts/sink.ts";
 import type { CommitStrategy, FileTransaction } from "./commit-strategy.ts";
-import type { Encoder } from "./formats/encoder.ts";
 import type { RollRules } from "./roll-meter.ts";
 import type { BucketRouting } from "./routing/bucket.ts";
 import type { SinkStore } from "./stores/store.ts";
 
-export interface FileSinkOptions<E extends Encoder> {
-  readonly routing: BucketRouting<E>;
-  readonly strategy: CommitStrategy<E>;
+export interface FileSinkOptions {
+  readonly routing: BucketRouting;
+  readonly strategy: CommitStrategy;
   /** The one that the strategy writes to. The sink interrupts and closes it. */
   readonly store: SinkStore;
   readonly batchSize: number;
   readonly rollRules: RollRules;
-  readonly isCompressed: boolean;
+  /** Whether small batches cost enough that events should wait in the channel for a full one. */
+  readonly lingers: boolean;
 }
 
 /** The stages of one batch, which the next batch waits for in turn. */
@@ -41,10 +41,10 @@ interface BatchStages {
   readonly ended: Promise<unknown>;
 }
 
-interface BatchInFlight<E extends Encoder> {
+interface BatchInFlight {
   readonly startedAt: number;
   readonly previous: BatchStages | undefined;
-  readonly transaction: FileTransaction<E>;
+  readonly transaction: FileTransaction;
   readonly afterCommit: (() => void)[];
 }
 
@@ -56,20 +56,20 @@ const MIN_IN_FLIGHT = 3;
 /** Just under ten seconds, which leaves time to write the batch. */
 const LINGER_MS = 9700;
 
-export class FileSink<E extends Encoder> implements Sink {
+export class FileSink implements Sink {
   readonly batchSize: number;
   readonly linger: Linger | undefined;
   maxInFlight = MIN_IN_FLIGHT + 1;
   readonly #inFlightCeiling: number;
-  readonly #routing: BucketRouting<E>;
-  readonly #strategy: CommitStrategy<E>;
+  readonly #routing: BucketRouting;
+  readonly #strategy: CommitStrategy;
   readonly #store: SinkStore;
   /** Of the latest batch, while any is under way. */
   #latest: BatchStages | undefined;
 
-  constructor({ routing, strategy, store, batchSize, rollRules, isCompressed }: FileSinkOptions<E>) {
+  constructor({ routing, strategy, store, batchSize, rollRules, lingers }: FileSinkOptions) {
     this.batchSize = batchSize;
-    this.linger = isCompressed ? lingerOf(batchSize, rollRules) : undefined;
+    this.linger = lingers ? lingerOf(batchSize, rollRules) : undefined;
     this.#inFlightCeiling = Math.min(64, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / batchSize)));
     this.#routing = routing;
     this.#strategy = strategy;
@@ -77,7 +77,7 @@ export class FileSink<E extends Encoder> implements Sink {
   }
 
   deliver(take: CursorTake, signal: AbortSignal): Promise<void> {
-    const work: BatchInFlight<E> = {
+    const work: BatchInFlight = {
       startedAt: performance.now(),
       previous: this.#latest,
       transaction: this.#strategy.begin(),
@@ -97,8 +97,8 @@ export class FileSink<E extends Encoder> implements Sink {
     return this.#unlessInterrupted(this.#strategy.close(), signal).finally(() => this.#store.close());
   }
 
-  async #assign(batch: EventBatch, { previous, transaction, afterCommit }: BatchInFlight<E>): Promise<void> {
-    this.#strategy.throwIfBacklogged();
+  async #assign(batch: EventBatch, { previous, transaction, afterCommit }: BatchInFlight): Promise<void> {
+    await this.#strategy.untilRoom();
     const routed = this.#routing.route(batch, (action) => afterCommit.push(action));
     const [buckets] = await Promise.all([routed, previous?.assigned]);
     for (const [bucket, events] of buckets) transaction.write(bucket, events);
@@ -107,14 +107,14 @@ export class FileSink<E extends Encoder> implements Sink {
   async #submit(
     take: CursorTake,
     assigned: Promise<void>,
-    { previous, transaction }: BatchInFlight<E>,
+    { previous, transaction }: BatchInFlight,
   ): BatchStages["submitted"] {
     await assigned;
     await Promise.all([transaction.prepare(), previous?.submitted]);
     return { committed: transaction.commit(take, previous !== undefined) };
   }
 
-  async #end(submitted: BatchStages["submitted"], work: BatchInFlight<E>): Promise<void> {
+  async #end(submitted: BatchStages["submitted"], work: BatchInFlight): Promise<void> {
     const { previous, transaction } = work;
     const [result] = await Promise.allSettled([
       submitted.then(({ committed }) => committed),
@@ -144,7 +144,7 @@ export class FileSink<E extends Encoder> implements Sink {
   }
 }
 
-/** Each batch ends a compressed block, so a small one compresses badly. The wait must not make a file look idle. */
+/** A batch ends a compressed block, or costs a request to S3. The wait for a full one must not make a file look idle. */
 function lingerOf(batchSize: number, { maxEvents, maxAgeMs, maxIdleMs }: RollRules): Linger {
   return { events: Math.min(batchSize, maxEvents), ms: Math.min(LINGER_MS, maxAgeMs, maxIdleMs / 2) };
 }

@@ -15,30 +15,34 @@ import { Semaphore } from "../../../../base/semaphore.ts";
 import type { Reporter } from "../../../contracts/reporter.ts";
 import type { SinkContext } from "../../../contracts/sink.ts";
 import type { CommitStrategy, FileTransaction } from "../commit-strategy.ts";
-import type { AppendableEncoder } from "../formats/encoder.ts";
 import { makeFilesPrivate } from "../stores/private-folder.ts";
 import type { AppendStore } from "../stores/store.ts";
 import { BucketFiles, type BucketFilesOptions, type PendingAppend } from "./bucket-files.ts";
 import type { CursorMirror } from "./cursor-mirror.ts";
-import { FileCursors } from "./file-cursors.ts";
-import { Finisher, type WriterOutcome } from "./finisher.ts";
+import { type FileCursor, FileCursors } from "./file-cursors.ts";
+import { Finisher, type PublishStaged, type WriterOutcome } from "./finisher.ts";
 import { adoptLeftovers } from "./leftovers.ts";
 import { ReplicaWatch } from "./replica-watch.ts";
 import type { SinkFile } from "./sink-file.ts";
 
 export interface AppendStrategyOptions extends BucketFilesOptions {
+  /** Holds the files that are written in place. */
   readonly store: AppendStore;
+  /** Of the store that holds the finished files, which differs from `store` if that one cannot append. */
+  readonly destinationUri: string;
   /** Release 0.1.0 left the files in it readable by all. */
   readonly asideFolder: string;
   /** Where the cursors of a memory channel outlive the process. */
   readonly mirror?: CursorMirror;
+  /** For staged files, which an earlier config may have left too. */
+  readonly publish?: PublishStaged;
 }
 
 const MAX_STARTING_FILES = 32;
 /** Beyond those that may have been open at a crash. */
 const MAX_UNFINISHED_FILES = 10_000;
 
-export class AppendStrategy implements CommitStrategy<AppendableEncoder> {
+export class AppendStrategy implements CommitStrategy {
   readonly #options: AppendStrategyOptions;
   readonly #report: Reporter;
   readonly #cursors: FileCursors;
@@ -51,37 +55,39 @@ export class AppendStrategy implements CommitStrategy<AppendableEncoder> {
   readonly #retired = new WeakSet<SinkFile>();
   readonly #closing = new AbortController();
   #unfinished = 0;
-  /** Resolves once every transaction that has begun has ended. */
+  /** Resolves once every transaction that has written has ended. */
   #allEnded: Promise<void> | undefined;
 
   constructor(context: SinkContext, options: AppendStrategyOptions) {
     const { name, channel, report } = context;
-    const { store, mirror } = options;
+    const { store, destinationUri, mirror } = options;
     const cursors = new FileCursors(channel, name, channel.persistsCursors ? undefined : mirror);
     const leftovers = cursors.paths();
     const shared = { store, cursors, report, startSlots: new Semaphore(MAX_STARTING_FILES) };
     this.#options = options;
     this.#report = report;
     this.#cursors = cursors;
-    this.#finisher = new Finisher(store, cursors, report);
+    this.#finisher = new Finisher(store, cursors, report, options.publish);
     this.#files = new BucketFiles(shared, options, (file) => this.#roll(file));
     this.#replicas = new ReplicaWatch(store, report, (file) => this.#files.roll(file));
-    void makeFilesPrivate(store, options.asideFolder, report, this.#closing.signal);
+    if (store.uri === destinationUri)
+      void makeFilesPrivate(store, options.asideFolder, report, this.#closing.signal);
     this.#track(this.#finishLeftovers(leftovers));
     this.#track(
-      adoptLeftovers(context, store.uri, cursors, mirror).then((paths) => this.#finishLeftovers(paths)),
+      adoptLeftovers(context, destinationUri, cursors, mirror).then((paths) => this.#finishLeftovers(paths)),
     );
   }
 
-  begin(): FileTransaction<AppendableEncoder> {
+  begin(): FileTransaction {
     const appends: PendingAppend[] = [];
     let lengths: [path: string, length: number][];
     let end: () => void;
-    this.#allEnded = new Promise((resolve) => {
+    const ended = new Promise<void>((resolve) => {
       end = resolve;
     });
     return {
       write: (bucket, events): void => {
+        this.#allEnded = ended;
         for (const append of this.#files.append(bucket, events)) appends.push(append);
       },
       prepare: async (): Promise<void> => {
@@ -103,7 +109,26 @@ export class AppendStrategy implements CommitStrategy<AppendableEncoder> {
     };
   }
 
-  throwIfBacklogged(): void {
+  /** The size of the files that take events. */
+  get openBytes(): number {
+    return this.#files.openBytes;
+  }
+
+  rollAll(): void {
+    this.#files.rollAll();
+  }
+
+  /** Takes over a file that no cursor of the channel names, and finishes it. */
+  async adopt(path: string, cursor: FileCursor): Promise<void> {
+    await this.#cursors.set(path, cursor);
+    this.#track(this.#finishLeftovers([path]));
+  }
+
+  isKnown(path: string): boolean {
+    return this.#cursors.isKnown(path);
+  }
+
+  untilRoom(): void {
     if (this.#unfinished <= MAX_UNFINISHED_FILES + this.#options.maxOpenFiles) return;
     const message = `${this.#unfinished} files wait to be finished, so no more are started.`;
     throw new HowdahError("ERR_BACKLOG", message);

@@ -1,8 +1,7 @@
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import { RollMeter, type RollRules } from "../roll-meter.ts";
-import type { Bucket } from "../routing/bucket.ts";
 import { OpenFileLimit } from "./open-file-limit.ts";
-import { SinkFile, type SinkFileContext } from "./sink-file.ts";
+import { type PlannedBucket, SinkFile, type SinkFileContext } from "./sink-file.ts";
 
 export interface BucketFilesOptions {
   readonly rollRules: RollRules;
@@ -46,7 +45,13 @@ export class BucketFiles {
     this.#onRoll = onRoll;
   }
 
-  *append(bucket: Bucket, batch: EventBatch): Generator<PendingAppend> {
+  get openBytes(): number {
+    let sum = 0;
+    for (const { file } of this.#entries.values()) sum += file.length;
+    return sum;
+  }
+
+  *append(bucket: PlannedBucket, batch: EventBatch): Generator<PendingAppend> {
     const { key } = bucket;
     if (this.#entries.get(key)?.file.hasLostReplicas) this.#roll(key);
     for (let rest = batch; rest.length > 0; ) {
@@ -77,7 +82,7 @@ export class BucketFiles {
     this.#entries.delete(file.key);
   }
 
-  #open(bucket: Bucket): CurrentFile {
+  #open(bucket: PlannedBucket): CurrentFile {
     const most = this.limit.update();
     for (const idlest of this.#entries.keys()) {
       if (this.#entries.size < most) break;

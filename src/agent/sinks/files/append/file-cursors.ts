@@ -6,10 +6,14 @@ import type { CursorMirror } from "./cursor-mirror.ts";
 
 /** What the channel knows of a file that is not finished. */
 export interface FileCursor {
-  /** The `uri` of the store that holds it. */
+  /** The `uri` of the store that holds it once it is finished. */
   readonly store: string;
   /** Its name once it is finished. */
   readonly target: string;
+  /** For a staged file, from which `target` is published: the `uri` of the store that holds the staged file. */
+  readonly staging?: string;
+  /** Of a staged file: whether all that is left to do is to delete it. */
+  readonly isPublished?: boolean;
   /** Its inode number. No byte is written to a file until this is recorded. */
   readonly id?: number;
   /** Its committed length: the bytes whose events have left the channel. */
@@ -60,6 +64,12 @@ export class FileCursors {
     await this.mirror(path);
   }
 
+  /** Writes a cursor again, and gives it. That settles whether a commit that failed has reached the channel's disk. */
+  async settle(path: string): Promise<FileCursor> {
+    await this.#channel.setCursors((current) => [this.#entry(path, this.#existing(path, current))]);
+    return this.#existing(path, this.#channel.cursors);
+  }
+
   /** Records where the batches that are about to be written will end, with the file's `id` and `hasInUseBit`. */
   async recordPending(path: string, ends: readonly number[], identity: Partial<FileCursor>): Promise<void> {
     await this.#channel.setCursors((current) => {
@@ -90,6 +100,11 @@ export class FileCursors {
     };
     // The mirror knows these lengths already, as ends of pending batches.
     return take.commit(update);
+  }
+
+  /** Whether any sink of the channel has a cursor for this file. */
+  isKnown(path: string): boolean {
+    return [...this.#channel.cursors.keys()].some((name) => FILE_CURSOR.exec(name)?.[2] === path);
   }
 
   /** The files of the sinks that have left the config. */
@@ -135,6 +150,15 @@ export class FileCursors {
     this.#latest = cursor && { cursor, text: JSON.stringify({ version: VERSION, ...cursor }) };
     return [this.#prefix + path, this.#latest?.text];
   }
+}
+
+/** The final paths in `store` of the files that any sink of a channel has begun and not finished, staged ones too. */
+export function unfinishedTargets(cursors: Cursors, store: string): string[] {
+  return [...cursors].flatMap(([name, text]) => {
+    const path = FILE_CURSOR.exec(name)?.[2];
+    const cursor = path === undefined ? undefined : parseCursor(path, text);
+    return cursor?.store === store ? [cursor.target] : [];
+  });
 }
 
 export function parseCursor(path: string, text: string): FileCursor {

@@ -22,24 +22,29 @@ export interface WriterOutcome {
   readonly movedTo?: string | undefined;
 }
 
+/** One try at publishing a staged file and deleting it. `outcome` is given only for a file's first try. */
+export type PublishStaged = (path: string, cursors: FileCursors, outcome?: WriterOutcome) => Promise<void>;
+
 /** Fewer failures than this are a blip, such as a failover. */
 const FAILURES_TO_WARN = 4;
 
 /**
- * Truncates files that nobody writes any more to their committed lengths, gives them their final names, and drops
- * the cursors. It works in the background, and each of its steps can be done again after a crash.
+ * Truncates files that nobody writes any more to their committed lengths, gives them their final names or has them
+ * published, and drops the cursors. It works in the background, and each of its steps can be done again after a crash.
  */
 export class Finisher {
   readonly #store: AppendStore;
   readonly #cursors: FileCursors;
   readonly #report: Reporter;
+  readonly #publish: PublishStaged | undefined;
   readonly #stopping = new AbortController();
   #hasWarned = false;
 
-  constructor(store: AppendStore, cursors: FileCursors, report: Reporter) {
+  constructor(store: AppendStore, cursors: FileCursors, report: Reporter, publish?: PublishStaged) {
     this.#store = store;
     this.#cursors = cursors;
     this.#report = report;
+    this.#publish = publish;
   }
 
   /** Tries until it succeeds, or until `stopRetrying`. An earlier run's file has no `outcome`. */
@@ -55,10 +60,11 @@ export class Finisher {
         // The file's cursor has gone to the next reader of a Kafka channel's partitions, which finishes it.
         if (codeOf(error) === "ERR_REASSIGNED") return;
         // Such a file may never have been made. If it was, it is empty, and the next start deletes it.
-        const isUnwritten = this.#cursors.get(path)?.id === undefined;
+        const cursor = this.#cursors.get(path);
+        const isUnwritten = cursor?.id === undefined;
         if (isLastTry && !isUnwritten) this.#report.gaveUp(`${path} is left unfinished. ${sentence(error)}`);
         if (isLastTry) return;
-        if (failures >= FAILURES_TO_WARN && !isUnwritten) this.#warn(path, error);
+        if (failures >= FAILURES_TO_WARN && !isUnwritten && !cursor.staging) this.#warn(path, error);
         await sleep(backoffMs(RETRY_BACKOFF, failures), { signal }).catch(() => {});
       }
     }
@@ -72,7 +78,10 @@ export class Finisher {
   async #attempt(path: string, outcome: WriterOutcome | undefined, isFirst: boolean): Promise<void> {
     const cursor = this.#cursors.get(path);
     if (!cursor) return;
-    if (isFirst && cursor.length > 0 && cursor.length === outcome?.closedAt)
+    if (cursor.staging !== undefined) {
+      if (!this.#publish) return this.#report.warn(`The staged file ${path} is left to an hdfs sink.`);
+      await this.#publish(path, this.#cursors, isFirst ? outcome : undefined);
+    } else if (isFirst && cursor.length > 0 && cursor.length === outcome?.closedAt)
       await this.#markFinished(path, cursor);
     else await this.#recover(path, cursor, outcome);
     await this.#cursors.set(path, undefined);
@@ -95,8 +104,7 @@ export class Finisher {
   /** Truncates the file that was created as `path` and is now `at`. True if it should then get its final name. */
   async #cutBack(path: string, at: string, cursor: FileCursor, isOfThisRun: boolean): Promise<boolean> {
     const store = this.#store;
-    // A commit that failed may have reached the channel's disk all the same. A later one settles that.
-    await this.#cursors.set(path, cursor);
+    await this.#cursors.settle(path);
     if (isOfThisRun && cursor.length === 0 && at === path) return store.remove(at).then(() => false);
     const size = await store.recover(at, cursor.length);
     if (size < cursor.length) {

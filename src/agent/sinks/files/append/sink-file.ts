@@ -3,17 +3,34 @@ import { codeOf, HowdahError } from "../../../../base/errors.ts";
 import type { Semaphore } from "../../../../base/semaphore.ts";
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import type { Reporter } from "../../../contracts/reporter.ts";
-import type { AppendableEncoder } from "../formats/encoder.ts";
+import type { Encoder } from "../formats/encoder.ts";
 import type { Bucket } from "../routing/bucket.ts";
 import {
   type AppendStore,
   IN_USE_BIT,
   OWNER_ONLY,
   type ReplicaCounts,
+  type StagingStore,
   type StoreWriter,
+  USUAL_MODE,
 } from "../stores/store.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
 import type { WriterOutcome } from "./finisher.ts";
+
+/** Where a new file is written, and what its cursor starts as. */
+export interface FilePlan {
+  readonly store: StagingStore;
+  readonly path: string;
+  readonly mode: number;
+  readonly cursor: FileCursor;
+  /** Goes before the encoder's header. */
+  readonly preamble?: Buffer;
+}
+
+/** A bucket whose files the publish strategy has moved to a staging folder. */
+export interface PlannedBucket extends Bucket {
+  plan?(): Promise<FilePlan>;
+}
 
 /** What all the files of a sink share. */
 export interface SinkFileContext {
@@ -55,7 +72,7 @@ export class SinkFile {
   /** The key of its bucket. */
   readonly key: string;
   readonly #context: SinkFileContext;
-  readonly #encoder: AppendableEncoder;
+  readonly #encoder: Encoder;
   readonly #stopped = new AbortController();
   readonly #slots = new Set<Semaphore>();
   readonly #created: Promise<unknown>;
@@ -73,12 +90,14 @@ export class SinkFile {
   #writer: StoreWriter | undefined;
   #path: string | undefined;
   #identity: Partial<FileCursor> = {};
+  /** Until the first batch has its place. */
+  #header: Buffer | undefined;
   #length = 0;
   #appending = 0;
   #mostReplicas = 0;
   #isComplete = false;
 
-  constructor(bucket: Bucket, context: SinkFileContext) {
+  constructor(bucket: PlannedBucket, context: SinkFileContext) {
     this.key = bucket.key;
     this.#context = context;
     this.#encoder = bucket.format();
@@ -90,6 +109,11 @@ export class SinkFile {
   /** Its in-use path, from when that is recorded. */
   get path(): string | undefined {
     return this.#path;
+  }
+
+  /** With the batches that are not written yet. */
+  get length(): number {
+    return this.#length;
   }
 
   get replicas(): ReplicaCounts | undefined {
@@ -139,8 +163,8 @@ export class SinkFile {
     return { movedTo };
   }
 
-  async #create(bucket: Bucket): Promise<void> {
-    const { store, cursors, report, openSlots, startSlots } = this.#context;
+  async #create(bucket: PlannedBucket): Promise<void> {
+    const { cursors, report, openSlots, startSlots } = this.#context;
     const { signal } = this.#stopped;
     for (const slots of [openSlots, startSlots]) {
       // No deadline: slots are held by files whose calls have one, and `stop` aborts the wait.
@@ -149,14 +173,14 @@ export class SinkFile {
     }
     for (let names = 1; ; names++) {
       signal.throwIfAborted();
-      const { path, target } = bucket.nextName();
+      const { store, path, mode, cursor, preamble } = (await bucket.plan?.()) ?? this.#planInPlace(bucket);
       // The name is that of a file that this sink has yet to finish.
       if (cursors.get(path)) continue;
       this.#path = path;
-      await cursors.set(path, { store: store.uri, target, length: 0 });
-      const inUseBit = path === target ? IN_USE_BIT : 0;
+      await cursors.set(path, cursor);
+      const inUseBit = path === cursor.target ? IN_USE_BIT : 0;
       try {
-        this.#writer = await store.create(path, (bucket.isSetAside ? OWNER_ONLY : 0o666) | inUseBit);
+        this.#writer = await store.create(path, mode | inUseBit);
       } catch (error) {
         if (!store.isRefusal(error)) throw error;
         await cursors.set(path, undefined);
@@ -170,8 +194,16 @@ export class SinkFile {
       // Not every file system keeps the bit.
       const hasInUseBit = inUseBit !== 0 && (((await store.stat(path))?.mode ?? 0) & inUseBit) !== 0;
       this.#identity = { id: this.#writer.id, ...(hasInUseBit && { hasInUseBit }) };
+      this.#header = preamble ? Buffer.concat([preamble, this.#encoder.header]) : this.#encoder.header;
       return;
     }
+  }
+
+  #planInPlace(bucket: Bucket): FilePlan {
+    const { store } = this.#context;
+    const { path, target } = bucket.nextName();
+    const mode = bucket.isSetAside ? OWNER_ONLY : USUAL_MODE;
+    return { store, path, mode, cursor: { store: store.uri, target, length: 0 } };
   }
 
   async #close(): Promise<void> {
@@ -191,8 +223,8 @@ export class SinkFile {
 
   async #place(after: Promise<unknown>, events: EventBatch): Promise<EncodedBatch> {
     const [, encoded] = await Promise.all([after, this.#encode(events)]);
-    const { header } = this.#encoder;
-    const bytes = this.#length === 0 && header.length > 0 ? Buffer.concat([header, encoded]) : encoded;
+    const bytes = this.#header?.length ? Buffer.concat([this.#header, encoded]) : encoded;
+    this.#header = undefined;
     this.#length += bytes.length;
     this.#unrecordedEnds.push(this.#length);
     return { bytes, end: this.#length };

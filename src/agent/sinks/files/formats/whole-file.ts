@@ -1,6 +1,6 @@
 import type { EventBatch } from "../../../../flume/events/batch.ts";
 import type { Reason } from "../../../contracts/rejection.ts";
-import type { AfterCommit } from "../routing/bucket.ts";
+import type { AfterCommit } from "./encoder.ts";
 
 /**
  * A format, such as Parquet, whose files can be read only once they are complete. Its events are checked as they

@@ -1,10 +1,10 @@
 import { posix } from "node:path";
 import { EventBatch } from "../../../../flume/events/batch.ts";
 import { AsideAnnouncer } from "../../../aside/announcer.ts";
-import { encodeRecord, RECORDS_SUFFIX } from "../../../aside/record.ts";
+import { encodeRecord, SINK_RECORDS_SUFFIX } from "../../../aside/record.ts";
 import type { Reason } from "../../../contracts/rejection.ts";
 import type { SinkContext } from "../../../contracts/sink.ts";
-import type { ChosenFormat, Encoder, FormatChooser } from "../formats/encoder.ts";
+import type { ChosenFormat, FormatChooser } from "../formats/encoder.ts";
 import { bodyText } from "../formats/file-formats.ts";
 import type { AfterCommit, Bucket, BucketRouting } from "./bucket.ts";
 import { type FileName, FileNames } from "./file-names.ts";
@@ -20,7 +20,7 @@ export interface FileLayout {
   route(batch: EventBatch, afterCommit: AfterCommit): [string | Reason, EventBatch][];
   /** For a stem that the latest `route` gave. */
   timeRangeOf?(stem: string): TimeRange | undefined;
-  nextName(stem: string): FileName;
+  nextName(stem: string, tag?: string): FileName;
   /** Called with the reason when the store refuses to create a file. One in `asideFolder` has no stem. */
   onRefused?(stem: string | undefined, error: unknown): void;
 }
@@ -29,15 +29,15 @@ export interface FileLayout {
  * Gives each pair of a stem and a format a bucket. An event that lacks either becomes a dead letter, which has a bucket
  * too, and so is committed with its batch like any other event.
  */
-export class Bucketer<E extends Encoder> implements BucketRouting<E> {
+export class Bucketer implements BucketRouting {
   readonly #layout: FileLayout;
-  readonly #chooseFormat: FormatChooser<E>;
+  readonly #chooseFormat: FormatChooser;
   readonly #context: SinkContext;
   readonly #announcer: AsideAnnouncer;
-  readonly #aside: Bucket<E>;
+  readonly #aside: Bucket;
 
-  constructor(layout: FileLayout, chooseFormat: FormatChooser<E>, context: SinkContext) {
-    const names = new FileNames({ suffix: RECORDS_SUFFIX, inUsePrefix: "", inUseSuffix: ".tmp" });
+  constructor(layout: FileLayout, chooseFormat: FormatChooser, context: SinkContext) {
+    const names = new FileNames({ suffix: SINK_RECORDS_SUFFIX, inUsePrefix: "_", inUseSuffix: ".tmp" });
     this.#layout = layout;
     this.#chooseFormat = chooseFormat;
     this.#context = context;
@@ -46,14 +46,14 @@ export class Bucketer<E extends Encoder> implements BucketRouting<E> {
       key: "",
       isSetAside: true,
       format: bodyText(false),
-      nextName: () => names.next(posix.join(layout.asideFolder, "FlumeData")),
+      nextName: (tag) => names.next(posix.join(layout.asideFolder, "FlumeData"), tag),
       onRefused: (error) => layout.onRefused?.(undefined, error),
     };
     context.report.count("EventSetAsideCount", 0);
   }
 
-  async route(batch: EventBatch, afterCommit: AfterCommit): Promise<[Bucket<E>, EventBatch][]> {
-    const buckets = (await this.#chooseFormat(batch)).flatMap(([chosen, events]) =>
+  async route(batch: EventBatch, afterCommit: AfterCommit): Promise<[Bucket, EventBatch][]> {
+    const buckets = (await this.#chooseFormat(batch, afterCommit)).flatMap(([chosen, events]) =>
       "code" in chosen
         ? [this.#setAside(events, chosen, afterCommit)]
         : this.#byStem(events, chosen, afterCommit),
@@ -67,25 +67,25 @@ export class Bucketer<E extends Encoder> implements BucketRouting<E> {
 
   #byStem(
     batch: EventBatch,
-    { format, schema }: ChosenFormat<E>,
+    { format, schema }: ChosenFormat,
     afterCommit: AfterCommit,
-  ): [Bucket<E>, EventBatch][] {
+  ): [Bucket, EventBatch][] {
     const layout = this.#layout;
     return layout.route(batch, afterCommit).map(([stem, events]) => {
       if (typeof stem !== "string") return this.#setAside(events, stem, afterCommit);
-      const bucket: Bucket<E> = {
+      const bucket: Bucket = {
         key: schema === undefined ? stem : `${stem}\0${schema}`,
         timeRange: layout.timeRangeOf?.(stem),
         isSetAside: false,
         format,
-        nextName: () => layout.nextName(stem),
+        nextName: (tag) => layout.nextName(stem, tag),
         onRefused: (error) => layout.onRefused?.(stem, error),
       };
       return [bucket, events];
     });
   }
 
-  #setAside(events: EventBatch, reason: Reason, afterCommit: AfterCommit): [Bucket<E>, EventBatch] {
+  #setAside(events: EventBatch, reason: Reason, afterCommit: AfterCommit): [Bucket, EventBatch] {
     const { name, channelName } = this.#context;
     const entry = { component: { kind: "sink", name } as const, reason, origin: { channel: channelName } };
     afterCommit(() => this.#announcer.announce(entry, this.#layout.asideFolder, events.length));

@@ -25,9 +25,9 @@ export class FileNames {
     this.#affixes = affixes;
   }
 
-  next(stem: string): FileName {
+  next(stem: string, tag?: string): FileName {
     const { suffix, inUsePrefix, inUseSuffix } = this.#affixes;
-    const target = posix.normalize(`${stem}.${this.#nextNumber(stem)}${suffix}`);
+    const target = posix.normalize(`${stem}.${this.#nextNumber(stem)}${tag ? `-${tag}` : ""}${suffix}`);
     const { dir, base } = posix.parse(target);
     return { path: posix.join(dir, inUsePrefix + base + inUseSuffix), target };
   }

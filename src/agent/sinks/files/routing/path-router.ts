@@ -29,6 +29,7 @@ const STEM_CACHE_MS = 600_000;
 /** Fills in the path's escapes for each event. That gives its stem: its file's path, up to the counter. */
 export class PathRouter {
   readonly asideFolder: string;
+  readonly stagingFolder: string;
   readonly #options: PathRouterOptions;
   readonly #template: PathTemplate;
   /** The headers on which a stem depends. */
@@ -54,6 +55,7 @@ export class PathRouter {
     this.#unit = unitOf(this.#template.letters);
     this.#root = this.#template.fixedStart.replace(/[^/]*$/, "");
     this.asideFolder = posix.join(this.#root, "_set-aside");
+    this.stagingFolder = posix.join(this.#root, "_staging");
   }
 
   /** Splits a batch by stem, keeping the order within each. `onMissing` is called for each event that lacks a header. */
@@ -112,7 +114,8 @@ export class PathRouter {
     if (stem === undefined) {
       // The last name is only the start of a file's, so dots in it must not be taken for a folder.
       stem = isSafe(path.slice(this.#root.length)) && posix.normalize(`${path}0`).slice(0, -1);
-      if (stem !== false && stem.startsWith(`${this.asideFolder}/`)) stem = false;
+      for (const reserved of [this.asideFolder, this.stagingFolder])
+        if (stem !== false && stem.startsWith(`${reserved}/`)) stem = false;
       this.#stems.set(path, stem);
       if (stem && this.#unit) {
         const { zone, rounding } = this.#options;

@@ -8,7 +8,7 @@ import { HdfsWriter } from "./hdfs-writer.ts";
 import { type AppendStore, OWNER_ONLY, type SinkStoreOptions, type StoreWriter } from "./store.ts";
 import type { StoreCalls } from "./store-calls.ts";
 
-interface HdfsStoreOptions extends SinkStoreOptions {
+export interface HdfsStoreOptions extends SinkStoreOptions {
   /** The default is each file's replication. */
   readonly minReplicas: number | undefined;
 }
@@ -33,13 +33,22 @@ export class HdfsStore implements AppendStore {
     this.#options = options;
   }
 
-  async create(path: string, mode: number): Promise<StoreWriter> {
-    const { syncs } = this.#options;
-    const writer = await this.#call("create", path, ({ signal }) =>
-      this.#fs.open(path, "wx", { mode, createParents: true, replicated: true, syncBlocks: syncs, signal }),
+  create(path: string, mode: number): Promise<StoreWriter> {
+    return this.#create(path, { mode, replicated: true });
+  }
+
+  createWhole(path: string, mode: number): Promise<StoreWriter> {
+    return this.#create(path, { mode, replicated: false });
+  }
+
+  async makeFolder(path: string): Promise<void> {
+    await this.#call("create", path, ({ signal }) => this.#fs.mkdir(path, { recursive: true, signal }));
+  }
+
+  read(path: string, end: number): AsyncIterable<Buffer> {
+    return this.#calls.stream(`read ${this.uri}${path}`, ({ signal }) =>
+      this.#fs.createReadStream(path, { end: end - 1, signal }),
     );
-    const wantedReplicas = (live: number): number => this.#wantedReplicas(live, writer.replication);
-    return new HdfsWriter(writer, { store: this, calls: this.#calls, syncs, wantedReplicas });
   }
 
   isRefusal(error: unknown): boolean {
@@ -134,6 +143,15 @@ export class HdfsStore implements AppendStore {
 
   close(): Promise<void> {
     return this.#fs.close();
+  }
+
+  async #create(path: string, options: { mode: number; replicated: boolean }): Promise<StoreWriter> {
+    const { syncs } = this.#options;
+    const writer = await this.#call("create", path, ({ signal }) =>
+      this.#fs.open(path, "wx", { ...options, createParents: true, syncBlocks: syncs, signal }),
+    );
+    const wantedReplicas = (live: number): number => this.#wantedReplicas(live, writer.replication);
+    return new HdfsWriter(writer, { store: this, calls: this.#calls, syncs, wantedReplicas });
   }
 
   /** Unless a setting asks for more, the most replicas seen so far are enough, so a one-node cluster is not degraded. */

@@ -21,6 +21,7 @@ type LocalFile = { ino: number; mode: number; size: number };
 
 /** Thousands of files may be finished at once, and some steps hold a descriptor. */
 const STEPS_AT_ONCE = 16;
+const READ_BYTES = 1024 * 1024;
 
 export class LocalStore implements AppendStore {
   readonly uri = "file://";
@@ -53,6 +54,20 @@ export class LocalStore implements AppendStore {
         throw error;
       }
     });
+  }
+
+  createWhole(path: string, mode: number): Promise<StoreWriter> {
+    return this.create(path, mode);
+  }
+
+  async makeFolder(path: string): Promise<void> {
+    await this.#calls.run(`create ${path}`, () => this.#throttled(() => diskFiles.makeFolder(path)));
+  }
+
+  read(path: string, end: number): AsyncIterable<Buffer> {
+    return this.#calls.stream(`read ${path}`, ({ signal }) =>
+      createReadStream(path, { end: end - 1, highWaterMark: READ_BYTES, signal }),
+    );
   }
 
   isRefusal(error: unknown): boolean {

@@ -74,6 +74,24 @@ export class StoreCalls {
     }
   }
 
+  /** Puts the limit on the wait for each chunk. */
+  async *stream(
+    what: string,
+    open: (options: { signal: AbortSignal }) => AsyncIterable<Buffer>,
+  ): AsyncGenerator<Buffer> {
+    const controller = new AbortController();
+    const chunks = open({ signal: controller.signal })[Symbol.asyncIterator]();
+    try {
+      for (;;) {
+        const next = await this.wait(what, chunks.next());
+        if (next.done) return;
+        yield next.value;
+      }
+    } finally {
+      controller.abort();
+    }
+  }
+
   #failOverdue(): void {
     const now = performance.now();
     for (const [gauge, before] of this.#gauges) {

@@ -13,20 +13,27 @@ export interface SinkStore {
   close(): Promise<void>;
 }
 
-/** A store whose files can be flushed while open, truncated and renamed: HDFS, or this machine's disk. */
-export interface AppendStore extends SinkStore {
+/** A store whose files can be flushed while open, and read back after a crash. */
+export interface StagingStore extends SinkStore {
   /** Makes a file, and the folders above it. Fails with `EEXIST` if the name is taken. */
   create(path: string, mode: number): Promise<StoreWriter>;
+  /** The bytes of a file that nobody writes to, up to `end`. */
+  read(path: string, end: number): AsyncIterable<Buffer>;
   /** Whether a failure of `create` certainly left no file behind. */
   isRefusal(error: unknown): boolean;
   /** Gives nothing if there is no such file. */
-  stat(path: string): Promise<StoredFile | undefined>;
+  stat(path: string): Promise<Omit<StoredFile, "size"> | undefined>;
   /** The plain files in a folder. */
   filesIn(folder: string): Promise<{ path: string; mode: number }[]>;
-  /** Also right for a file that is being written. */
-  isEmpty(path: string): Promise<boolean>;
   /** Closes a file whose writer is gone, and gives its length. It fails rather than risk the first `committed` bytes. */
   recover(path: string, committed: number): Promise<number>;
+}
+
+/** One whose files can also be truncated and renamed: HDFS, or this machine's disk. */
+export interface AppendStore extends StagingStore {
+  stat(path: string): Promise<StoredFile | undefined>;
+  /** Also right for a file that is being written. */
+  isEmpty(path: string): Promise<boolean>;
   truncate(path: string, length: number): Promise<void>;
   /** Copies a file's bytes from `start` on into a file that only its owner can read. */
   copyTail(path: string, start: number, to: string): Promise<void>;
@@ -35,6 +42,21 @@ export interface AppendStore extends SinkStore {
   rename(from: string, to: string): Promise<void>;
   /** How many replicas a new file in `folder` would get now. Only where files have replicas. */
   probeReplicas?(folder: string): Promise<number>;
+  /** As `create`, for a file that is never flushed, and so may be erasure-coded. */
+  createWhole(path: string, mode: number): Promise<Pick<StoreWriter, "write" | "close" | "abandon">>;
+  /** Also makes those above it. */
+  makeFolder(path: string): Promise<void>;
+}
+
+/** Where the publish strategy puts files, each of which appears whole or not at all. */
+export interface Destination {
+  /** Fails unless a file could be put at this path, so that no events are staged for one that cannot. */
+  prepare(path: string): Promise<void>;
+  has(path: string): Promise<boolean>;
+  /** Resolves once the file would survive a crash. Fails with `EEXIST` if the name is taken. */
+  put(path: string, bytes: AsyncIterable<Buffer>, mode: number): Promise<void>;
+  /** Removes what calls of `put` for this path have left half done. */
+  discardAttempts(path: string): Promise<void>;
 }
 
 export interface StoredFile {
@@ -70,6 +92,8 @@ export interface SinkStoreOptions {
 }
 
 export const OWNER_ONLY = 0o600;
+/** Less the umask. */
+export const USUAL_MODE = 0o666;
 /** The sticky bit, which means nothing on a file, marks one as unfinished where it has no in-use name to show that. */
 export const IN_USE_BIT = 0o1000;
 

@@ -1,0 +1,68 @@
+/** How a file is made to appear whole, on each kind of store. */
+import { createHash, randomBytes } from "node:crypto";
+import { posix } from "node:path";
+import { codeOf, HowdahError } from "../../../../base/errors.ts";
+import type { ObjectStore } from "./object-store.ts";
+import type { AppendStore, Destination } from "./store.ts";
+
+const MAX_NAME_BYTES = 255;
+const MAX_KEY_BYTES = 1024;
+
+/**
+ * Writes under a hidden name and renames. That name is in the file's own folder, whose erasure-coding policy and
+ * encryption zone it thereby takes. It is new for each try, so that nobody can rename another's half-written file.
+ */
+export function folderDestination(store: AppendStore): Destination {
+  return {
+    async prepare(path): Promise<void> {
+      refuseIfLonger(posix.basename(path), MAX_NAME_BYTES);
+      await store.makeFolder(posix.dirname(path)).catch((error: unknown) => {
+        if (codeOf(error) !== "EEXIST") throw error;
+        throw new HowdahError("ENOTDIR", `${store.uri}${posix.dirname(path)} is a file, and not a folder.`);
+      });
+    },
+    has: async (path) => (await store.stat(path)) !== undefined,
+    async put(path, bytes, mode): Promise<void> {
+      const attempt = `${attemptPrefix(path)}${randomBytes(4).toString("hex")}.tmp`;
+      const writer = await store.createWhole(attempt, mode);
+      try {
+        for await (const chunk of bytes) await writer.write(chunk);
+        await writer.close();
+        await store.rename(attempt, path);
+      } catch (error) {
+        await writer.abandon().catch(() => {});
+        await store.remove(attempt).catch(() => {});
+        throw error;
+      }
+    },
+    async discardAttempts(path): Promise<void> {
+      if (!(await store.stat(posix.dirname(path)))) return;
+      for (const file of await store.filesIn(posix.dirname(path)))
+        if (file.path.startsWith(attemptPrefix(path))) await store.remove(file.path);
+    },
+  };
+}
+
+/** It holds a hash of the file's name, which may itself be as long as a name can be. */
+function attemptPrefix(path: string): string {
+  const hash = createHash("sha256").update(posix.basename(path)).digest("hex").slice(0, 16);
+  return posix.join(posix.dirname(path), `_${hash}-`);
+}
+
+export function objectDestination(store: ObjectStore): Destination {
+  return {
+    async prepare(path): Promise<void> {
+      refuseIfLonger(path.slice(1), MAX_KEY_BYTES);
+      // With wrong credentials, or while the store is away, events stay in the channel.
+      await store.exists(path);
+    },
+    has: (path) => store.exists(path),
+    put: (path, bytes) => store.create(path, bytes),
+    discardAttempts: (path) => store.abortUploads(path),
+  };
+}
+
+function refuseIfLonger(name: string, maxBytes: number): void {
+  if (Buffer.byteLength(name) > maxBytes)
+    throw new HowdahError("ENAMETOOLONG", `The name ${name} is longer than ${maxBytes} bytes.`);
+}
