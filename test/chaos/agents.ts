@@ -34,6 +34,7 @@ export async function chaosAgent(
   const env = {
     HADOOP_CONF_DIR: confDir,
     HOME: dir,
+    AWS_EC2_METADATA_DISABLED: "true",
     FULL_DISK_FLAG: fullDiskFlag,
     NODE_OPTIONS: `--import=${new URL("full-disk.mjs", import.meta.url)}`,
   };

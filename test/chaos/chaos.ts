@@ -7,8 +7,10 @@ import { Checker, type Verdict } from "./checker.ts";
 import type { ChaosCluster } from "./clusters.ts";
 import { diceOf } from "./dice.ts";
 import { JOINT } from "./events.ts";
-import { type Collector, FAULTS, type Fault, faults, type World } from "./faults.ts";
+import { type Collector, FAULTS, type Fault, faults, LAKE_FAULTS, type World } from "./faults.ts";
 import { linkHdfs } from "./hdfs-links.ts";
+import { LAKES, type Lake, type LakeKind, leftoversOf, openLake } from "./lake.ts";
+import { type LakeReader, type ReaderReport, startLakeReader } from "./lake-reader.ts";
 import { startLink } from "./link.ts";
 import { LogWriter } from "./logs.ts";
 import { judge } from "./outputs.ts";
@@ -26,6 +28,8 @@ export interface ChaosOptions {
   faults?: readonly Fault[];
   /** Default: drawn from the seed. */
   topology?: Topology;
+  /** Has every collector write to this, in place of the stores and file types of the topology. */
+  lake?: LakeKind;
   make?: Make;
   log?(message: string): void;
 }
@@ -37,6 +41,8 @@ export interface Outcome {
   setAside: number;
   /** Of the output alone, after a replay with mended configs. Only a run with bad events has it. */
   afterReplay?: Verdict;
+  /** Of a run to a lake, up to the replay. */
+  reader?: ReaderReport;
   /** The longest wait for the flow to go on: after a fault, or during one that leaves a healthy path. */
   longestStall: { fault: Fault; ms: number };
 }
@@ -45,9 +51,18 @@ export const CLEAN: Verdict = { lost: 0, duplicated: 0, torn: 0, outOfOrder: 0, 
 /** No stall may last longer. */
 export const LONGEST_STALL_MS = 60_000;
 
+/** The events of a run to a lake span so many hours. */
+const LAKE_HOURS = 24;
+
+export const faultsOf = (lake?: LakeKind) => (lake ? LAKE_FAULTS[LAKES[lake].store] : FAULTS);
+
 /** Sends numbered events from logs through two tiers of agents while faults strike, and judges what was stored. */
 export async function runChaos(options: ChaosOptions): Promise<Outcome> {
-  const { cluster, dir, seed, topology = drawTopology(diceOf(-seed)), make = "howdah" } = options;
+  const { cluster, dir, seed, make = "howdah" } = options;
+  const topology = {
+    ...(options.topology ?? drawTopology(diceOf(-seed))),
+    ...(options.lake && { linesPerHour: Math.ceil(options.lines / LAKE_HOURS) }),
+  };
   options.log?.(JSON.stringify(topology));
   const agents: AsyncDisposable[] = [];
   await using _ = {
@@ -55,18 +70,28 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
   };
   await using links = await linkHdfs(cluster, join(dir, "conf"));
   await using hdfs = await connect(cluster.uri, { confDir: cluster.confDir });
+  await using lake = options.lake && (await openLake(options.lake, hdfs, links.uri, seed));
+  await using reader = lake && (await startLakeReader(lake, join(dir, "reader"), topology, options.log));
 
   const collectors: Collector[] = [];
   for (const [index, channels] of topology.collectors.entries()) {
     const [home, port] = [join(dir, `collector${index}`), await freePort()];
-    const outputs = channels.map(({ store }, channel) =>
+    const outputs = (lake ? [] : channels).map(({ store }, channel) =>
       store === "hdfs"
         ? { files: hdfs, root: `/chaos/${index}-${channel}`, scheme: links.uri }
         : { files: local, root: join(home, `output${channel}`), scheme: "file://" },
     );
     for (const { files, root } of outputs) await files.mkdir(root, { recursive: true });
-    const roots = outputs.map(({ scheme, root }) => scheme + root);
-    const place = { dir: home, port, roots, rollCount: Math.ceil(options.lines / 97) };
+    const roots = lake
+      ? channels.map((_, channel) => `${lake.uri}/${index}-${channel}`)
+      : outputs.map(({ scheme, root }) => scheme + root);
+    const place = {
+      dir: home,
+      port,
+      roots,
+      rollCount: Math.ceil(options.lines / 97),
+      lakeKeys: lake?.sinkKeys,
+    };
     const link = await startLink(port);
     const agent = await chaosAgent(make, home, links.confDir, (isMended) =>
       collectorKeys(topology, channels, place, isMended),
@@ -90,15 +115,17 @@ export async function runChaos(options: ChaosOptions): Promise<Outcome> {
     agents.push(senders[index]);
   }
 
-  const checker = new Checker(topology, keepsOrder(topology) ? writer.fileOf : undefined);
+  const checker = new Checker(topology, keepsOrder(topology) && !lake ? writer.fileOf : undefined);
   const longestStall = await strike(
-    { dice: diceOf(seed), senders, collectors, cluster, links, checker },
+    { dice: diceOf(seed), senders, collectors, cluster, links, checker, s3: lake?.proxy },
     writer,
     options,
   );
   for (const agent of [...senders, ...collectors]) await agent.finish();
+  if (lake?.proxy) options.log?.(`Faults in S3's answers: ${JSON.stringify([...lake.proxy.injected])}`);
   return {
-    ...(await verdictsOf(senders, collectors, checker, writer, { ...options, topology })),
+    reader: await reader?.report(),
+    ...(await verdictsOf({ senders, collectors, lake, reader }, checker, writer, { ...options, topology })),
     longestStall,
   };
 }
@@ -110,7 +137,7 @@ async function strike(
   options: ChaosOptions,
 ) {
   const { dice, senders, collectors } = parts;
-  const { lines, times, faults: kinds = FAULTS } = options;
+  const { lines, times, faults: kinds = faultsOf(options.lake) } = options;
   const plan = dice.shuffle(kinds.flatMap((fault) => Array<Fault>(times).fill(fault)));
   let longestStall = { fault: plan[0], ms: 0 };
   let current: Fault | undefined;
@@ -165,8 +192,12 @@ async function strike(
 }
 
 async function verdictsOf(
-  senders: ChaosAgent[],
-  collectors: Collector[],
+  {
+    senders,
+    collectors,
+    lake,
+    reader,
+  }: Pick<World, "senders" | "collectors"> & { lake?: Lake; reader?: LakeReader },
   checker: Checker,
   { written, logCount }: LogWriter,
   { topology: { badEvents }, log }: ChaosOptions,
@@ -175,6 +206,15 @@ async function verdictsOf(
   async function verdictWith(setAside: string[]) {
     const copy = checker.copy();
     for (const output of collectors.flatMap(({ outputs }) => outputs)) await judge(output, copy);
+    if (lake) {
+      for (const { line } of await reader.lines()) copy.judge(line);
+      const leftovers = await leftoversOf(
+        lake,
+        collectors.map(({ dir }) => dir),
+      );
+      if (leftovers.length > 0) log?.(`Left over: ${leftovers.join(", ")}`);
+      copy.countLeftovers(leftovers.length);
+    }
     for (const body of setAside) copy.judge(body.replaceAll("\n", JOINT));
     log?.(copy.describe(written, logCount));
     return copy.verdict(written);

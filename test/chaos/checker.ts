@@ -69,6 +69,11 @@ export class Checker {
     await eachLine(name, content, (line) => this.#excused.add(Number.parseInt(line, 10)));
   }
 
+  /** For open or staged files and uploads that are still there. */
+  countLeftovers(count: number) {
+    this.#faults.tmpFiles += count;
+  }
+
   judge(line: string) {
     const number = Number.parseInt(line, 10);
     if (!(number >= 0) || line !== storedAs(number, this.#mix)) this.#faults.torn++;

@@ -14,11 +14,24 @@ export const FLAWS = [
   "escapes its folder",
 ] as const;
 const BAD_EVERY = 4999;
+const LATE_EVERY = 1999;
+const LATE_BY_HOURS = 6;
 
 /** What the logs hold besides plain lines. */
 export interface Mix {
   traces: boolean;
   badEvents: boolean;
+  /** So many events have their times in each hour, and a few of them are late. Without this, all are in one. */
+  linesPerHour?: number;
+}
+
+export const isLate = (number: number, { linesPerHour }: Mix) =>
+  linesPerHour !== undefined && number % LATE_EVERY === 11;
+
+function timeOf(number: number, mix: Mix) {
+  if (mix.linesPerHour === undefined) return NEW_YEAR_2024 + number;
+  const hours = number / mix.linesPerHour - (isLate(number, mix) ? LATE_BY_HOURS : 0);
+  return NEW_YEAR_2024 + Math.floor(hours * 3_600_000);
 }
 
 /** The pattern that never finishes on a bad event. The back reference keeps it from a linear-time engine. */
@@ -36,7 +49,7 @@ export function flawOf(number: number, { badEvents }: Mix) {
 export function linesOf(number: number, mix: Mix): string[] {
   const flaw = flawOf(number, mix);
   const app = flaw === "escapes its folder" ? ".." : `app${((number * 7) % 11) % APPS}`;
-  const time = flaw === "in seconds" ? NEW_YEAR_2024 / 1000 : NEW_YEAR_2024 + number;
+  const time = flaw === "in seconds" ? NEW_YEAR_2024 / 1000 : timeOf(number, mix);
   const text = {
     "breaks a module": "POISON",
     "hangs a pattern": "x".repeat(60),

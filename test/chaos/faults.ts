@@ -1,5 +1,6 @@
 /** What can go wrong. Each fault has ended when its function returns. */
 import { setTimeout } from "node:timers/promises";
+import type { S3Fault, S3Proxy, SeenRequest } from "../../harness/s3-proxy.ts";
 import { type ChaosAgent, until } from "./agents.ts";
 import type { Checker } from "./checker.ts";
 import type { ChaosCluster } from "./clusters.ts";
@@ -16,6 +17,8 @@ export interface World {
   readonly cluster: ChaosCluster;
   readonly links: { nameNodes: Link[]; dataNodes: Link[] };
   readonly checker: Checker;
+  /** In front of S3, if the collectors write there. */
+  readonly s3?: S3Proxy;
   /** The active NameNode's index. */
   active: number;
   /** Waits until events move through every agent but the one given. The time that this takes is the run's measure. */
@@ -92,6 +95,52 @@ const underTheSink = (how: "move" | "delete", what: "file" | "folder") => (world
     });
     return isDone;
   });
+
+/** Requests to S3 meet `faultFor` in place of their usual odds. */
+async function withS3({ s3 }: World, faultFor: S3Proxy["faultFor"], during: During) {
+  const usual = s3.faultFor;
+  s3.faultFor = faultFor;
+  await during().finally(() => Object.assign(s3, { faultFor: usual }));
+}
+
+const publishes = ({ method, url }: SeenRequest) => method === "PUT" && /\.(gz|parquet)$/.test(url);
+
+/** Lasts until a file has met the fault, and then a while. */
+const failS3 = (fault: S3Fault) => (world: World) => {
+  let hasStruck = false;
+  const faultFor = (request: SeenRequest) => {
+    hasStruck ||= publishes(request);
+    return fault;
+  };
+  return withS3(world, faultFor, () =>
+    until("a file to publish", () => hasStruck).then(() => world.dice.pause(10_000)),
+  );
+};
+
+/** Nobody outside knows whose request it is, so every collector is killed. The request then goes on, or is dropped. */
+const killInUpload = (then: S3Fault | undefined) => async (world: World) => {
+  let killed: Promise<unknown> | undefined;
+  async function faultFor(request: SeenRequest) {
+    if (!publishes(request)) return undefined;
+    killed ??= Promise.all(world.collectors.map((collector) => collector.kill()));
+    return killed.then(() => then);
+  }
+  await withS3(world, faultFor, () =>
+    until("a file to publish", () => killed !== undefined).then(() => killed),
+  );
+  for (const collector of world.collectors) await collector.start();
+};
+
+const s3Faults = {
+  "have S3 ask to slow down": failS3("slowDown"),
+  "slow S3": failS3("slow"),
+  "cut off S3": failS3("reset"),
+  "silence S3": failS3("silent"),
+  "lose S3's answers": failS3("lostAnswer"),
+  "have S3 deny access": failS3("denied"),
+  "kill the collectors before an upload lands": killInUpload("reset"),
+  "kill the collectors as an upload lands": killInUpload(undefined),
+};
 
 export const faults = {
   "kill a sender": (world) => kill(world, world.dice.pick(world.senders)),
@@ -172,11 +221,19 @@ export const faults = {
   "delete a file in use": underTheSink("delete", "file"),
   "move a folder in use": underTheSink("move", "folder"),
   "delete a folder in use": underTheSink("delete", "folder"),
+
+  ...s3Faults,
 } satisfies Record<string, (world: World) => unknown>;
 
 export type Fault = keyof typeof faults;
 
-export const FAULTS = Object.keys(faults) as Fault[];
+const ALL = Object.keys(faults) as Fault[];
+export const FAULTS = ALL.filter((fault) => !(fault in s3Faults));
+/** Nothing is moved or deleted in a lake, since that would make rows vanish whatever the sink does. */
+export const LAKE_FAULTS = {
+  hdfs: FAULTS.filter((fault) => !fault.endsWith("in use")),
+  s3: ALL.filter((fault) => !/in use$|DataNode|NameNode|cluster/.test(fault)),
+};
 export const KILLS: Fault[] = ["kill a sender", "kill a collector"];
 /** Those that need no long timeout to pass. */
 export const QUICK_FAULTS: Fault[] = [

@@ -14,12 +14,12 @@ export interface Output {
   readonly root: string;
 }
 
-/** What readers see: no path with a part that starts with `_`. A name holds the time at which its file was begun. */
+/** The sinks' files, open ones too, but not their dead letters. A name holds the time at which its file was begun. */
 export async function filesUnder(files: Files, folder: string): Promise<string[]> {
   const found = [];
   for (const entry of await files.readdir(folder, { withFileTypes: true })) {
     const path = `${folder}/${entry.name}`;
-    if (!entry.name.startsWith("_"))
+    if (!entry.name.startsWith("_") || entry.name.endsWith(".tmp"))
       found.push(...(entry.isDirectory() ? await filesUnder(files, path) : [path]));
   }
   return found.sort();

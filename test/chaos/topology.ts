@@ -148,7 +148,7 @@ export function senderKeys(
     ...(topology.traces && {
       join: { type: "search_replace", searchPattern: String.raw`\n`, replaceString: JOINT },
     }),
-    ...((topology.badEvents || !keepsOrder(topology)) && {
+    ...((topology.badEvents || topology.linesPerHour || !keepsOrder(topology)) && {
       headers: {
         type: "regex_extractor",
         regex: "^[0-9]+ ([^ ]+) ([0-9]+) ",
@@ -192,18 +192,28 @@ export function senderKeys(
   return flow(dir, sources, Array(sender.channels).fill({ group: sender.group, sinks }));
 }
 
-/** `roots` has each channel's folder, as an address. Its files go in `out` there, and what is set aside beside that. */
+interface CollectorPlace {
+  dir: string;
+  port: number;
+  /** Each channel's folder, as an address. Its files go in `out` there, and what is set aside beside that. */
+  roots: string[];
+  rollCount: number;
+  /** For a run to a lake: sinks' keys, which win over the topology's. */
+  lakeKeys?: Keys;
+}
+
 export function collectorKeys(
   topology: Topology,
   channels: CollectorChannel[],
-  { dir, port, roots, rollCount }: { dir: string; port: number; roots: string[]; rollCount: number },
+  { dir, port, roots, rollCount, lakeKeys }: CollectorPlace,
   isMended: boolean,
 ): Keys {
+  const time = lakeKeys ? "%Y-%m-%d-%H" : topology.badEvents ? "%Y" : "";
   const sinksOf = ({ sinks, hasBuckets, codec }: CollectorChannel, index: number) =>
     Array.from({ length: sinks }, (_, place) => ({
       type: "hdfs",
       ...under("hdfs", {
-        path: `${roots[index]}/out${topology.badEvents ? "%Y" : ""}${hasBuckets && !isMended ? "/%{app}" : ""}`,
+        path: `${roots[index]}/out${time}${hasBuckets && !isMended ? "/%{app}" : ""}`,
         filePrefix: `k${place}`,
         ...(isMended && { useLocalTimeStamp: "true" }),
         ...(codec ? { fileType: "CompressedStream", codeC: codec } : { fileType: "DataStream" }),
@@ -212,6 +222,7 @@ export function collectorKeys(
         rollSize: 0,
         rollInterval: 5,
       }),
+      ...lakeKeys,
     }));
   const source = {
     type: "avro",
