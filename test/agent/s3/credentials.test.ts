@@ -130,6 +130,17 @@ test("gets new credentials when the server refuses the old", async () => {
   expect(await signerFor(open())).toBe("instance2");
 });
 
+test("keeps to the source that it found first", async () => {
+  const { s3, open, signerFor, file, service } = await start();
+  const keys = file("keys", "[default]\naws_access_key_id=profile\naws_secret_access_key=s");
+  const client = await open({ AWS_SHARED_CREDENTIALS_FILE: keys });
+  expect(await signerFor(client)).toBe("profile");
+  file("keys", "");
+  s3.proxy.faultFor = () => "denied";
+  await expect(signerFor(client)).rejects.toThrow(/with the credentials of the profile default/);
+  expect(service.calls).toEqual([]);
+});
+
 test("reads profiles as people save them", async () => {
   const { open, signerFor, file, service, s3, url } = await start();
   const script = file("keys.json", '{"Version":1,"AccessKeyId":"process","SecretAccessKey":"s"}');

@@ -104,12 +104,15 @@ export function credentialChain(
     );
   }
 
+  let candidates = settings.sources;
   return async (signal) => {
-    for (const name of settings.sources) {
+    for (const name of candidates) {
       const found = await sources[name](signal);
+      // A profile file that is missing for a moment must not change whom the agent writes as.
+      if (found) candidates = [name];
       if (found) return settings.role ? tokenService().assumeRole(settings.role, found, signal) : found;
     }
-    const tried = settings.sources.map((name) => PLACES[name]).join(", ");
+    const tried = candidates.map((name) => PLACES[name]).join(", ");
     throw noCredentials(`Found no credentials for S3. Set up one of these: ${tried}.`);
   };
 }
