@@ -38,6 +38,7 @@ const agentRows = [
 const fileSinkLayers: Layers = {
   publish: ["append", "routing", "formats", "stores"],
   append: ["routing", "formats", "stores"],
+  markers: ["append", "routing", "stores"],
   routing: ["formats"],
   formats: [],
   stores: [],

@@ -65,6 +65,7 @@ const keys = {
 export default defineChannel({
   summary: "Holds events in a Kafka topic, which other agents can share. File sinks store each event once.",
   keys,
+  isShared: true,
   async check(settings, section): Promise<void> {
     if (!settings["kafka.bootstrap.servers"] && !settings.brokerList && !settings.zookeeperConnect)
       section.error("kafka.bootstrap.servers", "is missing. Give the host:port of some brokers.");

@@ -193,6 +193,7 @@ async function planParts(
     });
     if (!channel) continue;
     wiring.checkClaims(section, channel);
+    if (channel.component.isShared) wiring.shared.add(name);
     plan.channels.push({ ...channel, name, fingerprint: section.fingerprint });
   }
   for (const name of lists.sources ?? []) {

@@ -8,6 +8,8 @@ export class Wiring {
   readonly #limits = new Map<string, number | undefined>();
   /** The full name of the key that made each claim. */
   readonly #claims = new Map<string, string>();
+  /** The channels that other agents fill too. */
+  readonly shared: Set<string> = new Set();
 
   declare(channel: string, limit?: number): void {
     this.#limits.set(channel, limit);
@@ -25,6 +27,19 @@ export class Wiring {
       if (other === undefined) this.#claims.set(what, section.nameOf(key));
       else section.error(key, `gives ${what}, as does ${other}. Give each its own.`);
     }
+  }
+
+  checkWatermark<In, Out>(
+    section: Section,
+    { component, settings }: Configured<In, Out>,
+    channel: string,
+  ): void {
+    const key = component.watermarkKey;
+    if (key === undefined || settings[key] === undefined || !this.shared.has(channel)) return;
+    section.error(
+      key,
+      `is set, but channel ${channel} is one that other agents fill too. Read its topic with a kafka source.`,
+    );
   }
 
   checkBatch(section: Section, { key, size }: Batch, channels: readonly string[]): void {

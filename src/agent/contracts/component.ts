@@ -7,6 +7,10 @@ export interface Component<K extends Keys, In, Out> {
   readonly keys: K;
   /** The key that holds its largest batch. A source's or a sink's must not exceed its channel's. */
   readonly batchSizeKey?: keyof K & string;
+  /** A sink's key that, if set, needs its channel's watermark. */
+  readonly watermarkKey?: keyof K & string;
+  /** Whether other agents put events into a channel too, so that it can keep no watermark. */
+  readonly isShared?: boolean;
   /** Reports keys that are wrong only together. It opens no port and writes nothing. */
   check?(settings: Settings<K>, section: CheckedSection, context: CheckContext): void | Promise<void>;
   /** Names the keys that only some settings use. Where Flume would never read one, a wrong value is a warning. */

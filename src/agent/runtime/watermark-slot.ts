@@ -21,9 +21,7 @@ export class WatermarkSlot {
 
   async follow(idleMs: number): Promise<FollowedWatermark> {
     if (this.#channel.nextSequence === undefined) {
-      const message =
-        "Markers need a channel that only this agent fills. Read the topic with a kafka source instead.";
-      throw new HowdahError("ERR_CONFIG", message);
+      throw new HowdahError("ERR_UNSUPPORTED", "A channel that other agents fill too keeps no watermark.");
     }
     const { WatermarkTracker } = await import("../watermark/tracker.ts");
     if (!this.#tracker?.isFollowed)

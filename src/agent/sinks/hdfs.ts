@@ -26,10 +26,11 @@ import type { WholeFileFormat } from "./files/formats/whole-file.ts";
 import type { RollRules } from "./files/roll-meter.ts";
 import { Bucketer, type FileLayout } from "./files/routing/bucketer.ts";
 import { FileNames } from "./files/routing/file-names.ts";
-import { PathRouter } from "./files/routing/path-router.ts";
+import { PathRouter, type PathRouterOptions } from "./files/routing/path-router.ts";
 import { fillHostNames } from "./files/routing/path-template.ts";
 import { warnOfLocalDisk, warnOfRollDefaults } from "./hdfs/advice.ts";
 import { parseLocation, parseTemplate } from "./hdfs/location.ts";
+import { checkMarkers, markerKeys, withMarkers } from "./hdfs/markers.ts";
 import type { Publishing } from "./hdfs/publishing.ts";
 import { checkS3, s3AccessOf, s3Keys } from "./hdfs/s3.ts";
 import { openStores, type SinkStores } from "./hdfs/stores.ts";
@@ -128,6 +129,7 @@ const keys = {
     max: 60,
   }).default(1),
   "hdfs.roundUnit": choice("The unit of hdfs.roundValue.", ["second", "minute", "hour"]).default("second"),
+  ...markerKeys,
   "hdfs.closeTries": noEffect("a failed close is retried until the agent stops"),
   "hdfs.retryInterval": noEffect("a failed close is retried within seconds"),
   "hdfs.threadsPoolSize": noEffect("files share the event loop"),
@@ -154,12 +156,15 @@ export default defineSink({
     "Writes events to files in HDFS, in S3 or on this machine, in folders named by their headers and time.",
   keys,
   batchSizeKey: "hdfs.batchSize",
+  watermarkKey: "hdfs.successFile",
   keysInUse(settings): Record<string, boolean | undefined> {
     const isStream = isSerialized(settings);
     const location = settings["hdfs.path"];
     return {
       "hdfs.roundValue": settings["hdfs.round"],
       "hdfs.roundUnit": settings["hdfs.round"],
+      "hdfs.successDelay": settings["hdfs.successFile"] !== undefined,
+      "hdfs.successIdleTimeout": settings["hdfs.successFile"] !== undefined,
       "hdfs.writeFormat": settings["hdfs.fileType"] === "SequenceFile",
       "fs.s3a.*": (location?.scheme ?? "s3a") === "s3a",
       "hdfs.inUsePrefix": !settings["hdfs.emptyInUsePrefix"],
@@ -187,6 +192,8 @@ export default defineSink({
       "leaves files unfinished after a kill",
     );
     await warnOfLocalDisk(settings["hdfs.path"], section, hadoopConf);
+    if (settings["hdfs.successFile"])
+      checkMarkers(`${settings["hdfs.path"].folder}/${settings["hdfs.filePrefix"]}`, section);
     const { "hdfs.fileType": fileType, "hdfs.codeC": codec, serializer } = settings;
     if (settings["hdfs.round"] && settings["hdfs.roundUnit"] === "hour" && settings["hdfs.roundValue"] > 24) {
       section.error("hdfs.roundValue", `is ${settings["hdfs.roundValue"]}, but a day has 24 hours.`);
@@ -233,7 +240,8 @@ export default defineSink({
     });
     const { store } = stores;
     const home = location.folder.startsWith("/") ? "/" : store.home;
-    const layout = layoutOf(posix.join(home.replaceAll("%", "%%"), template), settings, context);
+    const routing = routingOf(posix.join(home.replaceAll("%", "%%"), template), settings);
+    const layout = layoutOf(routing, settings, context);
     context.report.info(`Writing to ${store.uri}${posix.join(home, location.folder)}.`);
     const whole = await wholeFormatOf(settings, context.report);
     const formats = await formatsOf(settings, { own: stores.fs, connectOptions }, context.report, whole);
@@ -242,7 +250,9 @@ export default defineSink({
     const stagesInObjects = !stores.canAppend && !context.channel.folder && !settings["hdfs.stagingDir"];
     return new FileSink({
       routing: new Bucketer(layout, formats, context),
-      strategy: await strategyOf(settings, context, { stores, layout, whole }),
+      strategy: await withMarkers(settings, context, { store, routing }, () =>
+        strategyOf(settings, context, { stores, layout, whole }),
+      ),
       store,
       rollRules: rollRulesOf(settings, stores),
       batchSize: settings["hdfs.batchSize"],
@@ -315,15 +325,19 @@ function codecOf({ "hdfs.codeC": name }: HdfsSettings): CompressionCodec | undef
   return name && codecs[name];
 }
 
-function layoutOf(template: string, settings: HdfsSettings, context: SinkContext): HdfsLayout {
-  const router = new PathRouter({
+function routingOf(template: string, settings: HdfsSettings): PathRouterOptions {
+  return {
     template,
     useLocalTime: settings["hdfs.useLocalTimeStamp"],
     zone: settings["hdfs.timeZone"]?.zone ?? systemZone,
     rounding: settings["hdfs.round"]
       ? { value: settings["hdfs.roundValue"], unit: settings["hdfs.roundUnit"] }
       : undefined,
-  });
+  };
+}
+
+function layoutOf(routing: PathRouterOptions, settings: HdfsSettings, context: SinkContext): HdfsLayout {
+  const router = new PathRouter(routing);
   const names = new FileNames({
     suffix: settings["hdfs.fileSuffix"] ?? extensionOf(settings),
     inUsePrefix: inUsePrefixOf(settings),

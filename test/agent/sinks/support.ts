@@ -38,7 +38,14 @@ function settingsOf(keys) {
 /** An HDFS sink on a file channel, with the test in the agent's place. `disk` is the channel's. */
 export async function startSink(
   keys,
-  { disk = new MemoryDisk(), hadoopConf = {}, name = "k", sinksOfChannel = [name], inMemory = false } = {},
+  {
+    disk = new MemoryDisk(),
+    hadoopConf = {},
+    name = "k",
+    sinksOfChannel = [name],
+    inMemory = false,
+    followWatermark = undefined,
+  } = {},
 ) {
   const log = [];
   const report = new Reporter("sink k", ({ level, message }) => log.push(`${level}: ${message}`));
@@ -47,7 +54,16 @@ export async function startSink(
     : await openChannel(disk, { maxFileSize: 100_000 });
   const settings = settingsOf({ "hdfs.fileType": "DataStream", ...NO_ROLLS, ...keys });
   const exit = { remember: async () => {} };
-  const context = { name, report, channel, channelName: "c", sinksOfChannel, hadoopConf, exit };
+  const context = {
+    name,
+    report,
+    channel,
+    channelName: "c",
+    sinksOfChannel,
+    hadoopConf,
+    exit,
+    followWatermark,
+  };
   const sink = await hdfsSink.open(settings, context);
   const life = new AbortController();
   let closed: Promise<void> | undefined;

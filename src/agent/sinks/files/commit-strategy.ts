@@ -11,6 +11,8 @@ export interface CommitStrategy {
   begin(): FileTransaction;
   /** Backpressure: waits while too much is unfinished, and fails with `ERR_BACKLOG` if that lasts. */
   untilRoom(): void | Promise<void>;
+  /** Rolls the open files of the buckets whose keys `isDue` picks. */
+  rollWhere(isDue: (key: Bucket["key"]) => boolean): void;
   /** Finishes every file that it can. Called when no transaction is open. */
   close(): Promise<void>;
 }

@@ -118,6 +118,10 @@ export class AppendStrategy implements CommitStrategy {
     this.#files.rollAll();
   }
 
+  rollWhere(isDue: (key: string) => boolean): void {
+    this.#files.rollWhere(isDue);
+  }
+
   /** Takes over a file that no cursor of the channel names, and finishes it. */
   async adopt(path: string, cursor: FileCursor): Promise<void> {
     await this.#cursors.set(path, cursor);

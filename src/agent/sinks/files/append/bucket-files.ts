@@ -66,7 +66,11 @@ export class BucketFiles {
   }
 
   rollAll(): void {
-    for (const key of this.#entries.keys()) this.#roll(key);
+    this.rollWhere(() => true);
+  }
+
+  rollWhere(isDue: (key: string) => boolean): void {
+    for (const key of this.#entries.keys()) if (isDue(key)) this.#roll(key);
   }
 
   /** Does nothing if the file has rolled already. */

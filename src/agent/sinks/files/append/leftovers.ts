@@ -3,17 +3,27 @@ import type { SinkContext } from "../../../contracts/sink.ts";
 import type { CursorMirror } from "./cursor-mirror.ts";
 import { type FileCursors, parseCursor } from "./file-cursors.ts";
 
+/** For each channel, how many of its sinks are reading a mirror. */
+const inheriting = new WeakMap<SinkContext["channel"], number>();
+
+/** Whether a memory channel's sinks may have unfinished files that its cursors do not name yet. */
+export function isAdopting(channel: SinkContext["channel"]): boolean {
+  return (inheriting.get(channel) ?? 0) > 0;
+}
+
 /**
  * Takes over the unfinished files whose sink is gone: it was renamed or removed, or it died with a memory channel.
  * Gives their paths.
  */
 export async function adoptLeftovers(
-  { sinksOfChannel, report }: SinkContext,
+  { channel, sinksOfChannel, report }: SinkContext,
   store: string,
   cursors: FileCursors,
   mirror: CursorMirror | undefined,
 ): Promise<string[]> {
   const paths: string[] = [];
+  const count = (change: number): unknown => inheriting.set(channel, (inheriting.get(channel) ?? 0) + change);
+  count(1);
   try {
     const orphans = cursors.orphans(sinksOfChannel);
     for (const other of new Set(orphans.map(({ cursor }) => cursor.store))) {
@@ -35,5 +45,6 @@ export async function adoptLeftovers(
     };
     await Promise.all(Array.from(inherited, adopt));
   });
+  count(-1);
   return paths;
 }

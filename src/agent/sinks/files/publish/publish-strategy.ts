@@ -84,6 +84,10 @@ export class PublishStrategy implements CommitStrategy {
     throw new HowdahError("ERR_BACKLOG", message + cause);
   }
 
+  rollWhere(isDue: (key: string) => boolean): void {
+    this.#staged.rollWhere(isDue);
+  }
+
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#watching;

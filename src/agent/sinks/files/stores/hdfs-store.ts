@@ -107,6 +107,10 @@ export class HdfsStore implements AppendStore {
     );
   }
 
+  overwrite(path: string, bytes: Buffer): Promise<void> {
+    return this.#call("write", path, (options) => this.#fs.writeFile(path, bytes, options));
+  }
+
   chmod(path: string, mode: number): Promise<void> {
     return this.#call("set the mode of", path, (options) => this.#fs.chmod(path, mode, options));
   }

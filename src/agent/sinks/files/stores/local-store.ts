@@ -122,6 +122,13 @@ export class LocalStore implements AppendStore {
     );
   }
 
+  overwrite(path: string, bytes: Buffer): Promise<void> {
+    return this.#calls.run(`write ${path}`, async () => {
+      await this.#throttled(() => writeFile(path, bytes));
+      await this.#syncName(path);
+    });
+  }
+
   chmod(path: string, mode: number): Promise<void> {
     return this.#calls.run(`set the mode of ${path}`, () => chmod(path, mode));
   }

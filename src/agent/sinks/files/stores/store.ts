@@ -44,6 +44,8 @@ export interface AppendStore extends StagingStore {
   probeReplicas?(folder: string): Promise<number>;
   /** As `create`, for a file that is never flushed, and so may be erasure-coded. */
   createWhole(path: string, mode: number): Promise<Pick<StoreWriter, "write" | "close" | "abandon">>;
+  /** Stores a small file in place of any that is there, and makes no folder. Only markers are written in this way. */
+  overwrite(path: string, bytes: Buffer): Promise<void>;
   /** Also makes those above it. */
   makeFolder(path: string): Promise<void>;
 }
