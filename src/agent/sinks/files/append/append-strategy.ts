@@ -124,6 +124,7 @@ export class AppendStrategy implements CommitStrategy {
 
   /** Takes over a file that no cursor of the channel names, and finishes it. */
   async adopt(path: string, cursor: FileCursor): Promise<void> {
+    if (this.isKnown(path)) return;
     await this.#cursors.set(path, cursor);
     this.#track(this.#finishLeftovers([path]));
   }

@@ -96,14 +96,15 @@ export class PublishStrategy implements CommitStrategy {
 
   #staging(bucket: Bucket): PlannedBucket {
     if (bucket.isSetAside && !this.#options.stagesDeadLetters) return bucket;
-    return { ...bucket, format: inRecords(bucket.format), plan: () => this.#plan(bucket) };
+    // A staging folder that cannot be made is no fault of the bucket's events.
+    const onRefused = (): void => {};
+    return { ...bucket, onRefused, format: inRecords(bucket.format), plan: () => this.#plan(bucket) };
   }
 
   async #plan(bucket: Bucket): Promise<FilePlan> {
     const { destinationUri, destination, staging, format } = this.#options;
     const tag = randomBytes(4).toString("hex");
     const { target } = bucket.nextName(tag);
-    const path = posix.join(staging.folder, stagedName(tag, this.#claimMs));
     await destination.prepare(target).catch((error: unknown) => {
       this.#report.count("ConnectionFailedCount");
       bucket.onRefused?.(error);
@@ -111,10 +112,18 @@ export class PublishStrategy implements CommitStrategy {
     });
     return {
       store: staging.store,
-      path,
+      path: await this.#stagedPath(stagedName(tag, this.#claimMs), posix.dirname(target)),
       mode: OWNER_ONLY,
       cursor: { store: destinationUri, target, staging: staging.store.uri, length: 0 },
       preamble: encodeHeader(bucket.isSetAside ? { target, isSetAside: true } : { target, format }),
     };
+  }
+
+  /** Events that are bound for an encryption zone must not lie in the clear meanwhile. */
+  async #stagedPath(name: string, targetFolder: string): Promise<string> {
+    const { store, folder } = this.#options.staging;
+    const wouldLeaveZone =
+      (await store.isEncrypted?.(targetFolder)) && !(await store.isEncrypted?.(posix.dirname(folder)));
+    return wouldLeaveZone ? posix.join(targetFolder, `_${name}.tmp`) : posix.join(folder, name);
   }
 }

@@ -38,6 +38,7 @@ const WRITES_AT_ONCE = 2;
 const TRIES_AT_ONCE = 8;
 /** Fewer failures than this are a blip, such as a failover. */
 const FAILURES_TO_DEGRADE = 4;
+const CANNOT_PUBLISH = "Cannot publish its staged events yet, and keeps trying.";
 
 export class Publisher {
   /** Notified when a file is published, and when a try fails. */
@@ -75,12 +76,14 @@ export class Publisher {
       this.#latestFailure = undefined;
       this.#waiting.delete(path);
       this.#waitingBytes -= entry.bytes;
-      if (entry.failures >= FAILURES_TO_DEGRADE && --this.#stuckFiles === 0)
+      if (entry.failures >= FAILURES_TO_DEGRADE) this.#stuckFiles--;
+      // A sink that was closed for a rebalance may have said so.
+      if (this.#stuckFiles === 0 && report.degradation?.startsWith(CANNOT_PUBLISH))
         report.restored("Publishing again.");
     } catch (error) {
       this.#latestFailure = error;
       if (++entry.failures === FAILURES_TO_DEGRADE && this.#stuckFiles++ === 0)
-        report.degraded(`Cannot publish its staged events yet, and keeps trying. ${sentence(error)}`);
+        report.degraded(`${CANNOT_PUBLISH} ${sentence(error)}`);
       throw error;
     } finally {
       this.changed.notify();

@@ -51,6 +51,10 @@ export class HdfsStore implements AppendStore {
     );
   }
 
+  async isEncrypted(folder: string): Promise<boolean> {
+    return (await this.stat(folder))?.isEncrypted ?? false;
+  }
+
   isRefusal(error: unknown): boolean {
     if (error instanceof TransportError || error instanceof AuthenticationError) return !error.mayHaveRun;
     return error instanceof HdfsError;

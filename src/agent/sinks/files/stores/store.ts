@@ -19,6 +19,8 @@ export interface StagingStore extends SinkStore {
   create(path: string, mode: number): Promise<StoreWriter>;
   /** The bytes of a file that nobody writes to, up to `end`. */
   read(path: string, end: number): AsyncIterable<Buffer>;
+  /** Only where folders can be in encryption zones. */
+  isEncrypted?(folder: string): Promise<boolean>;
   /** Whether a failure of `create` certainly left no file behind. */
   isRefusal(error: unknown): boolean;
   /** Gives nothing if there is no such file. */
