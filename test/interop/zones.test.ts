@@ -7,7 +7,9 @@ import { createZones, type Kms, PROVIDER_KEY, startKms } from "../../harness/pee
 import { flow, hdfsSink, spoolSource, startOurAgent } from "../../harness/peers/main-job.ts";
 import { howdah } from "../../harness/process.ts";
 import { seededBytes } from "../../harness/seeded.ts";
+import { EventBatch } from "../../src/flume/index.ts";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
+import { startSink } from "../agent/sinks/support.ts";
 import { tempDir } from "../support/temp.ts";
 
 const BLOCK = 64 * 1024;
@@ -96,6 +98,27 @@ test("an erasure-coded file in a zone", async () => {
   await java(["-cp", "/zone/cold/ours", "/zone/cold/theirs"]);
   same(await java(["-cat", "/zone/cold/ours"]), bytes);
   same(await fs.readFile("/zone/cold/theirs"), bytes);
+});
+
+test("a published file takes its folder's zone and policy, and its staged events are in the zone and replicated", async () => {
+  const folder = "/aes192/lake";
+  await fs.mkdir(folder);
+  await fs.enableErasureCodingPolicy("XOR-2-1-1024k");
+  await fs.setErasureCodingPolicy(folder, "XOR-2-1-1024k");
+  const keys = { "hdfs.path": `${hdfs.uri}/%{zone}/lake`, "hdfs.fileType": "Parquet" };
+  const sink = await startSink(keys, { hadoopConf: { [PROVIDER_KEY]: kms.uri } });
+  const files = async () =>
+    (await fs.readdir(folder, { withFileTypes: true })).map((file) => [
+      file.name,
+      file.isEncrypted,
+      file.isErasureCoded,
+    ]);
+  await sink.channel.put(EventBatch.from([{ headers: { zone: "aes192" }, body: "secret" }]));
+  await sink.deliver(1);
+  expect(await files()).toEqual([[expect.stringMatching(/^_.*\.staged\.tmp$/), true, false]]);
+  await sink.close();
+  expect(await files()).toEqual([[expect.stringMatching(/\.parquet$/), true, true]]);
+  expect((await dfs("-text", `${folder}/*`)).stdout).toContain('"body":"secret"');
 });
 
 test("a user whom the KMS refuses gets no bytes, and leaves no file and no lease", async () => {
