@@ -71,7 +71,7 @@ tests:
       - eval_time: 12m
         expr: count by (alertname, name) (ALERTS{alertstate="pending"})
         exp_samples:
-          - { value: 1, labels: '{alertname="HowdahTooFewReplicas", name="k"}' }
+          - { value: 1, labels: '{alertname="HowdahSinkDegraded", name="k"}' }
           - { value: 1, labels: '{alertname="HowdahSourceBehind", name="files"}' }
           - { value: 1, labels: '{alertname="HowdahSourceBehind", name="topic"}' }
           - { value: 1, labels: '{alertname="HowdahChannelFilling", name="c"}' }
@@ -94,7 +94,7 @@ tests:
           - { value: 1, labels: '{alertname="HowdahSinkFailing", name="k"}' }
           - { value: 1, labels: '{alertname="HowdahDiskLow", name="c"}' }
           - { value: 1, labels: '{alertname="HowdahDeadLettersFilling"}' }
-          - { value: 1, labels: '{alertname="HowdahTooFewReplicas", name="k"}' }
+          - { value: 1, labels: '{alertname="HowdahSinkDegraded", name="k"}' }
           - { value: 1, labels: '{alertname="HowdahSourceBehind", name="files"}' }
           - { value: 1, labels: '{alertname="HowdahSourceBehind", name="topic"}' }
           - { value: 1, labels: '{alertname="HowdahChannelFilling", name="c"}' }

@@ -38,12 +38,12 @@ groups:
         annotations:
           summary: "Sink {{ $labels.name }} of agent {{ $labels.agent }} on {{ $labels.instance }} is failing or stalled."
 
-      - alert: HowdahTooFewReplicas
+      - alert: HowdahSinkDegraded
         expr: howdah_state{kind="sink", state="degraded"} == 1
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "Sink {{ $labels.name }} of agent {{ $labels.agent }} on {{ $labels.instance }} stores events on too few replicas."
+          summary: "Sink {{ $labels.name }} of agent {{ $labels.agent }} on {{ $labels.instance }} has too few replicas, or cannot publish its files."
 
       - alert: HowdahSourceBehind
         expr: howdah_source_unread_bytes > 100e6 or howdah_source_offset_lag > 1e6

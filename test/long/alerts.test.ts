@@ -155,7 +155,7 @@ test("each alert fires under its fault, and clears after it", async () => {
     .poll(() => query('ALERTS{alertname=~"HowdahEvents(Dropped|SetAside)", alertstate="firing"}'), patiently)
     .toHaveLength(2);
   fired.add("HowdahEventsDropped").add("HowdahEventsSetAside");
-  await firesOnly("HowdahTooFewReplicas", "HowdahDeadLettersFilling");
+  await firesOnly("HowdahSinkDegraded", "HowdahDeadLettersFilling");
 
   const metrics = await (await fetch(`http://127.0.0.1:${port}/prometheus`)).text();
   const names = new Set(metrics.match(/^howdah_\w+/gm));

@@ -15,7 +15,7 @@ export interface Node {
   readonly interceptors?: readonly Node[];
 }
 
-/** The last work that a part gave up, before a reload took it out of the flow. */
+/** The last work that a part gave up, as a reload took it out of the flow. */
 export interface RetiredPart extends Incident {
   /** Such as `channel c1`. */
   readonly component: string;

@@ -27,6 +27,9 @@ type Answer = readonly [status: number, type: string, body: string];
 
 const json = (value: unknown, status = 200): Answer => [status, "application/json", JSON.stringify(value)];
 
+/** A fault in reading a figure must not end the agent. */
+const FAULT: Answer = [500, "text/plain", "A figure could not be read. howdah status gives the reason.\n"];
+
 const ROUTES = new Map<string, (agent: ObservedAgent) => Answer>([
   ["/", () => [200, "text/html", PAGE]],
   ["/flow", (agent) => json(statusOf(assess(agent)))],
@@ -53,7 +56,7 @@ export async function startMonitor(
 ): Promise<Monitor> {
   const server = createServer(async (request, response) => {
     const seesTexts = host !== undefined || isLocal(request);
-    send(response, await answer(request, parts, seesTexts));
+    send(response, await answer(request, parts, seesTexts).catch(() => FAULT));
   }).setTimeout(IDLE_MS);
   server.maxConnections = MAX_CONNECTIONS;
   return {

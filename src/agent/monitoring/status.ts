@@ -100,13 +100,14 @@ function factsOf({ kind, counts, countAgesMs, gauges }: ObservedNode): string[] 
       (held) => `holds ${number(held)}${capacity < Infinity ? ` of ${number(capacity)}` : ""}`,
     ),
     kind !== "channel" && `${number(counts[THROUGHPUT[kind]] ?? 0)} in all`,
-    kind !== "channel" &&
-      ageMs !== undefined &&
-      `last ${kind === "sink" ? "delivery" : "event"} ${ago(ageMs)}`,
+    ageMs !== undefined && kind === "sink" && `last delivery ${ago(ageMs)}`,
+    ageMs !== undefined && kind === "source" && ageMs >= 1000 * SECONDS.rate && `last event ${ago(ageMs)}`,
+    gauge("StagedBytes", (bytes) => `${size(bytes)} staged`),
     gauge("UnreadBytes", (bytes) => `${size(bytes)} unread`),
     gauge("OffsetLag", (lag) => `${counted(lag, "offset")} behind`),
-    gauges.ChannelSize !== 0 &&
-      gauge("OldestEventAgeSeconds", (age) => `oldest waits ${duration(1000 * age)}`),
+    gauge("OldestEventAgeSeconds", (age) =>
+      gauges.ChannelSize === 0 ? "no event waits" : `oldest waits ${duration(1000 * age)}`,
+    ),
     gauge("DiskUsedBytes", (bytes) => `${size(bytes)} on disk`),
     gauge("DiskFreeBytes", (bytes) => `${size(bytes)} free`),
   ];

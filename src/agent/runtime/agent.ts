@@ -70,7 +70,9 @@ class RunningAgent implements Agent {
   #monitor: Monitor | undefined;
   #socket: { close(): Promise<void> } | undefined;
   #phase: Phase = "starting";
-  /** The latest parts that gave up work and then left the flow, and would otherwise take that news with them. */
+  /** When the last reload began. */
+  #reloadedAt = 0;
+  /** The latest parts that gave up work as they left the flow, and would otherwise take that news with them. */
   #retired: RetiredPart[] = [];
   #isComplete = true;
 
@@ -215,7 +217,7 @@ class RunningAgent implements Agent {
 
   #noteRetired(report: Reporter): void {
     const { component, lastGivenUp } = report;
-    if (!lastGivenUp) return;
+    if (!lastGivenUp || lastGivenUp.at < this.#reloadedAt) return;
     const lostEvents = report.readings().counts.get("EventLostCount") ?? 0;
     this.#report.count("EventLostCount", lostEvents);
     this.#retired = [...this.#retired, { component, lostEvents, ...lastGivenUp }].slice(-MAX_RETIRED);
@@ -225,6 +227,7 @@ class RunningAgent implements Agent {
     const { signal } = this.#stopping;
     if (signal.aborted) throw new HowdahError("ERR_CLOSED", "The agent has stopped, and so cannot reload.");
     this.#phase = "reloading";
+    this.#reloadedAt = performance.now();
     try {
       await this.#switchTo(await this.#planOf(await readConfigs(this.#options, signal)));
       this.#report.working();

@@ -76,6 +76,7 @@ async function outputOn(channels, interceptors, { folder = tempDir(), ...limits 
   const opened = interceptors.map(async ([component, keys = {}], index) => ({
     name: `i${index}`,
     intercept: await component.open({ "*": new Map(), ...settingsOf(component, keys) }, { report }),
+    report: new Reporter("interceptor", () => {}),
   }));
   const route = {
     interceptors: await Promise.all(opened),

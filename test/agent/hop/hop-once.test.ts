@@ -32,7 +32,7 @@ async function intakeOn(disks, { interceptors = [], selector = {}, settings = []
   const report = new Reporter("source r", () => {});
   const channels = await Promise.all(disks.map((disk, index) => openChannel(disk, settings[index])));
   const route = {
-    interceptors: interceptors.map((intercept) => ({ name: "i", intercept })),
+    interceptors: interceptors.map((intercept) => ({ name: "i", intercept, report })),
     selector: { isRepeatable: true, share: (batch) => disks.map(() => ({ required: batch })), ...selector },
     channels: channels.map((part) => ({ part, report })),
   };

@@ -112,7 +112,7 @@ export class Backlog {
   #moveHead(): void {
     const lowest = this.#ledger.taken.firstMissing;
     while ((this.#offered.at(0)?.end ?? Infinity) <= lowest) this.#offered.shift();
-    this.#oldest = this.#offered.at(0) ?? this.#oldest;
+    this.#oldest = this.#offered.at(0) ?? (this.#ledger.size > 0 ? this.#oldest : undefined);
     this.#ledger.head = Math.min(this.#offered.at(0)?.position ?? this.#position, this.#ledger.position);
   }
 }
