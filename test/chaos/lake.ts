@@ -9,6 +9,9 @@ import type { Keys } from "./topology.ts";
 const PARQUET = { "hdfs.fileType": "Parquet", "hdfs.codeC": "zstd" };
 const GZIP = { "hdfs.fileType": "CompressedStream", "hdfs.codeC": "gzip" };
 
+/** The run's senders are never silent for as long as the timeout, so no event is late unless the run made it so. */
+const MARKERS = { "hdfs.successFile": "_SUCCESS", "hdfs.successDelay": 600, "hdfs.successIdleTimeout": 90 };
+
 export const LAKES = {
   "hdfs-parquet": { store: "hdfs", extension: ".parquet", keys: PARQUET },
   "hdfs-gzip": { store: "hdfs", extension: ".gz", keys: GZIP },
@@ -48,7 +51,8 @@ export async function openLake(
   hdfsUri: string,
   seed: number,
 ): Promise<Lake> {
-  const { store, extension, keys } = LAKES[kind];
+  const { store, extension } = LAKES[kind];
+  const keys = { ...LAKES[kind].keys, ...MARKERS };
   if (store === "s3") return s3Lake(extension, keys, seed);
   async function list(folder = ""): Promise<LakeFile[]> {
     const entries = await hdfs.readdir(TOP + folder, { withFileTypes: true });
