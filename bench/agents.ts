@@ -42,7 +42,7 @@ export async function monitoredAgent(make: Make, launch: AgentLaunch) {
     const found = await counter(name);
     if (found !== count) throw new Error(`${name} is ${found}, not ${count}:\n${agent.stderr.slice(-2000)}`);
   }
-  return Object.assign(agent, { reaches });
+  return Object.assign(agent, { counter, reaches });
 }
 
 export async function timed(work: () => Promise<unknown>): Promise<number> {

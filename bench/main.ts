@@ -20,8 +20,9 @@ program
   .addArgument(program.createArgument("[rows...]", "the rows to run; all by default").choices(rowNames))
   .option("--size <count>", "units of work in a round; each row has its own default", count)
   .option("--rounds <count>", "measured rounds, after one to warm up", count, 3)
+  .option("--sample <file>", "a log whose lines the rows on everyday lines use, in place of made-up ones")
   .parse();
-const options = program.opts<{ size?: number; rounds: number }>();
+const options = program.opts<{ size?: number; rounds: number; sample?: string }>();
 
 // It slows the start of every Node process, and nothing here needs it.
 delete process.env.NODE_EXTRA_CA_CERTS;
@@ -33,10 +34,10 @@ const verdicts: string[][] = [];
 
 async function run(name: string): Promise<void> {
   const row: Row = (await import(`./rows/${name}.ts`)).default;
-  const { size = row.size, rounds } = options;
+  const { size = row.size, rounds, sample } = options;
   console.log(`\n${name}: ${row.title}`);
   const stolenShare = stolenShareFromNow();
-  const results = await measure(row, { size, rounds });
+  const results = await measure(row, { size, rounds, sample });
   console.log(`\n${table(row.unit, results)}\n`);
   console.log(`Median (lowest to highest) of ${rounds} × ${size} ${row.unit}. The results were checked.`);
   console.log(`Other machines on this host took ${Math.round(100 * stolenShare())}% of the CPU time.`);

@@ -8,6 +8,7 @@ import type { Contender, Row, Work } from "./row.ts";
 export interface Plan {
   size: number;
   rounds: number;
+  sample?: string;
 }
 
 export interface Sample {
@@ -24,6 +25,7 @@ export interface Result {
   samples: Sample[];
   /** One for each process. */
   peakMegabytes: number[];
+  bytesPerUnit?: number;
 }
 
 export async function measure(row: Row, plan: Plan): Promise<Result[]> {
@@ -34,7 +36,7 @@ export async function measure(row: Row, plan: Plan): Promise<Result[]> {
     return resource;
   }
   try {
-    return await compete(await row.start({ dir, use }), plan);
+    return await compete(await row.start({ dir, use, sample: plan.sample }), plan);
   } finally {
     for (const resource of resources) await resource[Symbol.asyncDispose]();
     await rm(dir, { recursive: true, force: true });
@@ -53,7 +55,7 @@ async function compete(contenders: Contender[], { size, rounds }: Plan): Promise
       );
     }
   }
-  const results = contenders.map(({ name, isLimit, processes }, index) => ({
+  const results: Result[] = contenders.map(({ name, isLimit, processes }, index) => ({
     name,
     isLimit,
     samples: samples[index],
@@ -62,7 +64,10 @@ async function compete(contenders: Contender[], { size, rounds }: Plan): Promise
         ? processes.map((process) => usageOf(process).peakMegabytes)
         : [Math.max(...samples[index].map(({ peakMegabytes = 0 }) => peakMegabytes))].filter(Boolean),
   }));
-  for (const contender of contenders) await contender.check?.();
+  for (const [index, contender] of contenders.entries()) {
+    const bytes = await contender.check?.();
+    if (typeof bytes === "number") results[index].bytesPerUnit = bytes;
+  }
   return results;
 }
 

@@ -35,7 +35,8 @@ export function table(unit: string, results: Result[]): string {
 /** A line of the summary: the work, the peer, the ratio, the target, and whether that is met. */
 export function verdict({ work, figure = "rate", times }: Target, [ours, ...others]: Result[]): string[] {
   const peers = others.filter(({ isLimit }) => !isLimit);
-  const ratiosTo = ({ samples, peakMegabytes }: Result): number[] => {
+  const ratiosTo = ({ samples, peakMegabytes, bytesPerUnit }: Result): number[] => {
+    if (figure === "size") return [bytesPerUnit / ours.bytesPerUnit];
     if (figure === "memory")
       return [Math.min(...peakMegabytes.map((peak, index) => peak / ours.peakMegabytes[index]))];
     return samples.map((theirs, round) => {

@@ -18,8 +18,11 @@ export interface Row {
 /** How many times better than the best peer of each round we mean to be. */
 export interface Target {
   work: string;
-  /** Default: the rate. Memory compares the worst pair of processes that stand in the same place. */
-  figure?: "rate" | "cpu" | "memory";
+  /**
+   * Default: the rate. Memory compares the worst pair of processes that stand in the same place, and size the bytes
+   * that each stored for a unit.
+   */
+  figure?: "rate" | "cpu" | "memory" | "size";
   times: number;
 }
 
@@ -33,6 +36,8 @@ export interface Ceiling {
 export interface Stage {
   /** An empty folder, removed after the row. */
   dir: string;
+  /** A log whose lines to use, for a row that otherwise makes its own up. */
+  sample?: string;
   /** Disposes of the resource after the row. */
   use<Resource extends AsyncDisposable>(resource: Resource): Resource;
 }
@@ -47,8 +52,11 @@ export interface Contender {
   processes: Process[];
   /** Does `size` units of work, and gives the seconds that count. */
   round(size: number): Promise<number | Work>;
-  /** Runs after the last round, and throws unless all work was really done. Not needed if each round does that. */
-  check?(): Promise<void>;
+  /**
+   * Runs after the last round, and throws unless all work was really done. Not needed if each round does that. It may
+   * give the bytes that were stored for each unit.
+   */
+  check?(): Promise<number | unknown>;
 }
 
 /** A round that says more than its seconds. */

@@ -41,8 +41,9 @@ export const BATCH_SIZE = 1000;
 export type ChannelType = "memory" | "file";
 
 /** The config of an agent with one source, one channel and one sink. A file channel is under the agent's home. */
-export function flow(source: Keys, sink: Keys, type: ChannelType = "memory"): string {
-  const channel = { type, capacity: 50 * BATCH_SIZE, transactionCapacity: BATCH_SIZE };
+export function flow(source: Keys, sink: Keys, type: ChannelType | Keys = "memory"): string {
+  const channel =
+    typeof type === "string" ? { type, capacity: 50 * BATCH_SIZE, transactionCapacity: BATCH_SIZE } : type;
   const section = (kind: string, name: string, keys: Keys) => [
     `a1.${kind} = ${name}`,
     ...Object.entries(keys).map(([key, value]) => `a1.${kind}.${name}.${key} = ${value}`),

@@ -1,0 +1,92 @@
+/** A log as applications write them, for the rows that filter, parse and compress lines. */
+import { createHash } from "node:crypto";
+import { appendFileSync, readFileSync } from "node:fs";
+import { seededBytes } from "../harness/seeded.ts";
+
+/** The lines to keep, in a syntax that Java, JavaScript and POSIX share. */
+export const FILTER = " (INFO|WARN|ERROR) ";
+
+const START = Date.UTC(2026, 0, 15, 8);
+/** So that an hour has about a million lines. */
+const MS_PER_LINE = 3.7;
+const CHUNK_LINES = 10_000;
+
+const LEVELS = ["INFO", "INFO", "INFO", "INFO", "INFO", "INFO", "INFO", "WARN", "ERROR", "DEBUG"];
+const PAGES = ["cart", "checkout", "search", "orders", "profile", "items", "images", "reviews"];
+
+/** Lines of a few shapes, with ids and figures that do not repeat within a compressor's window. */
+function madeUpTexts(): string[] {
+  const random = seededBytes(20_000 * 16);
+  return Array.from({ length: 20_000 }, (_, index) => {
+    const [a, b, c, d, e, f] = random.subarray(index * 16);
+    const id = random.toString("hex", index * 16 + 8, index * 16 + 16);
+    const page = PAGES[c % PAGES.length];
+    const messages = [
+      `shop.http.AccessLog: GET /api/v2/${page}/${d * e} from 10.4.${e}.${f} gave 200 in ${d} ms, trace ${id}`,
+      `shop.store.Repository: Read ${d} rows of table ${page} for customer ${e * f}, from replica ${d % 3}, trace ${id}`,
+      `shop.cache.NearCache: Entry ${page}:${id} has expired after ${d * 7} s, and is loaded again`,
+      `shop.queue.Dispatcher: Message ${id} for ${page} was acknowledged by consumer ${e % 12} at attempt ${1 + (f % 2)}`,
+    ];
+    return `${LEVELS[a % LEVELS.length]} [worker-${b % 16}] ${messages[(b >> 4) % messages.length]}`;
+  });
+}
+
+/** Each line is a time in UTC, its own number, and the next of the sample's lines. */
+export class EverydayLog {
+  /** How many of the lines so far pass the filter. */
+  kept = 0;
+  readonly #texts: string[];
+  readonly #filter = new RegExp(FILTER);
+  readonly #digest = createHash("sha256");
+  #written = 0;
+
+  constructor(sample?: string) {
+    this.#texts = sample ? readFileSync(sample, "utf8").split(/\r?\n/).filter(Boolean) : madeUpTexts();
+  }
+
+  /** Adds its next lines to a file. */
+  write(path: string, count: number): void {
+    for (let left = count; left > 0; left -= CHUNK_LINES) {
+      const lines = Array.from({ length: Math.min(left, CHUNK_LINES) }, () => this.#line(this.#written++));
+      const kept = lines.filter((line) => this.#filter.test(line));
+      this.kept += kept.length;
+      this.#digest.update(kept.join(""));
+      appendFileSync(path, lines.join(""));
+    }
+  }
+
+  /** Throws unless these are the lines that pass the filter, in order. */
+  async check(stored: AsyncIterable<Buffer>): Promise<void> {
+    const digest = createHash("sha256");
+    for await (const bytes of stored) digest.update(bytes);
+    if (!digest.digest().equals(this.#digest.copy().digest()))
+      throw new Error(`What is stored differs from the ${this.kept} lines that pass the filter.`);
+  }
+
+  #line(number: number): string {
+    const time = new Date(START + number * MS_PER_LINE).toISOString().replace("T", " ").slice(0, -1);
+    return `${time} ${number} ${this.#texts[number % this.#texts.length]}\n`;
+  }
+}
+
+/** The keys of a `taildir` source that follows the logs in a folder, and filters their lines. */
+export const filteringSource = (folder: string) => ({
+  type: "TAILDIR",
+  filegroups: "g",
+  "filegroups.g": `${folder}/.*[.]log`,
+  interceptors: "keep",
+  "interceptors.keep.type": "regex_filter",
+  "interceptors.keep.regex": FILTER,
+});
+
+/** The keys of a sink that writes gzip files, and rolls them only by time. */
+export const gzipSink = (path: string) => ({
+  type: "hdfs",
+  "hdfs.path": path,
+  "hdfs.fileType": "CompressedStream",
+  "hdfs.codeC": "gzip",
+  "hdfs.rollInterval": 600,
+  "hdfs.rollSize": 0,
+  "hdfs.rollCount": 0,
+  "hdfs.minBlockReplicas": 1,
+});
