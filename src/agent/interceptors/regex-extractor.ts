@@ -1,8 +1,8 @@
 import { messageOf } from "../../base/errors.ts";
-import { BatchBuilder, encodeHeaders } from "../../flume/events/batch.ts";
 import { dateParser } from "../../formats/java/dates/parse.ts";
 import { defineInterceptor } from "../contracts/interceptor.ts";
 import { names, pattern, text } from "../keys/keys.ts";
+import { HeaderSetter } from "./edit.ts";
 import { searchingBodies } from "./search.ts";
 
 const PREFIX = "org.apache.flume.interceptor.RegexExtractorInterceptor";
@@ -54,36 +54,22 @@ export default defineInterceptor({
         return undefined;
       };
     }
-    const targets = serializers.map((name) => ({
-      header: values.get(`${name}.name`) as string,
-      convert: isPlain(values.get(`${name}.type`))
-        ? String
-        : millisOf(values.get(`${name}.pattern`) as string),
-    }));
-    const builder = new BatchBuilder();
-    /** Gives nothing if the groups change no header. */
-    function withGroups(headers: Map<string, string>, groups: (string | undefined)[]): Buffer | undefined {
-      let isChanged = false;
-      for (const [index, { header, convert }] of targets.entries()) {
-        const group = groups[index + 1];
-        const value = group === undefined ? undefined : convert(group);
-        if (value === undefined || value === headers.get(header)) continue;
-        headers.set(header, value);
-        isChanged = true;
-      }
-      return isChanged ? encodeHeaders(headers) : undefined;
-    }
+    const converters = serializers.map((name) =>
+      isPlain(values.get(`${name}.type`)) ? String : millisOf(values.get(`${name}.pattern`) as string),
+    );
+    const setter = new HeaderSetter(
+      serializers.map((name) => values.get(`${name}.name`) as string),
+      false,
+    );
     return searchingBodies({
       pattern: regex,
       search: (body) => regex.find(body),
-      apply(batch, isKept, matches, changed) {
-        for (const [index, groups] of matches.entries()) {
-          if (!isKept(index)) continue;
-          const headers = groups ? withGroups(batch.headers(index), groups) : undefined;
-          if (headers) changed(1);
-          builder.append(headers ?? batch.encodedHeaders(index), batch.body(index));
+      apply(batch, isKept, matches, outcomes) {
+        function valueFor(index: number, slot: number): string | undefined {
+          const group = matches[index]?.[slot + 1];
+          return group === undefined ? undefined : converters[slot]?.(group);
         }
-        return builder.build();
+        return setter.apply(batch, { isKept, valueFor, ...outcomes });
       },
     });
   },

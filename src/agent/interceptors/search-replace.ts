@@ -31,7 +31,7 @@ export default defineInterceptor({
         const after = replace(before);
         return after === before ? undefined : after;
       },
-      apply(batch, isKept, replaced, changed) {
+      apply(batch, isKept, replaced, { changed }) {
         for (const [index, after] of replaced.entries()) {
           if (!isKept(index)) continue;
           if (after !== undefined) changed(1);

@@ -1,6 +1,7 @@
 import type { EventBatch } from "../../flume/events/batch.ts";
 import { type JavaPattern, PatternTimeout } from "../../formats/java/regex/pattern.ts";
 import type { Interceptor } from "../contracts/interceptor.ts";
+import type { HeaderEdit } from "./edit.ts";
 
 interface BodySearch<T> {
   readonly pattern: Pick<JavaPattern, "each">;
@@ -15,7 +16,7 @@ interface BodySearch<T> {
     batch: EventBatch,
     isKept: (index: number) => boolean,
     results: readonly T[],
-    changed: (count: number) => void,
+    outcomes: Pick<HeaderEdit, "remove" | "changed">,
   ): EventBatch;
 }
 
@@ -34,7 +35,7 @@ export function searchingBodies<T>(options: BodySearch<T>): Interceptor {
         else return true;
         return false;
       };
-      return apply(batch, isKept, results as T[], changed);
+      return apply(batch, isKept, results as T[], { remove, changed });
     };
     const results = pattern.each(texts, search);
     return results instanceof Promise ? results.then(finish) : finish(results);

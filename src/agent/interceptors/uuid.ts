@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { defineInterceptor } from "../contracts/interceptor.ts";
 import { flag, text } from "../keys/keys.ts";
-import { editingEach } from "./edit.ts";
+import { HeaderSetter } from "./edit.ts";
 
 export default defineInterceptor({
   summary: "Sets a header to a random UUID.",
@@ -10,10 +10,9 @@ export default defineInterceptor({
     prefix: text("What goes before the UUID.").optional(),
     preserveExisting: flag("Whether a value that is there stays.").default(true),
   },
-  open: ({ headerName, prefix = "", preserveExisting }) =>
-    editingEach((headers) => {
-      if (preserveExisting && headers.has(headerName)) return false;
-      headers.set(headerName, prefix + randomUUID());
-      return true;
-    }),
+  open({ headerName, prefix = "", preserveExisting }) {
+    const setter = new HeaderSetter([headerName], preserveExisting);
+    return (batch, remove, changed) =>
+      setter.apply(batch, { valueFor: () => prefix + randomUUID(), remove, changed });
+  },
 });

@@ -131,13 +131,14 @@ export class EventBatch implements Iterable<FlumeEvent> {
   }
 
   /**
-   * @internal True only if an event agrees with the one before it on the headers with these names, in UTF-8. Events
-   * from Kafka all differ in their `offset`, which few callers read.
+   * @internal True only if an event agrees with the one before it on the headers with these names, in UTF-8, and to
+   * the second on the header `time`. Most events differ in milliseconds or in Kafka's `offset`, which few callers read.
    */
-  sameValuesAsPrevious(index: number, names: readonly Uint8Array[]): boolean {
+  sameValuesAsPrevious(index: number, names: readonly Uint8Array[], time?: Uint8Array): boolean {
     if (this.sameHeadersAsPrevious(index)) return true;
     return (
-      index > 0 && headersMatch(this.#buffer, this.#mark(index, START), this.#mark(index - 1, START), names)
+      index > 0 &&
+      headersMatch(this.#buffer, this.#mark(index, START), this.#mark(index - 1, START), names, time)
     );
   }
 

@@ -1,4 +1,5 @@
 import { AvroReader, MAX_INT_BYTES, NO_BYTES, writeInt } from "../../avro/wire/binary.ts";
+import { SHORT_TEXT, writeAscii } from "../../formats/ascii.ts";
 import type { ByteBuilder } from "../../formats/spans/builder.ts";
 import { ByteSpan, sameBytes } from "../../formats/spans/span.ts";
 
@@ -97,4 +98,18 @@ export function appendInt(out: ByteBuilder, value: number): void {
 export function appendSized(out: ByteBuilder, span: ByteSpan): void {
   appendInt(out, span.length);
   out.span(span);
+}
+
+/** The same for a text. Gives its length in bytes. */
+export function appendText(out: ByteBuilder, text: string): number {
+  out.reserve(MAX_INT_BYTES + 3 * text.length);
+  const start = writeInt(out.bytes, out.length, text.length);
+  if (text.length <= SHORT_TEXT && writeAscii(out.bytes, start, text)) {
+    out.length = start + text.length;
+    return text.length;
+  }
+  const length = Buffer.byteLength(text);
+  appendInt(out, length);
+  out.length += out.bytes.write(text, out.length);
+  return length;
 }

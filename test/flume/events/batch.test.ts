@@ -117,3 +117,18 @@ test("sameValuesAsPrevious looks at all the names, and at the values that it is 
     { ...seeded, numRuns: 1000 },
   );
 });
+
+test.each([
+  ["1768464000001", "1768464000999", true],
+  ["1768464000999", "1768464001000", false],
+  ["1768464000001", "17684640000x1", false],
+  ["0000000000000", "0000000000001", false],
+  ["1768464001", "1768464002", false],
+  ["1768464001", "1768464001", true],
+])("whether the times %s and %s are sure to be of one second: %s", (first, second, expected) => {
+  const batch = EventBatch.from(
+    [first, second].map((time, id) => ({ headers: { time, id: `${id}` }, body: "" })),
+  );
+  expect(batch.sameValuesAsPrevious(1, [], Buffer.from("time"))).toBe(expected);
+  expect(batch.sameValuesAsPrevious(1, [Buffer.from("time")], Buffer.from("time"))).toBe(first === second);
+});

@@ -33,3 +33,22 @@ test("a date that was written reads back to the same text", () => {
 test("a letter that howdah lacks is refused by name", () => {
   expect(() => dateParser("xxxx-ww")).toThrow(/xxxx is not a date letter/);
 });
+
+test("what a parser remembers of one text does not change what it makes of the next", () => {
+  const pattern = "dd/MMM/yyyy:HH:mm:ss.SSS Z";
+  const pieces = [
+    ["01", "31", "x"],
+    ["/Feb", "/MAR"],
+    ["/2025:", "/2026:"],
+    ["00:00:", "00:01:"],
+    ["05", "60"],
+    [".5 ", ".123 "],
+    ["Z", "+0530"],
+  ];
+  const text = fc
+    .tuple(...pieces.map((options) => fc.constantFrom(...options)))
+    .map((parts) => parts.join(""));
+  const property = (texts) =>
+    void expect(texts.map(dateParser(pattern))).toEqual(texts.map((each) => dateParser(pattern)(each)));
+  fc.assert(fc.property(fc.array(text), property), seeded);
+});

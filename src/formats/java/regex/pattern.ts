@@ -25,6 +25,8 @@ export class JavaPattern {
   /** Its groups have other numbers than Java's. */
   readonly #anywhere: RegExp;
   readonly #whole: RegExp;
+  /** For each of Java's group numbers, its place in a match. */
+  readonly #places: readonly number[];
   readonly #groupNames: ReadonlyMap<string, number>;
   readonly #unsteadyGroups: ReadonlySet<number>;
   readonly #worstCase: (length: number) => number;
@@ -48,14 +50,16 @@ export class JavaPattern {
       );
     }
     const flags = needsIgnoreCase ? "iv" : "v";
+    const { unnamed, numbers } = withNumberedGroups(source);
     try {
-      this.#anywhere = new RegExp(source, flags);
-      this.#whole = new RegExp(`^(?:${source})$`, flags);
+      this.#anywhere = new RegExp(unnamed, flags);
+      this.#whole = new RegExp(`^(?:${unnamed})$`, flags);
     } catch (error) {
       throw invalid(messageOf(error).replace(/.*: /s, "").toLowerCase());
     }
     this.text = pattern;
     this.groupCount = groupCount;
+    this.#places = Array.from({ length: groupCount + 1 }, (_, group) => numbers.get(`g${group}`) ?? 0);
     this.#groupNames = groupNames;
     this.#unsteadyGroups = unsteadyGroups;
     // The bound knows nothing of what the `i` flag adds to a set.
@@ -102,10 +106,7 @@ export class JavaPattern {
   find(text: string): (string | undefined)[] | undefined {
     if (this.#needsBudget(text)) return this.#timed(text, () => this.find(text));
     const match = this.#anywhere.exec(text);
-    if (!match) return undefined;
-    const groups = [];
-    for (let group = 0; group <= this.groupCount; group++) groups.push(groupOf(match, group));
-    return groups;
+    return match ? this.#places.map((place) => match[place]) : undefined;
   }
 
   /** The pieces between the matches. */
@@ -130,7 +131,8 @@ export class JavaPattern {
       let from = 0;
       for (const match of text.matchAll(everywhere)) {
         replaced += text.slice(from, match.index);
-        for (const part of parts) replaced += typeof part === "string" ? part : (groupOf(match, part) ?? "");
+        for (const part of parts)
+          replaced += typeof part === "string" ? part : (match[this.#places[part] as number] ?? "");
         from = match.index + match[0].length;
         if (once) break;
       }
@@ -190,6 +192,17 @@ export class JavaPattern {
   }
 }
 
-function groupOf(match: RegExpMatchArray, group: number): string | undefined {
-  return group === 0 ? match[0] : match.groups?.[`g${group}`];
+/** V8 builds a dictionary for each match of a pattern with named groups, which costs more than most searches. */
+function withNumberedGroups(source: string): { unnamed: string; numbers: Map<string, number> } {
+  const numbers = new Map<string, number>();
+  let count = 0;
+  const opened = source.replace(/\\.|\((?:\?<(\w+)>|(?!\?))/gs, (token, name: string | undefined) => {
+    if (token.startsWith("\\")) return token;
+    numbers.set(name ?? "", ++count);
+    return "(";
+  });
+  const unnamed = opened.replace(/\\k<(\w+)>|\\./gs, (token, name: string | undefined) =>
+    name ? `(?:\\${numbers.get(name)})` : token,
+  );
+  return { unnamed, numbers };
 }

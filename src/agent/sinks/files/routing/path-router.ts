@@ -34,6 +34,8 @@ export class PathRouter {
   readonly #template: PathTemplate;
   /** The headers on which a stem depends. */
   readonly #headerNames: Buffer[];
+  /** The header on whose second it depends. */
+  readonly #timeName: Buffer | undefined;
   /** The deepest folder that holds every bucket. */
   readonly #root: string;
   /** For each path that the template gave lately, its stem, or false if it must not be used. */
@@ -50,8 +52,11 @@ export class PathRouter {
   constructor(options: PathRouterOptions) {
     this.#options = options;
     this.#template = new PathTemplate(options.template);
-    const time = this.#template.usesTime && !options.useLocalTime ? ["timestamp"] : [];
-    this.#headerNames = [...this.#template.headers, ...time].map((name) => Buffer.from(name));
+    const { headers, usesTime, letters } = this.#template;
+    const time = usesTime && !options.useLocalTime ? "timestamp" : undefined;
+    const names = time && letters.includes("t") ? [...headers, time] : headers;
+    this.#headerNames = names.map((name) => Buffer.from(name));
+    this.#timeName = time && Buffer.from(time);
     this.#unit = unitOf(this.#template.letters);
     this.#root = this.#template.fixedStart.replace(/[^/]*$/, "");
     this.asideFolder = posix.join(this.#root, "_set-aside");
@@ -76,7 +81,7 @@ export class PathRouter {
     let stem: string | Reason = "";
     let missing: string | undefined;
     return splitBatch(batch, (index) => {
-      if (!batch.sameValuesAsPrevious(index, this.#headerNames)) {
+      if (!batch.sameValuesAsPrevious(index, this.#headerNames, this.#timeName)) {
         const headers = batch.headers(index);
         stem = this.#stemOf(headers, now);
         missing = typeof stem === "string" ? needed.find((name) => !headers.get(name)) : undefined;
