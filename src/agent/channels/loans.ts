@@ -1,5 +1,6 @@
 import { Condition } from "../../base/condition.ts";
 import type { Abortable } from "../../base/deadline.ts";
+import { CATCH_UP } from "../common/catch-up.ts";
 import { type Run, RunQueue, sliceOf, spanOf } from "../common/run-queue.ts";
 import { overlap, SpanSet } from "../common/span-set.ts";
 import type { Linger, TakeOptions } from "../contracts/channel.ts";
@@ -133,13 +134,20 @@ export class Loans {
     let run: Run | undefined;
     let failure: { error: unknown } | undefined;
     await this.#changed.until(() => {
-      run = this.#waiting.shift(maxEvents);
+      run = this.#waiting.shift(Math.max(maxEvents, this.#catchUpSize(options)));
       if (run) this.#lent.add(run);
       else failure = this.#failure;
       return Boolean(run ?? failure);
     }, options);
     if (failure) throw failure.error;
     return run && this.#lend(run);
+  }
+
+  #catchUpSize({ catchUpSize = 0 }: TakeOptions): number {
+    const { events, eventBytes } = this.#waiting;
+    return events < CATCH_UP.from
+      ? 0
+      : Math.min(catchUpSize, Math.floor((CATCH_UP.bytes * events) / eventBytes));
   }
 
   /** Waits for an event, and then for more. False if none came in time. */

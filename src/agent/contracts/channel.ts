@@ -50,6 +50,8 @@ export interface TakeOptions extends Abortable {
   timeoutMs: number;
   /** It ends early when the channel is nearly full, or someone waits for it to empty. */
   linger?: Linger | undefined;
+  /** While a backlog waits, it may lend up to this many events, if that is more than were asked for. */
+  catchUpSize?: number | undefined;
 }
 
 /** Flume's take transaction. Its events hold their room until `commit`. Only the first commit or rollback counts. */

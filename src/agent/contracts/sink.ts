@@ -7,6 +7,8 @@ import type { FollowedWatermark } from "./watermark.ts";
 
 export interface Sink {
   readonly batchSize: number;
+  /** Set if it can deliver a batch of any size: how many events suit it while a backlog waits. It may change. */
+  readonly catchUpSize?: number | undefined;
   /** How many calls of `deliver` may overlap; 1 if unset. They start in channel order. It may change at any time. */
   readonly maxInFlight?: number;
   /** For a sink that stores full batches in less space, and would have events wait in the channel for that. */

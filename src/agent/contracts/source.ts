@@ -44,6 +44,8 @@ export interface SourceOutput {
   readonly maxBatchSize: number;
   /** Of the channels that keep a watermark. */
   readonly watermarks: readonly WatermarkIntake[];
+  /** How many events suit a put while a backlog waits, if that is more than the source's batch size. */
+  readonly catchUpSize: number;
   /**
    * Resolves once every required channel has its events, and the bad ones are set aside. After a rejection, some
    * channels may have theirs. Puts are stored in the order of their calls.

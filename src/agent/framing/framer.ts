@@ -24,9 +24,13 @@ export type { Checkpoint } from "./joiner.ts";
 export const WINDOW_BYTES: number = 2 * MAX_LINE_BYTES;
 /** Each line is an object until it is copied. With many more at once, the collector takes most of the time. */
 const LINES_AT_ONCE = 128;
+/** An input of this size is a backlog. */
+const BACKLOG_BYTES = 256 * 1024;
 
 export interface FramingRules extends PieceRules, Omit<LineRules, "charset"> {
   readonly batchSize: number;
+  /** The size of a batch while a backlog waits, if that is larger. */
+  readonly catchUpSize?: number | undefined;
   /** The name of a header for the offset of each event's first line. */
   readonly offsetHeader?: string | undefined;
 }
@@ -56,6 +60,7 @@ export function reachOf({ offset, ahead = [] }: Checkpoint): number {
 
 /** One call's view of its input. */
 interface Scan extends FramingInput {
+  readonly batchSize: number;
   readonly scanner: LineScanner;
   readonly charset: Charset;
   readonly eventHeaders: EventHeaders;
@@ -89,11 +94,13 @@ export class Framer {
     const lineRules = { charset, maxBytes, maxChars, lineEnd: this.#isContainer ? "lf" : rules.lineEnd };
     const scanner = new LineScanner(bytes, lineRules, { from: first, isLast: ending === "final" });
     const eventHeaders = new EventHeaders(headers, rules.offsetHeader, this.#isContainer ? path : undefined);
-    const scan = { from, until, headers, path, bytes, ending, scanner, charset, eventHeaders };
+    const batchSize = Math.max(rules.batchSize, bytes.length >= BACKLOG_BYTES ? (rules.catchUpSize ?? 0) : 0);
+    const scan = { from, until, headers, path, bytes, ending, batchSize, scanner, charset, eventHeaders };
     return rules.multiline || this.#isContainer ? this.#joinedFrames(scan) : this.#lineFrames(scan);
   }
 
   async *#lineFrames({
+    batchSize,
     scanner,
     charset,
     eventHeaders,
@@ -103,7 +110,7 @@ export class Framer {
   }: Scan): AsyncGenerator<FramedBatch> {
     const rules = this.#rules;
     for (;;) {
-      const lines = scanner.take(rules.batchSize);
+      const lines = scanner.take(batchSize);
       const { ranges } = lines;
       if (ranges.length === 0) return;
       const isVerbatim = passes(lines, charset, this.#output, rules);
@@ -136,8 +143,8 @@ export class Framer {
   }
 
   async *#joinedFrames(scan: Scan): AsyncGenerator<FramedBatch> {
-    const { scanner, charset, bytes, from, ending, until } = scan;
-    const { multiline, batchSize } = this.#rules;
+    const { scanner, charset, bytes, from, ending, until, batchSize } = scan;
+    const { multiline } = this.#rules;
     const { batch, records } = this.#spare ?? {
       batch: new BatchBuilder(),
       records: this.#isContainer ? new ContainerRecords() : undefined,

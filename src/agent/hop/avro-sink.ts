@@ -1,6 +1,6 @@
 import { limitsOf } from "../../flume/client/calls.ts";
 import { HostRouter } from "../../flume/client/host-router.ts";
-import { CallChain } from "../../flume/index.ts";
+import { CallChain, type RpcClientOptions } from "../../flume/index.ts";
 import { MAX_BATCH_EVENTS } from "../../flume/protocol.ts";
 import { formatAddress, toAddress } from "../../net/address.ts";
 import { CONNECTION_COUNTERS } from "../common/connection-counters.ts";
@@ -27,13 +27,14 @@ export class AvroSink implements Sink {
   #chain: CallChain | undefined;
   #inFlight = 0;
 
-  constructor(options: HopOptions, context: SinkContext) {
+  constructor(options: Omit<HopOptions, "batchSize"> & RpcClientOptions, context: SinkContext) {
+    this.batchSize = Math.min(limitsOf(options, { batchSize: 100 }).batchSize, MAX_BATCH_EVENTS);
     this.#options = {
       ...options,
+      batchSize: this.batchSize,
       onConnection: (change) => context.report.count(CONNECTION_COUNTERS[change]),
     };
     this.#context = context;
-    this.batchSize = Math.min(limitsOf(options, { batchSize: 100 }).batchSize, MAX_BATCH_EVENTS);
     const isRouted = (options.type ?? "default") !== "default";
     const hosts = options.hosts.slice(0, isRouted ? undefined : 1).map((at) => formatAddress(toAddress(at)));
     for (const host of new Set(hosts)) this.#receivers.set(host, new Receiver(host, this.#options, context));
@@ -42,6 +43,11 @@ export class AvroSink implements Sink {
       this.#router = new HostRouter(hosts, options, (host) =>
         this.#receiver(host).probe(this.#closed.signal),
       );
+  }
+
+  /** A host that has not answered yet, such as a standby, has its batches sent in calls of the usual size. */
+  get catchUpSize(): number {
+    return Math.max(...Array.from(this.#receivers.values(), ({ callSize }) => callSize));
   }
 
   get maxInFlight(): number {

@@ -5,7 +5,6 @@ import type { EventId } from "../contracts/cursors.ts";
 
 /** Its value is the epoch, the first sequence number and the lowest uncommitted one, with blanks between. */
 const KEY = "howdah.events.1";
-const NO_VALUE = new Uint8Array();
 
 export interface Identities extends EventId {
   /** The sender has committed every event of the epoch below this, and will not send it again. */
@@ -16,13 +15,18 @@ export function encodeIdentities({ epoch, sequence, lowest }: Identities): Metad
   return new Map([[KEY, Buffer.from(`${epoch} ${sequence} ${lowest}`)]]);
 }
 
-/** An agent's source has the same key in its replies, with no value. */
-export function markAsAgent(replyMetadata: Map<string, Uint8Array>): void {
-  replyMetadata.set(KEY, NO_VALUE);
+/** An agent's source has the same key in its replies. The value is how many events it takes in a call at most while a backlog waits. */
+export function markAsAgent(replyMetadata: Map<string, Uint8Array>, catchUpSize: number): void {
+  replyMetadata.set(KEY, Buffer.from(String(catchUpSize)));
 }
 
 export function isFromAgent(replyMetadata: Metadata | undefined): boolean {
   return replyMetadata?.has(KEY) ?? false;
+}
+
+/** It is 0 where a receiver does not tell. */
+export function catchUpSizeIn(replyMetadata: Metadata | undefined): number {
+  return Number.parseInt(Buffer.from(replyMetadata?.get(KEY) ?? []).toString(), 10) || 0;
 }
 
 export function decodeIdentities(metadata: ReadonlyMap<string, Buffer>): Identities | undefined {

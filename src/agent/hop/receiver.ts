@@ -6,6 +6,7 @@ import { EventBatch } from "../../flume/events/batch.ts";
 import { MAX_EVENT_BYTES } from "../../flume/events/event.ts";
 import type { CallChain, Metadata, RpcClientOptions } from "../../flume/index.ts";
 import { firstThriftCallOf } from "../../flume/thrift/call-size.ts";
+import { CATCH_UP } from "../common/catch-up.ts";
 import { type Run, sliceOf, spanOf } from "../common/run-queue.ts";
 import { countOf, SpanSet } from "../common/span-set.ts";
 import type { CursorTake, Span, Withheld } from "../contracts/cursors.ts";
@@ -13,13 +14,14 @@ import type { Reason } from "../contracts/rejection.ts";
 import type { Delivery, SinkContext } from "../contracts/sink.ts";
 import { CallSize } from "./call-size.ts";
 import { type Addressee, Doubts } from "./doubts.ts";
-import { encodeIdentities, isFromAgent } from "./identities.ts";
+import { catchUpSizeIn, encodeIdentities, isFromAgent } from "./identities.ts";
 import { HopConnection } from "./link.ts";
 import { MIN_OVERSIZED_BYTES, OversizedEvents, type Refuser, SuspectError, tooLarge } from "./oversized.ts";
 import { recordSent } from "./sent-record.ts";
 import { WatermarkSender } from "./watermarks.ts";
 
 export interface HopOptions extends RpcClientOptions {
+  readonly batchSize: number;
   readonly resetMs: number;
   readonly inDoubtTimeoutMs: number;
 }
@@ -47,6 +49,7 @@ export class Receiver implements Addressee, Refuser {
   readonly host: string;
   readonly context: SinkContext;
   readonly inDoubtTimeoutMs: number;
+  readonly #batchSize: number;
   readonly #isThrift: boolean;
   readonly #link: HopConnection;
   /** For withheld events, whose failures must not take other batches with them. */
@@ -64,6 +67,7 @@ export class Receiver implements Addressee, Refuser {
     const { requestTimeoutMs = DEFAULT_TIMEOUT_MS, connectTimeoutMs = DEFAULT_TIMEOUT_MS } = options;
     this.host = host;
     this.context = context;
+    this.#batchSize = options.batchSize;
     this.#isThrift = options.thrift !== undefined;
     this.inDoubtTimeoutMs = options.inDoubtTimeoutMs;
     const onConnection: HopOptions["onConnection"] = (change) => {
@@ -80,6 +84,12 @@ export class Receiver implements Addressee, Refuser {
 
   get maxInFlight(): number {
     return this.#link.maxInFlight;
+  }
+
+  /** The most events in a call. Only an agent is sent more than `batch-size`, and only if it asks for that. */
+  get callSize(): number {
+    const asked = this.#link.isConnected ? catchUpSizeIn(this.#lastReply) : 0;
+    return Math.max(this.#batchSize, Math.min(asked, CATCH_UP.events));
   }
 
   get hasAlternatives(): boolean {
@@ -157,7 +167,8 @@ export class Receiver implements Addressee, Refuser {
       await turn;
       for (const { start, end } of spans) {
         for (let next = start; next < end; ) {
-          const most = this.#size.firstCallOf(sliceOf(run, { start: next, end }).batch);
+          const rest = sliceOf(run, { start: next, end: Math.min(end, next + this.callSize) });
+          const most = this.#size.firstCallOf(rest.batch);
           const batch = this.#isThrift ? firstThriftCallOf(most) : most;
           const called = this.#call(link, { epoch: run.epoch, sequence: next, batch }, attempt);
           next += batch.length;

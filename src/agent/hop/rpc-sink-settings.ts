@@ -15,7 +15,10 @@ import { IN_DOUBT_TIMEOUT_MS } from "./doubts.ts";
 export const rpcSinkKeys = {
   hostname: text("The receiver's host. Required, unless `hosts` is set.").optional(),
   port: integer("The receiver's port. Required, unless `hosts` is set.", { min: 1, max: 65_535 }).optional(),
-  "batch-size": integer("The most events in one call.", { min: 1, orDefault: true }).default(100),
+  "batch-size": integer("The most events in one call, but for a backlog on its way to a howdah agent.", {
+    min: 1,
+    orDefault: true,
+  }).default(100),
   "connect-timeout": integer("Milliseconds to wait for a connection; below 1000 means the default.", {
     orDefault: true,
   }).default(20_000),

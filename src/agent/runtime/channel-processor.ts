@@ -5,6 +5,7 @@ import type { Exit } from "../aside/exit.ts";
 import { type AsideEntry, forChannels } from "../aside/record.ts";
 import type { Draft } from "../aside/store.ts";
 import { KEEP_ALIVE_SECONDS } from "../channels/rules.ts";
+import { CATCH_UP } from "../common/catch-up.ts";
 import type { CursorChannel, CursorPutOptions, Cursors, CursorUpdate } from "../contracts/cursors.ts";
 import type { Part, Reporter } from "../contracts/reporter.ts";
 import type { Selector } from "../contracts/selector.ts";
@@ -83,6 +84,12 @@ export class ChannelProcessor implements SourceOutput {
   /** Replayed events are late by nature, and hold nothing back. */
   get watermarks(): WatermarkIntake[] {
     return this.#route.replay ? [] : this.#route.channels.flatMap(({ watermark }) => watermark?.intake ?? []);
+  }
+
+  /** A batch near a channel's capacity would have to wait until that is empty. */
+  get catchUpSize(): number {
+    const capacity = Math.min(...this.#route.channels.map(({ part }) => part.capacity));
+    return Math.min(this.maxBatchSize, Math.floor(capacity / 4), CATCH_UP.events);
   }
 
   async put(batch: EventBatch, options: OutputOptions = {}): Promise<void> {

@@ -132,11 +132,19 @@ export class SinkRunner {
     const wait = { signal, timeoutMs: Infinity };
     while (!signal.aborted) {
       await this.#settled.until(() => this.#choose() !== undefined, wait);
-      const take = await this.#channel.part.take(this.#batchSize, { ...wait, linger: this.#linger() });
+      const options = { ...wait, linger: this.#linger(), catchUpSize: this.#catchUpSize() };
+      const take = await this.#channel.part.take(this.#batchSize, options);
       const member = this.#choose();
       if (take && member && !signal.aborted) void this.#deliver(member, take);
       else take?.rollback();
     }
+  }
+
+  /** The batch may go to any sink of the group. One that has failed proves itself with a batch of the usual size. */
+  #catchUpSize(): number {
+    if (this.#members.some(({ part }) => part.catchUpSize === undefined)) return 0;
+    const member = this.#choose();
+    return member?.failures === 0 ? (member.part.catchUpSize ?? 0) : 0;
   }
 
   /** Events that have waited for a sink to recover wait no longer. */

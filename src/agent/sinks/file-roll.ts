@@ -27,7 +27,9 @@ export default defineSink({
     "sink.rollInterval": limit(
       "Seconds after its first event at which a file is closed; 0 for never.",
     ).default(30),
-    "sink.batchSize": integer("The most events in one commit.", { min: 1 }).default(100),
+    "sink.batchSize": integer("The most events in one commit, unless a backlog waits.", { min: 1 }).default(
+      100,
+    ),
     "sink.pathManager": choice(
       "What a name holds before its number: when the sink started, in milliseconds, or when the file did, as yyyyMMddHHmmss.",
       ["default", "rolltime"],

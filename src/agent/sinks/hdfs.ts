@@ -87,7 +87,9 @@ const keys = {
     },
   ).optional(),
   ...serializerKeys(""),
-  "hdfs.batchSize": integer("The most events in one commit.", { min: 1 }).default(100),
+  "hdfs.batchSize": integer("The most events in one commit, unless a backlog waits.", { min: 1 }).default(
+    100,
+  ),
   "hdfs.rollInterval": limit(
     "Seconds after its first event at which a file is closed; 0 for never. The default is 30, or 300 for Parquet and S3.",
   ).optional(),

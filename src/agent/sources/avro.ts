@@ -48,7 +48,7 @@ export default defineSource({
       const counter = call.message === "append" ? "Append" : "AppendBatch";
       report.count(`${counter}ReceivedCount`);
       const identities = decodeIdentities(call.metadata);
-      if (identities) markAsAgent(call.replyMetadata);
+      if (identities) markAsAgent(call.replyMetadata, context.output.catchUpSize);
       await intake.put(batch, identities, { signal: call.signal, link: call.link, peer: call.peer, sender });
       report.count(`${counter}AcceptedCount`);
       report.working("Accepting events again.");

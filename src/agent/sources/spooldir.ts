@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { type Reporter, whereStateIs } from "../contracts/reporter.ts";
-import { defineSource, type Source } from "../contracts/source.ts";
+import { whereStateIs } from "../contracts/reporter.ts";
+import { defineSource, type Source, type SourceContext } from "../contracts/source.ts";
 import { MAX_LINE_BYTES } from "../framing/lines.ts";
 import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { charset } from "../keys/charset.ts";
@@ -34,7 +34,7 @@ const keys = {
   recursiveDirectorySearch: flag("Whether to read the folders inside too.").default(false),
   pollDelay: integer("Milliseconds between polls of an idle folder.", { min: 1 }).default(500),
   maxBackoff: noEffect("reading goes on as soon as the channel has room"),
-  batchSize: integer("The most lines in one batch.", { min: 1 }).default(100),
+  batchSize: integer("The most lines in one batch, unless a backlog waits.", { min: 1 }).default(100),
   fileHeader: flag("Whether to add a header with the file's absolute path.").default(false),
   fileHeaderKey: text("That header's name.").default("file"),
   basenameHeader: flag("Whether to add a header with the file's name.").default(false),
@@ -102,7 +102,7 @@ export default defineSource({
     const positions = await loadWithFlumes(format, { spoolDir, trackerDir, isAvro });
     const options = {
       folder,
-      deserializer: await deserializerOf(settings, report),
+      deserializer: await deserializerOf(settings, context),
       store: new PositionStore(format, positions, SAVE_INTERVAL_MS, report),
       pollDelay: settings.pollDelay,
       headersOf: (path: string) => headersOf(path, settings),
@@ -124,7 +124,10 @@ export default defineSource({
   },
 });
 
-async function deserializerOf(settings: Settings<typeof keys>, report: Reporter): Promise<Deserializer> {
+async function deserializerOf(
+  settings: Settings<typeof keys>,
+  { report, output }: SourceContext,
+): Promise<Deserializer> {
   const { batchSize } = settings;
   if (settings.deserializer === "AVRO") {
     const { AvroDeserializer } = await import("./spool/avro-deserializer.ts");
@@ -133,6 +136,7 @@ async function deserializerOf(settings: Settings<typeof keys>, report: Reporter)
   const maxChars = settings.bufferMaxLineLength ?? settings["deserializer.maxLineLength"];
   const rules = {
     batchSize,
+    catchUpSize: output.catchUpSize,
     maxChars,
     maxBytes:
       maxChars === undefined

@@ -35,7 +35,7 @@ const keys = {
     "UTF-8",
   ),
   ...multilineKeys,
-  batchSize: integer("The most events in one batch.", { min: 1 }).default(100),
+  batchSize: integer("The most events in one batch, unless a backlog waits.", { min: 1 }).default(100),
   maxBatchCount: integer("The most batches from one file before others get a turn; 0 for no limit.", {
     min: -1,
     orDefault: true,
@@ -87,13 +87,23 @@ export default defineSource({
     const { batchSize, format, inputCharset, byteOffsetHeader, maxBatchCount } = settings;
     const offsetHeader = byteOffsetHeader ? "byteoffset" : undefined;
     const multiline = multilineOf(settings);
+    // Larger batches would lengthen a file's turn, where `maxBatchCount` limits that.
+    const catchUpSize = maxBatchCount > 0 ? 0 : context.output.catchUpSize;
     return openTail(
       {
         ...settings,
         positionFile: positionFileOf(settings),
         groups: groupsOf(settings),
         maxBatchCount: maxBatchCount > 0 ? maxBatchCount : Infinity,
-        framing: { batchSize, lineEnd: "crlf", input: inputCharset, format, multiline, offsetHeader },
+        framing: {
+          batchSize,
+          catchUpSize,
+          lineEnd: "crlf",
+          input: inputCharset,
+          format,
+          multiline,
+          offsetHeader,
+        },
       },
       context,
     );

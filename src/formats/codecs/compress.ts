@@ -28,12 +28,16 @@ const SMALL = { chunkSize: 1024, windowBits: 12, memLevel: 5 };
 /** A slow flow has time for zlib's best level, which makes up for its short blocks. */
 const BEST_BYTES_PER_SECOND = 256 * 1024;
 const BEST = { ...ZLIB_OPTIONS, level: 9 };
+/** A block this large comes of a backlog. A fast level packs it about as well as the usual one packs 100 lines. */
+const LARGE_BYTES = 128 * 1024;
+const FAST = { chunkSize: 128 * 1024, level: 3 };
 let recent = { second: 0, bytes: 0 };
 
 function optionsFor({ length }: Buffer): ZlibOptions {
   const second = Math.floor(performance.now() / 1000);
   recent = { second, bytes: length + (second === recent.second ? recent.bytes : 0) };
-  return recent.bytes <= BEST_BYTES_PER_SECOND ? BEST : ZLIB_OPTIONS;
+  if (recent.bytes <= BEST_BYTES_PER_SECOND) return BEST;
+  return length >= LARGE_BYTES ? FAST : ZLIB_OPTIONS;
 }
 
 function zlibCodec(inBackground: typeof gzip, atOnce: typeof gzipSync): CompressionCodec["compress"] {

@@ -12,6 +12,7 @@
  */
 import { untilAborted } from "../../../base/deadline.ts";
 import type { EventBatch } from "../../../flume/events/batch.ts";
+import { CATCH_UP } from "../../common/catch-up.ts";
 import type { Linger } from "../../contracts/channel.ts";
 import type { CursorTake } from "../../contracts/cursors.ts";
 import type { Sink } from "../../contracts/sink.ts";
@@ -43,6 +44,7 @@ interface BatchStages {
 
 interface BatchInFlight {
   readonly startedAt: number;
+  readonly events: number;
   readonly previous: BatchStages | undefined;
   readonly transaction: FileTransaction;
   readonly afterCommit: (() => void)[];
@@ -58,9 +60,9 @@ const LINGER_MS = 9700;
 
 export class FileSink implements Sink {
   readonly batchSize: number;
+  readonly catchUpSize: number = CATCH_UP.events;
   readonly linger: Linger | undefined;
   maxInFlight = MIN_IN_FLIGHT + 1;
-  readonly #inFlightCeiling: number;
   readonly #routing: BucketRouting;
   readonly #strategy: CommitStrategy;
   readonly #store: SinkStore;
@@ -70,7 +72,6 @@ export class FileSink implements Sink {
   constructor({ routing, strategy, store, batchSize, rollRules, lingers }: FileSinkOptions) {
     this.batchSize = batchSize;
     this.linger = lingers ? lingerOf(batchSize, rollRules) : undefined;
-    this.#inFlightCeiling = Math.min(64, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / batchSize)));
     this.#routing = routing;
     this.#strategy = strategy;
     this.#store = store;
@@ -79,6 +80,7 @@ export class FileSink implements Sink {
   deliver(take: CursorTake, signal: AbortSignal): Promise<void> {
     const work: BatchInFlight = {
       startedAt: performance.now(),
+      events: Math.max(take.batch.length, this.batchSize),
       previous: this.#latest,
       transaction: this.#strategy.begin(),
       afterCommit: [],
@@ -126,12 +128,13 @@ export class FileSink implements Sink {
     }
     transaction.committed();
     for (const action of work.afterCommit) action();
-    this.#adjustOverlap(performance.now() - work.startedAt);
+    this.#adjustOverlap(work);
   }
 
-  #adjustOverlap(tookMs: number): void {
-    if (tookMs < BATCH_TIME_MS.short)
-      this.maxInFlight = Math.min(this.maxInFlight + 1, this.#inFlightCeiling);
+  #adjustOverlap({ startedAt, events }: BatchInFlight): void {
+    const tookMs = performance.now() - startedAt;
+    const ceiling = Math.min(64, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / events)));
+    if (tookMs < BATCH_TIME_MS.short) this.maxInFlight = Math.min(this.maxInFlight + 1, ceiling);
     if (tookMs > BATCH_TIME_MS.long) this.maxInFlight = Math.max(this.maxInFlight - 1, MIN_IN_FLIGHT);
   }
 
