@@ -5,6 +5,7 @@
 import { chmod, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
+import { AGENT_ENTRY, buildAgent } from "./build-agent.ts";
 
 const INCLUDED = ["@rgrove/parse-xml", "commander", "fastest-levenshtein", "properties-file"];
 
@@ -42,14 +43,19 @@ export async function buildCommands(common: BuildOptions): Promise<void> {
     plugins: [external(/^\.\/commands\//, (path) => `./${basename(path, ".ts")}.cjs`)],
   });
   await chmod("dist/cli/main.cjs", 0o755);
-  await build({
+  const minified: BuildOptions = {
     ...options,
-    entryPoints: ["src/cli/commands/*.ts"],
     // Node scans all of a file, used or not. Names are kept, for stack traces.
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
     banner: { js: "// The licences of the libraries in this file are in LICENSES.txt." },
+  };
+  const commands = (await readdir("src/cli/commands")).map((name) => `src/cli/commands/${name}`);
+  await build({
+    ...minified,
+    entryPoints: commands.filter((path) => path.endsWith(".ts") && path !== AGENT_ENTRY),
   });
+  await buildAgent(minified);
   await writeFile("dist/cli/LICENSES.txt", (await Promise.all(INCLUDED.map(licenceOf))).join("\n\n"));
 }
