@@ -25,7 +25,10 @@ export async function startHttpFs({ confDir }: HdfsLocation) {
     peer: "httpfs",
     main: "org.apache.hadoop.fs.http.server.HttpFSServerWebServer",
     confDir: dir,
-    jvmFlags: ["home", "config", "log", "temp"].map((name) => `-Dhttpfs.${name}.dir=${dir}`),
+    jvmFlags: [
+      "--add-opens=java.base/java.lang=ALL-UNNAMED",
+      ...["home", "config", "log", "temp"].map((name) => `-Dhttpfs.${name}.dir=${dir}`),
+    ],
   });
   await untilListening(port, java);
   const stop = () => java.stop("SIGKILL").then(() => rm(dir, { recursive: true, force: true }));
