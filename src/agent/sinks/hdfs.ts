@@ -29,7 +29,7 @@ import { FileNames } from "./files/routing/file-names.ts";
 import { PathRouter, type PathRouterOptions } from "./files/routing/path-router.ts";
 import { fillHostNames } from "./files/routing/path-template.ts";
 import { warnOfLocalDisk, warnOfRollDefaults } from "./hdfs/advice.ts";
-import { parseLocation, parseTemplate } from "./hdfs/location.ts";
+import { isWebHdfs, parseLocation, parseTemplate } from "./hdfs/location.ts";
 import { checkMarkers, markerKeys, withMarkers } from "./hdfs/markers.ts";
 import type { Publishing } from "./hdfs/publishing.ts";
 import { checkS3, s3AccessOf, s3Keys } from "./hdfs/s3.ts";
@@ -48,7 +48,7 @@ const BAD_PATH_CODES = ["ENOTDIR", "ENAMETOOLONG", "EINVAL", "EILSEQ"];
 
 const keys = {
   "hdfs.path": new Key({
-    help: "The folder to write to: hdfs://host:port/folder, s3a://bucket/folder, file:///folder, or a path on fs.defaultFS.",
+    help: "The folder to write to: hdfs://host:port/folder, webhdfs://host:port/folder, s3a://bucket/folder, file:///folder, or a path on fs.defaultFS.",
     expects: "a path with escapes",
     parse: parseLocation,
   }),
@@ -91,13 +91,13 @@ const keys = {
     100,
   ),
   "hdfs.rollInterval": limit(
-    "Seconds after its first event at which a file is closed; 0 for never. The default is 30, or 300 for Parquet and S3.",
+    "Seconds after its first event at which a file is closed; 0 for never. The default is 30, or 300 for Parquet, S3 and WebHDFS.",
   ).optional(),
   "hdfs.rollSize": limit(
-    "Bytes of bodies, before compression, at which a file is closed; 0 for no limit. The default is 1024, or 256 MiB for Parquet and S3.",
+    "Bytes of bodies, before compression, at which a file is closed; 0 for no limit. The default is 1024, or 256 MiB for Parquet, S3 and WebHDFS.",
   ).optional(),
   "hdfs.rollCount": limit(
-    "Events at which a file is closed; 0 for no limit. The default is 10, or 0 for Parquet and S3.",
+    "Events at which a file is closed; 0 for no limit. The default is 10, or 0 for Parquet, S3 and WebHDFS.",
   ).optional(),
   "hdfs.idleTimeout": limit("Seconds without an event after which a file is closed; 0 for never.").default(0),
   "hdfs.minBlockReplicas": integer(
@@ -113,10 +113,10 @@ const keys = {
     "With a memory channel: the folder on this machine that lists the sink's open files, so that they are finished after a kill.",
   ).default("~/.flume/open-files"),
   "hdfs.stagingDir": text(
-    "For Parquet and S3: a folder on this machine in which events are staged until their file is published. By default that is _staging in the sink's own folder, or for S3 the folder of a file channel.",
+    "For Parquet, S3 and WebHDFS: a folder on this machine in which events are staged until their file is published. By default that is _staging in the sink's own folder, or for S3 and WebHDFS the folder of a file channel.",
   ).optional(),
   "hdfs.maxStagedBytes": integer(
-    "For Parquet and S3: the size of the staged files at which the sink waits for some to be published. Open files roll at half of it.",
+    "For Parquet, S3 and WebHDFS: the size of the staged files at which the sink waits for some to be published. Open files roll at half of it.",
     { min: 1 },
   ).default(2 * 2 ** 30),
   "hdfs.useLocalTimeStamp": flag("Whether escapes use the clock in place of the `timestamp` header.").default(
@@ -184,7 +184,8 @@ export default defineSink({
       () => undefined,
     );
     if (s3) await checkS3(s3, section);
-    if (!s3 && settings["hdfs.fileType"] !== "Parquet") warnOfRollDefaults(section);
+    const isWhole = s3 || isWebHdfs(`${settings["hdfs.path"].scheme}:`);
+    if (!isWhole && settings["hdfs.fileType"] !== "Parquet") warnOfRollDefaults(section);
     const stagingDir = settings["hdfs.stagingDir"];
     if (stagingDir) warnIfRelative(section, "hdfs.stagingDir", [withHome(stagingDir)], "loses staged events");
     warnIfRelative(

@@ -102,6 +102,7 @@ class WebHdfsWriter implements FileWriter {
   readonly path: string;
   readonly replication: number;
   readonly replicas = undefined;
+  readonly isUnleased = true;
   /** A new file gets another number with its first flush or its close. */
   ino: number;
   bytesWritten = 0;

@@ -22,8 +22,10 @@ export function splitLocation(value: string): SinkLocation {
   if (written === undefined) return { scheme: undefined, authority: undefined, folder: value || "/" };
   const scheme = written.toLowerCase();
   if (scheme === "s3" || scheme === "s3n") refuse("but the scheme of S3 is s3a://");
-  if (!["hdfs", "viewfs", "s3a", "file"].includes(scheme)) {
-    refuse(`but howdah does not support ${written}:// yet. Use hdfs://, viewfs://, s3a:// or file://`);
+  if (!["hdfs", "viewfs", "webhdfs", "swebhdfs", "s3a", "file"].includes(scheme)) {
+    refuse(
+      `but howdah does not support ${written}:// yet. Use hdfs://, viewfs://, webhdfs://, swebhdfs://, s3a:// or file://`,
+    );
   }
   if (scheme === "s3a" && !/^\w[\w.-]*$/.test(authority ?? ""))
     refuse(
@@ -39,6 +41,10 @@ export function parseTemplate(value: string): string {
   if (/:|%c/.test(value.replaceAll("%%", "")))
     refuse("which gives a name with a colon, and Hadoop allows none");
   return new PathTemplate(value).text;
+}
+
+export function isWebHdfs(uri: string): boolean {
+  return /^s?webhdfs:/i.test(uri);
 }
 
 /** Gives nothing for a location on this machine's disk. */

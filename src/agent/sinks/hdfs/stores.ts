@@ -5,7 +5,7 @@ import { LocalStore } from "../files/stores/local-store.ts";
 import type { ObjectStore } from "../files/stores/object-store.ts";
 import type { AppendStore } from "../files/stores/store.ts";
 import { StoreCalls } from "../files/stores/store-calls.ts";
-import { connectIfHdfs, type SinkLocation } from "./location.ts";
+import { connectIfHdfs, isWebHdfs, type SinkLocation } from "./location.ts";
 import { openS3Store, type S3Access } from "./s3.ts";
 
 export type SinkStores = {
@@ -28,5 +28,9 @@ export async function openStores(location: SinkLocation, options: SinkStoresOpti
   const local = new LocalStore(calls, options);
   if (options.s3) return { local, canAppend: false, store: await openS3Store(options.s3, calls) };
   const fs = await connectIfHdfs(location, options.connectOptions);
+  if (fs && isWebHdfs(fs.uri)) {
+    const { WebHdfsStore } = await import("../files/stores/webhdfs-store.ts");
+    return { local, fs, canAppend: false, store: new WebHdfsStore(fs, calls, options) };
+  }
   return { local, fs, canAppend: true, store: fs ? new HdfsStore(fs, calls, options) : local };
 }

@@ -97,6 +97,7 @@ export class ChunkedStore implements StagingStore {
     // The first goes alone and first: a writer that still finds it has not been shut out.
     for (let count = 1; chunks.length > 0; count = REQUESTS_AT_ONCE)
       await Promise.all(chunks.splice(0, count).map((chunk) => this.#objects.remove(chunk.path)));
+    await this.#objects.removeFolder?.(path);
   }
 
   interrupt(reason: unknown): void {
@@ -116,7 +117,7 @@ export class ChunkedStore implements StagingStore {
 
   async #createIfAbsent(path: string, bytes: Buffer): Promise<boolean> {
     try {
-      await this.#objects.create(path, bytes);
+      await this.#objects.create(path, bytes, OWNER_ONLY);
       return true;
     } catch (error) {
       if (codeOf(error) !== "EEXIST") throw error;

@@ -23,7 +23,7 @@ export function folderDestination(store: AppendStore): Destination {
     },
     has: async (path) => (await store.stat(path)) !== undefined,
     async put(path, bytes, mode): Promise<void> {
-      const attempt = `${attemptPrefix(path)}${randomBytes(4).toString("hex")}.tmp`;
+      const attempt = newAttempt(path);
       const writer = await store.createWhole(attempt, mode);
       try {
         for await (const chunk of bytes) await writer.write(chunk);
@@ -43,8 +43,12 @@ export function folderDestination(store: AppendStore): Destination {
   };
 }
 
+export function newAttempt(path: string): string {
+  return `${attemptPrefix(path)}${randomBytes(4).toString("hex")}.tmp`;
+}
+
 /** It holds a hash of the file's name, which may itself be as long as a name can be. */
-function attemptPrefix(path: string): string {
+export function attemptPrefix(path: string): string {
   const hash = createHash("sha256").update(posix.basename(path)).digest("hex").slice(0, 16);
   return posix.join(posix.dirname(path), `_${hash}-`);
 }
@@ -52,12 +56,13 @@ function attemptPrefix(path: string): string {
 export function objectDestination(store: ObjectStore): Destination {
   return {
     async prepare(path): Promise<void> {
-      refuseIfLonger(path.slice(1), MAX_KEY_BYTES);
+      if (store.removeFolder) refuseIfLonger(posix.basename(path), MAX_NAME_BYTES);
+      else refuseIfLonger(path.slice(1), MAX_KEY_BYTES);
       // With wrong credentials, or while the store is away, events stay in the channel.
       await store.exists(path);
     },
     has: (path) => store.exists(path),
-    put: (path, bytes) => store.create(path, bytes),
+    put: (path, bytes, mode) => store.create(path, bytes, mode),
     discardAttempts: (path) => store.abortUploads(path),
   };
 }

@@ -158,6 +158,12 @@ export class HdfsStore implements AppendStore {
     const writer = await this.#call("create", path, ({ signal }) =>
       this.#fs.open(path, "wx", { ...options, createParents: true, syncBlocks: syncs, signal }),
     );
+    if (writer.isUnleased) {
+      writer.abandon();
+      await this.remove(path);
+      const message = `${this.uri}${path} is mounted from WebHDFS. Write its webhdfs:// address in hdfs.path.`;
+      throw new HowdahError("ENOTSUP", message);
+    }
     const wantedReplicas = (live: number): number => this.#wantedReplicas(live, writer.replication);
     return new HdfsWriter(writer, { store: this, calls: this.#calls, syncs, wantedReplicas });
   }

@@ -8,8 +8,9 @@ export interface ObjectStore extends SinkStore {
   /**
    * Stores an object, unless the path has one: that fails with `EEXIST`, also if it came from an earlier try of this
    * call. It reads `bytes` once, holds a bounded part of them in memory, and after a failure tries to abort its upload.
+   * `mode` is for a store that has permissions.
    */
-  create(path: string, bytes: Buffer | AsyncIterable<Buffer>): Promise<void>;
+  create(path: string, bytes: Buffer | AsyncIterable<Buffer>, mode?: number): Promise<void>;
   exists(path: string): Promise<boolean>;
   /** Aborts the multipart uploads of this very path, such as one that a killed process left. */
   abortUploads(path: string): Promise<void>;
@@ -19,6 +20,8 @@ export interface ObjectStore extends SinkStore {
   read(path: string): Promise<Buffer>;
   /** Every object whose path starts with `prefix`, at any depth, in the order of their paths. */
   list(prefix: string): Promise<StoredObject[]>;
+  /** Only a store with real folders has this. It deletes one, with all that is in it. */
+  removeFolder?(path: string): Promise<void>;
 }
 
 export interface StoredObject {
