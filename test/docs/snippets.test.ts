@@ -21,6 +21,7 @@ const NOT_RUN: Record<string, string> = {
   "security.md#security sh":
     "It needs a KDC. interop/kerberos-hdfs.test.ts runs the shell on a ticket from kinit",
   "security.md#delegation-tokens ts": "It needs a KDC. interop/kerberos-hdfs.test.ts runs this very block",
+  "webhdfs.md#a-pytest-fixture python": "It needs Python. long/webhdfs-clients.test.ts runs this very block",
   "testing.md#writing-an-interop-test ts": "It is an interop test, and needs Java",
 };
 
@@ -154,6 +155,10 @@ const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
     expect(JSON.parse(hdfs.stdout).uri).toMatch(/^hdfs:/);
     hdfs.child.stdin.end();
     await hdfs.exited;
+  },
+  async "webhdfs.md#in-the-embedded-cluster sh"({ write, lines }) {
+    write("app.log", "a line\n");
+    await lines(READY, NOTHING, /^a line\n$/, /^a line\n$/);
   },
   async "cluster.md#for-other-containers sh"({ swap, lines }) {
     swap("0.0.0.0", "127.0.0.1");

@@ -17,7 +17,12 @@ export const fileNameOf = ({ id }: Block) => id.replace(/\W/g, "_");
 
 export async function stageFor(block: Block, project: string) {
   const cwd = tempDir();
-  const ports = { 8020: await freePort(), 4141: await freePort(), 41414: await freePort() };
+  const ports = {
+    8020: await freePort(),
+    4141: await freePort(),
+    41414: await freePort(),
+    9870: await freePort(),
+  };
   const swaps: [string, string][] = [["npx howdah", "howdah"]];
   const servers: Process[] = [];
   const env = {
@@ -32,7 +37,7 @@ export async function stageFor(block: Block, project: string) {
     swaps
       .reduce((sum, [from, to]) => sum.replaceAll(from, to), text)
       .replace(/howdah cluster(?!.*--port)/, "$& --port 8020")
-      .replace(/\b(8020|4141|41414)\b/g, (port) => ports[port]);
+      .replace(/\b(8020|4141|41414|9870)\b/g, (port) => ports[port]);
 
   async function command(line: string, expected: Expected) {
     const args = ["-c", `exec env ${mapped(line)}`];

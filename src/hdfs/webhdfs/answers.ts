@@ -70,9 +70,11 @@ async function failureOf(
   const { json } = (await jsonIn(exchange)) as { json?: { RemoteException?: Record<string, unknown> } };
   const { javaClassName, exception, message } = json?.RemoteException ?? {};
   const [className, text] = [String(javaClassName ?? `.${exception}`), String(message ?? statusMessage)];
-  // What goes wrong while the caller is being identified comes wrapped. A standby says "InvalidToken: StandbyException".
+  // A failure to identify the caller comes wrapped. A standby says "InvalidToken: StandbyException".
   const wrapped = /(Security|Authentication)Exception$/.test(className)
-    ? [JavaClass.standby, JavaClass.retriable, JavaClass.invalidToken].find((name) => text.includes(name.replace(/.*[.$]/, "")))
+    ? [JavaClass.standby, JavaClass.retriable, JavaClass.invalidToken].find((name) =>
+        text.includes(name.replace(/.*[.$]/, "")),
+      )
     : undefined;
   if (wrapped) return new RemoteError(wrapped, text, { address });
   const status = `HTTP ${statusCode} ${quote(text)}`;
