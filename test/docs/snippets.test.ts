@@ -18,6 +18,12 @@ const NOT_RUN: Record<string, string> = {
   "architecture.md#adding-a-sink ts": "It is a file of src/. architecture.test.ts runs it",
   "benchmarks.md#benchmarks sh": "It needs Java and an idle machine",
   "cluster.md#security sh": "It needs a KDC. interop/cluster-secured.test.ts runs these flags",
+  ...Object.fromEntries(
+    ["query-your-logs sh", "duckdb sql", "pyarrow python", "spark python", "hive sql"].map((block) => [
+      `query.md#${block}`,
+      "It needs query engines. long/query-engines.test.ts runs this very block",
+    ]),
+  ),
   "security.md#security sh":
     "It needs a KDC. interop/kerberos-hdfs.test.ts runs the shell on a ticket from kinit",
   "security.md#delegation-tokens ts": "It needs a KDC. interop/kerberos-hdfs.test.ts runs this very block",

@@ -38,10 +38,12 @@ import { openStores, type SinkStores } from "./hdfs/stores.ts";
 type CodecName = keyof typeof codecs;
 
 const codecNames = Object.keys(codecs) as CodecName[];
-const codecAliases = codecNames.flatMap((name) => [
-  [`${name}Codec`, name],
-  [codecs[name].className, name],
-]);
+/** As in Flume, a codec goes by its class's full name too, and by the simple one with or without `Codec`. */
+const codecAliases = codecNames.flatMap((name) => {
+  const { className } = codecs[name];
+  const simpleName = className.replace(/.*\./, "");
+  return [className, simpleName, simpleName.replace("Codec", "")].map((alias) => [alias, name]);
+});
 
 /** What a file system answers to a path that no retry will make. */
 const BAD_PATH_CODES = ["ENOTDIR", "ENAMETOOLONG", "EINVAL", "EILSEQ"];

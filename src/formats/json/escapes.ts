@@ -10,11 +10,14 @@ export const U = 0x75;
 export const UNESCAPED: Uint8Array = new Uint8Array(256);
 for (const letter of '"\\/bfnrt') UNESCAPED[letter.charCodeAt(0)] = JSON.parse(`"\\${letter}"`).charCodeAt(0);
 
-/** The escape of each byte that needs one. */
-const ESCAPED = Array.from({ length: 256 }, (_, byte) => {
-  const text = JSON.stringify(String.fromCharCode(byte)).slice(1, -1);
-  return text.length > 1 ? Buffer.from(text) : undefined;
+/** The letter after the backslash for each byte that needs an escape, or 0. */
+const ESCAPE_LETTERS = Uint8Array.from({ length: 256 }, (_, byte) => {
+  const quoted = JSON.stringify(String.fromCharCode(byte));
+  return quoted.length > 3 ? quoted.charCodeAt(2) : 0;
 });
+const LONGEST_ESCAPE = 6;
+/** Room is made for this many bytes at a time, as if all needed the longest escape. */
+const PIECE_BYTES = 4096;
 
 const HEX_DIGITS = Int8Array.from({ length: 256 }, (_, byte) => {
   const value = Number.parseInt(String.fromCharCode(byte), 16);
@@ -31,7 +34,7 @@ export function codeAt(bytes: Uint8Array, start: number): number {
 /** The length of the escape whose backslash is at `at`, or 0 if it is not valid. */
 export function escapeLength(bytes: Uint8Array, at: number): number {
   const letter = bytes[at + 1] ?? 0;
-  if (letter === U) return codeAt(bytes, at + 2) < 0 ? 0 : 6;
+  if (letter === U) return codeAt(bytes, at + 2) < 0 ? 0 : LONGEST_ESCAPE;
   return UNESCAPED[letter] === 0 ? 0 : 2;
 }
 
@@ -71,15 +74,24 @@ function writeUtf8(target: Uint8Array, start: number, code: number): number {
 /** Adds UTF-8 text as a JSON string, with its quotes. */
 export function appendQuoted(out: ByteBuilder, { bytes, start, end }: ByteSpan): void {
   out.byte(QUOTE);
-  let copied = start;
-  for (let at = start; at < end; at++) {
-    const escaped = ESCAPED[bytes[at] as number];
-    if (escaped === undefined) continue;
-    out.copy(bytes, copied, at);
-    out.copy(escaped);
-    copied = at + 1;
+  for (let from = start; from < end; from += PIECE_BYTES) {
+    const to = Math.min(from + PIECE_BYTES, end);
+    out.reserve(LONGEST_ESCAPE * (to - from));
+    const target = out.bytes;
+    let length = out.length;
+    for (let at = from; at < to; at++) {
+      const byte = bytes[at] as number;
+      const letter = ESCAPE_LETTERS[byte] as number;
+      if (letter === 0) {
+        target[length++] = byte;
+        continue;
+      }
+      target[length++] = BACKSLASH;
+      target[length++] = letter;
+      if (letter === U) length += target.write(byte.toString(16).padStart(4, "0"), length);
+    }
+    out.length = length;
   }
-  out.copy(bytes, copied, end);
   out.byte(QUOTE);
 }
 
