@@ -5,7 +5,10 @@ export function mountedWriter(file: FileWriter, path: string, inodePath: string)
   return {
     path,
     inodePath,
-    ino: file.ino,
+    get ino() {
+      return file.ino;
+    },
+    isUnleased: file.isUnleased,
     replication: file.replication,
     get bytesWritten() {
       return file.bytesWritten;

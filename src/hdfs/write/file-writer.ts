@@ -21,7 +21,7 @@ export interface FileWriter extends AsyncDisposable {
   /** How many DataNodes the latest pipeline has. Undefined until the first bytes have gone out. */
   readonly replicas: number | undefined;
   /** @internal Set over WebHDFS, where nothing can shut out a write that is still on its way. */
-  readonly isUnleased?: boolean;
+  readonly isUnleased?: boolean | undefined;
   /** Copies `data` at once, then waits until there is room for more. An abort ends the wait, not the write. */
   write(data: Uint8Array | string, options?: Abortable): Promise<void>;
   /** Resolves once every DataNode has all that was written before the call, and new readers can see it. */

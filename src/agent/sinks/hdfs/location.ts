@@ -31,6 +31,10 @@ export function splitLocation(value: string): SinkLocation {
     refuse(
       "but s3a:// is followed by a bucket's name alone. The server and the keys go in fs.s3a.* settings",
     );
+  if (isWebHdfs(`${scheme}:`) && /\?[\w.]+=/.test(value))
+    refuse(
+      "but it takes no query. Name a token's file in HADOOP_TOKEN_FILE_LOCATION, and a user in HADOOP_USER_NAME",
+    );
   if (scheme === "file" && authority)
     refuse("but a folder on this machine has three slashes: file:///folder");
   if (authority?.includes("%")) refuse("but the NameNode's address cannot hold an escape");
