@@ -164,6 +164,33 @@ test.each([
   },
 );
 
+test("another agent publishes what a killed one has staged, from another machine", async () => {
+  const topic = "staged";
+  await java.createTopic(topic, 3);
+  const config = halfFlow({
+    channel: plainChannel(topic),
+    sink: { ...hdfsSink(topic), "hdfs.fileType": "Parquet" },
+  });
+  await using doomed = startHowdah(["agent", "-n", "a", "-f", configFile(config)], {
+    env: { HOME: tempDir() },
+  });
+  await java.produce(topic, keyed(numbered(120), 4));
+  await untilCommitted(topic, 120);
+  await doomed.stop("SIGKILL");
+  const heir = await runConfig(config, { drain: true });
+  expect(await heir.agent.stopped).toEqual({ isComplete: true });
+  const { stdout } = await howdah(["dfs", "-text", `${hdfs.uri}/${topic}/*/*.parquet`]);
+  expect(
+    sorted(
+      stdout
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line).body),
+    ),
+  ).toEqual(sorted(numbered(120)));
+  expect(await fs.readdir(`/${topic}/_staging`)).toEqual([]);
+});
+
 /** The sum of the offsets in an OffsetCommit of version 6 for the group with its topic's name. */
 function committedIn(request: Buffer, topic: string) {
   let at = 12;

@@ -20,6 +20,8 @@ export interface Sink {
   deliver(take: Delivery, signal: AbortSignal): Promise<void>;
   /** Asked after a failure, so that no batch has to find out: resolves if the sink is worth trying again. */
   probe?(signal: AbortSignal): Promise<void>;
+  /** For a sink that stages events: resolves once all that it has taken is published, however long that takes. */
+  flush?(signal: AbortSignal): Promise<void>;
   /** Called when no delivery is under way. The signal aborts when the agent can wait no longer. */
   close(signal: AbortSignal): Promise<void>;
 }

@@ -288,6 +288,7 @@ class RunningAgent implements Agent {
       await this.#flow.read();
       await Promise.allSettled(this.#flow.channels.map((channel) => channel.emptied({ signal })));
     }
+    await this.#flow.flush(signal);
     this.#stopping.abort();
   }
 

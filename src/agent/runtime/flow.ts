@@ -114,6 +114,12 @@ export class Flow {
     await Promise.all(Array.from(this.#sources.values(), ({ part }) => part.read()));
   }
 
+  /** Resolves once the sinks have published what they have staged, or `signal` aborts. */
+  async flush(signal: AbortSignal): Promise<void> {
+    const sinks = [...this.#groups.values()].flatMap((group) => group.sinks);
+    await Promise.allSettled(sinks.map(({ part }) => part.flush?.(signal)));
+  }
+
   /** Stops the parts that `plan` lacks or has otherwise, and opens the others. After a failure, apply another. */
   async apply(plan: Plan, deadlines: Deadlines): Promise<void> {
     await untilAborted(this.#replayer?.stop() ?? Promise.resolve(), deadlines.emptying).catch(() => {});

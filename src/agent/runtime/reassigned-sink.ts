@@ -72,6 +72,10 @@ export class ReassignedSink implements Sink, ShareListener {
     await this.#opening?.sink.probe?.(signal);
   }
 
+  async flush(signal: AbortSignal): Promise<void> {
+    await this.#opening?.sink.flush?.(signal);
+  }
+
   async assigned(share: ChannelShare): Promise<void> {
     await this.#inTurn(async () => {
       if (this.#opening?.epoch === share.epoch) return;

@@ -13,6 +13,8 @@ export interface CommitStrategy {
   untilRoom(): void | Promise<void>;
   /** Rolls the open files of the buckets whose keys `isDue` picks. */
   rollWhere(isDue: (key: Bucket["key"]) => boolean): void;
+  /** Publishes all that is staged, and waits for that until `signal` aborts. */
+  flush?(signal: AbortSignal): Promise<void>;
   /** Finishes every file that it can. Called when no transaction is open. */
   close(): Promise<void>;
 }

@@ -95,6 +95,10 @@ export class FileSink implements Sink {
     return this.#unlessInterrupted(done, signal);
   }
 
+  async flush(signal: AbortSignal): Promise<void> {
+    await this.#strategy.flush?.(signal);
+  }
+
   close(signal: AbortSignal): Promise<void> {
     return this.#unlessInterrupted(this.#strategy.close(), signal).finally(() => this.#store.close());
   }

@@ -8,7 +8,7 @@ import { startCluster } from "../../../../src/cluster/index.ts";
 import { EventBatch } from "../../../../src/flume/index.ts";
 import { connect } from "../../../../src/hdfs/index.ts";
 import { tempDir } from "../../../support/temp.ts";
-import { numbered } from "../../support.ts";
+import { numbered, runFlow } from "../../support.ts";
 import { crashBeforeCommit, crashWithTail, restart, startSink } from "../support.ts";
 
 let cluster: Awaited<ReturnType<typeof startCluster>>;
@@ -148,6 +148,30 @@ test.each([
   await sink.close();
   expect([await files(), await staged()]).toEqual([[[...numbered(4), ...numbered(4, 8)]], [path]]);
   expect(sink.troubles()).toEqual([expect.stringMatching(/^error: \d+ bytes of the staged file .* damaged/)]);
+});
+
+test("a drain waits until the last file is published, through an outage", async () => {
+  const { dir, keys, files } = onDisk();
+  const disk = tempDir();
+  const staging = {
+    ...keys,
+    type: "hdfs",
+    "hdfs.stagingDir": `${disk}/staging`,
+    "hdfs.recoveryDir": `${disk}/open`,
+  };
+  const killed = await startSink(staging, { inMemory: true });
+  await killed.put(10);
+  await killed.deliver(10);
+  await killed.kill();
+  await local.rmdir(dir);
+  await local.writeFile(dir, "in the way");
+  const { agent, troubles } = await runFlow(
+    { source: { type: "spooldir", spoolDir: tempDir() }, sink: staging },
+    { drain: true },
+  );
+  await until(troubles).toEqual([expect.stringMatching(/Cannot publish/)]);
+  await local.rm(dir);
+  expect([await agent.stopped, await files()]).toEqual([{ isComplete: true }, [numbered(10)]]);
 });
 
 describe("a staged file of version 1", () => {

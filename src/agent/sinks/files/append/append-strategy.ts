@@ -122,6 +122,11 @@ export class AppendStrategy implements CommitStrategy {
     this.#files.rollWhere(isDue);
   }
 
+  /** Resolves once the files that have rolled, and those that an earlier run left, are finished. */
+  async untilFinished(): Promise<void> {
+    await Promise.all(this.#background);
+  }
+
   /** Takes over a file that no cursor of the channel names, and finishes it. */
   async adopt(path: string, cursor: FileCursor): Promise<void> {
     if (this.isKnown(path)) return;

@@ -143,6 +143,10 @@ export class MarkingStrategy implements CommitStrategy {
     this.#files.rollWhere(isDue);
   }
 
+  async flush(signal: AbortSignal): Promise<void> {
+    await this.#files.flush?.(signal);
+  }
+
   async close(): Promise<void> {
     this.#closing.abort();
     try {

@@ -11,6 +11,7 @@
  */
 import { randomBytes } from "node:crypto";
 import { posix } from "node:path";
+import { untilAborted } from "../../../../base/deadline.ts";
 import { HowdahError } from "../../../../base/errors.ts";
 import { type Reporter, sentence } from "../../../contracts/reporter.ts";
 import type { SinkContext } from "../../../contracts/sink.ts";
@@ -86,6 +87,11 @@ export class PublishStrategy implements CommitStrategy {
 
   rollWhere(isDue: (key: string) => boolean): void {
     this.#staged.rollWhere(isDue);
+  }
+
+  flush(signal: AbortSignal): Promise<void> {
+    this.#staged.rollAll();
+    return untilAborted(this.#staged.untilFinished(), signal);
   }
 
   async close(): Promise<void> {
