@@ -18,6 +18,8 @@ const NOT_RUN: Record<string, string> = {
   "architecture.md#adding-a-sink ts": "It is a file of src/. architecture.test.ts runs it",
   "benchmarks.md#benchmarks sh": "It needs Java and an idle machine",
   "cluster.md#security sh": "It needs a KDC. interop/cluster-secured.test.ts runs these flags",
+  "erasure-coding.md#erasure-coding sh":
+    "It needs Hadoop. interop/erasure-coding.test.ts runs these commands",
   ...Object.fromEntries(
     ["query-your-logs sh", "duckdb sql", "pyarrow python", "spark python", "hive sql"].map((block) => [
       `query.md#${block}`,

@@ -1,4 +1,6 @@
 /** XOR-2-1, which the shared cluster's three DataNodes can hold. `test/long/` has every policy. */
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { groupsOf } from "../../harness/peers/block-groups.ts";
 import { proxyHdfs } from "../../harness/peers/hdfs-proxy.ts";
@@ -7,8 +9,11 @@ import { type JavaShell, startJavaShell } from "../../harness/peers/java-shell.t
 import { sharedHdfs } from "../../harness/peers/shared-hdfs.ts";
 import { howdah } from "../../harness/process.ts";
 import { seededBytes } from "../../harness/seeded.ts";
+import { createRpcClient } from "../../src/flume/index.ts";
 import { connect, type FileSystem } from "../../src/hdfs/index.ts";
+import { avroSource, eventually, runFlow } from "../agent/support.ts";
 import { CELL, damage, expectBytes, smallBlocks } from "../hdfs/striped/support.ts";
+import { tempDir } from "../support/temp.ts";
 
 const XOR = "XOR-2-1-1024k";
 const root = "/erasure-coding";
@@ -84,6 +89,42 @@ test("what a striped file cannot do is refused, and `replicated` makes one that 
   await fs.writeFile(`${root}/asked`, "", { replicated: true });
   await fs.appendFile(`${root}/appended`, "");
   for (const name of ["asked", "appended"]) expect((await fs.stat(`${root}/${name}`)).replication).toBe(3);
+});
+
+test("a policy that an administrator added, with small cells, is written, summed and decoded", async () => {
+  const file = join(tempDir(), "policies.xml");
+  const schema = '<schema id="s"><codec>rs</codec><k>2</k><m>1</m><options></options></schema>';
+  const policy = "<policy><schema>s</schema><cellsize>4096</cellsize></policy>";
+  const parts = `<layoutversion>1</layoutversion><schemas>${schema}</schemas><policies>${policy}</policies>`;
+  writeFileSync(file, `<configuration>${parts}</configuration>`);
+  await java.output(["ec", "-addPolicies", "-policyFile", file], hdfs);
+  await fs.enableErasureCodingPolicy("RS-2-1-4k");
+  await fs.mkdir(`${root}/added`);
+  await fs.setErasureCodingPolicy(`${root}/added`, "RS-2-1-4k");
+  const some = bytes.subarray(0, 300_001);
+  for (const [name, read] of Object.entries({ java: javaReads, howdah: (path) => fs.readFile(path) })) {
+    const path = `${root}/added/${name}`;
+    await fs.writeFile(path, some);
+    const sum = (await fs.checksum(path)).bytes.toString("hex");
+    expect(String(await java.output(["-checksum", path], hdfs))).toContain(sum);
+    damage((await groupsOf(hdfs, path))[0][0], 70_000);
+    expectBytes(await read(path), some, name);
+  }
+});
+
+test("the files that the sink flushes are replicated", async () => {
+  const dir = `${root}/sink`;
+  const { agent, troubles } = await runFlow({
+    source: avroSource,
+    sink: { type: "hdfs", "hdfs.path": hdfs.uri + dir, "hdfs.fileType": "DataStream", "hdfs.rollCount": 0 },
+  });
+  await using client = createRpcClient({ hosts: [`127.0.0.1:${agent.addresses.get("r").port}`] });
+  await client.append({ body: "flushed" });
+  await eventually(async () => {
+    const [open] = await fs.readdir(dir, { withFileTypes: true });
+    expect([open.isErasureCoded, await fs.readFile(open.path, "utf8")]).toEqual([false, "flushed\n"]);
+  });
+  expect(troubles()).toEqual([]);
 });
 
 test("howdah ec prints what hdfs ec does", async () => {
