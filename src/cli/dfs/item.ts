@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { type FileSystem, HdfsError, HowdahError, type Stats } from "../../hdfs/index.ts";
 import { splitUri } from "../../hdfs/paths.ts";
+import { countEntry } from "./heap.ts";
 import { byPath, type ExistingItem, type ItemStats, itemSpool } from "./item-spool.ts";
 import type { Counted } from "./spool.ts";
 import { UsageError } from "./usage-error.ts";
@@ -66,6 +67,7 @@ export async function expand(fs: FileSystem, operand: string): Promise<Counted<I
   }
   const matches = itemSpool(byPath);
   for await (const stats of fs.glob(pattern, { withFileTypes: true })) {
+    countEntry();
     matches.add({ fs, path: stats.path, shown: inFormOf(pattern, stats.path, fs), stats });
   }
   if (matches.length > 0 || /[*?[{]/.test(pattern.replace(/\\./g, ""))) return matches;
@@ -75,6 +77,7 @@ export async function expand(fs: FileSystem, operand: string): Promise<Counted<I
 
 export async function* childrenOf({ fs, path, shown }: Item): AsyncGenerator<ExistingItem> {
   for await (const stats of fs.opendir(path)) {
+    countEntry();
     yield { fs, path: stats.path, shown: showChild(shown, stats.name), stats };
   }
 }
