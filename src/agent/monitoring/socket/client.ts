@@ -21,7 +21,7 @@ export interface FindAgentsOptions extends Abortable {
   socketDir?: string | undefined;
   name?: string | undefined;
   pid?: number | undefined;
-  /** Hears of each agent that runs and does not answer. By default, that is an error. */
+  /** Hears of each agent that runs and does not answer. That is an error without this, or if no other is found. */
   onSilent?(error: Error): void;
 }
 
@@ -53,12 +53,13 @@ export async function findAgents(options: FindAgentsOptions = {}): Promise<Local
     if (codeOf(error) === "ENOENT") return [];
     throw error;
   });
+  const silences: Error[] = [];
   const found = await Promise.all(
     folders.map((folder) =>
       agentIn(folder, signal).catch((error: Error) => {
         if (["ENOENT", "ECONNREFUSED"].includes(codeOf(error.cause ?? error) ?? "")) return undefined;
         if (!onSilent || signal?.aborted) throw error;
-        return void onSilent(error);
+        return void silences.push(error);
       }),
     ),
   );
@@ -66,6 +67,8 @@ export async function findAgents(options: FindAgentsOptions = {}): Promise<Local
   const wanted = running.filter(
     (agent) => (name ?? agent.name) === agent.name && (pid ?? agent.pid) === agent.pid,
   );
+  if (wanted.length === 0 && silences.length > 0) throw silences[0];
+  for (const error of silences) onSilent?.(error);
   if (wanted.length > 0) return wanted;
   throw new HowdahError(
     "ERR_NO_AGENT",
