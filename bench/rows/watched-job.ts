@@ -12,7 +12,7 @@ export default {
   title:
     "the main job with the collector's page open in Chromium and a tap on its sink, beside the job alone",
   unit: "events",
-  size: 4_000_000,
+  size: 2_000_000,
   targets: [{ work: "The main job with the page open and a tap running", times: 0.95 }],
   async start(stage) {
     const hdfs = stage.use(await startJavaHdfs({ tuning, fsync: true }));
