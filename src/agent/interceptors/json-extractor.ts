@@ -66,21 +66,12 @@ export default defineInterceptor({
 });
 
 function timeReader(format: TimeFormat, zone: Zone): (text: ByteSpan) => number | undefined {
-  if (typeof format === "object") return patternReader(dateParser(format.pattern, zone));
-  const times = new LogTimes(zone);
-  function read(text: ByteSpan, name = format as Exclude<TimeFormat, object>): boolean {
-    if (name === "auto") return times.read(text);
-    return name === "iso8601" ? times.readIso(text) : times.readEpoch(text, name);
+  if (typeof format === "object") {
+    const parse = dateParser(format.pattern, zone);
+    return (text) => parse(text.toString());
   }
-  return (text) => (read(text) ? times.milliseconds : undefined);
-}
-
-/** A pattern is slow to read, and lines in a row often have the same time. */
-function patternReader(parse: (text: string) => number | undefined): (text: ByteSpan) => number | undefined {
-  let last = { text: "", time: parse("") };
-  return (span) => {
-    const text = span.toString();
-    if (text !== last.text) last = { text, time: parse(text) };
-    return last.time;
-  };
+  const times = new LogTimes(zone);
+  if (format === "auto") return (text) => (times.read(text) ? times.milliseconds : undefined);
+  if (format === "iso8601") return (text) => (times.readIso(text) ? times.milliseconds : undefined);
+  return (text) => (times.readEpoch(text, format) ? times.milliseconds : undefined);
 }

@@ -15,6 +15,7 @@ const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 
 const [LOWER_CASE, E, F, N] = [0x20, 0x65, 0x66, 0x6e];
 const [TRUE, FALSE, NULL] = [Buffer.from("true"), Buffer.from("false"), Buffer.from("null")];
 const BYTE_ORDER_MARK = Buffer.from("\ufeff");
+const BLANKS = [0x20, 0x0a, 0x0d, 0x09];
 const MAX_DEPTH = 500;
 /** What a step gives in place of the position after its part. */
 const INVALID = -1;
@@ -38,8 +39,6 @@ export class JsonFields {
   #bytes: Buffer = Buffer.alloc(0);
   #view = viewOf(this.#bytes);
   #end = 0;
-  /** Of the latest string. */
-  #hasEscapes = false;
 
   /** Asks for a field. A dot leads into an object or is part of a name: `a.b` is in `{"a":{"b":1}}` and in `{"a.b":1}`. */
   want(path: string): JsonField {
@@ -62,16 +61,17 @@ export class JsonFields {
   scan(text: ByteSpan): boolean {
     const start = this.#open(text);
     this.#scans++;
-    const isObject =
-      this.#byteAt(start) === OPEN_OBJECT &&
-      this.#skipBlanks(this.#object(start, this.#root, 1)) === text.end;
+    const { bytes, end } = text;
+    const objectEnd =
+      byteAt(bytes, start, end) === OPEN_OBJECT ? this.#object(start, this.#root, 1) : INVALID;
+    const isObject = objectEnd !== INVALID && skipBlanks(bytes, objectEnd, end) === end;
     if (!isObject) this.#scans++;
     return isObject;
   }
 
   /** Whether the text starts as an object does, whatever follows. */
   startsObject(text: ByteSpan): boolean {
-    return this.#byteAt(this.#open(text)) === OPEN_OBJECT;
+    return byteAt(text.bytes, this.#open(text), text.end) === OPEN_OBJECT;
   }
 
   /**
@@ -89,8 +89,8 @@ export class JsonFields {
     if (bytes !== this.#bytes) this.#view = viewOf(bytes);
     this.#bytes = bytes;
     this.#end = end;
-    const afterMark = this.#word(start, BYTE_ORDER_MARK);
-    return this.#skipBlanks(afterMark === INVALID ? start : afterMark);
+    const afterMark = wordEnd(bytes, start, end, BYTE_ORDER_MARK);
+    return skipBlanks(bytes, afterMark === INVALID ? start : afterMark, end);
   }
 
   #unescape(quote: number, end: number): ByteSpan {
@@ -100,110 +100,129 @@ export class JsonFields {
     return this.#text.set(out.bytes, 0, out.length);
   }
 
-  #value(start: number, field: JsonField | undefined, depth: number): number {
-    const first = this.#byteAt(start);
-    if (first === QUOTE) return this.#string(start);
-    if (first === MINUS || isDigit(first)) return this.#number(start);
-    if (first === OPEN_OBJECT) return depth < MAX_DEPTH ? this.#object(start, field, depth + 1) : INVALID;
-    if (first === OPEN_ARRAY) return depth < MAX_DEPTH ? this.#array(start, depth + 1) : INVALID;
-    return this.#word(start, first === N ? NULL : first === F ? FALSE : TRUE);
-  }
-
   #object(start: number, parent: JsonField | undefined, depth: number): number {
-    const members = parent?.members;
-    let at = this.#skipBlanks(start + 1);
-    if (this.#byteAt(at) === CLOSE_OBJECT) return at + 1;
-    while (this.#byteAt(at) === QUOTE) {
-      const nameEnd = this.#string(at);
-      if (nameEnd === INVALID) break;
-      const field = members && this.#member(members, at, nameEnd);
-      at = this.#skipBlanks(nameEnd);
-      if (this.#byteAt(at) !== COLON) break;
-      const valueStart = this.#skipBlanks(at + 1);
-      const valueEnd = this.#value(valueStart, field, depth);
-      if (field) {
-        field.foundIn = this.#scans;
-        field.start = valueStart;
-        field.end = valueEnd;
-        field.hasEscapes = this.#hasEscapes;
-      }
-      at = this.#skipBlanks(valueEnd);
-      const next = this.#byteAt(at);
-      if (next !== COMMA) return next === CLOSE_OBJECT ? at + 1 : INVALID;
-      at = this.#skipBlanks(at + 1);
-    }
-    return INVALID;
-  }
-
-  #member(members: ByteNames<JsonField>, quote: number, end: number): JsonField | undefined {
-    if (!this.#hasEscapes) return members.get(this.#bytes, quote + 1, end - 1);
-    const name = this.#unescape(quote, end);
-    return members.get(name.bytes, name.start, name.end);
-  }
-
-  #array(start: number, depth: number): number {
-    let at = this.#skipBlanks(start + 1);
-    if (this.#byteAt(at) === CLOSE_ARRAY) return at + 1;
-    for (;;) {
-      at = this.#skipBlanks(this.#value(at, undefined, depth));
-      const next = this.#byteAt(at);
-      if (next !== COMMA) return next === CLOSE_ARRAY ? at + 1 : INVALID;
-      at = this.#skipBlanks(at + 1);
-    }
-  }
-
-  #string(quote: number): number {
     const bytes = this.#bytes;
     const view = this.#view;
     const end = this.#end;
-    this.#hasEscapes = false;
-    for (let at = quote + 1; at < end; ) {
-      if (at + 4 <= end) {
-        const plain = plainBytesOf(view.getInt32(at, true));
-        at += plain;
-        if (plain === 4) continue;
+    const members = parent?.members;
+    let at = skipBlanks(bytes, start + 1, end);
+    if (byteAt(bytes, at, end) === CLOSE_OBJECT) return at + 1;
+    while (byteAt(bytes, at, end) === QUOTE) {
+      const nameStop = firstStop(bytes, view, at + 1, end);
+      const nameEnd = stringEnd(bytes, view, nameStop, end);
+      if (nameEnd === INVALID) break;
+      const field =
+        nameEnd === nameStop + 1
+          ? members?.get(bytes, at + 1, nameStop)
+          : this.#escapedMember(members, at, nameEnd);
+      at = skipBlanks(bytes, nameEnd, end);
+      if (byteAt(bytes, at, end) !== COLON) break;
+      at = skipBlanks(bytes, at + 1, end);
+      // Most values are strings, which are worth a shorter way.
+      const stop = byteAt(bytes, at, end) === QUOTE ? firstStop(bytes, view, at + 1, end) : INVALID;
+      const valueEnd = stop === INVALID ? this.#value(at, field, depth) : stringEnd(bytes, view, stop, end);
+      if (valueEnd === INVALID) break;
+      if (field) {
+        field.foundIn = this.#scans;
+        field.start = at;
+        field.end = valueEnd;
+        field.hasEscapes = valueEnd !== stop + 1;
       }
-      if (bytes[at] === QUOTE) return at + 1;
-      const length = bytes[at] === BACKSLASH ? escapeLength(bytes, at) : 1;
-      if (length === 0) break;
-      if (length > 1) this.#hasEscapes = true;
-      at += length;
+      at = skipBlanks(bytes, valueEnd, end);
+      const next = byteAt(bytes, at, end);
+      if (next !== COMMA) return next === CLOSE_OBJECT ? at + 1 : INVALID;
+      at = skipBlanks(bytes, at + 1, end);
     }
     return INVALID;
   }
 
-  #number(start: number): number {
-    let at = this.#byteAt(start) === MINUS ? start + 1 : start;
-    at = this.#byteAt(at) === ZERO ? at + 1 : this.#digits(at);
-    if (this.#byteAt(at) === DOT) at = this.#digits(at + 1);
-    if ((this.#byteAt(at) | LOWER_CASE) !== E) return at;
-    const sign = this.#byteAt(at + 1);
-    return this.#digits(sign === PLUS || sign === MINUS ? at + 2 : at + 1);
+  #escapedMember(
+    members: ByteNames<JsonField> | undefined,
+    quote: number,
+    end: number,
+  ): JsonField | undefined {
+    const name = this.#unescape(quote, end);
+    return members?.get(name.bytes, name.start, name.end);
   }
 
-  #digits(start: number): number {
-    let at = start;
-    while (isDigit(this.#byteAt(at))) at++;
-    return at > start ? at : INVALID;
+  #value(start: number, field: JsonField | undefined, depth: number): number {
+    const bytes = this.#bytes;
+    const end = this.#end;
+    const first = byteAt(bytes, start, end);
+    if (first === MINUS || isDigit(first)) return numberEnd(bytes, start, end);
+    if (first === QUOTE)
+      return stringEnd(bytes, this.#view, firstStop(bytes, this.#view, start + 1, end), end);
+    if (first === OPEN_OBJECT) return depth < MAX_DEPTH ? this.#object(start, field, depth + 1) : INVALID;
+    if (first === OPEN_ARRAY) return depth < MAX_DEPTH ? this.#array(start, depth + 1) : INVALID;
+    return wordEnd(bytes, start, end, first === N ? NULL : first === F ? FALSE : TRUE);
   }
 
-  #word(start: number, word: Buffer): number {
-    const end = start + word.length;
-    return end <= this.#end && sameBytes(word, 0, this.#bytes, start, word.length) ? end : INVALID;
-  }
-
-  #skipBlanks(start: number): number {
-    let at = start;
-    while (isBlank(this.#byteAt(at))) at++;
-    return at;
-  }
-
-  /** 0 past the end, and at `INVALID`, so that a failure passes through the steps that follow it. */
-  #byteAt(at: number): number {
-    return at >= 0 && at < this.#end ? (this.#bytes[at] as number) : 0;
+  #array(start: number, depth: number): number {
+    const bytes = this.#bytes;
+    const end = this.#end;
+    let at = skipBlanks(bytes, start + 1, end);
+    if (byteAt(bytes, at, end) === CLOSE_ARRAY) return at + 1;
+    for (;;) {
+      const valueEnd = this.#value(at, undefined, depth);
+      if (valueEnd === INVALID) return INVALID;
+      at = skipBlanks(bytes, valueEnd, end);
+      const next = byteAt(bytes, at, end);
+      if (next !== COMMA) return next === CLOSE_ARRAY ? at + 1 : INVALID;
+      at = skipBlanks(bytes, at + 1, end);
+    }
   }
 }
 
-function isBlank(byte: number): boolean {
-  return byte <= 0x20 && (byte === 0x20 || byte === 0x0a || byte === 0x0d || byte === 0x09);
+function byteAt(bytes: Buffer, at: number, end: number): number {
+  return at < end ? (bytes[at] as number) : 0;
+}
+
+function skipBlanks(bytes: Buffer, start: number, end: number): number {
+  if (start >= end || (bytes[start] as number) > 0x20) return start;
+  let at = start;
+  while (at < end && BLANKS.includes(bytes[at] as number)) at++;
+  return at;
+}
+
+/** Where the next quote or backslash is, or else `end`. */
+function firstStop(bytes: Buffer, view: DataView, start: number, end: number): number {
+  let at = start;
+  for (; at + 4 <= end; at += 4) {
+    const plain = plainBytesOf(view.getInt32(at, true));
+    if (plain < 4) return at + plain;
+  }
+  while (at < end && bytes[at] !== QUOTE && bytes[at] !== BACKSLASH) at++;
+  return at;
+}
+
+/** `stop` is the string's `firstStop`. */
+function stringEnd(bytes: Buffer, view: DataView, stop: number, end: number): number {
+  for (let at = stop; at < end; ) {
+    if (bytes[at] === QUOTE) return at + 1;
+    const length = escapeLength(bytes, at);
+    if (length === 0) break;
+    at = firstStop(bytes, view, at + length, end);
+  }
+  return INVALID;
+}
+
+function numberEnd(bytes: Buffer, start: number, end: number): number {
+  let at = bytes[start] === MINUS ? start + 1 : start;
+  at = byteAt(bytes, at, end) === ZERO ? at + 1 : digitsEnd(bytes, at, end);
+  if (at !== INVALID && byteAt(bytes, at, end) === DOT) at = digitsEnd(bytes, at + 1, end);
+  if (at === INVALID || (byteAt(bytes, at, end) | LOWER_CASE) !== E) return at;
+  const sign = byteAt(bytes, at + 1, end);
+  return digitsEnd(bytes, sign === PLUS || sign === MINUS ? at + 2 : at + 1, end);
+}
+
+function digitsEnd(bytes: Buffer, start: number, end: number): number {
+  let at = start;
+  while (at < end && isDigit(bytes[at] as number)) at++;
+  return at > start ? at : INVALID;
+}
+
+function wordEnd(bytes: Buffer, start: number, end: number, word: Buffer): number {
+  return start + word.length <= end && sameBytes(word, 0, bytes, start, word.length)
+    ? start + word.length
+    : INVALID;
 }

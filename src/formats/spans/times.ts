@@ -1,10 +1,11 @@
 import type { Zone } from "../java/dates/zone.ts";
 import { isDigit, readDouble } from "./numbers.ts";
-import { ByteSpan } from "./span.ts";
+import { ByteSpan, sameBytes } from "./span.ts";
 
 const [SPACE, PLUS, COMMA, MINUS, DOT, ZERO, COLON] = [0x20, 0x2b, 0x2c, 0x2d, 0x2e, 0x30, 0x3a];
 const [LOWER_CASE, T, Z] = [0x20, 0x74, 0x7a];
 const [MINUTE_MS, DAY_MS] = [60_000, 86_400_000];
+const MINUTE_BYTES = "2006-01-02T15:04".length;
 const END_OF_9999 = Date.UTC(10_000, 0);
 /** Spark 3 fails a whole query on a time before 1900, in whatever zone. */
 const FIRST_YEAR = 1901;
@@ -25,6 +26,9 @@ export class LogTimes {
   /** Past the millisecond. Finer digits are cut off. */
   microseconds = 0;
   readonly #zone: Zone;
+  /** Most times are of the same minute as the one before. This is its text, and what that reads as in UTC. */
+  readonly #known = Buffer.alloc(MINUTE_BYTES);
+  #knownWall = Number.NaN;
   /** Asking a zone is slow, so its answer for the latest minute is kept. */
   #minute = Number.NaN;
   #offset = 0;
@@ -62,36 +66,54 @@ export class LogTimes {
   /** ISO 8601's calendar dates, with or without separators. A blank may stand for the `T`, as in RFC 3339. */
   readIso(text: ByteSpan): boolean {
     this.#open(text);
-    const year = this.#number(4);
-    const hasSeparators = this.#skip(MINUS);
-    const month = this.#number(2);
-    if (hasSeparators && !this.#skip(MINUS)) return false;
-    const day = this.#number(2);
-    if (!(year >= FIRST_YEAR && day >= 1 && day <= daysIn(year, month))) return false;
     this.microseconds = 0;
-    const wall = Date.UTC(year, month - 1, day) + (this.#at === this.#end ? 0 : this.#timeOfDay());
+    const minute = this.#skipKnownMinute() ? this.#knownWall : this.#dateAndMinute();
+    const wall = minute + (this.#at === this.#end ? 0 : this.#seconds());
     if (Number.isNaN(wall)) return false;
     this.milliseconds = wall - (this.#at === this.#end ? this.#offsetOfZone(wall) : this.#statedOffset());
     return this.#at === this.#end && !Number.isNaN(this.milliseconds);
   }
 
-  #timeOfDay(): number {
-    if (!(this.#skipLetter(T) || this.#skip(SPACE))) return Number.NaN;
-    const hour = this.#number(2);
-    const hasSeparators = this.#skip(COLON);
+  #skipKnownMinute(): boolean {
+    const isKnown =
+      this.#at + MINUTE_BYTES <= this.#end && sameBytes(this.#known, 0, this.#bytes, this.#at, MINUTE_BYTES);
+    if (isKnown) this.#at += MINUTE_BYTES;
+    return isKnown;
+  }
+
+  #dateAndMinute(): number {
+    const start = this.#at;
+    const year = this.#number(4);
+    const hasDashes = this.#skip(MINUS);
+    const month = this.#number(2);
+    const day = !hasDashes || this.#skip(MINUS) ? this.#number(2) : Number.NaN;
+    if (!(year >= FIRST_YEAR && day >= 1 && day <= daysIn(year, month))) return Number.NaN;
+    if (this.#at === this.#end) return Date.UTC(year, month - 1, day);
+    const hour = this.#skipLetter(T) || this.#skip(SPACE) ? this.#number(2) : Number.NaN;
+    this.#skip(COLON);
     const minute = this.#number(2);
-    const hasSeconds = hasSeparators ? this.#skip(COLON) : this.#isAtDigit();
-    const second = hasSeconds ? this.#number(2) : 0;
-    let milliseconds = 0;
-    if (hasSeconds && (this.#skip(DOT) || this.#skip(COMMA))) {
-      if (!this.#isAtDigit()) return Number.NaN;
-      milliseconds = this.#fraction();
+    if (!(hour < 24 && minute < 60)) return Number.NaN;
+    const wall = Date.UTC(year, month - 1, day, hour, minute);
+    if (this.#at === start + MINUTE_BYTES) {
+      for (let at = 0; at < MINUTE_BYTES; at++) this.#known[at] = this.#bytes[start + at] as number;
+      this.#knownWall = wall;
+    }
+    return wall;
+  }
+
+  /** In milliseconds. A leap second counts as the next, as in POSIX. */
+  #seconds(): number {
+    if (!(this.#skip(COLON) || this.#isAtDigit())) return 0;
+    const seconds = this.#number(2);
+    if (!(seconds <= 60)) return Number.NaN;
+    if (!(this.#skip(DOT) || this.#skip(COMMA))) return 1000 * seconds;
+    if (!this.#isAtDigit()) return Number.NaN;
+    const milliseconds = this.#fraction();
+    if (this.#isAtDigit()) {
       this.microseconds = this.#fraction();
       this.#skipDigits();
     }
-    // A leap second counts as the next, as in POSIX.
-    if (!(hour < 24 && minute < 60 && second <= 60)) return Number.NaN;
-    return ((hour * 60 + minute) * 60 + second) * 1000 + milliseconds;
+    return 1000 * seconds + milliseconds;
   }
 
   #statedOffset(): number {

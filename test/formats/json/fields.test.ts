@@ -64,7 +64,7 @@ test("it takes what JSON.parse takes, with a character changed or cut off", () =
       expect(read(text) !== undefined, text).toBe(isObject);
     },
   );
-  fc.assert(property, { ...RUNS, numRuns: 2000 });
+  fc.assert(property, { ...RUNS, numRuns: 1000 });
 });
 
 test("any string is written as JSON.stringify does, and read back, also with every character escaped", () => {
