@@ -1,14 +1,18 @@
+import type { Cipher } from "node:crypto";
 import type { Abortable } from "../../base/deadline.ts";
 import { codeOf, HowdahError, messageOf } from "../../base/errors.ts";
 import type { DfsClient } from "../client.ts";
 import { find, rm } from "../namespace/entries.ts";
 import type { FileEncryptionInfo } from "../proto/hdfs.gen.ts";
-import type { BlockWriterFactory } from "../write/block-writer.ts";
+import { freeBuffers } from "../transfer/free-buffers.ts";
+import type { BlockWriter, BlockWriterFactory } from "../write/block-writer.ts";
 import { DfsFileWriter } from "../write/dfs-file-writer.ts";
 import type { OpenedFile } from "../write/file-blocks.ts";
 import type { FileWriter } from "../write/file-writer.ts";
 
 const UNDO_MS = 5000;
+/** Cipher text is made and copied on in pieces that fit the processor's cache. */
+const SLICE_BYTES = 256 * 1024;
 
 /**
  * A file's key can be asked for only once the file is open. If the KMS then gives none, the open is undone, or
@@ -24,7 +28,7 @@ export async function encryptedWriter(
   try {
     const cipher = await client.keys.cipherOf(info, { syscall: "open", path: file.path }, options);
     return new DfsFileWriter(client, file, (blocks, life) =>
-      cipher.encrypting(stored(blocks, life), file.length),
+      encrypting(stored(blocks, life), cipher.startAt(file.length)),
     );
   } catch (error) {
     const inTime = { signal: AbortSignal.timeout(UNDO_MS) };
@@ -39,4 +43,28 @@ export async function encryptedWriter(
     }
     throw error;
   }
+}
+
+export function encrypting(stored: BlockWriter, cipher: Cipher): BlockWriter {
+  return {
+    get acknowledgedLength() {
+      return stored.acknowledgedLength;
+    },
+    get blockOffset() {
+      return stored.blockOffset;
+    },
+    get replicas() {
+      return stored.replicas;
+    },
+    write(bytes) {
+      for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+        const sealed = cipher.update(bytes.subarray(at, at + SLICE_BYTES));
+        stored.write(sealed);
+        freeBuffers([sealed]);
+      }
+    },
+    hasRoom: (options) => stored.hasRoom(options),
+    flush: (sync, options) => stored.flush(sync, options),
+    end: () => stored.end(),
+  };
 }

@@ -6,11 +6,8 @@
 import { type Cipher, createCipheriv, type KeyObject } from "node:crypto";
 import type { ByteSource } from "../read/byte-source.ts";
 import { freeBuffers } from "../transfer/free-buffers.ts";
-import type { BlockWriter } from "../write/block-writer.ts";
 
 const COUNTER_BYTES = 16;
-/** Cipher text is made and copied on in pieces that fit the processor's cache. */
-const SLICE_BYTES = 256 * 1024;
 
 /** One file's key. A `KeyObject` shows nothing of itself when it is printed. */
 export class FileCipher {
@@ -25,7 +22,7 @@ export class FileCipher {
   }
 
   decrypting(stored: ByteSource): ByteSource {
-    const startAt = (offset: number): Cipher => this.#startAt(offset);
+    const startAt = (offset: number): Cipher => this.startAt(offset);
     return {
       size: stored.size,
       async *read(range) {
@@ -40,33 +37,8 @@ export class FileCipher {
     };
   }
 
-  /** `offset` is the file's length so far. */
-  encrypting(stored: BlockWriter, offset: number): BlockWriter {
-    const cipher = this.#startAt(offset);
-    return {
-      get acknowledgedLength() {
-        return stored.acknowledgedLength;
-      },
-      get blockOffset() {
-        return stored.blockOffset;
-      },
-      get replicas() {
-        return stored.replicas;
-      },
-      write(bytes) {
-        for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
-          const sealed = cipher.update(bytes.subarray(at, at + SLICE_BYTES));
-          stored.write(sealed);
-          freeBuffers([sealed]);
-        }
-      },
-      hasRoom: (options) => stored.hasRoom(options),
-      flush: (sync, options) => stored.flush(sync, options),
-      end: () => stored.end(),
-    };
-  }
-
-  #startAt(offset: number): Cipher {
+  /** The key stream from this offset of the file on. It both encrypts and decrypts. */
+  startAt(offset: number): Cipher {
     const counter = BigInt.asUintN(128, this.#firstCounter + BigInt(Math.floor(offset / COUNTER_BYTES)));
     const iv = Buffer.from(counter.toString(16).padStart(2 * COUNTER_BYTES, "0"), "hex");
     const cipher = createCipheriv(this.#algorithm, this.#key, iv);

@@ -6,6 +6,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { seededBytes } from "../../../harness/seeded.ts";
 import { Configuration } from "../../../src/hdfs/conf/configuration.ts";
+import { encrypting } from "../../../src/hdfs/crypto/encrypted-writer.ts";
 import { FileCipher } from "../../../src/hdfs/crypto/file-cipher.ts";
 import { parseKmsUri } from "../../../src/hdfs/crypto/kms-address.ts";
 import { KmsClient } from "../../../src/hdfs/crypto/kms-client.ts";
@@ -30,7 +31,10 @@ test("any range of a file has the key stream of the whole, also where the counte
         bytes.subarray(start + (cut % 999)),
       ];
       const [written, read] = [[], []];
-      const writer = cipher.encrypting({ write: (bytes) => written.push(Buffer.from(bytes)) }, start);
+      const writer = encrypting(
+        { write: (bytes) => written.push(Buffer.from(bytes)) },
+        cipher.startAt(start),
+      );
       for (const half of halves(plain)) writer.write(half);
       const source = cipher.decrypting({
         async *read() {
