@@ -49,8 +49,14 @@ export const peers = {
   },
   // Maven has no later release of these two.
   kms: { artifacts: ["org.apache.hadoop:hadoop-kms:3.4.3"] },
-  router: { artifacts: [...hadoop("3.4.2").slice(0, 3), "org.apache.hadoop:hadoop-hdfs-rbf:3.4.2"] },
   httpfs: { artifacts: [...hadoop("3.4.2").slice(0, 3), "org.apache.hadoop:hadoop-hdfs-httpfs:3.4.2"] },
+  router: {
+    artifacts: [
+      ...hadoop("3.4.2").slice(0, 3),
+      "org.apache.hadoop:hadoop-hdfs-rbf:3.4.2",
+      "org.apache.hadoop:hadoop-federation-balance:3.4.2",
+    ],
+  },
   flume: flume("1.11.0"),
   "flume-http-sink": {
     ...flume("1.11.0"),

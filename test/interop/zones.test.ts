@@ -178,7 +178,7 @@ test("the sink stores each line once across a kill, and never writes to a file t
   same(await java(["-cat", "/zone/logs/*"]), Buffer.from(`${lines.join("\n")}\n`));
   // Other bytes at the same offsets would use the key stream twice.
   const after = await fs
-    .readFile(`/.reserved/raw/zone/logs/${cut.replace(/\.tmp$/, "")}`)
+    .readFile(`/.reserved/raw/zone/logs/${cut.replace(/^_|\.tmp$/g, "")}`)
     .catch(() => Buffer.of());
   same(after, before.subarray(0, after.length));
 });
