@@ -10,7 +10,6 @@ import { connect } from "../../../src/hdfs/index.ts";
 import {
   avroSink,
   avroSource,
-  eventually,
   flow,
   keysOf,
   receiver,
@@ -19,7 +18,7 @@ import {
   send,
   spoolFile,
 } from "../../agent/support.ts";
-import { kafkaSink, kafkaSource } from "../../interop/kafka-flows.ts";
+import { eventually, kafkaSink, kafkaSource } from "../../interop/kafka-flows.ts";
 import { fakeS3 } from "../../support/fake-s3.ts";
 import { tempDir } from "../../support/temp.ts";
 
