@@ -122,6 +122,10 @@ const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
   async "agent.md#the-config properties"({ write, text }) {
     expect(await problemsOf(write("flume.conf", text))).toEqual([]);
   },
+  // long/markers/flows.test.ts runs such a sink.
+  async "s3.md#s3 properties"({ write, text }) {
+    expect(await problemsOf(write("flume.conf", text))).toEqual([]);
+  },
   // interop/kafka.test.ts runs this source against a broker.
   async "kafka.md#kafka properties"({ write, text }) {
     expect(await problemsOf(write("flume.conf", text))).toEqual([]);

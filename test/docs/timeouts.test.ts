@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { sizeKeys } from "../../src/agent/channels/rules.ts";
+import { s3SettingsOf } from "../../src/agent/s3/settings.ts";
 import avroSink from "../../src/agent/sinks/avro.ts";
 import { HDFS_TIMEOUT_MS, HTTP_TIMEOUT_MS } from "../../src/agent/sinks/files/formats/schema-fetcher.ts";
 import hdfsSink from "../../src/agent/sinks/hdfs.ts";
@@ -30,6 +31,7 @@ function timeouts(conf = {}, callTimeout = defaultOf(hdfsSink.keys, "hdfs.callTi
     "Unfinished frame": FRAME_TIMEOUT_MS,
     "Schema over HTTP": HTTP_TIMEOUT_MS,
     "Schema on HDFS": HDFS_TIMEOUT_MS,
+    "Silent S3 server": s3SettingsOf(new Configuration([]), "lake").http.idleTimeoutMs,
     "hdfs.callTimeout": callTimeout,
     // The silence, the probe, and the pause between two looks for a silence. Likewise for the NameNode.
     "Silent DataNode": 2.1 * client.probeMs,
