@@ -24,7 +24,7 @@ print(json.dumps([counts, sum(map(os.path.getsize, files)), sum(map(again, files
 
 export interface LakeOptions {
   hdfs: { uri: string; confDir: string };
-  /** Lines go to each in turn. */
+  /** Each gets 100 lines in turn. */
   buckets: number;
   /** A round is rounded up to whole files, and ends when all of them are published. */
   linesPerFile: number;
@@ -69,7 +69,10 @@ export async function lakeContender(
 
   async function round(size: number) {
     const units = Math.ceil(size / (buckets * linesPerFile)) * buckets * linesPerFile;
-    await writeJsonLog(join(dir, "lake/next.log"), units, { first: shipped, apps: Math.max(buckets, 8) });
+    await writeJsonLog(join(dir, "lake/next.log"), units, {
+      first: shipped,
+      ...(buckets > 1 && { apps: buckets, turn: 100 }),
+    });
     await rename(join(dir, "lake/next.log"), join(spool, `${shipped}.log`));
     shipped += units;
     const deadline = Date.now() + PATIENCE_MS;

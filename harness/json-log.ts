@@ -17,8 +17,8 @@ const MESSAGES = [
   (id: number) => `Retrying payment ${id} after a timeout at 10.0.${id % 256}.7`,
 ];
 
-/** A service's log as JSON lines of about 200 bytes, ten to the millisecond. `n` counts them, and `apps` take turns. */
-export function* jsonLog(lines: number, { first = 0, apps = 8 } = {}): Generator<Buffer> {
+/** A service's log as JSON lines of about 200 bytes, ten to the millisecond. `n` counts them, and `apps` take turns of `turn` lines. */
+export function* jsonLog(lines: number, { first = 0, apps = 8, turn = 1 } = {}): Generator<Buffer> {
   for (let start = first; start < first + lines; start += LINES_PER_CHUNK) {
     const random = seededBytes(16 * LINES_PER_CHUNK, start);
     const line = (_: unknown, index: number) => {
@@ -27,7 +27,7 @@ export function* jsonLog(lines: number, { first = 0, apps = 8 } = {}): Generator
       const [level, status] = [LEVELS[random[at] % 8], STATUSES[random[at + 1] % 8]];
       const [took, trace] = [random.readUInt16LE(at + 2) / 100, random.toString("hex", at + 8, at + 16)];
       const message = MESSAGES[random[at + 4] % 4](random.readUIntLE(at + 5, 3));
-      return `{"time":"${time}","n":${n},"level":"${level}","labels":{"app":"app-${n % apps}"},"status":${status},"took":${took},"trace":"${trace}","message":"${message}"}\n`;
+      return `{"time":"${time}","n":${n},"level":"${level}","labels":{"app":"app-${Math.floor(n / turn) % apps}"},"status":${status},"took":${took},"trace":"${trace}","message":"${message}"}\n`;
     };
     yield Buffer.from(
       Array.from({ length: Math.min(LINES_PER_CHUNK, first + lines - start) }, line).join(""),
