@@ -21,6 +21,7 @@ public final class HdfsJobs {
     Configuration conf = new Configuration();
     conf.setInt("dfs.replication", 1);
     conf.setInt("dfs.client-write-packet-size", 256 * 1024);
+    conf.setInt("hadoop.security.crypto.buffer.size", 128 * 1024);
     // By default, close() sleeps for 400 ms whenever it is ahead of the DataNode's report.
     conf.setInt("dfs.client.block.write.locateFollowingBlock.initial.delay.ms", 1);
     conf.setInt("dfs.client.block.write.locateFollowingBlock.retries", 15);

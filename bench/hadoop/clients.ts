@@ -87,5 +87,5 @@ export const clients: Record<string, (args: string[], options?: JavaOptions) => 
       ...options,
     }),
   "colinmarc/hdfs": async (args) => new Process(await goProgram(), args),
-  "hdfs-native": async (args) => new Process(await rustProgram(), args),
+  "hdfs-native": async (args, options) => new Process(await rustProgram(), args, options),
 };

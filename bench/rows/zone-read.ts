@@ -1,0 +1,4 @@
+import { read } from "../hadoop/workloads.ts";
+import { inZone } from "../hadoop/zone.ts";
+
+export default inZone("reading 512 MB", read);
