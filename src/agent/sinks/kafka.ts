@@ -24,7 +24,10 @@ function topic(help: string): Key<string | undefined> {
 const keys = {
   "kafka.bootstrap.servers": brokers("Some of the brokers. Required.").optional(),
   "kafka.topic": topic("The topic, with escapes as in `hdfs.path`. The default is `default-flume-topic`."),
-  flumeBatchSize: integer("The most events in one batch. The default is 1000.", { min: 1 }).optional(),
+  flumeBatchSize: integer(
+    "The most events in one batch. The default is 1000, or 10000 with a transactional id.",
+    { min: 1 },
+  ).optional(),
   useFlumeEventFormat: flag("Whether each value is the whole event in Avro, and not just its body.").default(
     false,
   ),
@@ -70,7 +73,9 @@ export default defineSink({
     return new KafkaSink(context, {
       cluster,
       producer: producerOptionsOf(producer, settings.requiredAcks),
-      batchSize: settings.flumeBatchSize ?? settings.batchSize ?? 1000,
+      // A transaction takes five replicated writes in turn, whatever its size.
+      batchSize:
+        settings.flumeBatchSize ?? settings.batchSize ?? (producer["transactional.id"] ? 10_000 : 1000),
       format: {
         topic: new PathTemplate(topicText),
         topicHeader: settings.allowTopicOverride ? settings.topicHeader : undefined,

@@ -97,6 +97,8 @@ export async function runKafkaChaos({ make, dir, lines, seed, faults, paths, log
       log(`${name}, after ${spooler.written} lines`);
       await FAULTS[name](scene);
       await untilWell();
+      // Or the faults would be over before most lines are under way.
+      await until("the writer", async () => (await first.counter("CHANNEL.", "ChannelSize")) < 100_000);
     }
   } finally {
     clearInterval(trickle);

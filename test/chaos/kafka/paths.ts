@@ -72,7 +72,7 @@ export const writer = (places: Places): Keys =>
     type: "org.apache.flume.sink.kafka.KafkaSink",
     "kafka.bootstrap.servers": places.servers,
     "kafka.topic": TOPIC,
-    flumeBatchSize: 2000,
+    flumeBatchSize: 10_000,
     ...under("kafka.producer", {
       acks: "all",
       "transactional.id": "writer",
