@@ -14,11 +14,17 @@ export function isTopicName(name: string): boolean {
 
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();
+  let lastKey: K | undefined;
+  let group: T[] | undefined;
   for (const item of items) {
     const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
+    // Records come in long runs with one topic or partition.
+    if (!group || key !== lastKey) {
+      group = groups.get(key) ?? [];
+      groups.set(key, group);
+      lastKey = key;
+    }
+    group.push(item);
   }
   return groups;
 }

@@ -14,7 +14,7 @@ const valueText = ({ bytes, valueStart, valueEnd }) => bytes.toString("utf8", va
 
 async function read(bytes, from = 0, aborted = []) {
   const { batches, ...rest } = splitFetch(bytes, from, aborted);
-  const records = (await Promise.all(batches.map(recordsOf))).flat();
+  const records = (await Promise.all(batches.map(recordsOf))).flatMap((each) => [...each]);
   return { ...rest, records, values: records.map(valueText) };
 }
 

@@ -50,7 +50,7 @@ export const kafka: Targets = {
     samples: batches,
     async run(bytes) {
       if (bytes.length < (bytes[At.magic] === 2 ? At.records : MIN_MESSAGE_BYTES)) return;
-      const all = await recordsOf({ bytes, end: 0 });
+      const all = [...(await recordsOf({ bytes, end: 0 }))];
       await neverFails(() => {
         for (const format of formats) {
           const [converter, builder] = [

@@ -6,11 +6,12 @@ import type { ChannelContext } from "../../contracts/channel.ts";
 import type { CursorPutOptions } from "../../contracts/cursors.ts";
 import type { Reason } from "../../contracts/rejection.ts";
 import { KafkaCluster } from "../../kafka/cluster.ts";
+import type { EventRecord } from "../../kafka/producer/event-record.ts";
 import { KafkaProducer } from "../../kafka/producer/producer.ts";
 import type { Shipment } from "../../kafka/producer/shipment.ts";
 import { applyCursors, changesOf, channelFull } from "../rules.ts";
 import type { KafkaChannelOptions } from "./options.ts";
-import { type ChannelRecord, recordsOfEvents } from "./records.ts";
+import { recordsOfEvents } from "./records.ts";
 
 /** The most that waiting puts add up to in one shipment. */
 const SHIPMENT_BYTES = 2 * 1024 * 1024;
@@ -118,7 +119,7 @@ export class PutQueue {
     );
     if (records.length + rejected.length === 0) return;
     const start = performance.now();
-    let shipment: Shipment<ChannelRecord> | undefined;
+    let shipment: Shipment<EventRecord> | undefined;
     while (!shipment?.isSent) {
       try {
         shipment ??= await this.#prepare(records, { signal });
@@ -132,16 +133,24 @@ export class PutQueue {
     }
     report.count("KafkaEventSendTimer", Math.round(performance.now() - start));
     report.working("Kafka works again.");
-    const refused: [ChannelRecord, Reason][] = [...rejected, ...shipment.refused];
+    const refused: [EventRecord, Reason][] = [...rejected, ...shipment.refused];
     if (refused.length === 0) return;
-    const rejections = refused.map(([{ batch, index }, reason]) => ({
-      event: { headers: batch.headers(index), body: batch.body(index) },
-      reason,
-    }));
+    const rejections = refused.map(
+      ([
+        {
+          envelope: { batch },
+          index,
+        },
+        reason,
+      ]) => ({
+        event: { headers: batch.headers(index), body: batch.body(index) },
+        reason,
+      }),
+    );
     await this.#context.setAside(rejections, { signal });
   }
 
-  async #prepare(records: readonly ChannelRecord[], options: Abortable): Promise<Shipment<ChannelRecord>> {
+  async #prepare(records: readonly EventRecord[], options: Abortable): Promise<Shipment<EventRecord>> {
     const shipment = await this.#producer.prepare(records, options);
     // A wrong defaultPartitionId is the config's fault, and not the events'.
     for (const [{ partition }, error] of shipment.refused)

@@ -11,7 +11,7 @@ import {
   TOO_LARGE,
   unreadable,
 } from "../../kafka/flume-records.ts";
-import type { OutgoingRecord } from "../../kafka/producer/producer.ts";
+import { EventRecord, type RecordEnvelope } from "../../kafka/producer/event-record.ts";
 import { recordsOf } from "../../kafka/records/fetched.ts";
 import { type FetchedRecord, keyTextOf } from "../../kafka/records/record.ts";
 import type { KafkaChannelOptions } from "./options.ts";
@@ -22,35 +22,32 @@ const NONE: [] = [];
 /** A fetch can expand a hundredfold, so its events come in parts of about this size. */
 const PART_BYTES = 2 * 1024 * 1024;
 
-export interface ChannelRecord extends OutgoingRecord {
-  readonly batch: EventBatch;
-  readonly index: number;
-}
-
 export function recordsOfEvents(
   batches: readonly EventBatch[],
   { topic, isFlumeEvent, puts }: KafkaChannelOptions,
-): { records: ChannelRecord[]; rejected: [ChannelRecord, Reason][] } {
+): { records: EventRecord[]; rejected: [EventRecord, Reason][] } {
   const { partitionHeader } = puts;
   const names = ["key", ...(partitionHeader === undefined ? [] : [partitionHeader])].map((name) =>
     Buffer.from(name),
   );
-  const records: ChannelRecord[] = [];
-  const rejected: [ChannelRecord, Reason][] = [];
+  const records: EventRecord[] = [];
+  const rejected: [EventRecord, Reason][] = [];
   const timestamp = Date.now();
   for (const batch of batches) {
-    let [key, named]: [Buffer | undefined, string | undefined] = [undefined, undefined];
+    let envelope: RecordEnvelope | undefined;
+    let isValid = true;
     for (let index = 0; index < batch.length; index++) {
-      if (index === 0 || !batch.sameValuesAsPrevious(index, names)) {
+      if (!envelope || !batch.sameValuesAsPrevious(index, names)) {
         const headers = batch.headers(index);
         const text = headers.get("key");
-        key = text === undefined ? undefined : Buffer.from(text);
-        named = partitionHeader === undefined ? undefined : headers.get(partitionHeader);
+        const key = text === undefined ? undefined : Buffer.from(text);
+        const named = partitionHeader === undefined ? undefined : headers.get(partitionHeader);
+        const partition = named === undefined ? puts.partition : Number(named);
+        envelope = { batch, isFlumeEvent, topic, partition, key, timestamp, headers: NONE };
+        isValid = named === undefined || isPartitionNumber(named);
       }
-      const value = isFlumeEvent ? batch.slice(index, index + 1).bytes : batch.body(index);
-      const partition = named === undefined ? puts.partition : Number(named);
-      const record = { batch, index, topic, partition, key, value, timestamp, headers: NONE };
-      if (named === undefined || isPartitionNumber(named)) records.push(record);
+      const record = new EventRecord(envelope, index);
+      if (isValid) records.push(record);
       else rejected.push([record, BAD_PARTITION]);
     }
   }

@@ -62,7 +62,7 @@ function isIntact(batch: Buffer): boolean {
 }
 
 /** Fails with `ERR_MALFORMED` for a batch that was written wrongly, since its CRC was right. */
-export async function recordsOf({ bytes }: FetchedBatch): Promise<FetchedRecord[]> {
+export async function recordsOf({ bytes }: FetchedBatch): Promise<Iterable<FetchedRecord>> {
   if (bytes[At.magic] !== MAGIC) return readMessage(bytes);
   const codec = bytes.readInt16BE(At.attributes) & Attribute.codec;
   const body = bytes.subarray(At.records);

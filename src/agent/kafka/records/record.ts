@@ -24,8 +24,16 @@ function skipNullable(reader: AvroReader): number {
   return length === -1 ? -1 : reader.skip(length);
 }
 
-/** Reads the records of `batch` out of `bytes`, which is its body after decompression. */
-export function readRecords(batch: Buffer, bytes: Buffer): FetchedRecord[] {
+/**
+ * Reads the records of `batch` out of `bytes`, which is its body after decompression. It checks them all first, and then
+ * reads them again one by one: a whole batch of objects would outlive the young generation, which costs more.
+ */
+export function readRecords(batch: Buffer, bytes: Buffer): Iterable<FetchedRecord> {
+  for (const _ of walkRecords(batch, bytes));
+  return { [Symbol.iterator]: () => walkRecords(batch, bytes) };
+}
+
+function* walkRecords(batch: Buffer, bytes: Buffer): Generator<FetchedRecord> {
   const baseOffset = readLong(batch, At.baseOffset);
   const lastDelta = batch.readInt32BE(At.lastOffsetDelta);
   const hasAppendTime = batch.readInt16BE(At.attributes) & Attribute.appendTime;
@@ -34,8 +42,7 @@ export function readRecords(batch: Buffer, bytes: Buffer): FetchedRecord[] {
   checkRecordCount(count);
   if (count * MIN_RECORD_BYTES > bytes.length) throw badBatch(`${count} records in ${bytes.length} bytes`);
   const reader = new AvroReader(bytes);
-  const records: FetchedRecord[] = [];
-  for (let previous = -1; records.length < count; ) {
+  for (let previous = -1, left = count; left > 0; left--) {
     const end = reader.int() + reader.position;
     reader.skip(1);
     const timeDelta = reader.int();
@@ -50,7 +57,7 @@ export function readRecords(batch: Buffer, bytes: Buffer): FetchedRecord[] {
     const headersStart = reader.position;
     for (let parts = 2 * headerCount; parts > 0; parts--) skipNullable(reader);
     if (reader.position !== end) throw badBatch("a record does not have the length that it gives");
-    records.push({
+    yield {
       offset: baseOffset + delta,
       timestamp: hasAppendTime ? baseTimestamp : baseTimestamp + timeDelta,
       bytes,
@@ -60,10 +67,9 @@ export function readRecords(batch: Buffer, bytes: Buffer): FetchedRecord[] {
       valueEnd,
       headerCount,
       headersStart,
-    });
+    };
   }
   if (reader.remaining > 0) throw badBatch(`${reader.remaining} bytes follow its last record`);
-  return records;
 }
 
 /** A record's key as Java reads it, in UTF-8. */

@@ -6,6 +6,8 @@ import { At, Attribute, CODECS, type KafkaCodec, MAGIC } from "./layout.ts";
 export interface RecordContent {
   readonly key: Uint8Array | undefined;
   readonly value: Uint8Array;
+  /** For a record that makes its `value` anew each time. */
+  readonly valueLength?: number;
   readonly timestamp: number;
   readonly headers: readonly (readonly [name: Uint8Array, value: Uint8Array])[];
 }
@@ -29,8 +31,9 @@ export const NO_STAMP: BatchStamp = {
 const MAX_RECORD_OVERHEAD = 1 + 8 + 5 * MAX_INT_BYTES;
 
 /** An upper bound on what a record adds to a batch. */
-export function recordBytes({ key, value, headers }: RecordContent): number {
-  let bytes = MAX_RECORD_OVERHEAD + (key?.length ?? 0) + value.length;
+export function recordBytes(record: RecordContent): number {
+  const { key, headers, valueLength = record.value.length } = record;
+  let bytes = MAX_RECORD_OVERHEAD + (key?.length ?? 0) + valueLength;
   for (const header of headers) bytes += 2 * MAX_INT_BYTES + header[0].length + header[1].length;
   return bytes;
 }
@@ -91,13 +94,14 @@ const zigzag = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * valu
 
 function sizeOf(value: number): number {
   let size = 1;
-  for (let limit = 0x80; limit <= zigzag(value); limit *= 0x80) size++;
+  for (let limit = 0x80, coded = zigzag(value); limit <= coded; limit *= 0x80) size++;
   return size;
 }
 
 /** Unlike `writeInt`, takes a negative number, and one that is beyond 32 bits. */
 function writeLong(target: Buffer, start: number, value: number): number {
-  let [at, rest] = [start, zigzag(value)];
+  let at = start;
+  let rest = zigzag(value);
   for (; rest > 0x7f; rest = Math.floor(rest / 0x80)) target[at++] = (rest % 0x80) | 0x80;
   target[at] = rest;
   return at + 1;

@@ -9,11 +9,12 @@ import type { Reason } from "../../contracts/rejection.ts";
 import type { Delivery, Sink, SinkContext } from "../../contracts/sink.ts";
 import { KafkaCluster } from "../../kafka/cluster.ts";
 import type { ClusterOptions, ProducerOptions } from "../../kafka/options.ts";
+import type { EventRecord } from "../../kafka/producer/event-record.ts";
 import { KafkaProducer } from "../../kafka/producer/producer.ts";
 import type { Shipment } from "../../kafka/producer/shipment.ts";
 import { KafkaTransactions } from "../../kafka/producer/transactions.ts";
 import { topicCursorName } from "../../kafka/topic-cursors.ts";
-import { EventConverter, type EventRecord, type RecordFormat } from "./records.ts";
+import { EventConverter, type RecordFormat } from "./records.ts";
 import { MAX_CHECKPOINT_EVENTS, overlaps, SentEvents } from "./sent-events.ts";
 
 export interface KafkaSinkOptions {

@@ -4,7 +4,7 @@ import type { Reason } from "../../contracts/rejection.ts";
 import { TOPIC_RULE } from "../../kafka/config/client-keys.ts";
 import { BAD_PARTITION, isPartitionNumber } from "../../kafka/flume-records.ts";
 import { isTopicName } from "../../kafka/partitions.ts";
-import type { OutgoingRecord } from "../../kafka/producer/producer.ts";
+import { EventRecord, type RecordEnvelope } from "../../kafka/producer/event-record.ts";
 import { timeEscapes } from "../files/routing/local-time.ts";
 import type { PathTemplate } from "../files/routing/path-template.ts";
 import { readTimestamp } from "../files/routing/timestamps.ts";
@@ -20,14 +20,6 @@ export interface RecordFormat {
   /** Whether a value is the whole `AvroFlumeEvent`, and not just the body. */
   readonly isFlumeEvent: boolean;
 }
-
-export interface EventRecord extends OutgoingRecord {
-  /** Its event's place in the batch. */
-  readonly index: number;
-}
-
-/** All of a record that comes from its event's headers. */
-type Envelope = Omit<OutgoingRecord, "value" | "timestamp"> & { readonly timestamp: number | undefined };
 
 const BAD_TOPIC: Reason = {
   code: "ERR_KAFKA_TOPIC",
@@ -61,24 +53,23 @@ export class EventConverter {
     const records: EventRecord[] = [];
     const rejected = new Map<number, Reason>();
     const now = Date.now();
-    let envelope: Envelope | Reason | undefined;
+    let envelope: RecordEnvelope | Reason | undefined;
     for (let index = 0; index < batch.length; index++) {
       if (!envelope || !batch.sameValuesAsPrevious(index, this.#headerNames))
-        envelope = this.#envelopeOf(batch.headers(index));
+        envelope = this.#envelopeOf(batch, index, now);
       if (isSkipped(index)) continue;
       if ("code" in envelope) {
         rejected.set(index, envelope);
         continue;
       }
-      const { topic, partition, key, headers, timestamp = now } = envelope;
-      const value = this.#format.isFlumeEvent ? batch.slice(index, index + 1).bytes : batch.body(index);
-      records.push({ index, topic, partition, key, headers, timestamp, value });
+      records.push(new EventRecord(envelope, index));
     }
     return { records, rejected };
   }
 
-  #envelopeOf(headers: ReadonlyMap<string, string>): Envelope | Reason {
-    const { partitionHeader, timestampHeader, headerNames } = this.#format;
+  #envelopeOf(batch: EventBatch, index: number, now: number): RecordEnvelope | Reason {
+    const headers = batch.headers(index);
+    const { isFlumeEvent, partitionHeader, timestampHeader, headerNames } = this.#format;
     const header = (name: string | undefined): string | undefined =>
       name === undefined ? undefined : headers.get(name);
     const topic = this.#topicOf(headers);
@@ -95,11 +86,13 @@ export class EventConverter {
       if (value !== undefined) own.push([Buffer.from(ownName), Buffer.from(value)]);
     }
     return {
+      batch,
+      isFlumeEvent,
       topic,
       partition: partition === undefined ? this.#format.partition : Number(partition),
       key: key === undefined ? undefined : Buffer.from(key),
       // As in Flume, a record whose header is no time gets the time of its sending.
-      timestamp: time !== undefined && /^\+?\d{1,15}$/.test(time) ? Number(time) : undefined,
+      timestamp: time !== undefined && /^\+?\d{1,15}$/.test(time) ? Number(time) : now,
       headers: own,
     };
   }
