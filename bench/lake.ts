@@ -19,7 +19,7 @@ def again(file):
     out = io.BytesIO()
     pq.write_table(pq.read_table(file), out, compression="zstd")
     return out.tell()
-counts = duckdb.sql("SELECT count(*), count(DISTINCT n), count(message) FROM read_parquet($1)", params=[files]).fetchone()
+counts = duckdb.sql("SELECT count(*), count(DISTINCT n), count(message) FROM read_parquet($1)", params=[files]).fetchall()[0]
 print(json.dumps([counts, sum(map(os.path.getsize, files)), sum(map(again, files))]))`;
 
 export interface LakeOptions {

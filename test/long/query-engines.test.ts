@@ -73,6 +73,21 @@ const parquet = (codec, columns?) => ({
 
 const example = (id) => textOf(`query.md#${id}`).replaceAll("/data/lake", `${dir}/lake`);
 
+let many: Promise<void> | undefined;
+
+/** Writes the large files, for the first test that reads them. */
+function storeMany() {
+  many ??= (async () => {
+    await writeJsonLog(join(dir, "many/a.log"), MANY);
+    await store(
+      "many",
+      { timestamp: "time" },
+      { columns: parquet("zstd", JSON_LOG_COLUMNS), plain: parquet("zstd") },
+    );
+  })();
+  return many;
+}
+
 beforeAll(async () => {
   dir = await mkdtemp(join(tmpdir(), "howdah-test-"));
   for (const folder of ["few", "many", "shop", "bin"]) await mkdir(join(dir, folder));
@@ -91,12 +106,6 @@ beforeAll(async () => {
         "hdfs.batchSize": 7,
       },
     },
-  );
-  await writeJsonLog(join(dir, "many/a.log"), MANY);
-  await store(
-    "many",
-    { timestamp: "time" },
-    { columns: parquet("zstd", JSON_LOG_COLUMNS), plain: parquet("zstd") },
   );
 
   const request = (time, app, status, took) =>
@@ -141,6 +150,7 @@ const EVERY_CODEC = JSON.stringify(CODECS.map(() => TYPED_ROWS));
 const compact = (line) => JSON.stringify(JSON.parse(line));
 
 test("DuckDB", async () => {
+  await storeMany();
   const [typed, ...rest] = await python(
     "duckdb",
     `
@@ -169,6 +179,7 @@ for query in [
 });
 
 test("pyarrow, which skips row groups by their statistics and writes files of about the same size", async () => {
+  await storeMany();
   const [typed, failures, types, groups, sizes] = await python(
     "pyarrow",
     `
@@ -200,6 +211,7 @@ print([ratio(path) for name in ["columns", "plain"] for path in glob.glob(f"{roo
 });
 
 test("Spark", async () => {
+  await storeMany();
   const options = `--master local[1] --driver-java-options '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC' --conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=1 pyspark-shell`;
   const lines = await python(
     "spark",
