@@ -43,6 +43,7 @@ function timeouts(conf = {}, callTimeout = defaultOf(hdfsSink.keys, "hdfs.callTi
     "dfs.client.socket-timeout": client.socketTimeoutMs,
     "Ack from the next node": ackTimeoutMs(client.socketTimeoutMs, 2),
     "Ack from the pipeline": ackTimeoutMs(client.socketTimeoutMs, 3),
+    "hadoop.security.kms.client.timeout": client.kmsTimeoutMs,
     "KDC away": KDC_PATIENCE_MS,
     "Lease renewal": RENEWAL_INTERVAL_MS,
     "Soft lease limit": HADOOP_TIMING.softLeaseMs,

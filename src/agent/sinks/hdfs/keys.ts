@@ -19,7 +19,7 @@ const codecAliases = codecNames.flatMap((name) => {
 
 export const keys = {
   "hdfs.path": new Key({
-    help: "The folder to write to: hdfs://host:port/folder, webhdfs://host:port/folder, s3a://bucket/folder, file:///folder, or a path on fs.defaultFS.",
+    help: "The folder to write to: hdfs://host:port/folder, viewfs://table/folder, webhdfs://host:port/folder, s3a://bucket/folder, file:///folder, or a path on fs.defaultFS.",
     expects: "a path with escapes",
     parse: parseLocation,
   }),
