@@ -47,6 +47,10 @@ export class ReassignedSink implements Sink, ShareListener {
     return this.#opening?.sink.maxInFlight ?? 1;
   }
 
+  get catchUpSize(): number | undefined {
+    return this.#opening?.sink.catchUpSize;
+  }
+
   get linger(): Linger | undefined {
     return this.#opening?.sink.linger;
   }
