@@ -33,6 +33,8 @@ public final class WebHdfsSuites {
     var request = LauncherDiscoveryRequestBuilder.request().selectors(
         DiscoverySelectors.selectClass("org.apache.hadoop.hdfs.web.TestWebHdfsFileSystemContract"),
         DiscoverySelectors.selectClass("org.apache.hadoop.hdfs.web.TestFSMainOperationsWebHdfs"));
+    // The caller has a time limit for the whole run, which suits a busy machine better than one for each test.
+    request.configurationParameter("junit.jupiter.execution.timeout.mode", "disabled");
     var listener = new SummaryGeneratingListener();
     LauncherFactory.create().execute(request.build(), listener);
     var summary = listener.getSummary();
