@@ -29,11 +29,17 @@ await build({
   splitting: true,
 });
 
-// A worker shares no module with its parent, and a few files load sooner than thirty. Its WebHDFS server, which has
-// the whole HDFS client in it, stays apart until an HTTP port is asked for.
+// A worker shares no module with its parent, and one file loads sooner than thirty. The WebHDFS server has the whole
+// HDFS client in it, so it is left out of that file, and a cluster with an HTTP port has a worker of its own.
 await build({
   ...common,
   entryPoints: ["src/cluster/worker.ts"],
+  outfile: "dist/cluster/worker.js",
+  external: ["*/webhdfs/server.ts"],
+});
+await build({
+  ...common,
+  entryPoints: { "http-worker": "src/cluster/worker.ts" },
   outdir: "dist/cluster",
   chunkNames: "../chunks/worker-[name]-[hash]",
   splitting: true,

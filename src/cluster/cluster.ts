@@ -33,7 +33,8 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
   signal?.throwIfAborted();
   const { address, controls, stop } = await startAll(async (onStop) => {
     const dir = resolve(checked.dir ?? (await temporaryFolder(onStop)));
-    const script = createRequire(import.meta.url).resolve("#cluster-worker");
+    const bundle = checked.httpPort === undefined ? "#cluster-worker" : "#cluster-http-worker";
+    const script = createRequire(import.meta.url).resolve(bundle);
     // The caller's flags, such as loaders and `--input-type`, are not for this script.
     const worker = new Worker(script, { workerData: { ...checked, dir }, execArgv: [] });
     const exited = new Promise((resolve) => worker.once("exit", resolve));

@@ -7,6 +7,7 @@ import type { HttpExchange } from "./exchange.ts";
 
 /** A page of a listing has a thousand entries, unless the NameNode is told otherwise. */
 const MAX_JSON_BYTES = 64 * 1024 * 1024;
+const LEASE_HELD = "org.apache.hadoop.hdfs.protocol.AlreadyBeingCreatedException";
 const ADVICE = "Check the port (often 9870, or 14000 for HttpFS), and a gateway's path";
 
 /** `json` is undefined for a body that is empty, or is not JSON. */
@@ -77,6 +78,9 @@ async function failureOf(
       )
     : undefined;
   if (wrapped) return new RemoteError(wrapped, text, { address });
+  // HttpFS drops the class of this refusal, and keeps its words.
+  if (/^Failed to (APPEND|CREATE|TRUNCATE)_FILE /.test(text))
+    return new RemoteError(LEASE_HELD, text, { address });
   const status = `HTTP ${statusCode} ${quote(text)}`;
   if (statusCode === 401) {
     const advice = /^basic/i.test(headers["www-authenticate"] ?? "")
