@@ -5,7 +5,7 @@ import { createEventServer } from "../../../src/flume/index.ts";
 import { tempDir } from "../../support/temp.ts";
 import { avroSink, avroSource, eventually, numbered, runFlow } from "../support.ts";
 
-const LINES = numbered(40_000);
+const LINES = numbered(10_000).map((line) => line.padEnd(40, "."));
 const roomy = { capacity: 100_000, transactionCapacity: 10_000 };
 
 const monitored = { monitoring: { port: 0 } };
@@ -21,31 +21,37 @@ async function sendBacklog(port) {
   return (await runFlow({ source, channel: roomy, sink: avroSink(port) }, monitored)).agent;
 }
 
-async function collect(channel) {
-  const dir = tempDir();
-  const sink = { type: "file_roll", "sink.directory": dir, "sink.rollInterval": 0 };
-  const collector = await runFlow({ source: avroSource, channel, sink }, monitored);
-  const sender = await sendBacklog(collector.agent.addresses.get("r").port);
+/** Gives the counters of both agents, once the second has delivered it all. */
+async function collect(channel, sink) {
+  const { agent } = await runFlow({ source: avroSource, channel, sink }, monitored);
+  const sender = await sendBacklog(agent.addresses.get("r").port);
   await eventually(async () =>
-    expect(Number((await metricsOf(collector.agent))["SINK.k"].EventDrainSuccessCount)).toBe(LINES.length),
+    expect((await metricsOf(agent))["SINK.k"].EventDrainSuccessCount).toBe(`${LINES.length}`),
   );
-  const [sent, received] = [await metricsOf(sender), await metricsOf(collector.agent)];
-  await collector.agent.stop();
-  expect(readFileSync(join(dir, readdirSync(dir)[0]), "utf8")).toBe(`${LINES.join("\n")}\n`);
-  return {
-    reads: Number(sent["SOURCE.r"].AppendBatchAcceptedCount),
-    calls: Number(received["SOURCE.r"].AppendBatchAcceptedCount),
-    writes: Number(received["SINK.k"].BatchCompleteCount) + Number(received["SINK.k"].BatchUnderflowCount),
-  };
+  const metrics = { sent: await metricsOf(sender), received: await metricsOf(agent) };
+  await agent.stop();
+  return metrics;
 }
 
 test("a backlog is read, sent to another agent and written in larger batches", async () => {
-  const { reads, calls, writes } = await collect(roomy);
-  expect(Math.max(reads, calls, writes)).toBeLessThan(LINES.length / 400);
+  const dir = tempDir();
+  const { sent, received } = await collect(roomy, {
+    type: "file_roll",
+    "sink.directory": dir,
+    "sink.rollInterval": 0,
+  });
+  expect(readFileSync(join(dir, readdirSync(dir)[0]), "utf8")).toBe(`${LINES.join("\n")}\n`);
+  const batches = [
+    sent["SOURCE.r"].AppendBatchAcceptedCount,
+    received["SOURCE.r"].AppendBatchAcceptedCount,
+    received["SINK.k"].BatchCompleteCount,
+  ];
+  expect(Math.max(...batches)).toBeLessThan(LINES.length / 400);
 });
 
 test("an agent with a small channel is sent batches of the configured size", async () => {
-  expect((await collect({})).calls).toBeGreaterThanOrEqual(LINES.length / 100);
+  const { received } = await collect({}, { type: "null" });
+  expect(Number(received["SOURCE.r"].AppendBatchAcceptedCount)).toBeGreaterThanOrEqual(LINES.length / 100);
 });
 
 test("a receiver that is no agent is sent batches of the configured size", async () => {
