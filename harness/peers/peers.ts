@@ -57,6 +57,7 @@ export const peers = {
       "org.apache.hadoop:hadoop-federation-balance:3.4.2",
     ],
   },
+  "avro-idl": { artifacts: [...simpleLogger, "org.apache.avro:avro-idl:1.12.0"] },
   flume: flume("1.11.0"),
   "flume-http-sink": {
     ...flume("1.11.0"),

@@ -1,12 +1,12 @@
 import { HowdahError, quote } from "../base/errors.ts";
 
 /** An error that the protocol declares. A handler throws it, and the caller catches it. */
-export class DeclaredError extends HowdahError {
+export class DeclaredError<Value = Record<string, unknown>> extends HowdahError {
   /** The name of the error's schema. A caller sees the full name; a handler may leave out the namespace. */
   readonly type: string;
-  readonly value: Readonly<Record<string, unknown>>;
+  readonly value: Readonly<Value>;
 
-  constructor(type: string, value: Readonly<Record<string, unknown>> = {}) {
+  constructor(type: string, value: Readonly<Value> = {} as Value) {
     super("ERR_AVRO_DECLARED", `The call ended with the declared error ${type}.`);
     this.name = "DeclaredError";
     this.type = type;

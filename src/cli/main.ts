@@ -29,6 +29,13 @@ const commands = new Map<string, TopLevelCommand>([
   ],
   ["cluster", { summary: "Run an HDFS on this machine", load: () => import("./commands/cluster.ts") }],
   [
+    "avro-types",
+    {
+      summary: "Write TypeScript for an Avro protocol or schema",
+      load: () => import("./commands/avro-types.ts"),
+    },
+  ],
+  [
     "avro-client",
     { summary: "Send lines to an Avro source", load: () => import("./commands/avro-client.ts") },
   ],

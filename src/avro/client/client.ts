@@ -1,5 +1,6 @@
 import type { Abortable } from "../../base/deadline.ts";
 import type { CloseOptions } from "../../net/options.ts";
+import { withoutIdl } from "../idl/read.ts";
 import type { Protocol } from "../schema/protocol.ts";
 import type { MessageName, RequestOf, ResponseOf } from "../schema/protocol-types.ts";
 import { SchemaService } from "../schema/schema-service.ts";
@@ -26,12 +27,12 @@ export interface Client<Source = Protocol> extends AsyncDisposable {
   close(options?: CloseOptions): Promise<void>;
 }
 
-/** A client for a protocol, given as an object or as its JSON. It connects, and reconnects, on demand. */
+/** A client for a protocol, given as an object, as its JSON or as IDL. It connects, and reconnects, on demand. */
 export function createClient<const Source extends Protocol | string>(
   protocol: Source,
   options: ClientOptions,
 ): Client<Source> {
-  const service = new SchemaService(protocol);
+  const service = new SchemaService(withoutIdl(protocol));
   const requestor = new Requestor(service, options);
   const methods = [...service.messages.keys()].map((name): [string, Method] => [
     name,

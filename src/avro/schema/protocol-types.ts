@@ -2,7 +2,7 @@
 // not show, such as a name that was widened to `string`, is `unknown`.
 
 /** Values are read in one form, and may be written in more: a long as a number, a field with a default not at all. */
-type Direction = "read" | "write";
+export type Direction = "read" | "write";
 
 interface Primitives<Way extends Direction> {
   null: null;
@@ -132,21 +132,37 @@ type MessageOf<Source, Name> = Source extends { messages: infer Messages }
   : unknown;
 
 /** The names of a protocol's messages, where its type shows them. */
-export type MessageName<Source> = Source extends { messages: infer Messages }
-  ? keyof Messages & string
-  : string;
+export type MessageName<Source> = Source extends { "~messages": infer Typed }
+  ? keyof Typed & string
+  : Source extends { messages: infer Messages }
+    ? keyof Messages & string
+    : string;
+
+/** The type that `howdah avro-types` has written for a part of a message. */
+type Written<Messages, Name, Part extends string, Way extends Direction> =
+  Messages[Name & keyof Messages] extends Record<Part, Record<Way, infer Type>> ? Type : never;
 
 /** A message's parameters by name: as a handler reads them, or as a caller may write them. */
-export type RequestOf<Source, Name extends MessageName<Source>, Way extends Direction = "read"> =
-  MessageOf<Source, Name> extends { request: infer List }
+export type RequestOf<
+  Source,
+  Name extends MessageName<Source>,
+  Way extends Direction = "read",
+> = Source extends { "~messages": infer Messages }
+  ? Written<Messages, Name, "request", Way>
+  : MessageOf<Source, Name> extends { request: infer List }
     ? unknown extends ItemOf<List>
       ? Record<string, unknown>
       : Fields<List, Source, Way>
     : Record<string, unknown>;
 
 /** A message's response: as a caller reads it, or as a handler may write it. */
-export type ResponseOf<Source, Name extends MessageName<Source>, Way extends Direction = "read"> =
-  MessageOf<Source, Name> extends { "one-way": true }
+export type ResponseOf<
+  Source,
+  Name extends MessageName<Source>,
+  Way extends Direction = "read",
+> = Source extends { "~messages": infer Messages }
+  ? Written<Messages, Name, "response", Way>
+  : MessageOf<Source, Name> extends { "one-way": true }
     ? undefined
     : MessageOf<Source, Name> extends { response: infer Schema }
       ? Value<Schema, Source, Way>

@@ -10,6 +10,12 @@ export interface MessageTypes {
   readonly oneWay: boolean;
 }
 
+export interface ProtocolTypes {
+  /** For each of the protocol's `types`. */
+  readonly types: readonly Type[];
+  readonly messages: Map<string, MessageTypes>;
+}
+
 const MAX_LONG = 2n ** 63n - 1n;
 
 /** avsc's own long is a number, and throws beyond 2^53. */
@@ -63,6 +69,10 @@ function typeHook(schema: unknown, options: Partial<ForSchemaOptions>): Type | u
 
 /** Reads the JSON of a protocol into the types of its messages. */
 export function parseProtocol(text: string): Map<string, MessageTypes> {
+  return parseProtocolTypes(text).messages;
+}
+
+export function parseProtocolTypes(text: string): ProtocolTypes {
   // JSON has no NaN or Infinity, so Java takes them as text.
   return parse(text, (value, field) =>
     typeof value === "string" && isOneOf(field.type, "float", "double") && /^(NaN|-?Infinity)$/.test(value)
@@ -73,7 +83,7 @@ export function parseProtocol(text: string): Map<string, MessageTypes> {
 
 /** A peer's defaults are never used, so one that only Java tolerates must not fail the handshake. */
 export function parsePeerProtocol(text: string): Map<string, MessageTypes> {
-  return parse(text, () => undefined, peerLimits());
+  return parse(text, () => undefined, peerLimits()).messages;
 }
 
 /** avsc compiles code for each record and message, and repeats a namespace in each name, all without a pause. */
@@ -93,13 +103,13 @@ function parse(
   text: string,
   defaultOf: (value: unknown, field: { type: unknown }) => unknown,
   count?: (key: string, value: unknown) => void,
-): Map<string, MessageTypes> {
+): ProtocolTypes {
   function revive(this: { name?: unknown; type: unknown }, key: string, value: unknown): unknown {
     count?.(key, value);
     return key === "default" && typeof this.name === "string" ? defaultOf(value, this) : value;
   }
   try {
-    return messageTypesOf(JSON.parse(text, revive));
+    return typesOf(JSON.parse(text, revive));
   } catch (cause) {
     throw new HowdahError("ERR_AVRO_PROTOCOL", `Invalid Avro protocol: ${problemOf(cause)}`, { cause });
   }
@@ -113,13 +123,13 @@ function problemOf(error: unknown): string {
   return quote(messageOf(error));
 }
 
-function messageTypesOf(protocol: Protocol): Map<string, MessageTypes> {
+function typesOf(protocol: Protocol): ProtocolTypes {
   if (typeof protocol?.protocol !== "string") throw new Error("it has no name under the key protocol");
   const namespace = /^(.*)\./.exec(protocol.protocol)?.[1] ?? protocol.namespace ?? "";
   const registry = Object.create(null);
   const typeOf = (schema: unknown): Type =>
     avsc.Type.forSchema(schema as Schema, { namespace, registry, typeHook, wrapUnions: "auto" });
-  for (const schema of protocol.types ?? []) typeOf(schema);
+  const types = (protocol.types ?? []).map(typeOf);
 
   const messages = new Map<string, MessageTypes>();
   for (const [name, message] of Object.entries(protocol.messages ?? {})) {
@@ -133,5 +143,5 @@ function messageTypesOf(protocol: Protocol): Map<string, MessageTypes> {
     }
     messages.set(name, { request, response, errors, oneWay });
   }
-  return messages;
+  return { types, messages };
 }

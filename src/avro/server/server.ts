@@ -1,5 +1,6 @@
 import type { Server } from "../../net/connection-server.ts";
 import { invalidOption } from "../../net/options.ts";
+import { withoutIdl } from "../idl/read.ts";
 import type { Protocol } from "../schema/protocol.ts";
 import type { MessageName, RequestOf, ResponseOf } from "../schema/protocol-types.ts";
 import { SchemaService } from "../schema/schema-service.ts";
@@ -19,13 +20,13 @@ export type Handlers<Source> = {
   readonly [Name in MessageName<Source>]: Handler<RequestOf<Source, Name>, ResponseOf<Source, Name, "write">>;
 };
 
-/** Serves a protocol, given as an object or as its JSON, with one handler for each message. */
+/** Serves a protocol, given as an object, as its JSON or as IDL, with one handler for each message. */
 export async function createServer<const Source extends Protocol | string>(
   protocol: Source,
   handlers: NoInfer<Handlers<Source>>,
   options: ServerOptions = {},
 ): Promise<Server> {
-  const service = new SchemaService(protocol);
+  const service = new SchemaService(withoutIdl(protocol));
   const byName = handlers as unknown as Readonly<Record<string, Handler>>;
   const missing = [...service.messages.keys()].filter((name) => typeof byName[name] !== "function");
   if (missing.length > 0)
