@@ -47,6 +47,7 @@ await build({
 await build({
   ...common,
   entryPoints: {
+    log: "src/flume/loggers/worker.ts",
     bzip2: "src/formats/codecs/bzip2-worker.ts",
     parquet: "src/agent/sinks/files/formats/parquet/worker.ts",
   },

@@ -12,3 +12,6 @@ export { HostsFailedError, PartialBatchError, StatusError } from "./errors.ts";
 export { createEventServer, type EventServer, type EventServerOptions } from "./event-server.ts";
 export { EventBatch } from "./events/batch.ts";
 export type { EventInput, FlumeEvent } from "./events/event.ts";
+export { pinoTransport as default } from "./loggers/pino.ts";
+export type { LogTransportOptions } from "./loggers/shipper.ts";
+export { winstonTransport } from "./loggers/winston.ts";

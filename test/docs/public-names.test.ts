@@ -10,7 +10,7 @@ const surface = new Map<string, string[]>();
 
 function exportsOf(source: string) {
   const listed = [...source.matchAll(/^export (type )?\{([^}]*)\}/gm)].flatMap(([, type = "", names]) =>
-    names.match(/\w[\w ]*/g).map((name) => type + name.trim()),
+    names.match(/\w[\w ]*/g).map((name) => type + name.trim().replace(/\w+ as /, "")),
   );
   const declared = [...source.matchAll(/^export (function|const|class|type|interface) (\w+)/gm)].map(
     ([, kind, name]) => (kind === "type" || kind === "interface" ? `type ${name}` : name),

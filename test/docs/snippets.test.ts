@@ -83,6 +83,12 @@ async function haPair({ hdfs, swap, mapped }: Stage) {
   return { cluster, conf: Object.fromEntries(lines.map((line) => line.split(" = "))) };
 }
 
+async function logsOneLine({ avroSource, program }: Stage) {
+  const bodies = await avroSource();
+  await program();
+  expect(bodies).toEqual([expect.stringContaining('"started"')]);
+}
+
 const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
   async "README.md#use sh"({ write, lines, ports }) {
     write("flume.conf", textOf("agent.md#the-config properties"));
@@ -153,6 +159,13 @@ const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
   },
 
   "avro.md#avro-rpc ts": async ({ program }) => expect(await program()).toBe("Hello, world\n"),
+  async "avro.md#generated-types sh"({ cwd, lines }) {
+    symlinkSync(join(projectRoot, "examples"), join(cwd, "examples"));
+    await lines(NOTHING);
+    expect(readFileSync(join(cwd, "mail.ts"), "utf8")).toContain("export const NoSuchMailbox =");
+  },
+  "loggers.md#pino ts": logsOneLine,
+  "loggers.md#winston ts": logsOneLine,
 
   "cluster.md#from-the-command-line sh": ({ lines }) => lines(READY),
   async "cluster.md#from-the-command-line sh 2"({ cwd, hdfs, swap, lines }) {

@@ -21,7 +21,7 @@ export async function install(dir: string) {
   for (const folder of [join(howdah, "dist"), join(dir, "bin")]) mkdirSync(folder, { recursive: true });
   for (const name of readdirSync(join(projectRoot, "dist")))
     if (name !== "types") link(`dist/${name}`, howdah);
-  for (const name of ["@types", "@bufbuild"]) link(`node_modules/${name}`, dir);
+  for (const name of ["@types", "@bufbuild", "pino", "winston"]) link(`node_modules/${name}`, dir);
   link("node_modules", howdah);
   symlinkSync(howdahScript, join(dir, "bin/howdah"));
   cpSync(join(projectRoot, "package.json"), join(howdah, "package.json"));

@@ -1,6 +1,6 @@
-import { limitsOf } from "../../flume/client/calls.ts";
+import { CallChain, limitsOf } from "../../flume/client/calls.ts";
 import { HostRouter } from "../../flume/client/host-router.ts";
-import { CallChain, type RpcClientOptions } from "../../flume/index.ts";
+import type { RpcClientOptions } from "../../flume/client/options.ts";
 import { MAX_BATCH_EVENTS } from "../../flume/protocol.ts";
 import { formatAddress, toAddress } from "../../net/address.ts";
 import { CONNECTION_COUNTERS } from "../common/connection-counters.ts";

@@ -15,12 +15,12 @@ import { HowdahError } from "../../base/errors.ts";
 import { PartlyStoredError } from "../../flume/errors.ts";
 import { type ChainLink, SkippedError } from "../../flume/event-server.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
+import type { Identities } from "../../flume/identities.ts";
 import { type Address, formatAddress } from "../../net/address.ts";
 import { overlap } from "../common/span-set.ts";
 import type { CursorUpdate, Span } from "../contracts/cursors.ts";
 import type { Origin } from "../contracts/rejection.ts";
 import type { SourceContext } from "../contracts/source.ts";
-import type { Identities } from "./identities.ts";
 import { type ReceiptSpans, receiptName, recording, spansIn } from "./receipts.ts";
 
 interface IncomingCall {

@@ -3,7 +3,7 @@
 import { messageOf } from "../../base/errors.ts";
 import { readClientProperties } from "../../flume/client/client-properties.ts";
 import type { RpcClientOptions } from "../../flume/client/options.ts";
-import { createRpcClient } from "../../flume/index.ts";
+import { createRpcClient } from "../../flume/client/rpc-client.ts";
 import { formatAddress } from "../../net/address.ts";
 import type { CheckedSection } from "../contracts/component.ts";
 import type { Sink, SinkContext } from "../contracts/sink.ts";

@@ -1,9 +1,9 @@
 import { messageOf } from "../../base/errors.ts";
 import { type BatchContext, createEventServer, IpFilter } from "../../flume/event-server.ts";
 import type { EventBatch } from "../../flume/events/batch.ts";
+import { decodeIdentities, markAsAgent } from "../../flume/identities.ts";
 import { formatAddress } from "../../net/address.ts";
 import { defineSource, type Source } from "../contracts/source.ts";
-import { decodeIdentities, markAsAgent } from "../hop/identities.ts";
 import { HopIntake } from "../hop/intake.ts";
 import { noteWatermark } from "../hop/watermarks.ts";
 import { choice, flag, integer, Key, noEffect, text } from "../keys/keys.ts";

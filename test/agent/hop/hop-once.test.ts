@@ -7,7 +7,6 @@ import { tcpProxy } from "../../../harness/servers.ts";
 import { applyCursors, changesOf } from "../../../src/agent/channels/rules.ts";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
 import { AvroSink } from "../../../src/agent/hop/avro-sink.ts";
-import { decodeIdentities, encodeIdentities } from "../../../src/agent/hop/identities.ts";
 import { HopIntake } from "../../../src/agent/hop/intake.ts";
 import {
   MAX_EPOCHS,
@@ -18,6 +17,7 @@ import {
   spansIn,
 } from "../../../src/agent/hop/receipts.ts";
 import { ChannelProcessor } from "../../../src/agent/runtime/channel-processor.ts";
+import { decodeIdentities, encodeIdentities } from "../../../src/flume/identities.ts";
 import { createEventServer, createRpcClient } from "../../../src/flume/index.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
 import { tempDir } from "../../support/temp.ts";

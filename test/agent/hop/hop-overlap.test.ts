@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
-import { decodeIdentities, encodeIdentities } from "../../../src/agent/hop/identities.ts";
 import { HopIntake } from "../../../src/agent/hop/intake.ts";
 import { ChannelProcessor } from "../../../src/agent/runtime/channel-processor.ts";
+import { decodeIdentities, encodeIdentities } from "../../../src/flume/identities.ts";
 import { CallChain, createEventServer, createRpcClient } from "../../../src/flume/index.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
 import { batchOf, drain, openChannel } from "../channels/file-channel-support.ts";

@@ -1,7 +1,6 @@
 /** Avro RPC, from either end. */
 import { Duplex } from "node:stream";
 import { setImmediate } from "node:timers/promises";
-import { decodeIdentities } from "../../../src/agent/hop/identities.ts";
 import { SchemaService } from "../../../src/avro/schema/schema-service.ts";
 import { ServerConnection } from "../../../src/avro/server/connection.ts";
 import { AvroReader, encodeMap } from "../../../src/avro/wire/binary.ts";
@@ -17,6 +16,7 @@ import { encodeFrame } from "../../../src/avro/wire/frames.ts";
 import { ClientHandshake, ServerHandshake } from "../../../src/avro/wire/handshake.ts";
 import { FrameBudget } from "../../../src/base/frame-budget.ts";
 import { EventBatch } from "../../../src/flume/events/batch.ts";
+import { decodeIdentities } from "../../../src/flume/identities.ts";
 import { flumeService } from "../../../src/flume/protocol.ts";
 import { isJavaHello } from "../../../src/net/tls/client-hello.ts";
 import { chunksOf, neverFails, type Targets } from "../target.ts";

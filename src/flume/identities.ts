@@ -1,12 +1,14 @@
 /** The identities of a batch's events, as Avro call metadata. Java ignores it. */
-import { HowdahError } from "../../base/errors.ts";
-import type { Metadata } from "../../flume/index.ts";
-import type { EventId } from "../contracts/cursors.ts";
+import type { Metadata } from "../avro/wire/envelope.ts";
+import { HowdahError } from "../base/errors.ts";
 
 /** Its value is the epoch, the first sequence number and the lowest uncommitted one, with blanks between. */
 const KEY = "howdah.events.1";
 
-export interface Identities extends EventId {
+export interface Identities {
+  readonly epoch: string;
+  /** That of the first event. */
+  readonly sequence: number;
   /** The sender has committed every event of the epoch below this, and will not send it again. */
   readonly lowest: number;
 }
