@@ -92,6 +92,7 @@ export const peers = {
       "org.apache.tez:tez-dag:0.10.4",
       "org.apache.tez:tez-mapreduce:0.10.4",
     ],
+    without: ["org.apache.hadoop:hadoop-client-api"],
   },
 } satisfies Record<string, Peer>;
 
