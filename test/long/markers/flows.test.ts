@@ -64,13 +64,14 @@ function watchedLake() {
 test.each([
   ["hdfs", "DataStream"],
   ["hdfs", "Parquet"],
+  ["webhdfs", "DataStream"],
   ["s3a", "DataStream"],
   ["s3a", "Parquet"],
 ])("a quiet flow to %s as %s gets its marker, and a late event another", async (scheme, fileType) => {
   const s3 = await fakeS3();
-  await using cluster = await startCluster({ port: 0 });
+  await using cluster = await startCluster({ port: 0, httpPort: 0 });
   await using fs = await connect(cluster.uri);
-  const root = scheme === "s3a" ? "s3a://lake" : cluster.uri;
+  const root = { s3a: "s3a://lake", hdfs: cluster.uri, webhdfs: cluster.webhdfsUri }[scheme];
   const sink = sinkTo(root, { "hdfs.fileType": fileType, ...(scheme === "s3a" && s3.keys) });
   const names = async () =>
     scheme === "s3a" ? [...s3.objects.keys()].map((key) => key.slice(12)).sort() : fs.readdir("/20260101/00");
