@@ -116,6 +116,13 @@ test("a server that repeats the request gets no secret into the error", async ()
   await expect(client.read("a")).rejects.toThrow('400 "InvalidToken: *** *** ***". Check the credentials.');
 });
 
+test("refuses a key that a server could read as leaving its folder", async () => {
+  const { client, requests } = await start();
+  const store = new S3Store(client, new StoreCalls(Infinity));
+  await expect(store.exists("/logs/..\\other/file")).rejects.toMatchObject({ code: "EINVAL" });
+  expect(requests).toEqual([]);
+});
+
 test("of two replays one takes a file that was set aside", async () => {
   const { client, objects } = await start();
   const folder = objectFolder(new S3Store(client, new StoreCalls(Infinity)), "/_set-aside");

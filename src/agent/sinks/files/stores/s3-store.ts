@@ -60,7 +60,17 @@ export class S3Store implements ObjectStore {
     return this.#client.close();
   }
 
-  #call<T>(verb: string, path: string, call: (key: string, options: Abortable) => Promise<T>): Promise<T> {
+  async #call<T>(
+    verb: string,
+    path: string,
+    call: (key: string, options: Abortable) => Promise<T>,
+  ): Promise<T> {
+    // SeaweedFS takes a backslash for a slash, so with one a header could lead out of the sink's folder.
+    if (path.split(/[/\\]/).includes(".."))
+      throw new HowdahError(
+        "EINVAL",
+        `${this.uri}${path} has a part that some servers take for the folder above.`,
+      );
     return this.#calls.run(`${verb} ${this.uri}${path}`, (options) => call(path.slice(1), options));
   }
 }
