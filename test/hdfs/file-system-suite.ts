@@ -155,6 +155,8 @@ export function fileSystemSuite(cluster) {
     expect(await fs.readdir(`${fs.uri}${dir}/a/`)).toEqual(["é ü"]);
     expect(await collect(fs.glob(`${dir}/{a,b}/[1-9].*`))).toEqual([`${dir}/b/1.log`, `${dir}/b/2.log`]);
     expect(await collect(fs.glob(`${dir}/{,b}`))).toEqual([`${dir}/b`]);
+    const overlapping = `${dir}/{b/2.log,*/[12].log,b/1.log,b/*.log}`;
+    expect(await collect(fs.glob(overlapping))).toEqual([`${dir}/b/2.log`, `${dir}/b/1.log`]);
     await fs.rename(`${dir}/b/1.log`, `${dir}/b/2.log`);
     expect(await fs.readFile(`${dir}/b/2.log`, "utf8")).toBe("one");
     await fs.rm(`${dir}/a`, { recursive: true });

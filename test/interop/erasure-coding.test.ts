@@ -127,6 +127,32 @@ test("the files that the sink flushes are replicated", async () => {
   expect(troubles()).toEqual([]);
 });
 
+test("a file that the sink publishes whole takes the folder's policy", async () => {
+  const dir = `${root}/published`;
+  const { agent, troubles } = await runFlow({
+    source: avroSource,
+    sink: {
+      type: "hdfs",
+      "hdfs.path": hdfs.uri + dir,
+      "hdfs.fileType": "Parquet",
+      "hdfs.rollCount": 1,
+      "hdfs.recoveryDir": tempDir(),
+    },
+  });
+  await using client = createRpcClient({ hosts: [`127.0.0.1:${agent.addresses.get("r").port}`] });
+  await client.append({ body: "published" });
+  const file = await eventually(async () => {
+    const found = (await fs.readdir(dir, { withFileTypes: true })).find(({ name }) =>
+      /^\w.*\.parquet$/.test(name),
+    );
+    expect(found).toBeDefined();
+    return found;
+  });
+  expect(file.isErasureCoded).toBe(true);
+  expect(String(await javaReads(file.path))).toMatch(/^PAR1.*PAR1$/s);
+  expect(troubles()).toEqual([]);
+});
+
 test("howdah ec prints what hdfs ec does", async () => {
   const dir = `${root}/policies`;
   await fs.mkdir(`${dir}/empty`, { recursive: true });
