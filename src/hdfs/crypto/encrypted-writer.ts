@@ -9,10 +9,9 @@ import type { BlockWriter, BlockWriterFactory } from "../write/block-writer.ts";
 import { DfsFileWriter } from "../write/dfs-file-writer.ts";
 import type { OpenedFile } from "../write/file-blocks.ts";
 import type { FileWriter } from "../write/file-writer.ts";
+import { inBatches } from "./file-cipher.ts";
 
 const UNDO_MS = 5000;
-/** Cipher text is made and copied on in pieces that fit the processor's cache. */
-const SLICE_BYTES = 256 * 1024;
 
 /**
  * A file's key can be asked for only once the file is open. If the KMS then gives none, the open is undone, or
@@ -57,10 +56,9 @@ export function encrypting(stored: BlockWriter, cipher: Cipher): BlockWriter {
       return stored.replicas;
     },
     write(bytes) {
-      for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
-        const sealed = cipher.update(bytes.subarray(at, at + SLICE_BYTES));
-        stored.write(sealed);
-        freeBuffers([sealed]);
+      for (const sealed of inBatches(cipher, [bytes])) {
+        for (const piece of sealed) stored.write(piece);
+        freeBuffers(sealed);
       }
     },
     hasRoom: (options) => stored.hasRoom(options),

@@ -8,6 +8,12 @@ import type { ByteSource } from "../read/byte-source.ts";
 import { freeBuffers } from "../transfer/free-buffers.ts";
 
 const COUNTER_BYTES = 16;
+const PIECE_BYTES = 64 * 1024;
+const PIECES_PER_BATCH = 4;
+
+// glibc gives free memory back to the system, except up to twice the largest block that it has seen freed. Without
+// this one, each batch would be on new pages, which costs more than the cipher does.
+freeBuffers([Buffer.allocUnsafeSlow(4 * 1024 * 1024)]);
 
 /** One file's key. A `KeyObject` shows nothing of itself when it is printed. */
 export class FileCipher {
@@ -29,9 +35,10 @@ export class FileCipher {
         const cipher = startAt(range.start);
         // The plain text is a copy, so the buffers below can always be used again.
         for await (const pieces of stored.read({ ...range, reuse: true })) {
-          const plain = pieces.map((piece) => cipher.update(piece));
-          yield plain;
-          if (range.reuse) freeBuffers(plain);
+          for (const plain of inBatches(cipher, pieces)) {
+            yield plain;
+            if (range.reuse) freeBuffers(plain);
+          }
         }
       },
     };
@@ -45,4 +52,16 @@ export class FileCipher {
     cipher.update(Buffer.alloc(offset % COUNTER_BYTES));
     return cipher;
   }
+}
+
+/** Node gives each output new memory. Made and freed in small batches, it stays in the processor's cache. */
+export function* inBatches(cipher: Cipher, inputs: readonly Uint8Array[]): Generator<Buffer[]> {
+  const batch: Buffer[] = [];
+  for (const input of inputs) {
+    for (let at = 0; at < input.length; at += PIECE_BYTES) {
+      if (batch.push(cipher.update(input.subarray(at, at + PIECE_BYTES))) === PIECES_PER_BATCH)
+        yield batch.splice(0);
+    }
+  }
+  if (batch.length > 0) yield batch;
 }

@@ -16,7 +16,7 @@ const MATERIAL = KEY.toString("base64url");
 const INFO = { key: Buffer.alloc(16, 1), iv: Buffer.alloc(16), keyName: "k", ezKeyVersionName: "k@0" };
 
 test("any range of a file has the key stream of the whole, also where the counter carries or wraps", async () => {
-  const plain = seededBytes(40_000);
+  const plain = seededBytes(400_000);
   const ivs = ["00".repeat(16), `${"00".repeat(8)}${"ff".repeat(7)}f0`, `${"ff".repeat(15)}00`];
   const holds = fc.asyncProperty(
     fc.constantFrom(...ivs),
@@ -48,7 +48,7 @@ test("any range of a file has the key stream of the whole, also where the counte
       );
     },
   );
-  await fc.assert(holds, { seed: 1, numRuns: 60 });
+  await fc.assert(holds, { seed: 1, numRuns: 30 });
 });
 
 test("a KMS's address has one port for all its hosts", () => {
