@@ -44,7 +44,14 @@ export const FILE_BYTES = 1000;
 export async function addFile(calls: Calls, src: string): Promise<ExtendedBlock> {
   const file = { src, clientName: "bench" };
   const layout = { replication: 1, blockSize: 1024 * 1024 };
-  await calls.create({ ...file, ...layout, masked: { perm: 0o644 }, createFlag: 1, createParent: true });
+  await calls.create({
+    ...file,
+    ...layout,
+    masked: { perm: 0o644 },
+    createFlag: 1,
+    cryptoProtocolVersion: [],
+    createParent: true,
+  });
   const { block } = await calls.addBlock({ ...file, excludeNodes: [], flags: [] });
   await calls.complete({ ...file, last: { ...block.b, numBytes: FILE_BYTES } });
   return block.b;

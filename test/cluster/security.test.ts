@@ -191,6 +191,7 @@ test("the NameNode gives no block token, and no DataNode's rights, to who should
     ...own,
     masked: { perm: 0o600 },
     createFlag: 1,
+    cryptoProtocolVersion: [],
     createParent: false,
     replication: 1,
     blockSize: 1024,
@@ -211,7 +212,14 @@ test("a file's writer cannot be stood in for by another user who gives its name"
   const [alice, bob] = [stubOf(tokens.alice), stubOf(tokens.bob)];
   const [src, clientName] = ["/open", "known"];
   const layout = { createParent: false, replication: 1, blockSize: 1024 };
-  const create = { src, clientName, masked: { perm: 0o600 }, createFlag: 1, ...layout };
+  const create = {
+    src,
+    clientName,
+    masked: { perm: 0o600 },
+    createFlag: 1,
+    cryptoProtocolVersion: [],
+    ...layout,
+  };
   await alice.create(create);
   const addBlock = { src, excludeNodes: [], favoredNodes: [], flags: [] };
   const { b } = (await alice.addBlock({ ...addBlock, clientName })).block;

@@ -70,7 +70,7 @@ export class ViewListing {
     }
   }
 
-  /** The table's entries are merged into the fallback's pages, in order, and hide those of the same name. */
+  /** The table's entries are merged into the fallback's pages, in order. A mount point hides its namesake. */
   async *#internalPages(path: string, options: Abortable): AsyncGenerator<Stats[]> {
     const { table } = this.#view;
     const names = new Set(table.namesIn(path));
@@ -83,7 +83,11 @@ export class ViewListing {
         const last = page.at(-1);
         const due = own.splice(0, own.findLastIndex((entry) => last && byName(entry, last) <= 0) + 1);
         const others = page.filter(({ name }) => !names.has(name));
-        yield due.length > 0 ? [...others, ...due].sort(byName) : others;
+        const stored = (entry: Stats): Stats =>
+          (table.isInternal(entry.path) &&
+            page.find((one) => one.name === entry.name && one.isDirectory())) ||
+          entry;
+        yield due.length > 0 ? [...others, ...due.map(stored)].sort(byName) : others;
       }
     } catch (error) {
       if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;

@@ -83,7 +83,7 @@ async function create(
     createParent: options.createParents ?? false,
     replication,
     blockSize,
-    cryptoProtocolVersion: "ENCRYPTION_ZONES" as const,
+    cryptoProtocolVersion: ["ENCRYPTION_ZONES" as const],
   };
   return underLease(client, { ...options, isNew: true }, async (holder) => {
     const createWith = async (flags: number, retries = 0): Promise<HdfsFileStatus | undefined> => {

@@ -105,7 +105,7 @@ async function start(datanodes: number) {
 /** Opens a pipeline by hand, as a client would. */
 async function pipeline(namenode, changes = (_targets) => ({})) {
   const file = { src: "/f", clientName: "c", masked: { perm: 0o644 }, createFlag: 3, createParent: false };
-  await namenode.create({ ...file, replication: 3, blockSize: 1024 });
+  await namenode.create({ ...file, cryptoProtocolVersion: [], replication: 3, blockSize: 1024 });
   const { b: block, locs } = (await namenode.addBlock({ ...file, excludeNodes: [], flags: [] })).block;
   const [first, ...targets] = locs;
   const options = { peer: "the DataNode", address: "", timeoutMs: 30_000 };

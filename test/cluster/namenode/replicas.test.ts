@@ -100,7 +100,13 @@ test("a lease that has lapsed yields to the next writer, and one that has run ou
   for (const timing of [{ softLeaseMs: 0 }, { hardLeaseMs: 1 }]) {
     await using parts = await startParts({ timing });
     const request = { src: "/f", clientName: "gone", masked: { perm: 0o644 }, createParent: true };
-    await parts.calls[0].create({ ...request, createFlag: 1, replication: 1, blockSize: 1024 });
+    await parts.calls[0].create({
+      ...request,
+      createFlag: 1,
+      cryptoProtocolVersion: [],
+      replication: 1,
+      blockSize: 1024,
+    });
     if (timing.hardLeaseMs) await expect.poll(() => parts.fs.isFileClosed("/f"), patiently).toBe(true);
     else await parts.fs.appendFile("/f", "next");
     expect(await parts.fs.isFileClosed("/f")).toBe(true);
