@@ -93,7 +93,7 @@ test("what a striped file cannot do is refused, and `replicated` makes one that 
 
 test("a policy that an administrator added, with small cells, is written, summed and decoded", async () => {
   const file = join(tempDir(), "policies.xml");
-  const schema = '<schema id="s"><codec>rs</codec><k>2</k><m>1</m><options></options></schema>';
+  const schema = '<schema id="s"><codec>rs</codec><k>2</k><m>1</m><options> </options></schema>';
   const policy = "<policy><schema>s</schema><cellsize>4096</cellsize></policy>";
   const parts = `<layoutversion>1</layoutversion><schemas>${schema}</schemas><policies>${policy}</policies>`;
   writeFileSync(file, `<configuration>${parts}</configuration>`);
