@@ -1,3 +1,4 @@
+import java.io.PrintStream;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.hive.conf.HiveConf;
@@ -8,6 +9,9 @@ import org.apache.hadoop.hive.ql.session.SessionState;
 /** Hive's compiler, an embedded metastore and local Tez in one JVM. Each request is a statement, answered with its rows. */
 public final class HiveQueries {
   public static void main(String[] args) throws Exception {
+    // Hive's log keeps the stream that it finds at its start, and standard output is for replies.
+    PrintStream replies = System.out;
+    System.setOut(System.err);
     String dir = args[0];
     HiveConf conf = new HiveConf();
     conf.set("javax.jdo.option.ConnectionURL", "jdbc:derby:memory:metastore;create=true");
@@ -30,6 +34,7 @@ public final class HiveQueries {
     conf.set("tez.runtime.optimize.local.fetch", "true");
     conf.set("hive.tez.container.size", "256");
     SessionState.start(conf);
+    System.setOut(replies);
     Harness.serve((statement, request) -> {
       try (IDriver driver = DriverFactory.newDriver(conf)) {
         driver.run(statement);
