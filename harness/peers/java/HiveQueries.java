@@ -4,6 +4,7 @@ import java.util.List;
 import org.apache.hadoop.hive.conf.HiveConf;
 import org.apache.hadoop.hive.ql.DriverFactory;
 import org.apache.hadoop.hive.ql.IDriver;
+import org.apache.hadoop.hive.ql.metadata.Hive;
 import org.apache.hadoop.hive.ql.session.SessionState;
 
 /** Hive's compiler, an embedded metastore and local Tez in one JVM. Each request is a statement, answered with its rows. */
@@ -36,6 +37,8 @@ public final class HiveQueries {
     SessionState.start(conf);
     System.setOut(replies);
     Harness.serve((statement, request) -> {
+      // MSCK closes the embedded metastore's connection for this thread, so each statement gets a new one.
+      Hive.closeCurrent();
       try (IDriver driver = DriverFactory.newDriver(conf)) {
         driver.run(statement);
         List<String> rows = new ArrayList<>();
