@@ -4,6 +4,7 @@ import { startJavaAgent } from "../harness/peers/java-flume.ts";
 import { startJavaKafka } from "../harness/peers/java-kafka.ts";
 import { startKafka } from "../harness/peers/kafka.ts";
 import { type AgentLaunch, flow, startOurAgent } from "../harness/peers/main-job.ts";
+import type { Process } from "../harness/process.ts";
 import { tuning } from "./agents.ts";
 import type { Stage } from "./row.ts";
 
@@ -28,7 +29,11 @@ export function kafkaFlow(...parts: Parameters<typeof flow>): string {
 const STALL_LIMIT_MS = 120_000;
 
 /** Gives the seconds from when `progress` leaves 0 until it reaches `goal`, so that no idle agent's pause counts. */
-export async function timeProgress(progress: () => number | Promise<number>, goal: number): Promise<number> {
+export async function timeProgress(
+  agent: Process,
+  progress: () => number | Promise<number>,
+  goal: number,
+): Promise<number> {
   let [done, startedAt, grewAt] = [0, 0, performance.now()];
   while (done < goal) {
     if (done === 0) startedAt = performance.now();
@@ -36,7 +41,9 @@ export async function timeProgress(progress: () => number | Promise<number>, goa
     const now = await progress();
     if (now > done) [done, grewAt] = [now, performance.now()];
     if (performance.now() - grewAt > STALL_LIMIT_MS)
-      throw new Error(`The job stalled at ${done} of ${goal}.`);
+      throw new Error(
+        `The job stalled at ${done} of ${goal}:\n${(agent.stdout + agent.stderr).slice(-3000)}`,
+      );
   }
   return (grewAt - startedAt) / 1000;
 }

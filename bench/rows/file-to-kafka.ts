@@ -51,7 +51,7 @@ export default {
           await writeGeneratedLog(file, lines, before);
           await rename(file, join(logs, `${before}.log`));
           sent += lines;
-          return timeProgress(async () => (await java.endOf(name)) - before, lines);
+          return timeProgress(agent, async () => (await java.endOf(name)) - before, lines);
         },
         async check() {
           await java.dump(name, file);

@@ -56,7 +56,7 @@ export default {
           const arrivedBytes = watchBlocks(hdfs.dataNodeDirs[0]);
           // One transaction, so that the agent sees no record until the producer is done.
           await java.load(name, file);
-          return timeProgress(arrivedBytes, records * (LINE_BYTES + 1));
+          return timeProgress(agent, arrivedBytes, records * (LINE_BYTES + 1));
         },
         async check() {
           await agent.stop();
