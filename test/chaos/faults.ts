@@ -105,12 +105,12 @@ async function withS3({ s3 }: World, faultFor: S3Proxy["faultFor"], during: Duri
 
 const publishes = ({ method, url }: SeenRequest) => method === "PUT" && /\.(gz|parquet)$/.test(url);
 
-/** Lasts until a file has met the fault, and then a while. */
+/** Begins as a file is published, and lasts a while. */
 const failS3 = (fault: S3Fault) => (world: World) => {
   let hasStruck = false;
   const faultFor = (request: SeenRequest) => {
     hasStruck ||= publishes(request);
-    return fault;
+    return hasStruck ? fault : undefined;
   };
   return withS3(world, faultFor, () =>
     until("a file to publish", () => hasStruck).then(() => world.dice.pause(10_000)),
