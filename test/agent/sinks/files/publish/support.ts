@@ -1,9 +1,9 @@
 import { buffer } from "node:stream/consumers";
-import { Reporter } from "../../../../src/agent/contracts/reporter.ts";
-import { FileSink } from "../../../../src/agent/sinks/files/file-sink.ts";
-import { bodyText } from "../../../../src/agent/sinks/files/formats/file-formats.ts";
-import { splitBatch } from "../../../../src/agent/sinks/files/split-batch.ts";
-import { Publishing } from "../../../../src/agent/sinks/hdfs/publishing.ts";
+import { Reporter } from "../../../../../src/agent/contracts/reporter.ts";
+import { FileSink } from "../../../../../src/agent/sinks/files/file-sink.ts";
+import { bodyText } from "../../../../../src/agent/sinks/files/formats/file-formats.ts";
+import { splitBatch } from "../../../../../src/agent/sinks/files/split-batch.ts";
+import { Publishing } from "../../../../../src/agent/sinks/hdfs/publishing.ts";
 
 export const failure = (code) => Object.assign(new Error(code), { code });
 

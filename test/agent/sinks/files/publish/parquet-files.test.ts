@@ -4,12 +4,12 @@ import * as local from "node:fs/promises";
 import { decompress } from "fzstd";
 import { parquetReadObjects } from "hyparquet";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startCluster } from "../../../../src/cluster/index.ts";
-import { EventBatch } from "../../../../src/flume/index.ts";
-import { connect } from "../../../../src/hdfs/index.ts";
-import { tempDir } from "../../../support/temp.ts";
-import { numbered, runFlow } from "../../support.ts";
-import { crashBeforeCommit, crashWithTail, restart, startSink } from "../support.ts";
+import { startCluster } from "../../../../../src/cluster/index.ts";
+import { EventBatch } from "../../../../../src/flume/index.ts";
+import { connect } from "../../../../../src/hdfs/index.ts";
+import { tempDir } from "../../../../support/temp.ts";
+import { numbered, runFlow } from "../../../support.ts";
+import { crashBeforeCommit, crashWithTail, restart, startSink } from "../../support.ts";
 
 let cluster: Awaited<ReturnType<typeof startCluster>>;
 let hdfs: Awaited<ReturnType<typeof connect>>;
@@ -175,7 +175,7 @@ test("a drain waits until the last file is published, through an outage", async 
 });
 
 describe("a staged file of version 1", () => {
-  const fixture = (name) => readFileSync(new URL(`../../../fixtures/staged-v1/${name}`, import.meta.url));
+  const fixture = (name) => readFileSync(new URL(`../../../../fixtures/staged-v1/${name}`, import.meta.url));
 
   test("is published by its cursor", async () => {
     const { fs, keys, files } = lakeOn(hdfs, cluster.uri, "/staged-v1");

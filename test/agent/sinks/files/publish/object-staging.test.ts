@@ -1,8 +1,8 @@
 /** Events that are staged in an object store: backpressure, and sinks that are lost with their disks. */
 import { expect, onTestFinished, test, vi } from "vitest";
-import memoryChannel from "../../../../src/agent/channels/memory.ts";
-import { batchOf, forever } from "../../channels/file-channel-support.ts";
-import { text } from "../support.ts";
+import memoryChannel from "../../../../../src/agent/channels/memory.ts";
+import { batchOf, forever } from "../../../channels/file-channel-support.ts";
+import { text } from "../../support.ts";
 import { Bucket, failure } from "./support.ts";
 
 const { signal } = new AbortController();

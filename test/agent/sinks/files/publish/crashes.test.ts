@@ -1,9 +1,9 @@
 /** The publish strategy's order of steps, against a model of an object store in which any call can fail. */
 import { setImmediate } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
-import { MemoryDisk } from "../../../support/memory-disk.ts";
-import { batchOf, FOLDER, forever, openChannel } from "../../channels/file-channel-support.ts";
-import { numbered } from "../../support.ts";
+import { MemoryDisk } from "../../../../support/memory-disk.ts";
+import { batchOf, FOLDER, forever, openChannel } from "../../../channels/file-channel-support.ts";
+import { numbered } from "../../../support.ts";
 import { Bucket, failure } from "./support.ts";
 
 const LINES = 7;
