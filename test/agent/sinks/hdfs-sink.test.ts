@@ -65,6 +65,15 @@ test.each([
 });
 
 test.each([
+  [{}, ".host=a.N.tmp"],
+  [{ inUsePrefix: "_" }, "_host=a.N.tmp"],
+])("with %o an open file with = in its name is %s, since Spark reads one with _", async (naming, name) => {
+  const { send, files } = await sinkWith({ filePrefix: "%{tag}", ...naming });
+  await send(["a"], { tag: "host=a" });
+  await eventually(async () => expect(await files()).toEqual([[name, "a\n"]]));
+});
+
+test.each([
   [{ rollCount: 2 }, ["a\nbbbb\n", "c\nd\n", "e\n"]],
   [{ rollSize: 3 }, ["a\nbbbb\n", "c\nd\ne\n"]],
 ])("rolls inside a batch with %j", async (keys, texts) => {

@@ -53,9 +53,9 @@ export function layoutOf(
 }
 
 /** A config that does without the suffix asks for files that have their final name from the start. */
-function inUsePrefixOf(settings: HdfsSettings): string {
+function inUsePrefixOf(settings: HdfsSettings): string | undefined {
   if (settings["hdfs.emptyInUsePrefix"]) return "";
-  return settings["hdfs.inUsePrefix"] ?? (settings["hdfs.emptyInUseSuffix"] ? "" : "_");
+  return settings["hdfs.inUsePrefix"] ?? (settings["hdfs.emptyInUseSuffix"] ? "" : undefined);
 }
 
 function missingHeaderCounter(report: Reporter): (header: string) => void {

@@ -9,7 +9,8 @@ export interface FileName {
 
 export interface Affixes {
   readonly suffix: string;
-  readonly inUsePrefix: string;
+  /** With none, it is one that hides the file. */
+  readonly inUsePrefix: string | undefined;
   readonly inUseSuffix: string;
 }
 
@@ -29,7 +30,9 @@ export class FileNames {
     const { suffix, inUsePrefix, inUseSuffix } = this.#affixes;
     const target = posix.normalize(`${stem}.${this.#nextNumber(stem)}${tag ? `-${tag}` : ""}${suffix}`);
     const { dir, base } = posix.parse(target);
-    return { path: posix.join(dir, inUsePrefix + base + inUseSuffix), target };
+    // Spark takes a name with an equals sign for a partition's, and reads it even if it starts with an underscore.
+    const prefix = inUsePrefix ?? (base.includes("=") ? "." : "_");
+    return { path: posix.join(dir, prefix + base + inUseSuffix), target };
   }
 
   #nextNumber(stem: string): number {
