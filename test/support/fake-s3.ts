@@ -28,7 +28,7 @@ const field = (name: string, text: unknown) =>
 const error = (status: number, code: string) => [status, xml("Error", xml("Code", code))];
 const PAGE = 3;
 
-/** It serves any bucket's name, through a proxy that can inject faults. `keys` are the settings that reach it. */
+/** It serves any bucket but `missing`, through a proxy that can inject faults. `keys` are the settings that reach it. */
 export async function fakeS3() {
   const objects = new Map<string, Buffer>();
   const writtenAt = new Map<string, Date>();
@@ -66,6 +66,7 @@ export async function fakeS3() {
       uploads.delete(id);
       return [200, text, { etag: '"object"' }];
     };
+    if (pathname.startsWith("/missing/")) return error(404, "NoSuchBucket");
     if (!key) return [200, list(query)];
     if (query.has("uploads")) {
       uploads.set(`upload-${++uploadCount}`, { key, parts: [] });

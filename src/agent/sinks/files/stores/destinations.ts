@@ -58,8 +58,11 @@ export function objectDestination(store: ObjectStore): Destination {
     async prepare(path): Promise<void> {
       if (store.removeFolder) refuseIfLonger(posix.basename(path), MAX_NAME_BYTES);
       else refuseIfLonger(path.slice(1), MAX_KEY_BYTES);
-      // With wrong credentials, or while the store is away, events stay in the channel.
-      await store.exists(path);
+      // With wrong credentials, a wrong bucket or no store, events stay in the channel. The path is new, so this reads
+      // nothing. `exists` would not do: S3's answer to HEAD is the same for a missing key and a missing bucket.
+      await store.read(path).catch((error: unknown) => {
+        if (codeOf(error) !== "ENOENT") throw error;
+      });
     },
     has: (path) => store.exists(path),
     put: (path, bytes, mode) => store.create(path, bytes, mode),
