@@ -23,7 +23,7 @@ const layers: Layers = {
 /** The folders of `agent/`, from the top. Each may import those in the rows below its own. */
 const agentRows = [
   ["index.ts"],
-  ["aside-tool"],
+  ["aside-tool", "trial"],
   ["runtime"],
   ["monitoring"],
   ["config"],

@@ -13,3 +13,5 @@ export type { InterceptorModule, SinkModule, SourceModule } from "./modules/modu
 export { findAgents, type LocalAgent, type TappedEvent } from "./monitoring/socket/client.ts";
 export { formatStatus } from "./monitoring/status-text.ts";
 export { type Agent, type AgentOptions, startAgent } from "./runtime/agent.ts";
+export type { TriedEvent, TriedStep } from "./trial/steps.ts";
+export { type TryOptions, tryConfig } from "./trial/try-config.ts";

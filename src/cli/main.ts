@@ -12,6 +12,17 @@ const commands = new Map<string, TopLevelCommand>([
   ["agent", { summary: "Run an agent from a Flume config", load: () => import("./commands/agent.ts") }],
   ["check", { summary: "Find the problems of a Flume config", load: () => import("./commands/check.ts") }],
   [
+    "try",
+    { summary: "Show what a config would do with sample lines", load: () => import("./commands/try.ts") },
+  ],
+  [
+    "init",
+    {
+      summary: "Write the configs and units of a production setup",
+      load: () => import("./commands/init.ts"),
+    },
+  ],
+  [
     "status",
     { summary: "Show the health of the running agents", load: () => import("./commands/status.ts") },
   ],

@@ -16,7 +16,7 @@ import {
   producerSettingsOf,
 } from "../kafka/config/producer-keys.ts";
 import { isTopicName } from "../kafka/partitions.ts";
-import { flag, integer, Key, noEffect, refuse, text } from "../keys/keys.ts";
+import { flag, integer, Key, noEffect, refuse, type Settings, text } from "../keys/keys.ts";
 import { KEEP_ALIVE_SECONDS } from "./rules.ts";
 
 const TRANSACTIONAL_ID = "kafka.producer.transactional.id";
@@ -74,11 +74,23 @@ export default defineChannel({
     await checkConsumer(settings, section);
     await checkProducer({ ...settings, [TRANSACTIONAL_ID]: undefined }, section);
   },
+  async previewDestination(settings) {
+    const { recordsOfEvents } = await import("./kafka/records.ts");
+    const puts = { partitionHeader: settings.partitionIdHeader, partition: settings.defaultPartitionId };
+    const options = { topic: topicOf(settings), isFlumeEvent: settings.parseAsFlumeEvent, puts };
+    return (event) => {
+      const headers = new Map(
+        [...event.headers(0)].filter(([name]) => options.isFlumeEvent || name === "key"),
+      );
+      const [rejected] = recordsOfEvents([event], options).rejected;
+      return rejected?.[1] ?? { where: `topic ${options.topic}`, kept: { headers, body: event.body(0) } };
+    };
+  },
   async open(settings, context): Promise<ReassignedChannel> {
     const [consumer, producer] = [consumerSettingsOf(settings), producerSettingsOf(settings)];
     const servers = settings["kafka.bootstrap.servers"] ?? settings.brokerList;
     const bootstrap = (servers ?? settings.zookeeperConnect) as Address[];
-    const name = settings["kafka.topic"] ?? settings.topic ?? "flume-channel";
+    const name = topicOf(settings);
     const createsTopics = consumer["allow.auto.create.topics"];
     const { report } = context;
     const { KafkaChannel } = await import("./kafka/kafka-channel.ts");
@@ -105,3 +117,7 @@ export default defineChannel({
     });
   },
 });
+
+function topicOf(settings: Settings<typeof keys>): string {
+  return settings["kafka.topic"] ?? settings.topic ?? "flume-channel";
+}

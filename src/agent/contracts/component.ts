@@ -1,3 +1,5 @@
+import type { FlumeEvent } from "../../flume/events/batch.ts";
+import type { DestinationPreview, Explanation, SourcePreview } from "./preview.ts";
 import type { Reporter } from "./reporter.ts";
 import type { Keys, Settings } from "./settings.ts";
 
@@ -21,6 +23,17 @@ export interface Component<K extends Keys, In, Out> {
   claims?(settings: Settings<K>): readonly Claim[];
   /** The channels that a selector's keys name, each beside its key. */
   channelsNamed?(settings: Settings<K>): Iterable<readonly [key: string, channels: readonly string[]]>;
+  /** For `howdah try`: how a source makes events of a sample. Without it, each line is a body. */
+  previewSource?(settings: Settings<K>, report: Reporter): SourcePreview | Promise<SourcePreview>;
+  /** For `howdah try`: where a sink or a channel would put an event. */
+  previewDestination?(
+    settings: Settings<K>,
+    context: PreviewContext,
+  ): DestinationPreview | Promise<DestinationPreview>;
+  /** For `howdah try`: why an interceptor or a selector made `after` of an event, or dropped it. */
+  explain?(settings: Settings<K>, before: FlumeEvent, after: FlumeEvent | undefined): Explanation | undefined;
+  /** For `howdah try`: whether a source reads that Kafka topic. */
+  readsTopic?(settings: Settings<K>, topic: string): boolean;
   /** Gets what the component needs from this machine, or keeps the agent from starting. It waits for no peer. */
   open(settings: Settings<K>, context: In): Out | Promise<Out>;
   /** Gives new settings to one that is running. Without this, a reload closes it and opens another. */
@@ -43,6 +56,11 @@ export interface Context {
 export interface CheckContext {
   /** Hadoop settings that override those in `HADOOP_CONF_DIR`. */
   readonly hadoopConf: Readonly<Record<string, string>>;
+}
+
+export interface PreviewContext extends CheckContext {
+  /** Whether a Kafka source reads that topic into the component's channel. */
+  isOrigin(topic: string): boolean;
 }
 
 /** A component's part of the config, as its `check` sees it. */

@@ -4,8 +4,9 @@ import { messageOf } from "../../base/errors.ts";
 import { readClientProperties } from "../../flume/client/client-properties.ts";
 import type { RpcClientOptions } from "../../flume/client/options.ts";
 import { createRpcClient } from "../../flume/client/rpc-client.ts";
-import { formatAddress } from "../../net/address.ts";
+import { formatAddress, toAddress } from "../../net/address.ts";
 import type { CheckedSection } from "../contracts/component.ts";
+import type { DestinationPreview } from "../contracts/preview.ts";
 import type { Sink, SinkContext } from "../contracts/sink.ts";
 import { choice, flag, integer, limit, names, noEffect, type Settings, text } from "../keys/keys.ts";
 import { clientTlsKeys, renewalLogger } from "../keys/tls-keys.ts";
@@ -72,6 +73,11 @@ export function checkRpcSink(settings: RpcSinkSettings, section: CheckedSection)
   } catch (error) {
     section.error("hosts", `cannot be used. ${messageOf(error)}`);
   }
+}
+
+export function previewRpcSink(settings: RpcSinkSettings): DestinationPreview {
+  const receivers = clientOptionsOf(settings).hosts.map((host) => formatAddress(toAddress(host)));
+  return () => ({ where: receivers.join(" or "), receivers });
 }
 
 export async function openRpcSink(settings: RpcSinkSettings, context: SinkContext): Promise<Sink> {

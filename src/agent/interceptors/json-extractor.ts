@@ -46,6 +46,13 @@ export default defineInterceptor({
       if (section.has(key)) section.warn(key, "has no effect without headers.timestamp.");
     }
   },
+  explain({ "headers.*": paths }, _before, after) {
+    const unset = [...paths].filter(([header]) => !after?.headers.has(header));
+    const text = unset.map(
+      ([header, field]) => `Its body has no value at ${field}, so it does not set ${header}.`,
+    );
+    return unset.length > 0 ? { text: text.join(" "), isWarning: true } : undefined;
+  },
   open({ "headers.*": paths, timeFormat, timeZone, preserveExisting }, { report }) {
     const warned = new Set<string>();
     const headers = new JsonHeaders({

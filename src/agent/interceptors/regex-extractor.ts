@@ -38,6 +38,17 @@ export default defineInterceptor({
       }
     }
   },
+  explain({ regex, serializers, "serializers.*": values }, { body }) {
+    const match = regex.find(body.toString());
+    const unset = serializers
+      .filter((_, slot) => match?.[slot + 1] === undefined)
+      .map((name) => values.get(`${name}.name`));
+    if (unset.length === 0) return undefined;
+    const text = match
+      ? `The match of ${regex.text} has no group for ${unset.join(", ")}.`
+      : `Its body does not match ${regex.text}, so it does not set ${unset.join(", ")}.`;
+    return { text, isWarning: true };
+  },
   open({ regex, serializers, "serializers.*": values }, { report }) {
     let hasWarned = false;
     function millisOf(datePattern: string): (text: string) => string | undefined {

@@ -21,6 +21,10 @@ export default defineInterceptor({
       section.error("replaceString", `is ${JSON.stringify(replaceString)}, ${messageOf(error)}.`);
     }
   },
+  explain: ({ searchPattern, charset }, { body }) =>
+    searchPattern.test(charset.decodeWhole(body))
+      ? undefined
+      : { text: `its body does not match ${searchPattern.text}` },
   open({ searchPattern, replaceString = "", charset }) {
     const replace = searchPattern.replacer(replaceString);
     const builder = new BatchBuilder();

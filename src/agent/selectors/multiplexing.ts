@@ -28,6 +28,15 @@ export default defineSelector({
     ...Array.from(settings["mapping.*"], ([value, channels]) => [`mapping.${value}`, channels] as const),
     ...Array.from(settings["optional.*"], ([value, channels]) => [`optional.${value}`, channels] as const),
   ],
+  explain({ header, "mapping.*": mapping, default: fallback }, { headers }) {
+    const value = headers.get(header);
+    const found =
+      value === undefined ? `it has no header ${header}` : `${header} is ${JSON.stringify(value)}`;
+    if (mapping.has(value ?? "")) return { text: found };
+    return {
+      text: `${found}, which no mapping names, ${fallback ? "so selector.default applies" : "and there is no selector.default"}`,
+    };
+  },
   open(
     { header, "mapping.*": mapping, "optional.*": optional, default: fallback = [] },
     { channels, report },

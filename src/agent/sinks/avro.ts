@@ -1,6 +1,12 @@
 import { defineSink } from "../contracts/sink.ts";
 import { IN_DOUBT_TIMEOUT_MS } from "../hop/doubts.ts";
-import { checkRpcSink, openRpcSink, rpcSinkKeys, rpcSinkKeysInUse } from "../hop/rpc-sink-settings.ts";
+import {
+  checkRpcSink,
+  openRpcSink,
+  previewRpcSink,
+  rpcSinkKeys,
+  rpcSinkKeysInUse,
+} from "../hop/rpc-sink-settings.ts";
 import { choice, integer } from "../keys/keys.ts";
 
 export default defineSink({
@@ -32,5 +38,6 @@ export default defineSink({
     "compression-level": settings["compression-type"] === "deflate",
   }),
   check: checkRpcSink,
+  previewDestination: previewRpcSink,
   open: openRpcSink,
 });

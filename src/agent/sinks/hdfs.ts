@@ -6,7 +6,6 @@ import { FileSink } from "./files/file-sink.ts";
 import { PARQUET_CODECS } from "./files/formats/parquet/columns.ts";
 import { compresses, serializerKeysInUse } from "./files/formats/serializers.ts";
 import { Bucketer } from "./files/routing/bucketer.ts";
-import { fillHostNames } from "./files/routing/path-template.ts";
 import { warnOfLocalDisk, warnOfRollDefaults } from "./hdfs/advice.ts";
 import { codecOf, formatsOf, isSerialized, wholeFormatOf } from "./hdfs/formats.ts";
 import { keys } from "./hdfs/keys.ts";
@@ -86,9 +85,10 @@ export default defineSink({
       section.warn("serializer", `is ignored for ${what}. Set hdfs.fileType to DataStream.`);
     }
   },
+  previewDestination: async (settings, context) =>
+    (await import("./hdfs/preview.ts")).previewHdfs(settings, context),
   async open(settings, context): Promise<Sink> {
     const location = settings["hdfs.path"];
-    const template = await fillHostNames(`${location.folder}/${settings["hdfs.filePrefix"]}`);
     const callerTimeoutMs = settings["hdfs.callTimeout"] || Infinity;
     const { "hdfs.kerberosPrincipal": principal, "hdfs.kerberosKeytab": keytab } = settings;
     const kerberos = keytab ? { principal, keytab } : undefined;
@@ -107,7 +107,7 @@ export default defineSink({
     });
     const { store } = stores;
     const home = location.folder.startsWith("/") ? "/" : store.home;
-    const routing = routingOf(posix.join(home.replaceAll("%", "%%"), template), settings);
+    const routing = await routingOf(home, settings);
     const layout = layoutOf(routing, settings, context);
     context.report.info(`Writing to ${store.uri}${posix.join(home, location.folder)}.`);
     const whole = await wholeFormatOf(settings, context.report);

@@ -63,6 +63,9 @@ export default defineSink({
         "would have no effect, and events would travel in plain text. Use https:// in endpoint.",
       );
   },
+  previewDestination:
+    ({ endpoint }) =>
+    () => ({ where: redact(endpoint.href) }),
   async open(settings, { report }): Promise<Sink> {
     const { endpoint: url } = settings;
     const tls = {

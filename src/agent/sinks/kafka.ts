@@ -10,8 +10,9 @@ import {
   producerSettingsOf,
 } from "../kafka/config/producer-keys.ts";
 import { isTopicName } from "../kafka/partitions.ts";
-import { flag, integer, Key, refuse, text } from "../keys/keys.ts";
+import { flag, integer, Key, refuse, type Settings, text } from "../keys/keys.ts";
 import { fillHostNames, PathTemplate } from "./files/routing/path-template.ts";
+import type { RecordFormat } from "./kafka/records.ts";
 
 function topic(help: string): Key<string | undefined> {
   function parse(value: string): string {
@@ -63,28 +64,37 @@ export default defineSink({
       section.error("kafka.bootstrap.servers", "is missing. Give the host:port of some brokers.");
     await checkProducer(settings, section, settings.requiredAcks);
   },
+  previewDestination: async (settings, { isOrigin }) =>
+    (await import("./kafka/preview.ts")).previewTopic(await formatOf(settings), isOrigin),
   async open(settings, context): Promise<Sink> {
     const producer = producerSettingsOf(settings);
     const bootstrap = (settings["kafka.bootstrap.servers"] ?? settings.brokerList) as Address[];
-    const topicText = await fillHostNames(settings["kafka.topic"] ?? settings.topic ?? "default-flume-topic");
+    const format = await formatOf(settings);
     const cluster = await openClusterOptions(producer, { bootstrap, createsTopics: true }, context.report);
     const { KafkaSink } = await import("./kafka/kafka-sink.ts");
-    context.report.info(`Sending to topic ${topicText} at ${bootstrap.map(formatAddress).join(", ")}.`);
+    context.report.info(
+      `Sending to topic ${format.topic.text} at ${bootstrap.map(formatAddress).join(", ")}.`,
+    );
     return new KafkaSink(context, {
       cluster,
       producer: producerOptionsOf(producer, settings.requiredAcks),
       // A transaction takes five replicated writes in turn, whatever its size.
       batchSize:
         settings.flumeBatchSize ?? settings.batchSize ?? (producer["transactional.id"] ? 10_000 : 1000),
-      format: {
-        topic: new PathTemplate(topicText),
-        topicHeader: settings.allowTopicOverride ? settings.topicHeader : undefined,
-        partitionHeader: settings.partitionIdHeader,
-        partition: settings.defaultPartitionId,
-        timestampHeader: settings.timestampHeader,
-        headerNames: settings["header.*"],
-        isFlumeEvent: settings.useFlumeEventFormat,
-      },
+      format,
     });
   },
 });
+
+async function formatOf(settings: Settings<typeof keys>): Promise<RecordFormat> {
+  const topicText = await fillHostNames(settings["kafka.topic"] ?? settings.topic ?? "default-flume-topic");
+  return {
+    topic: new PathTemplate(topicText),
+    topicHeader: settings.allowTopicOverride ? settings.topicHeader : undefined,
+    partitionHeader: settings.partitionIdHeader,
+    partition: settings.defaultPartitionId,
+    timestampHeader: settings.timestampHeader,
+    headerNames: settings["header.*"],
+    isFlumeEvent: settings.useFlumeEventFormat,
+  };
+}

@@ -1,6 +1,12 @@
 import { isBinaryInOtherCase } from "../../flume/client/client-properties.ts";
 import { defineSink } from "../contracts/sink.ts";
-import { checkRpcSink, openRpcSink, rpcSinkKeys, rpcSinkKeysInUse } from "../hop/rpc-sink-settings.ts";
+import {
+  checkRpcSink,
+  openRpcSink,
+  previewRpcSink,
+  rpcSinkKeys,
+  rpcSinkKeysInUse,
+} from "../hop/rpc-sink-settings.ts";
 import { choice, flag, Key, limit, noEffect, type Settings, text } from "../keys/keys.ts";
 
 const protocol = choice("Thrift's encoding, which a Flume source must match.", ["compact", "binary"]).spec;
@@ -58,5 +64,6 @@ export default defineSink({
       section.error("server-principal", "is missing, and kerberos needs it.");
     else checkRpcSink(normalized(settings), section);
   },
+  previewDestination: (settings) => previewRpcSink(normalized(settings)),
   open: (settings, context) => openRpcSink(normalized(settings), context),
 });

@@ -4,6 +4,7 @@ import { sleep } from "../../base/deadline.ts";
 import { HowdahError, messageOf } from "../../base/errors.ts";
 import type { Reporter } from "../contracts/reporter.ts";
 import { defineSource, type Source } from "../contracts/source.ts";
+import type { FramingRules } from "../framing/framer.ts";
 import type { Lines } from "../framing/lines.ts";
 import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { framesOf, LineStream } from "../framing/streams.ts";
@@ -39,6 +40,15 @@ export default defineSource({
       "has a pipe, quote or the like, which only a shell acts on. Set shell = /bin/sh -c.",
     );
   },
+  async previewSource(settings, report) {
+    const { framesOfSample } = await import("../framing/sample.ts");
+    const rules = framingOf(settings);
+    const onCut = (): void => report.warn(cutWarning("The sample", rules.multiline));
+    return {
+      read: ({ bytes }) =>
+        framesOfSample(bytes, rules, { path: "standard output", headers: new Map() }, onCut),
+    };
+  },
   open(settings, context): Source {
     const { report, drain } = context;
     const intake = new StreamIntake(context, { batchSize: settings.batchSize });
@@ -61,6 +71,12 @@ export default defineSource({
     };
   },
 });
+
+function framingOf(settings: Settings<typeof keys>): FramingRules {
+  const { charset: input } = settings;
+  const multiline = multilineOf(settings);
+  return { lineEnd: "any", batchSize: Infinity, input, output: input, onDecodeError: "REPLACE", multiline };
+}
 
 /** Gives how the command failed, if it did. A stop ends it, and stores what it had written by then. */
 async function runOnce(
@@ -93,23 +109,14 @@ async function runOnce(
     note(stream.push(Buffer.alloc(0), true));
   }
   async function readEvents(): Promise<void> {
-    const { charset: input } = settings;
-    const multiline = multilineOf(settings);
-    const rules = {
-      lineEnd: "any",
-      batchSize: Infinity,
-      input,
-      output: input,
-      onDecodeError: "REPLACE",
-      multiline,
-    } as const;
+    const rules = framingOf(settings);
     let hasWarned = false;
     for await (const { batch, origin, rejected, hasCut } of framesOf(
       child.stdout,
       rules,
       "standard output",
     )) {
-      if (hasCut && !hasWarned) report.warn(cutWarning("The command's output", multiline));
+      if (hasCut && !hasWarned) report.warn(cutWarning("The command's output", rules.multiline));
       hasWarned ||= hasCut;
       await intake.put({ batch, originOf: origin, rejected });
     }

@@ -1,10 +1,11 @@
 import { createServer, type RequestListener } from "node:http";
 import { formatAddress } from "../../net/address.ts";
 import { listen } from "../../net/listen.ts";
+import type { Reporter } from "../contracts/reporter.ts";
 import { defineSource, type Source } from "../contracts/source.ts";
 import { choice, flag, noEffect, notBuilt, type Settings, text } from "../keys/keys.ts";
 import { checkServerTls, openServerTls, type ServerTlsSettings, serverTlsKeys } from "../keys/tls-keys.ts";
-import { blobHandler, jsonHandler } from "./http/handlers.ts";
+import { blobHandler, type Handler, jsonHandler } from "./http/handlers.ts";
 import { HttpReceiver } from "./http/receiver.ts";
 import { limitConnections } from "./streams/connections.ts";
 import { addressKey, portClaims, portKey } from "./streams/keys.ts";
@@ -44,12 +45,18 @@ export default defineSource({
   keysInUse: ({ ssl, enableSSL }) => ({ "SslContextFactory.*": ssl || enableSSL }),
   check: (settings, section) => checkServerTls(tlsOf(settings), section),
   claims: ({ bind, port }) => portClaims("TCP", bind, [port]),
+  previewSource: (settings, report) => ({
+    read({ bytes, headers }) {
+      // Under this type the handler takes a JSON array of events, and also plain lines.
+      const request = {
+        url: `/?${new URLSearchParams([...headers])}`,
+        headers: { "content-type": "text/plain" },
+      };
+      return [{ batch: handlerOf(settings, report)(request, bytes, Infinity) }];
+    },
+  }),
   async open(settings, context): Promise<Source> {
-    const mandatory = settings["handler.mandatoryParameters"]?.split(/\s*,\s*/).filter(Boolean) ?? [];
-    const receiver = new HttpReceiver(
-      settings.handler === "BLOB" ? blobHandler(mandatory) : jsonHandler(context.report),
-      context,
-    );
+    const receiver = new HttpReceiver(handlerOf(settings, context.report), context);
     const answer: RequestListener = (request, response) => void receiver.answer(request, response);
     const tls = await openServerTls(tlsOf(settings), context.report);
     const server = tls
@@ -74,6 +81,11 @@ export default defineSource({
     return { address, stop, close };
   },
 });
+
+function handlerOf(settings: Settings<typeof keys>, report: Reporter): Handler {
+  const mandatory = settings["handler.mandatoryParameters"]?.split(/\s*,\s*/).filter(Boolean) ?? [];
+  return settings.handler === "BLOB" ? blobHandler(mandatory) : jsonHandler(report);
+}
 
 function tlsOf(settings: Settings<typeof keys>): ServerTlsSettings {
   return {

@@ -8,7 +8,8 @@ import {
   groupOptionsOf,
 } from "../kafka/config/consumer-keys.ts";
 import type { ClusterOptions, GroupOptions } from "../kafka/options.ts";
-import { flag, integer, noEffect, text, wholePattern } from "../keys/keys.ts";
+import { flag, integer, noEffect, type Settings, text, wholePattern } from "../keys/keys.ts";
+import type { EventFormat } from "./kafka/options.ts";
 
 const keys = {
   "kafka.bootstrap.servers": brokers(
@@ -51,17 +52,25 @@ export default defineSource({
       section.error("kafka.topics", "is missing. List the topics, or set kafka.topics.regex.");
     await checkConsumer(settings, section);
   },
+  async previewSource(settings) {
+    const subscription = subscriptionOf(settings);
+    const topic = "test" in subscription ? "TOPIC" : (subscription[0] as string);
+    return (await import("./kafka/preview.ts")).previewRecords(topic, formatOf(settings));
+  },
+  readsTopic(settings, topic) {
+    const subscription = subscriptionOf(settings);
+    return "test" in subscription ? subscription.test(topic) : subscription.includes(topic);
+  },
   async open(settings, context): Promise<Source> {
     const consumer = consumerSettingsOf(settings);
     const bootstrap = (settings["kafka.bootstrap.servers"] ??
       settings.zookeeperConnect) as ClusterOptions["bootstrap"];
-    const subscription = settings["kafka.topics.regex"] ?? settings["kafka.topics"] ?? settings.topic;
     const createsTopics = consumer["allow.auto.create.topics"];
     const { KafkaSource } = await import("./kafka/kafka-source.ts");
     return new KafkaSource(context, {
       cluster: await openClusterOptions(consumer, { bootstrap, createsTopics }, context.report),
       group: groupOptionsOf(consumer, {
-        subscription: subscription as GroupOptions["subscription"],
+        subscription: subscriptionOf(settings),
         oldGroupId: settings.groupId,
       }),
       fetch: fetchOptionsOf(consumer),
@@ -69,11 +78,21 @@ export default defineSource({
       oldOffsets: settings.migrateZookeeperOffsets ? settings.zookeeperConnect : undefined,
       inDoubtTimeoutMs: settings["in-doubt-timeout"],
       batchSize: settings.batchSize,
-      format: {
-        isFlumeEvent: settings.useFlumeEventFormat,
-        topicHeader: settings.setTopicHeader ? settings.topicHeader : undefined,
-        headerNames: settings["header.*"],
-      },
+      format: formatOf(settings),
     });
   },
 });
+
+function subscriptionOf(settings: Settings<typeof keys>): GroupOptions["subscription"] {
+  return (settings["kafka.topics.regex"] ??
+    settings["kafka.topics"] ??
+    settings.topic) as GroupOptions["subscription"];
+}
+
+function formatOf(settings: Settings<typeof keys>): EventFormat {
+  return {
+    isFlumeEvent: settings.useFlumeEventFormat,
+    topicHeader: settings.setTopicHeader ? settings.topicHeader : undefined,
+    headerNames: settings["header.*"],
+  };
+}

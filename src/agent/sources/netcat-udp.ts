@@ -14,20 +14,28 @@ export default defineSource({
     remoteAddressHeader: text("The same, under the name that Flume's guide gives it.").optional(),
   },
   claims: ({ bind, port }) => portClaims("UDP", bind, [port]),
+  async previewSource({ remoteAddress, remoteAddressHeader }) {
+    return (await import("./streams/preview.ts")).datagramPreview(
+      lineReader(remoteAddress ?? remoteAddressHeader),
+    );
+  },
   open({ bind, port, remoteAddress, remoteAddressHeader }, context): Promise<Source> {
-    const header = remoteAddress ?? remoteAddressHeader;
-    const events = new BatchBuilder();
-    const read: DatagramReader = (datagrams) => {
-      const senders: string[] = [];
-      for (const { bytes, sender } of datagrams) {
-        const headers = encodeHeaders(new Map(header === undefined ? [] : [[header, `/${sender}`]]));
-        const { ranges } = new LineScanner(bytes, { lineEnd: "lf" }, { isLast: true }).take();
-        // As in Flume, an empty datagram is an empty event.
-        events.appendRanges(headers, bytes, ranges.length > 0 ? ranges : [0, 0]);
-        while (senders.length < events.length) senders.push(sender);
-      }
-      return { batch: events.build(), originOf: (index) => ({ sender: senders[index] as string }) };
-    };
-    return listenOnUdp({ host: bind, port }, read, context);
+    return listenOnUdp({ host: bind, port }, lineReader(remoteAddress ?? remoteAddressHeader), context);
   },
 });
+
+/** `header` gets the sender. */
+function lineReader(header: string | undefined): DatagramReader {
+  const events = new BatchBuilder();
+  return (datagrams) => {
+    const senders: string[] = [];
+    for (const { bytes, sender } of datagrams) {
+      const headers = encodeHeaders(new Map(header === undefined ? [] : [[header, `/${sender}`]]));
+      const { ranges } = new LineScanner(bytes, { lineEnd: "lf" }, { isLast: true }).take();
+      // As in Flume, an empty datagram is an empty event.
+      events.appendRanges(headers, bytes, ranges.length > 0 ? ranges : [0, 0]);
+      while (senders.length < events.length) senders.push(sender);
+    }
+    return { batch: events.build(), originOf: (index) => ({ sender: senders[index] as string }) };
+  };
+}

@@ -31,6 +31,12 @@ export default defineSource({
   summary: "Receives lines over TCP, with an event for each.",
   keys,
   claims: ({ bind, port }) => portClaims("TCP", bind, [port]),
+  async previewSource(settings, report) {
+    const { connectionPreview, SAMPLE_SENDER } = await import("./streams/preview.ts");
+    const { address: remoteAddress, port: remotePort } = SAMPLE_SENDER;
+    const peer = { remoteAddress, remotePort, writable: false, write: () => true };
+    return connectionPreview((intake) => new NetcatConversation(peer, settings, intake, report));
+  },
   open(settings, context): Promise<Source> {
     const intake = new StreamIntake(context, { canRefuse: true });
     const converse = (socket: Socket): Conversation =>
@@ -41,16 +47,23 @@ export default defineSource({
 
 const events = new BatchBuilder();
 
+type Peer = Pick<Socket, "remoteAddress" | "remotePort" | "writable" | "write">;
+
 class NetcatConversation implements Conversation {
-  readonly #socket: Socket;
+  readonly #socket: Peer;
   readonly #sender: string;
   readonly #settings: Settings<typeof keys>;
-  readonly #intake: StreamIntake;
+  readonly #intake: Pick<StreamIntake, "put">;
   readonly #report: Reporter;
   readonly #maxBytes: number;
   readonly #lines: LineStream;
 
-  constructor(socket: Socket, settings: Settings<typeof keys>, intake: StreamIntake, report: Reporter) {
+  constructor(
+    socket: Peer,
+    settings: Settings<typeof keys>,
+    intake: Pick<StreamIntake, "put">,
+    report: Reporter,
+  ) {
     const { encoding: charset, "max-line-length": maxChars } = settings;
     this.#socket = socket;
     this.#sender = peerOf(socket);

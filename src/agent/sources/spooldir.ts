@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { whereStateIs } from "../contracts/reporter.ts";
-import { defineSource, type Source, type SourceContext } from "../contracts/source.ts";
+import { type Reporter, whereStateIs } from "../contracts/reporter.ts";
+import { defineSource, type Source } from "../contracts/source.ts";
 import { MAX_LINE_BYTES } from "../framing/lines.ts";
 import { checkMultiline, cutWarning, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { charset } from "../keys/charset.ts";
@@ -86,10 +86,19 @@ export default defineSource({
       section.warn("deserializer", "is AVRO, so the multiline keys have no effect. Remove them.");
     }
   },
+  async previewSource(settings, report) {
+    const { previewSpool } = await import("./spool/preview.ts");
+    const deserializer = await deserializerOf({ ...settings, batchSize: 1 }, report, 0);
+    return previewSpool(
+      { ...settings, ...foldersOf(settings) },
+      deserializer,
+      (path) => headersOf(path, settings),
+      report,
+    );
+  },
   async open(settings, context): Promise<Source> {
     const { name, report } = context;
-    const spoolDir = resolve(settings.spoolDir);
-    const trackerDir = resolve(spoolDir, settings.trackerDir);
+    const { spoolDir, trackerDir } = foldersOf(settings);
     const folder = new SpoolFolder({ ...settings, spoolDir, trackerDir });
     await folder.checkAccess();
     const isOurs = ({ path, stamp }: Position): boolean => stamp !== undefined && folder.includes(path);
@@ -102,7 +111,7 @@ export default defineSource({
     const positions = await loadWithFlumes(format, { spoolDir, trackerDir, isAvro });
     const options = {
       folder,
-      deserializer: await deserializerOf(settings, context),
+      deserializer: await deserializerOf(settings, report, context.output.catchUpSize),
       store: new PositionStore(format, positions, SAVE_INTERVAL_MS, report),
       pollDelay: settings.pollDelay,
       headersOf: (path: string) => headersOf(path, settings),
@@ -124,9 +133,15 @@ export default defineSource({
   },
 });
 
+function foldersOf(settings: Settings<typeof keys>): { spoolDir: string; trackerDir: string } {
+  const spoolDir = resolve(settings.spoolDir);
+  return { spoolDir, trackerDir: resolve(spoolDir, settings.trackerDir) };
+}
+
 async function deserializerOf(
   settings: Settings<typeof keys>,
-  { report, output }: SourceContext,
+  report: Reporter,
+  catchUpSize: number,
 ): Promise<Deserializer> {
   const { batchSize } = settings;
   if (settings.deserializer === "AVRO") {
@@ -136,7 +151,7 @@ async function deserializerOf(
   const maxChars = settings.bufferMaxLineLength ?? settings["deserializer.maxLineLength"];
   const rules = {
     batchSize,
-    catchUpSize: output.catchUpSize,
+    catchUpSize,
     maxChars,
     maxBytes:
       maxChars === undefined

@@ -18,6 +18,15 @@ export default defineSource({
     checkServerTls(settings, section);
   },
   claims: ({ host, port }) => portClaims("TCP", host, [port]),
+  async previewSource(settings, report) {
+    const { connectionPreview, SAMPLE_SENDER } = await import("./streams/preview.ts");
+    const sender = {
+      name: SAMPLE_SENDER.name,
+      headers: await senderHeaders(settings)(SAMPLE_SENDER.address),
+    };
+    const options = { eventSize: settings.eventSize, parse: patternParser(settings), sender, report };
+    return connectionPreview((intake) => syslogStream({ ...options, intake }));
+  },
   async open(settings, context): Promise<Source> {
     const { host, port, eventSize } = settings;
     const intake = new StreamIntake(context);

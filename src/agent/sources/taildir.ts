@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { defineSource, type Source } from "../contracts/source.ts";
+import type { FramingRules } from "../framing/framer.ts";
 import { checkMultiline, multilineKeys, multilineOf } from "../framing/multiline.ts";
 import { warnIfRelative } from "../keys/advice.ts";
 import { charset } from "../keys/charset.ts";
@@ -83,10 +84,20 @@ export default defineSource({
     }
   },
   claims: (settings) => [{ key: "positionFile", what: positionFileOf(settings) }],
+  async previewSource(settings, report) {
+    const { previewTail } = await import("./tail/preview.ts");
+    return previewTail(
+      {
+        ...settings,
+        groups: groupsOf(settings),
+        framing: framingOf(settings),
+        positionFile: positionFileOf(settings),
+      },
+      report,
+    );
+  },
   open(settings, context): Promise<Source> {
-    const { batchSize, format, inputCharset, byteOffsetHeader, maxBatchCount } = settings;
-    const offsetHeader = byteOffsetHeader ? "byteoffset" : undefined;
-    const multiline = multilineOf(settings);
+    const { maxBatchCount } = settings;
     // Larger batches would lengthen a file's turn, where `maxBatchCount` limits that.
     const catchUpSize = maxBatchCount > 0 ? 0 : context.output.catchUpSize;
     return openTail(
@@ -95,20 +106,18 @@ export default defineSource({
         positionFile: positionFileOf(settings),
         groups: groupsOf(settings),
         maxBatchCount: maxBatchCount > 0 ? maxBatchCount : Infinity,
-        framing: {
-          batchSize,
-          catchUpSize,
-          lineEnd: "crlf",
-          input: inputCharset,
-          format,
-          multiline,
-          offsetHeader,
-        },
+        framing: { ...framingOf(settings), catchUpSize },
       },
       context,
     );
   },
 });
+
+function framingOf(settings: Settings<typeof keys>): FramingRules {
+  const { batchSize, format, inputCharset: input, byteOffsetHeader } = settings;
+  const offsetHeader = byteOffsetHeader ? "byteoffset" : undefined;
+  return { batchSize, lineEnd: "crlf", input, format, multiline: multilineOf(settings), offsetHeader };
+}
 
 function positionFileOf({ positionFile }: Settings<typeof keys>): string {
   return resolve(positionFile ?? join(homedir(), ".flume/taildir_position.json"));

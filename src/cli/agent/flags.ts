@@ -66,3 +66,8 @@ export function configOptions(flags: ConfigFlags): CheckOptions & { properties: 
     properties: propertiesOf(flags.D),
   };
 }
+
+/** For a command that starts no cluster, and needs to know only that there will be one. */
+export function plannedHadoopConf({ embeddedHdfs }: ConfigFlags): CheckOptions["hadoopConf"] {
+  return embeddedHdfs === undefined ? undefined : { "fs.defaultFS": "hdfs://localhost" };
+}

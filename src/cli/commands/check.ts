@@ -1,6 +1,13 @@
 import { checkConfig } from "../../agent/index.ts";
-import { type ConfigFlags, configCommand, configOptions, parseFlags } from "../agent/flags.ts";
+import {
+  type ConfigFlags,
+  configCommand,
+  configOptions,
+  parseFlags,
+  plannedHadoopConf,
+} from "../agent/flags.ts";
 import { applyJavaProperties } from "../agent/java-properties.ts";
+import { counted } from "../printing.ts";
 
 export async function run(args: string[]): Promise<number> {
   const command = configCommand("check")
@@ -10,14 +17,9 @@ export async function run(args: string[]): Promise<number> {
   return check(configOptions(flags), flags);
 }
 
-export async function check(
-  options: ReturnType<typeof configOptions>,
-  { embeddedHdfs }: ConfigFlags,
-): Promise<number> {
+export async function check(options: ReturnType<typeof configOptions>, flags: ConfigFlags): Promise<number> {
   applyJavaProperties(options.properties);
-  // A check starts no cluster, and needs to know only that there will be one.
-  const hadoopConf = embeddedHdfs === undefined ? undefined : { "fs.defaultFS": "hdfs://localhost" };
-  const { agents, problems } = await checkConfig({ ...options, hadoopConf });
+  const { agents, problems } = await checkConfig({ ...options, hadoopConf: plannedHadoopConf(flags) });
   for (const { file, line, severity, message } of problems) {
     const text = `${file}${line === undefined ? "" : `:${line}`}: ${severity}: ${message}`;
     console.log(text.replace(/\p{Cc}/gu, (control) => JSON.stringify(control).slice(1, -1)));
@@ -26,8 +28,4 @@ export async function check(
   const counts = `${counted(errors, "error")}, ${counted(problems.length - errors, "warning")}`;
   console.log(agents.length > 0 ? `${agents.join(", ")}: ${counts}.` : `${counts}.`);
   return errors > 0 ? 1 : 0;
-}
-
-function counted(count: number, noun: string): string {
-  return `${count === 0 ? "no" : count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,7 +1,6 @@
-import { isUtf8 } from "node:buffer";
 import { findAgents, type TappedEvent } from "../../agent/index.ts";
 import { positiveNumber, type RunningFlags, runningAgentCommand } from "../agent/running.ts";
-import { print, printable } from "../printing.ts";
+import { bodyAsJson, print, printable } from "../printing.ts";
 
 interface TapFlags extends RunningFlags {
   rate: number;
@@ -44,6 +43,5 @@ function asText({ headers, body, bodyBytes }: TappedEvent): string {
 }
 
 function asJson({ headers, body, bodyBytes }: TappedEvent): string {
-  const content = isUtf8(body) ? { body: body.toString() } : { bodyBase64: body.toString("base64") };
-  return JSON.stringify({ headers: Object.fromEntries(headers), ...content, bodyBytes });
+  return JSON.stringify({ headers: Object.fromEntries(headers), ...bodyAsJson(body), bodyBytes });
 }

@@ -24,7 +24,13 @@ const PART_BYTES = 2 * 1024 * 1024;
 
 export function recordsOfEvents(
   batches: readonly EventBatch[],
-  { topic, isFlumeEvent, puts }: KafkaChannelOptions,
+  {
+    topic,
+    isFlumeEvent,
+    puts,
+  }: Pick<KafkaChannelOptions, "topic" | "isFlumeEvent"> & {
+    puts: Pick<KafkaChannelOptions["puts"], "partitionHeader" | "partition">;
+  },
 ): { records: EventRecord[]; rejected: [EventRecord, Reason][] } {
   const { partitionHeader } = puts;
   const names = ["key", ...(partitionHeader === undefined ? [] : [partitionHeader])].map((name) =>

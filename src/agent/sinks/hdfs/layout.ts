@@ -1,4 +1,5 @@
 /** An `hdfs` sink's folders and file names, from its settings. */
+import { posix } from "node:path";
 import { codeOf } from "../../../base/errors.ts";
 import { systemZone } from "../../../formats/java/dates/zone.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
@@ -6,6 +7,7 @@ import type { SinkContext } from "../../contracts/sink.ts";
 import type { FileLayout } from "../files/routing/bucketer.ts";
 import { FileNames } from "../files/routing/file-names.ts";
 import { PathRouter, type PathRouterOptions } from "../files/routing/path-router.ts";
+import { fillHostNames } from "../files/routing/path-template.ts";
 import { extensionOf } from "./formats.ts";
 import type { HdfsSettings } from "./keys.ts";
 
@@ -14,9 +16,11 @@ export type HdfsLayout = FileLayout & { readonly stagingFolder: string };
 /** What a file system answers to a path that no retry will make. */
 const BAD_PATH_CODES = ["ENOTDIR", "ENAMETOOLONG", "EINVAL", "EILSEQ"];
 
-export function routingOf(template: string, settings: HdfsSettings): PathRouterOptions {
+/** A relative path starts at `home`. */
+export async function routingOf(home: string, settings: HdfsSettings): Promise<PathRouterOptions> {
+  const template = await fillHostNames(`${settings["hdfs.path"].folder}/${settings["hdfs.filePrefix"]}`);
   return {
-    template,
+    template: posix.join(template.startsWith("/") ? "/" : home.replaceAll("%", "%%"), template),
     useLocalTime: settings["hdfs.useLocalTimeStamp"],
     zone: settings["hdfs.timeZone"]?.zone ?? systemZone,
     rounding: settings["hdfs.round"]
@@ -28,7 +32,7 @@ export function routingOf(template: string, settings: HdfsSettings): PathRouterO
 export function layoutOf(
   routing: PathRouterOptions,
   settings: HdfsSettings,
-  context: SinkContext,
+  context: Pick<SinkContext, "report">,
 ): HdfsLayout {
   const router = new PathRouter(routing);
   const names = new FileNames({

@@ -6,7 +6,10 @@ import type { Reporter } from "../../contracts/reporter.ts";
 const MAX_CONNECTIONS = 10_000;
 
 /** The address and port of a connection's other end. Ask while it is open. */
-export function peerOf({ remoteAddress = "", remotePort = 0 }: Socket): string {
+export function peerOf({
+  remoteAddress = "",
+  remotePort = 0,
+}: Pick<Socket, "remoteAddress" | "remotePort">): string {
   return formatAddress({ host: remoteAddress, port: remotePort });
 }
 
