@@ -1,5 +1,5 @@
 /** Runs the fenced blocks of the README and of docs/, as they stand on their pages. */
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -26,6 +26,11 @@ const NOT_RUN: Record<string, string> = {
       "It needs query engines. long/query-engines.test.ts runs this very block",
     ]),
   ),
+  "README.md#your-own-logs sh":
+    "It waits for the sink to fill a batch. long/try-and-init.test.ts runs this very block",
+  "production.md#install sh": "It needs root. long/install.test.ts installs the tarball",
+  "production.md#the-unit sh": "It needs systemd. long/try-and-init.test.ts has that verify the units",
+  "try.md#trying-a-config text": "It is output. agent/trial/try-config.test.ts makes the same mistake",
   "security.md#security sh":
     "It needs a KDC. interop/kerberos-hdfs.test.ts runs the shell on a ticket from kinit",
   "security.md#delegation-tokens ts": "It needs a KDC. interop/kerberos-hdfs.test.ts runs this very block",
@@ -276,17 +281,25 @@ const RUN: Record<string, (stage: Stage) => Promise<unknown>> = {
   "ipc.md#delegation-tokens ts": async ({ program }) => expect(await program()).toBe("alice\n"),
   "ipc.md#access-rules ts": async ({ program }) => expect(await program()).toBe("false true true\n"),
 
-  // These tests need no systemd, so they start and reload the agent as the unit says to.
-  async "moving-from-flume.md#a-systemd-unit ini"({ text, write, swap, command }) {
-    const setting = (key) => new RegExp(`^${key}=(.*)`, "m").exec(text)[1];
-    swap("/usr/local/bin/", "");
-    swap("/etc/flume/", "");
-    write("flume.conf", textOf("agent.md#the-config properties"));
-    const agent = await command(setting("ExecStart"), STARTED);
-    write("flume.conf", `${textOf("agent.md#the-config properties")}a1.sinks.out.hdfs.rollCount = 0\n`);
-    expect(setting("ExecReload")).toBe("kill -HUP $MAINPID");
+  async "production.md#write-the-configs sh"({ cwd, swap, write, lines, command }) {
+    swap("/etc/howdah", "etc");
+    swap("/var/log/shop", "shop");
+    swap("collector.example.com", "127.0.0.1:4141 --state-dir state");
+    swap("namenode", "127.0.0.1");
+    write("shop/app.log", "a line\n");
+    await lines(/^Wrote/, /no errors, no warnings/, /-> hdfs:.*\/logs\/dt=.*\.gz\n\n1 event: 1 delivered/);
+    // These tests need no systemd, so they start and reload the agent as its unit says to.
+    const unit = readFileSync(join(cwd, "etc/howdah-edge.service"), "utf8");
+    const agent = await command(/^ExecStart=(.*) --monitor/m.exec(unit)[1], STARTED);
+    expect(unit).toContain("ExecReload=kill -HUP $MAINPID");
+    appendFileSync(join(cwd, "etc/edge.conf"), "edge.sinks.forward.batch-size = 500\n");
     agent.child.kill("SIGHUP");
     await agent.printed(/Reloaded\./);
+  },
+  async "try.md#trying-a-config sh"({ write, lines }) {
+    write("flume.conf", textOf("agent.md#the-config properties"));
+    write("sample.log", "a line\n");
+    await lines(/sink out \(hdfs\) -> hdfs:.*\/logs\/FlumeData/);
   },
 
   async "sinks.md#sinks properties"({ write, text }) {

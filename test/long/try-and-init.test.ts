@@ -1,9 +1,12 @@
 /** Watches `howdah try` with strace, and gives the units of `howdah init` to systemd. */
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { howdah, howdahScript, run } from "../../harness/process.ts";
 import { configFile, flow } from "../agent/support.ts";
+import { blocks } from "../docs/manual.ts";
+import { stageFor } from "../docs/stage.ts";
 import { tempDir } from "../support/temp.ts";
 
 const kafka = { type: "kafka", "kafka.bootstrap.servers": "127.0.0.1:1" };
@@ -74,4 +77,27 @@ test.each([
   const dir = tempDir();
   expect((await howdah(["init", dir, ...flag])).code).toBeGreaterThan(0);
   expect(readdirSync(dir)).toEqual([]);
+});
+
+test("the README leads from a folder of logs to their lines in HDFS", async () => {
+  const project = tempDir();
+  mkdirSync(join(project, "bin"));
+  writeFileSync(
+    join(project, "bin/howdah"),
+    `#!/bin/sh\nexec "${process.execPath}" "${howdahScript}" "$@"\n`,
+    { mode: 0o755 },
+  );
+  const { text, swap, write, command, stop } = await stageFor(
+    blocks.find(({ id }) => id === "README.md#your-own-logs sh"),
+    project,
+  );
+  swap("/var/log/shop/", "shop/ --collector 127.0.0.1:4141 --hdfs hdfs://127.0.0.1:8020/logs");
+  write("shop/app.log", "one\ntwo\n");
+  const [init, trial, cluster, collector, edge, read] = text.trim().split("\n");
+  await command(init, /^Wrote/);
+  await command(trial, /2 events: 2 delivered, 0 dropped, 0 set aside, 0 with a warning/);
+  await command(cluster, { staysUp: /^hdfs:/ });
+  for (const agent of [collector, edge]) await command(agent, { staysUp: /Started\./ });
+  await vi.waitFor(() => command(read, /^one\ntwo\n$/), { timeout: 60_000, interval: 3000 });
+  await stop();
 });
