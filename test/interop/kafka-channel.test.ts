@@ -274,9 +274,9 @@ test("sets aside what is too large or not a Flume event, and replays it", async 
   ).toEqual(["channel ERR_KAFKA_PARTITION", "channel ERR_NOT_FLUME_EVENT", "channel ERR_TOO_LARGE"]);
 
   const mended = configFile(halfFlow(parts(10_000), asideDir));
-  await howdah(["aside", "replay", "-n", "a", "-f", mended]);
+  const { stdout, stderr } = await howdah(["aside", "replay", "-n", "a", "-f", mended]);
   await (await runConfig(halfFlow(parts(10_000), asideDir), { drain: true })).agent.stopped;
-  expect(sorted(got.bodies())).toEqual(["after", "before", "not Avro", large]);
+  expect(sorted(got.bodies()), stdout + stderr).toEqual(["after", "before", "not Avro", large]);
   expect(recordsIn(asideDir).map(({ event }) => String(event.body))).toEqual(["nowhere"]);
 });
 
