@@ -109,8 +109,9 @@ export async function run(args: string[]): Promise<number> {
 
 async function listPolicies(fs: FileSystem): Promise<string[]> {
   const lines = (await fs.listErasureCodingPolicies()).map(
-    ({ name, codec, dataUnits, parityUnits, cellSize, id, state }) => {
-      const schema = `ECSchema=[Codec=${codec}, numDataUnits=${dataUnits}, numParityUnits=${parityUnits}]`;
+    ({ name, codec, dataUnits, parityUnits, cellSize, id, state, options }) => {
+      const extra = Object.entries(options).map(([key, value]) => `, ${key}=${value}`);
+      const schema = `ECSchema=[Codec=${codec}, numDataUnits=${dataUnits}, numParityUnits=${parityUnits}${extra.join("")}]`;
       return `ErasureCodingPolicy=[Name=${name}, Schema=[${schema}], CellSize=${cellSize}, Id=${id}], State=${state}`;
     },
   );

@@ -7,6 +7,8 @@ import { type ErasureCodingPolicy, policyOf } from "../striped/policy.ts";
 export interface ListedPolicy extends ErasureCodingPolicy {
   /** Only a policy that is enabled can be set on a folder. */
   readonly state: "ENABLED" | "DISABLED" | "REMOVED";
+  /** What else an administrator has put in its schema. */
+  readonly options: Readonly<Record<string, string>>;
 }
 
 export async function listPolicies(
@@ -16,7 +18,11 @@ export async function listPolicies(
 ): Promise<ListedPolicy[]> {
   const operation = { syscall: "listErasureCodingPolicies", path };
   const { ecPolicies } = await during(operation, client.namenode.getErasureCodingPolicies({}, { signal }));
-  return ecPolicies.map((policy) => ({ ...policyOf(policy, operation), state: policy.state ?? "ENABLED" }));
+  return ecPolicies.map((policy) => ({
+    ...policyOf(policy, operation),
+    state: policy.state ?? "ENABLED",
+    options: Object.fromEntries(policy.schema?.options.map(({ key, value }) => [key, value]) ?? []),
+  }));
 }
 
 export async function getPolicy(

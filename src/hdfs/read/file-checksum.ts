@@ -140,7 +140,7 @@ function checksumRequest(block: LocatedBlock, { type, policy }: SumKind): Buffer
     datanodes: { datanodes: block.locs },
     blockTokens: block.blockTokens,
     blockIndices: [...(block.blockIndices ?? [])],
-    ecPolicy: { ...policy, schema: { ...policy, codecName: policy.codec } },
+    ecPolicy: { ...policy, schema: { ...policy, codecName: policy.codec, options: [] } },
     requestedNumBytes: block.b.numBytes ?? 0,
   });
 }

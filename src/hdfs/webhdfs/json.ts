@@ -31,6 +31,7 @@ export interface PolicyJson {
   cellSize: number;
   numDataUnits: number;
   numParityUnits: number;
+  schema?: { extraOptions?: Record<string, string> };
 }
 
 export interface QuotasJson<Long> {
@@ -98,8 +99,15 @@ export function policyFromJson({
   codecName,
   numDataUnits,
   numParityUnits,
+  schema,
 }: PolicyJson): ErasureCodingPolicy {
-  return { id, name, cellSize, schema: { codecName, dataUnits: numDataUnits, parityUnits: numParityUnits } };
+  const options = Object.entries(schema?.extraOptions ?? {}).map(([key, value]) => ({ key, value }));
+  return {
+    id,
+    name,
+    cellSize,
+    schema: { codecName, dataUnits: numDataUnits, parityUnits: numParityUnits, options },
+  };
 }
 
 export function quotasToJson({
