@@ -51,10 +51,21 @@ export class FileSystem extends NamespaceOperations {
     const options: CreateOptions = optionsOrMode(given);
     const absolute = this.resolve(path);
     if (flag === "r") return new FileReader(absolute, await this.#backend.openSource(absolute, options));
-    if (flag === "w" || flag === "wx" || flag === "a")
-      return this.#backend.openWriter(absolute, flag, options);
-    const operation = { syscall: "open", path: absolute };
-    throw new HdfsError("EINVAL", operation, `HDFS has no flag ${flag}. Use r, w, wx or a`);
+    // Whoever holds the writer may flush it, and an erasure-coded file cannot be flushed.
+    return this.#openWriter(absolute, flag, {
+      ...options,
+      replicated: options.replicated ?? !options.newBlock,
+    });
+  }
+
+  async #openWriter(path: string, flag: string, options: CreateOptions): Promise<FileWriter> {
+    if (flag !== "w" && flag !== "wx" && flag !== "a")
+      throw new HdfsError("EINVAL", { syscall: "open", path }, `HDFS has no flag ${flag}. Use r, w, wx or a`);
+    const asksForReplicas = options.replication !== undefined || (flag === "a" && !options.newBlock);
+    return this.#backend.openWriter(path, flag, {
+      ...options,
+      replicated: options.replicated ?? asksForReplicas,
+    });
   }
 
   readFile(path: string, options?: Abortable): Promise<Buffer>;
@@ -77,7 +88,7 @@ export class FileSystem extends NamespaceOperations {
     data: FileData,
     options: WriteFileOptions | BufferEncoding = {},
   ): Promise<void> {
-    return writeFile(this, this.resolve(path), "w", data, options);
+    return writeFile(this.#openWriter.bind(this), this.resolve(path), "w", data, options);
   }
 
   async appendFile(
@@ -85,7 +96,7 @@ export class FileSystem extends NamespaceOperations {
     data: FileData,
     options: WriteFileOptions | BufferEncoding = {},
   ): Promise<void> {
-    return writeFile(this, this.resolve(path), "a", data, options);
+    return writeFile(this.#openWriter.bind(this), this.resolve(path), "a", data, options);
   }
 
   /** Shortens a file. Gives false only under `wait: false`, while the DataNodes are still cutting the last block. */
@@ -118,7 +129,10 @@ export class FileSystem extends NamespaceOperations {
   /** `finish` means that the NameNode has closed the file. */
   createWriteStream(path: string, given: WriteStreamOptions | BufferEncoding = {}): Writable {
     const options = typeof given === "string" ? { encoding: given } : given;
-    return writeStream(() => this.open(path, options.flags ?? "w", options), options);
+    return writeStream(
+      async () => this.#openWriter(this.resolve(path), options.flags ?? "w", options),
+      options,
+    );
   }
 
   /** A token with which another process can act as this user, with no Kerberos. It needs Kerberos to get one. */

@@ -66,7 +66,7 @@ test("both sides decode a damaged block from our parity, and a second is an erro
 test("a write goes on when a DataNode's link is cut", async () => {
   const { uri, dataNodes } = await proxyHdfs(hdfs);
   await using proxied = await connect(uri, { conf: smallBlocks });
-  const file = await proxied.open(`${root}/cut`, "w");
+  const file = await proxied.open(`${root}/cut`, "w", { replicated: false });
   await file.write(bytes.subarray(0, 3 * CELL));
   await vi.waitUntil(() => file.acknowledgedLength === 2 * CELL, { timeout: 60_000 });
   dataNodes[0].cut();
@@ -75,9 +75,9 @@ test("a write goes on when a DataNode's link is cut", async () => {
   expectBytes(await javaReads(`${root}/cut`), bytes);
 });
 
-test("what a striped file cannot do is refused, and `replicated` makes one that can", async () => {
+test("what a striped file cannot do is refused, and a file that needs it is replicated", async () => {
   const path = `${root}/striped`;
-  const file = await fs.open(path, "w");
+  const file = await fs.open(path, "w", { replicated: false });
   await file.write("one,");
   await expect(file.hsync()).rejects.toThrow(/^ENOTSUP: .*replicated: true/);
   await file.close();
@@ -88,7 +88,12 @@ test("what a striped file cannot do is refused, and `replicated` makes one that 
 
   await fs.writeFile(`${root}/asked`, "", { replicated: true });
   await fs.appendFile(`${root}/appended`, "");
-  for (const name of ["asked", "appended"]) expect((await fs.stat(`${root}/${name}`)).replication).toBe(3);
+  await using flushed = await fs.open(`${root}/flushed`, "w");
+  await flushed.write("seen");
+  await flushed.hflush();
+  expect(await fs.readFile(flushed.path, "utf8")).toBe("seen");
+  for (const name of ["asked", "appended", "flushed"])
+    expect((await fs.stat(`${root}/${name}`)).replication).toBe(3);
 });
 
 test("a policy that an administrator added, with small cells, is written, summed and decoded", async () => {

@@ -142,7 +142,7 @@ test("short groups in mid-file, after appends and with a block size that is no m
 
 test("a file that is being written shows its complete groups, and its lease can be recovered", async () => {
   const path = `/${RS_3_2.name}/open`;
-  const file = await fs.open(path, "w");
+  const file = await fs.open(path, "w", { replicated: false });
   await file.write(first(10 * CELL));
   await vi.waitUntil(() => file.acknowledgedLength === 9 * CELL, 60_000);
   expectBytes(await fs.readFile(path), first(6 * CELL));
@@ -213,7 +213,7 @@ describe("through proxies", () => {
   async function writeWith(path, faults) {
     const { uri, dataNodes } = await proxyHdfs(hdfs);
     await using proxied = await connect(uri, { conf: impatient });
-    const file = await proxied.open(path, "w");
+    const file = await proxied.open(path, "w", { replicated: false });
     await file.write(first(4 * CELL));
     await vi.waitUntil(() => file.acknowledgedLength > 0, 60_000);
     const nodes = await hdfs.pipelineOf(path);
@@ -246,7 +246,7 @@ describe("with DataNodes stopped", () => {
   test.each(POLICIES)("$name: both sides read all our files with $parity stopped", async (policy) => {
     const size = longest(policy);
     const dying = `/${policy.name}/while-stopping`;
-    const file = await fs.open(dying, "w");
+    const file = await fs.open(dying, "w", { replicated: false });
     await file.write(first(policy.data * CELL));
     await vi.waitUntil(() => file.acknowledgedLength > 0, 60_000);
     // It has data of the longest file, and if possible of the one that is being written.

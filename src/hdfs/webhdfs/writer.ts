@@ -51,7 +51,7 @@ export async function openWebWriter(
     if (found.fileType === "IS_DIR") throw new HdfsError("EISDIR", operation);
     await sendNothing("POST", "APPEND", {});
   } else {
-    creation = creationOf(settings, { replicated: flag === "a", ...options }, operation);
+    creation = creationOf(settings, options, operation);
     // HttpFS always makes the parents.
     if (!options.createParents && !(await during(operation, statusOf(client, posix.dirname(path), options))))
       throw new HdfsError("ENOENT", operation);

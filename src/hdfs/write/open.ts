@@ -23,7 +23,8 @@ export interface CreateOptions extends Abortable {
   replication?: number | undefined;
   /**
    * Makes a replicated file, even in an erasure-coded folder. Only such a file can be flushed, truncated or
-   * appended to in its last block. Default: false, but true under the flag `a` without `newBlock`.
+   * appended to in its last block. Default: true with `replication` and, without `newBlock`, for `open` and the
+   * flag `a`. Otherwise the file takes its folder's policy.
    */
   replicated?: boolean | undefined;
   /** Default: `dfs.blocksize`. */
@@ -128,8 +129,7 @@ async function appendOrCreate(client: DfsClient, path: string, options: CreateOp
     policyForAppend(client, fs, options, operation);
     return append(client, path, options);
   }
-  const { replicated = !options.newBlock } = options;
-  return create(client, path, false, { ...options, replicated }).catch((error: unknown) => {
+  return create(client, path, false, options).catch((error: unknown) => {
     if (codeOf(error) === "EEXIST") return append(client, path, options);
     throw error;
   });

@@ -17,7 +17,7 @@ export const SLICE_BYTES: number = 1024 * 1024;
 
 /** Writes `data` and closes the file. If either side fails, the file is abandoned. */
 export async function writeFile(
-  fs: { open(path: string, flag: WriteFlag, options: CreateOptions): Promise<FileWriter> },
+  open: (path: string, flag: WriteFlag, options: CreateOptions) => Promise<FileWriter>,
   path: string,
   defaultFlag: WriteFlag,
   data: FileData,
@@ -27,7 +27,7 @@ export async function writeFile(
   const encode = (piece: unknown): Uint8Array => toBytes(piece, { syscall: "write", path }, options.encoding);
   // A single value is checked before the open, which replaces the file.
   const pieces = isSequence(data) ? data : [encode(data)];
-  const file = await fs.open(path, options.flag ?? defaultFlag, options);
+  const file = await open(path, options.flag ?? defaultFlag, options);
   try {
     for await (const piece of pieces) await writeInSlices(file, encode(piece), options);
     await file.close(options);

@@ -1,6 +1,7 @@
 import { userInfo } from "node:os";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { finished } from "node:stream/promises";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
 import { seededBytes } from "../../../harness/seeded.ts";
@@ -130,6 +131,41 @@ test("what may have run is not sent again, and an append that lands late is not 
   await land();
   expect(await codeOf(next.write("c"))).toBe("EBUSY");
   expect(await rpc.readFile("/late", "utf8")).toBe("ab");
+});
+
+test("where a rename replaces nothing, as through HttpFS, the target is kept until the source is in its place", async () => {
+  const gateway = await startGateway(cluster.httpUrl);
+  const fs = await open(`webhdfs://${gateway.address}`);
+  await rpc.writeFile("/older/target", "old", { createParents: true });
+  await rpc.writeFile("/older/source", "new");
+  let isRefused = true;
+  gateway.intercept = ({ op, incoming, response }) => {
+    incoming.url = incoming.url.replace(/&renameoptions=\w+/, "");
+    return (
+      op === "RENAME" && isRefused && incoming.url.includes("/source?") && response.end('{"boolean":false}')
+    );
+  };
+  const state = async () => [await rpc.readdir("/older"), await rpc.readFile("/older/target", "utf8")];
+  expect(await codeOf(fs.rename("/older/source", "/older/target"))).toBe("EIO");
+  expect(await state()).toEqual([["source", "target"], "old"]);
+  isRefused = false;
+  await fs.rename("/older/source", "/older/target");
+  expect(await state()).toEqual([["target"], "new"]);
+});
+
+test("a file that may be flushed or appended to asks to be replicated, and one written whole does not", async () => {
+  const gateway = await startGateway(cluster.httpUrl);
+  const fs = await open(`webhdfs://${gateway.address}`);
+  await (await fs.open("/opened", "w")).close();
+  await (await fs.open("/declined", "w", { replicated: false })).close();
+  await fs.appendFile("/appended", "");
+  await fs.writeFile("/counted", "", { replication: 1 });
+  await fs.writeFile("/whole", "");
+  await finished(fs.createWriteStream("/streamed").end());
+  const replicated = gateway.requests
+    .filter(({ hasData, query }) => hasData && query.get("createflag")?.includes("should_replicate"))
+    .map(({ incoming }) => /\/(\w+)\?/.exec(incoming.url)[1]);
+  expect(replicated).toEqual(["opened", "appended", "counted"]);
 });
 
 test("a silent server, an abort and a close each end a call", async () => {

@@ -99,7 +99,13 @@ export class WebHdfsStore implements ObjectStore {
 
   async #upload(path: string, bytes: Buffer | AsyncIterable<Buffer>, mode: number): Promise<void> {
     const file = await this.#call("create", path, ({ signal }) =>
-      this.#fs.open(path, "wx", { mode, createParents: true, syncBlocks: this.#syncs, signal }),
+      this.#fs.open(path, "wx", {
+        mode,
+        replicated: false,
+        createParents: true,
+        syncBlocks: this.#syncs,
+        signal,
+      }),
     );
     try {
       for await (const chunk of Buffer.isBuffer(bytes) ? [bytes] : bytes) {
