@@ -61,6 +61,8 @@ test("each side reads what the other wrote, and the stored bytes are not the pla
     true,
     false,
   ]);
+  await using web = await connect(`webhdfs://127.0.0.1:${hdfs.httpPorts[0]}`, { confDir: hdfs.confDir });
+  expect([(await web.stat("/zone")).isEncrypted, (await web.stat("/")).isEncrypted]).toEqual([true, false]);
   const file = await fs.open(`/aes256/java-${BYTES.length}`);
   for (const at of [1, 15, 16, 513, BLOCK - 3, 4 * BLOCK + 17])
     same(

@@ -67,3 +67,44 @@ test.each(["file", "memory"])(
     );
   },
 );
+
+test("events that are bound for an encryption zone are staged inside it", async () => {
+  await using cluster = await startCluster({ httpPort: 0 });
+  await using fs = await connect(cluster.uri, { conf: cluster.conf });
+  await fs.mkdir("/logs/zone", { recursive: true });
+  const gateway = await startGateway(cluster.httpUrl);
+  // The embedded cluster has no zones, so the gateway marks one as a NameNode does.
+  gateway.intercept = ({ op, incoming, response, forward }) => {
+    if (op !== "GETFILESTATUS" || !incoming.url.includes("/logs/zone")) return false;
+    forward(undefined, async (answer) => {
+      const text = String(await buffer(answer));
+      response.writeHead(answer.statusCode).end(text.replace('"FileStatus":{', '$&"encBit":true,'));
+    });
+    return true;
+  };
+  const { agent, troubles } = await runFlow({
+    source: {
+      ...avroSource,
+      interceptors: "i",
+      "interceptors.i.type": "static",
+      "interceptors.i.key": "to",
+      "interceptors.i.value": "zone",
+    },
+    sink: {
+      type: "hdfs",
+      "hdfs.path": `webhdfs://${gateway.address}/logs/%{to}/new`,
+      "hdfs.fileType": "DataStream",
+      "hdfs.batchSize": 1,
+      "hdfs.rollCount": 1,
+    },
+  });
+  await send(agent, ["secret"]);
+  const published = () => Readable.from(fs.glob("/logs/zone/new/[^_]*")).toArray();
+  await expect.poll(published, { timeout: 120_000 }).toHaveLength(1);
+  await agent.stop();
+  expect(await fs.readFile((await published())[0], "utf8")).toBe("secret\n");
+  expect(await fs.readdir("/logs/zone/new")).toHaveLength(1);
+  const created = gateway.requests.filter(({ op }) => op === "CREATE").map(({ incoming }) => incoming.url);
+  expect(created.filter((url) => !url.includes("/logs/zone/new/"))).toEqual([]);
+  expect(troubles()).toEqual([]);
+});

@@ -21,6 +21,7 @@ export interface StatusJson {
   childrenNum?: number | undefined;
   storagePolicy?: number;
   aclBit?: boolean;
+  encBit?: boolean;
   ecPolicyObj?: PolicyJson;
 }
 
@@ -88,7 +89,7 @@ export function statusFromJson(json: StatusJson): HdfsFileStatus {
     fileId: json.fileId,
     childrenNum: json.childrenNum,
     ecPolicy: json.ecPolicyObj && policyFromJson(json.ecPolicyObj),
-    flags: json.aclBit ? StatusFlag.HAS_ACL : 0,
+    flags: (json.aclBit ? StatusFlag.HAS_ACL : 0) | (json.encBit ? StatusFlag.HAS_CRYPT : 0),
   };
 }
 

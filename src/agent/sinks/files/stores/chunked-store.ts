@@ -54,6 +54,10 @@ export class ChunkedStore implements StagingStore {
     };
   }
 
+  async isEncrypted(folder: string): Promise<boolean> {
+    return (await this.#objects.isEncrypted?.(folder)) ?? false;
+  }
+
   isRefusal(): boolean {
     return false;
   }

@@ -106,6 +106,7 @@ export class HdfsStore implements AppendStore {
     return this.#call("write", to, ({ signal }) =>
       this.#fs.writeFile(to, this.#fs.createReadStream(path, { start, signal }), {
         mode: OWNER_ONLY,
+        replicated: true,
         signal,
       }),
     );

@@ -22,6 +22,8 @@ export interface ObjectStore extends SinkStore {
   list(prefix: string): Promise<StoredObject[]>;
   /** Only a store with real folders has this. It deletes one, with all that is in it. */
   removeFolder?(path: string): Promise<void>;
+  /** Whether a folder is in an encryption zone, or will be once it is made. Only for a store that has zones. */
+  isEncrypted?(folder: string): Promise<boolean>;
 }
 
 export interface StoredObject {

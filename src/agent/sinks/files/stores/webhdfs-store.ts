@@ -55,6 +55,12 @@ export class WebHdfsStore implements ObjectStore {
     );
   }
 
+  async isEncrypted(folder: string): Promise<boolean> {
+    const look = this.#call("look at", folder, (options) => this.#fs.stat(folder, options));
+    const stats = await look.catch(ifMissing(undefined));
+    return stats?.isEncrypted ?? (folder !== "/" && this.isEncrypted(posix.dirname(folder)));
+  }
+
   async abortUploads(path: string): Promise<void> {
     for (const entry of await this.#entriesOf(posix.dirname(path)))
       if (entry.path.startsWith(attemptPrefix(path))) await this.remove(entry.path);
