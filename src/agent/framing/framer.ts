@@ -29,8 +29,8 @@ const BACKLOG_BYTES = 256 * 1024;
 
 export interface FramingRules extends PieceRules, Omit<LineRules, "charset"> {
   readonly batchSize: number;
-  /** The size of a batch while a backlog waits, if that is larger. */
-  readonly catchUpSize?: number | undefined;
+  /** The size of a batch while a backlog waits, if that is larger. A reload of a channel may change it. */
+  readonly catchUpSize?: (() => number) | undefined;
   /** The name of a header for the offset of each event's first line. */
   readonly offsetHeader?: string | undefined;
 }
@@ -94,7 +94,8 @@ export class Framer {
     const lineRules = { charset, maxBytes, maxChars, lineEnd: this.#isContainer ? "lf" : rules.lineEnd };
     const scanner = new LineScanner(bytes, lineRules, { from: first, isLast: ending === "final" });
     const eventHeaders = new EventHeaders(headers, rules.offsetHeader, this.#isContainer ? path : undefined);
-    const batchSize = Math.max(rules.batchSize, bytes.length >= BACKLOG_BYTES ? (rules.catchUpSize ?? 0) : 0);
+    const catchUpSize = bytes.length >= BACKLOG_BYTES ? rules.catchUpSize?.() : undefined;
+    const batchSize = Math.max(rules.batchSize, catchUpSize ?? 0);
     const scan = { from, until, headers, path, bytes, ending, batchSize, scanner, charset, eventHeaders };
     return rules.multiline || this.#isContainer ? this.#joinedFrames(scan) : this.#lineFrames(scan);
   }

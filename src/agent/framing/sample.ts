@@ -10,7 +10,7 @@ export async function* framesOfSample(
   onCut: () => void,
 ): AsyncGenerator<FramedBatch> {
   const input = { ...file, bytes, from: { offset: 0 }, ending: "final" } as const;
-  for await (const frame of new Framer({ ...rules, batchSize: 1, catchUpSize: 0 }).frames(input)) {
+  for await (const frame of new Framer({ ...rules, batchSize: 1, catchUpSize: undefined }).frames(input)) {
     if (frame.hasCut) onCut();
     yield frame;
   }

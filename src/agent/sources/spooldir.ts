@@ -111,7 +111,7 @@ export default defineSource({
     const positions = await loadWithFlumes(format, { spoolDir, trackerDir, isAvro });
     const options = {
       folder,
-      deserializer: await deserializerOf(settings, report, context.output.catchUpSize),
+      deserializer: await deserializerOf(settings, report, () => context.output.catchUpSize),
       store: new PositionStore(format, positions, SAVE_INTERVAL_MS, report),
       pollDelay: settings.pollDelay,
       headersOf: (path: string) => headersOf(path, settings),
@@ -141,7 +141,7 @@ function foldersOf(settings: Settings<typeof keys>): { spoolDir: string; tracker
 async function deserializerOf(
   settings: Settings<typeof keys>,
   report: Reporter,
-  catchUpSize: number,
+  catchUpSize?: () => number,
 ): Promise<Deserializer> {
   const { batchSize } = settings;
   if (settings.deserializer === "AVRO") {

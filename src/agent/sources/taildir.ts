@@ -99,7 +99,7 @@ export default defineSource({
   open(settings, context): Promise<Source> {
     const { maxBatchCount } = settings;
     // Larger batches would lengthen a file's turn, where `maxBatchCount` limits that.
-    const catchUpSize = maxBatchCount > 0 ? 0 : context.output.catchUpSize;
+    const catchUpSize = maxBatchCount > 0 ? undefined : (): number => context.output.catchUpSize;
     return openTail(
       {
         ...settings,

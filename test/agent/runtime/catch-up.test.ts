@@ -1,9 +1,9 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { createEventServer } from "../../../src/flume/index.ts";
 import { tempDir } from "../../support/temp.ts";
-import { avroSink, avroSource, eventually, numbered, runFlow } from "../support.ts";
+import { avroSink, avroSource, eventually, flow, numbered, receiver, runFlow } from "../support.ts";
 
 const LINES = numbered(10_000).map((line) => line.padEnd(40, "."));
 const roomy = { capacity: 100_000, transactionCapacity: 10_000 };
@@ -61,4 +61,18 @@ test("a receiver that is no agent is sent batches of the configured size", async
   await sendBacklog(server.address.port);
   await eventually(() => expect(sizes.reduce((sum, size) => sum + size, 0)).toBe(LINES.length));
   expect(Math.max(...sizes)).toBe(100);
+});
+
+test("a source that runs on through a reload keeps to its channel's new transactionCapacity", async () => {
+  const [dir, { port, events }] = [tempDir(), await receiver()];
+  const [log, positionFile] = [join(dir, "app.log"), join(dir, "positions.json")];
+  writeFileSync(log, "");
+  const source = { type: "taildir", filegroups: "g", "filegroups.g": log, positionFile };
+  const sink = avroSink(port);
+  const { agent, file, troubles } = await runFlow({ source, channel: roomy, sink });
+  writeFileSync(file, flow({ source, channel: { ...roomy, transactionCapacity: 100 }, sink }));
+  await agent.reload();
+  appendFileSync(log, `${LINES.join("\n")}\n`);
+  await eventually(() => expect(events.length).toBe(LINES.length));
+  expect(troubles()).toEqual([]);
 });
