@@ -1,4 +1,5 @@
 import { Writable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 import { parentPort } from "node:worker_threads";
 import { LogShipper, type LogTransportOptions } from "./shipper.ts";
 
@@ -11,6 +12,8 @@ export function pinoTransport(options: LogTransportOptions): Writable {
   const announce = (total: number): void =>
     parentPort?.postMessage({ code: "EVENT", name: "dropped", args: [total] });
   const shipper = new LogShipper(options, announce);
+  // pino writes text, and an earlier stage of its `pipeline` writes bytes.
+  const decoder = new StringDecoder();
   let unfinished = "";
   function add(line: string): void {
     const text = line.endsWith("\r") ? line.slice(0, -1) : line;
@@ -18,15 +21,15 @@ export function pinoTransport(options: LogTransportOptions): Writable {
   }
   const stream = new Writable({
     decodeStrings: false,
-    write(text: string, _encoding, done): void {
-      const lines = text.split("\n");
+    write(chunk: string | Buffer, _encoding, done): void {
+      const lines = decoder.write(chunk).split("\n");
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() as string;
       for (const line of lines) add(line);
       done();
     },
     final(done): void {
-      add(unfinished);
+      add(unfinished + decoder.end());
       void shipper.close().finally(done);
     },
   });

@@ -4,6 +4,7 @@
  */
 import { randomBytes } from "node:crypto";
 import { writeSync } from "node:fs";
+import { Condition } from "../../base/condition.ts";
 import { sleep } from "../../base/deadline.ts";
 import { messageOf } from "../../base/errors.ts";
 import { Fifo } from "../../base/fifo.ts";
@@ -23,7 +24,7 @@ export interface LogTransportOptions
   headers?: Readonly<Record<string, string>> | undefined;
   /** How much may wait for the agent. Further lines are dropped and counted. Default: 64 MiB. */
   maxBufferBytes?: number | undefined;
-  /** How long the end of the process waits for the last lines. Default: 8,000. */
+  /** How long a flush, or the end of the process, waits for the last lines. Default: 8,000. */
   exitTimeoutMs?: number | undefined;
 }
 
@@ -44,6 +45,7 @@ export class LogShipper {
   readonly #epoch = randomBytes(16).toString("hex");
   readonly #filling = new BatchBuilder();
   readonly #waiting = new Fifo<EventBatch>();
+  readonly #progress = new Condition();
   readonly #givenUp = new AbortController();
   #latest: { readonly time: number; readonly headers: Buffer } | undefined;
   #sending: Promise<void> | undefined;
@@ -52,7 +54,7 @@ export class LogShipper {
   #bytes = 0;
   #sequence = 0;
   #unsent = 0;
-  #dropped = { total: 0, announced: 0, logged: 0 };
+  #dropped = { total: 0, announced: 0, logged: 0, summed: 0 };
 
   constructor(options: LogTransportOptions, onDropped: (total: number) => void) {
     this.#client = createRpcClient({ ...options, hosts: [options.hosts ?? []].flat() });
@@ -78,18 +80,27 @@ export class LogShipper {
     dropped.total += count;
   }
 
-  /** Resolves once the agent has every line so far, or `close` has given up. It never rejects. */
+  /** Resolves once the agent has every line so far, or the time is up. Later lines do not prolong it. */
   async flush(): Promise<void> {
-    await this.#sending;
+    const end = this.#sequence + this.#unsent;
+    await this.#progress.until(() => this.#sequence >= end, { timeoutMs: this.#limits.exitTimeoutMs });
   }
 
-  async close(): Promise<void> {
+  /** Sends the lines that wait. Once the time is up it drops them, and all later ones. */
+  async drain(): Promise<void> {
     const timer = setTimeout(() => this.#givenUp.abort(), this.#limits.exitTimeoutMs);
     await this.#sending;
     clearTimeout(timer);
-    this.#dropped.total += this.#unsent;
+    const dropped = this.#dropped;
+    dropped.total += this.#unsent;
+    this.#unsent = 0;
     this.#announceDropped();
-    if (this.#dropped.total > 0) this.#warn(`${this.#dropped.total} log lines were dropped.`);
+    if (dropped.total > dropped.summed) this.#warn(`${dropped.total} log lines were dropped.`);
+    dropped.summed = dropped.total;
+  }
+
+  async close(): Promise<void> {
+    await this.drain();
     await this.#client.close({ timeoutMs: 0 });
   }
 
@@ -156,6 +167,7 @@ export class LogShipper {
     this.#sequence += call.length;
     this.#unsent -= call.length;
     this.#bytes -= call.bytes.length;
+    this.#progress.notify();
     if (this.#unsent === 0) this.#logDropped();
   }
 

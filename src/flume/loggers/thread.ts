@@ -8,7 +8,7 @@ import { limitsOf } from "../../net/options.ts";
 import { DEFAULT_LIMITS, LogShipper, type LogTransportOptions } from "./shipper.ts";
 
 /** The places in the memory that both threads see. */
-export const [IN_TRANSIT, DROPPED, IS_CLOSED] = [0, 1, 2];
+export const [IN_TRANSIT, DROPPED, DRAINS] = [0, 1, 2];
 
 export interface LogThreadData {
   readonly options: LogTransportOptions;
@@ -22,15 +22,17 @@ export interface LogMessage {
   size: number;
   /** Lines that found no room on the way to the thread. */
   dropped: number;
-  isLast: boolean;
+  /** What the shipper does after these lines. */
+  ending?: "drain" | "close" | undefined;
 }
 
 const MESSAGE_CHARACTERS = 64 * 1024;
 /** Beyond the shipper's own deadline, for the thread to start and to end. */
 const GRACE_MS = 2000;
 
-const emptyMessage = (): LogMessage => ({ lines: [], times: [], size: 0, dropped: 0, isLast: false });
+const emptyMessage = (): LogMessage => ({ lines: [], times: [], size: 0, dropped: 0 });
 
+/** It takes no lines after `close`. */
 export class LogThread {
   readonly #worker: Worker;
   readonly #shared = new BigInt64Array(new SharedArrayBuffer(3 * 8));
@@ -39,9 +41,10 @@ export class LogThread {
   #next = emptyMessage();
   #posting: NodeJS.Immediate | undefined;
   #isClosing = false;
-  #hasEnded = false;
-  /** The lines that came after the thread's last. */
-  #late = 0;
+  /** How many drains the thread was asked for. A close is one too. */
+  #drains = 0n;
+  /** Set once the process exits: the time up to which it may wait. */
+  #exitsBy: number | undefined;
 
   constructor(options: LogTransportOptions, onDropped: (total: number) => void) {
     // A wrong option is reported here, to the code that gave it. A shipper opens nothing before its first line.
@@ -54,49 +57,51 @@ export class LogThread {
     });
     this.#worker.on("message", onDropped).on("error", (error) => process.emitWarning(error));
     this.#worker.unref();
-    process.on("exit", this.#closeAtExit);
-    this.#ended = new Promise((resolve) => this.#worker.once("exit", resolve)).then(() => {
-      this.#isClosing = this.#hasEnded = true;
-      process.off("exit", this.#closeAtExit);
-    });
+    process.on("exit", this.#drainAtExit);
+    this.#ended = new Promise((resolve) => this.#worker.once("exit", resolve)).then(() =>
+      process.off("exit", this.#drainAtExit),
+    );
   }
 
   get dropped(): number {
-    return Number(Atomics.load(this.#shared, DROPPED)) + this.#late;
+    return Number(Atomics.load(this.#shared, DROPPED));
   }
 
   add(line: string): void {
     const next = this.#next;
-    if (this.#isClosing) this.#late++;
-    else if (Atomics.load(this.#shared, IN_TRANSIT) > this.#limits.maxBufferBytes) next.dropped++;
+    if (Atomics.load(this.#shared, IN_TRANSIT) > this.#limits.maxBufferBytes) next.dropped++;
     else {
       next.lines.push(line);
       next.times.push(Date.now());
       next.size += line.length + 1;
     }
-    if (next.size >= MESSAGE_CHARACTERS) this.#post();
+    // The application's own handler of `exit` may run after this one's, and log.
+    if (this.#exitsBy !== undefined) this.#drainAtExit();
+    else if (next.size >= MESSAGE_CHARACTERS) this.#post();
     else this.#posting ??= setImmediate(() => this.#post());
   }
 
   /** Resolves once every line is sent or dropped. */
   async close(): Promise<void> {
     this.#worker.ref();
-    this.#post(true);
+    this.#post("close");
     await this.#ended;
   }
 
-  readonly #closeAtExit = (): void => {
-    this.#post(true);
-    if (!this.#hasEnded) Atomics.wait(this.#shared, IS_CLOSED, 0n, this.#limits.exitTimeoutMs + GRACE_MS);
+  readonly #drainAtExit = (): void => {
+    this.#exitsBy ??= performance.now() + this.#limits.exitTimeoutMs + GRACE_MS;
+    this.#post("drain");
+    Atomics.wait(this.#shared, DRAINS, this.#drains - 1n, this.#exitsBy - performance.now());
   };
 
-  #post(isLast = false): void {
+  #post(ending?: LogMessage["ending"]): void {
     clearImmediate(this.#posting);
     this.#posting = undefined;
     if (this.#isClosing) return;
-    this.#isClosing = isLast;
+    this.#isClosing = ending === "close";
+    if (ending) this.#drains++;
     Atomics.add(this.#shared, IN_TRANSIT, BigInt(this.#next.size));
-    this.#worker.postMessage({ ...this.#next, isLast });
+    this.#worker.postMessage({ ...this.#next, ending });
     this.#next = emptyMessage();
   }
 }

@@ -26,24 +26,34 @@ export function winstonTransport(
 
   class HowdahTransport extends Transport {
     readonly name = "howdah";
-    readonly #thread = new LogThread(shipping, (total) => this.emit("dropped", total));
+    /** A closed transport still gets lines from a second logger, or after `logger.configure` has added it again. */
+    #thread: LogThread | undefined = this.#open();
+    #droppedBefore = 0;
 
     get dropped(): number {
-      return this.#thread.dropped;
+      return this.#droppedBefore + (this.#thread?.dropped ?? 0);
     }
 
     log(info: Record<string | symbol, unknown>, done: () => void): void {
+      this.#thread ??= this.#open();
       this.#thread.add(String(info[MESSAGE] ?? info.message));
       done();
     }
 
     /** winston calls this when the transport is removed, or its logger closed. */
-    close(): void {
-      void this.#thread.close();
+    async close(): Promise<void> {
+      const thread = this.#thread;
+      this.#thread = undefined;
+      await thread?.close();
+      this.#droppedBefore += thread?.dropped ?? 0;
     }
 
     override _final(done: () => void): void {
-      void this.#thread.close().then(done);
+      void this.close().then(done);
+    }
+
+    #open(): LogThread {
+      return new LogThread(shipping, (total) => this.emit("dropped", this.#droppedBefore + total));
     }
   }
 

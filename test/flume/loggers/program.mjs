@@ -25,6 +25,12 @@ for (let number = 0; number < Number(count); number++) {
   if (number % 1000 === 999) await setTimeout(10);
 }
 console.log("logged");
+if (ending === "flush") logger.flush(() => process.exit(0));
+if (ending === "again") {
+  logger.configure({ transports: [transport] });
+  logger.info("added again");
+  process.on("exit", () => logger.info("at exit"));
+}
 if (ending === "exit") process.exit(0);
 if (ending === "crash") throw new Error("A bug");
 if (ending === "wait") await once(process.stdin.resume(), "end");

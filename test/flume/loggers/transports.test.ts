@@ -1,6 +1,9 @@
+import { finished } from "node:stream/promises";
 import { describe, expect, test } from "vitest";
 import { winstonTransport } from "../../../src/flume/index.ts";
+import { pinoTransport } from "../../../src/flume/loggers/pino.ts";
 import { eventually, numbered, receiver } from "../../agent/support.ts";
+import { gate } from "../../support/gate.ts";
 import { messageOf, startLogging } from "./support.ts";
 
 /** A receiver that refuses every batch until `isUp` is set. */
@@ -60,4 +63,30 @@ test("a wrong option is reported when the transport is made", () => {
   expect(() => winstonTransport({ hosts: ["127.0.0.1:41414"], headers: { n: 1 } })).toThrow(
     /"n" is not text/,
   );
+});
+
+test("winston's lines arrive after its transport was added again, and from a handler of exit", async () => {
+  const { port, bodies } = await receiver();
+  expect(await startLogging("winston", port, 1, "again").exited).toMatchObject({ code: 0, stderr: "" });
+  expect(bodies().map(messageOf).sort()).toEqual(["added again", "at exit", "line 0"]);
+});
+
+test("a program that exits after pino's flush does so in an outage too", async () => {
+  const program = startLogging("pino", (await failing()).port, 3, "flush", { exitTimeoutMs: 100 });
+  expect(await program.exited).toMatchObject({ code: 0, stderr: expect.stringContaining("3 log lines") });
+});
+
+test("pino's transport takes the bytes of a pipeline, and its flush waits for no later line", async () => {
+  const later = gate();
+  let calls = 0;
+  const { port, bodies } = await receiver({
+    before: () => (++calls === 1 ? void stream.write("later\n") : later.opened),
+  });
+  const stream = pinoTransport({ hosts: [`127.0.0.1:${port}`], exitTimeoutMs: 600_000 });
+  for (const byte of Buffer.from("é\n")) stream.write(Buffer.of(byte));
+  await stream.flush();
+  expect(bodies()).toEqual(["é"]);
+  later.open();
+  await finished(stream.end());
+  expect(bodies()).toEqual(["é", "later"]);
 });
