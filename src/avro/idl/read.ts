@@ -7,6 +7,12 @@ import { parseProtocol } from "../schema/schemas.ts";
 import { IdlLinker } from "./linker.ts";
 import { type IdlFile, parseIdlFile } from "./parser.ts";
 
+/** Java takes comments in the JSON of a schema, and many such files open with their licence. Blanks keep the places. */
+const withoutComments = (text: string): string =>
+  text.replace(/"(?:[^"\\]|\\.)*"?|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g, (part) =>
+    part.startsWith('"') ? part : part.replace(/./g, " "),
+  );
+
 const isJson = (text: string): boolean => /^\s*[{["]/.test(text);
 
 /** Turns IDL into a protocol, and leaves a protocol or its JSON as it is. */
@@ -57,7 +63,9 @@ export async function readProtocol(path: string, { signal }: Abortable = {}): Pr
 
   const text = (await textOf(path)) as string;
   try {
-    const protocol = isJson(text) ? protocolIn(text, path) : linker.link(await addIdl(text, path));
+    const protocol = isJson(withoutComments(text))
+      ? protocolIn(text, path)
+      : linker.link(await addIdl(text, path));
     parseProtocol(JSON.stringify(protocol));
     if (!protocol.protocol && !protocol.types?.length)
       throw new Error("it declares no protocol and no type.");
@@ -70,7 +78,7 @@ export async function readProtocol(path: string, { signal }: Abortable = {}): Pr
 
 function protocolIn(text: string, file: string): Protocol {
   try {
-    const json = JSON.parse(text);
+    const json = JSON.parse(withoutComments(text));
     return typeof json?.protocol === "string" ? json : { protocol: "", types: [json] };
   } catch (cause) {
     throw new HowdahError("ERR_AVRO_PROTOCOL", `${file} is not valid JSON: ${messageOf(cause)}`, { cause });

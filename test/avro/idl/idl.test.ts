@@ -57,6 +57,14 @@ test("files that import each other are each read once", async () => {
   expect(typeScriptOf(await readProtocol(path))).toMatch(/interface A \{\n {2}b: null \| B;/);
 });
 
+test("a file of JSON may have comments, as in Java", async () => {
+  const text =
+    '/* A "licence" */\n{"type": "enum", // why\n"name": "E", "doc": "http://a/*", "symbols": ["A"]}';
+  expect((await readProtocol(filesOf({ "a.avsc": text }))).types).toEqual([
+    { type: "enum", name: "E", doc: "http://a/*", symbols: ["A"] },
+  ]);
+});
+
 test("a schema that has no name is given one", async () => {
   const path = filesOf({ "a.avsc": '{"type": "array", "items": "long"}' });
   expect(typeScriptOf(await readProtocol(path))).toContain("export type Value = bigint[];");
