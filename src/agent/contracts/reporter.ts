@@ -1,7 +1,7 @@
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { redact } from "../../base/redact.ts";
 import { Measurement } from "./measurement.ts";
-import { Traffic } from "./traffic.ts";
+import { REFUSAL_LASTS_MS, Traffic } from "./traffic.ts";
 
 export interface LogEntry {
   readonly time: Date;
@@ -39,7 +39,6 @@ export interface Readings {
 
 /** One outage shows as several errors in turn, such as a lost connection and then a refused one. */
 const SETTLING_MS = 60_000;
-const REFUSAL_LASTS_MS = 30_000;
 
 /** A component's voice: its log lines, its counters and its health. */
 export class Reporter {

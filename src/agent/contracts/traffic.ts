@@ -3,6 +3,9 @@ import type { EventBatch } from "../../flume/events/batch.ts";
 /** How many seconds of history a component keeps. */
 export const HISTORY_SECONDS = 300;
 
+/** A balancer sends nothing to an unhealthy agent, so a refusal counts against health for only this long. */
+export const REFUSAL_LASTS_MS = 30_000;
+
 export type Tap = (batch: EventBatch) => void;
 
 const currentSecond = (): number => Math.floor(performance.now() / 1000);
@@ -16,9 +19,11 @@ export class Traffic {
   #second = currentSecond();
   #underWay = 0;
   #waitsSince: number | undefined;
+  #turnedAwayAt = 0;
 
   /** For how long work has been waiting, with none of it finished. */
   get waitMs(): number {
+    this.#forgetAbsentSenders();
     return this.#waitsSince === undefined ? 0 : performance.now() - this.#waitsSince;
   }
 
@@ -38,6 +43,7 @@ export class Traffic {
 
   /** A put or a delivery starts. One of the next three follows. */
   began(): void {
+    this.#forgetAbsentSenders();
     this.#underWay++;
     this.#waitsSince ??= performance.now();
   }
@@ -54,10 +60,16 @@ export class Traffic {
   /** It found no room, and its sender will be back. So the wait goes on until `relieved`, or until other work ends. */
   turnedAway(): void {
     this.#underWay--;
+    this.#turnedAwayAt = performance.now();
   }
 
   relieved(): void {
     if (this.#underWay === 0) this.#waitsSince = undefined;
+  }
+
+  /** With no sender and no events to deliver, nothing else would show that a full disk has room again. */
+  #forgetAbsentSenders(): void {
+    if (performance.now() - this.#turnedAwayAt > REFUSAL_LASTS_MS) this.relieved();
   }
 
   /** Clears the seconds that have gone by, and gives the place of the current one. */

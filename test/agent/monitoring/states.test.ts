@@ -114,3 +114,14 @@ test("a channel that turns senders away waits on between their tries, until it h
   traffic.relieved();
   expect(traffic.waitMs).toBe(0);
 });
+
+test("that wait ends once the senders stay away, and one that is under way does not", async () => {
+  using clock = fakeClock();
+  const traffic = new Traffic();
+  traffic.began();
+  await clock.advance(MINUTE);
+  expect(traffic.waitMs).toBe(MINUTE);
+  traffic.turnedAway();
+  await clock.advance(MINUTE);
+  expect(traffic.waitMs).toBe(0);
+});
