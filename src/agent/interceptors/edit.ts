@@ -11,8 +11,10 @@ import type { Reason } from "../contracts/rejection.ts";
 export interface HeaderEdit {
   /** False leaves the event out. */
   isKept?(index: number): boolean;
-  /** The value for the name at `slot`. Nothing leaves that header as it is. */
-  valueFor(index: number, slot: number): string | undefined;
+  /** Sees an event before its values are asked for. */
+  begin?(event: EventScanner, index: number): void;
+  /** The value for the name at `slot`, good until the next event. Nothing leaves that header as it is. */
+  valueFor(index: number, slot: number): string | ByteSpan | undefined;
   remove(index: number, reason: Reason): void;
   changed(count: number): void;
 }
@@ -21,7 +23,7 @@ interface Target {
   readonly name: ByteSpan;
   /** The event's own value. */
   before: ByteSpan | undefined;
-  after: string | undefined;
+  after: string | ByteSpan | undefined;
 }
 
 const TOO_MANY: Reason = {
@@ -57,6 +59,7 @@ export class HeaderSetter {
     this.#event.open(batch.bytes);
     for (let index = 0; this.#event.next(); index++) {
       if (edit.isKept && !edit.isKept(index)) continue;
+      edit.begin?.(this.#event, index);
       const count = this.#chooseValues(index, edit);
       if (count > MAX_HEADERS) edit.remove(index, TOO_MANY);
       else {
@@ -97,7 +100,7 @@ export class HeaderSetter {
       appendSized(out, name);
       if (after === undefined) appendSized(out, value);
       else {
-        const length = appendText(out, after);
+        const length = appendValue(out, after);
         isChanged ||=
           length !== value.length ||
           !sameBytes(out.bytes, out.length - length, value.bytes, value.start, length);
@@ -106,7 +109,7 @@ export class HeaderSetter {
     for (const { name, before, after } of this.#distinct) {
       if (before || after === undefined) continue;
       appendSized(out, name);
-      appendText(out, after);
+      appendValue(out, after);
     }
     appendInt(out, 0);
     appendSized(out, event.body);
@@ -117,6 +120,13 @@ export class HeaderSetter {
     const { bytes, start, end } = this.#event.header(header).name;
     return this.#byName.get(bytes, start, end);
   }
+}
+
+/** Gives its length in bytes. */
+function appendValue(out: ByteBuilder, value: string | ByteSpan): number {
+  if (typeof value === "string") return appendText(out, value);
+  appendSized(out, value);
+  return value.length;
 }
 
 /** An interceptor that sets one header, to a value that `nextValue` gives once for each batch. */

@@ -6,7 +6,7 @@ import { LogTimes } from "../../formats/spans/times.ts";
 import { defineInterceptor } from "../contracts/interceptor.ts";
 import { flag, Key, refuse, text } from "../keys/keys.ts";
 import { timeZone } from "../keys/time-zone.ts";
-import { JsonHeaders } from "./json-headers.ts";
+import { copyingJsonFields } from "./json-headers.ts";
 
 const NAMED_FORMATS = ["auto", "iso8601", "seconds", "milliseconds", "microseconds", "nanoseconds"] as const;
 const EXPECTS = `${NAMED_FORMATS.join(", ")} or a Joda pattern`;
@@ -55,7 +55,7 @@ export default defineInterceptor({
   },
   open({ "headers.*": paths, timeFormat, timeZone, preserveExisting }, { report }) {
     const warned = new Set<string>();
-    const headers = new JsonHeaders({
+    return copyingJsonFields({
       paths,
       preserveExisting,
       timeOf: timeReader(timeFormat, timeZone?.zone ?? systemZone),
@@ -68,7 +68,6 @@ export default defineInterceptor({
         );
       },
     });
-    return (batch, _remove, changed) => headers.addTo(batch, changed);
   },
 });
 

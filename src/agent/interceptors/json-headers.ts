@@ -1,11 +1,10 @@
-import { EventBatch } from "../../flume/events/batch.ts";
-import { MAX_EVENT_BYTES, MAX_HEADERS } from "../../flume/events/event.ts";
-import { appendInt, appendSized, EventScanner } from "../../flume/events/scanner.ts";
-import { writeAscii } from "../../formats/ascii.ts";
+import { MAX_INT_BYTES } from "../../avro/wire/binary.ts";
+import { MAX_EVENT_BYTES } from "../../flume/events/event.ts";
+import type { EventScanner } from "../../flume/events/scanner.ts";
 import { type JsonField, JsonFields } from "../../formats/json/fields.ts";
-import { ByteBuilder } from "../../formats/spans/builder.ts";
-import { ByteNames } from "../../formats/spans/names.ts";
 import { ByteSpan } from "../../formats/spans/span.ts";
+import type { Interceptor } from "../contracts/interceptor.ts";
+import { HeaderSetter } from "./edit.ts";
 
 export interface JsonHeadersOptions {
   /** Each header's field. */
@@ -17,123 +16,63 @@ export interface JsonHeadersOptions {
   onFailure(problem: string): void;
 }
 
-interface Target {
-  readonly name: ByteSpan;
+interface HeaderField {
   readonly field: JsonField;
   readonly isTime: boolean;
   readonly problem: string;
-  /** Whether the event came with a header of this name. */
-  isThere: boolean;
-  /** Whether the event's field gave a value. */
-  isAdded: boolean;
+  /** The most that the header takes besides its value. */
+  readonly overhead: number;
+  readonly value: ByteSpan;
 }
 
 const NOT_JSON = "An event's body is not a JSON object.";
 const TOO_LARGE = "With its fields as headers, an event would be over the limit of an event's size.";
 
-/** Copies fields of JSON bodies into headers, from bytes to bytes. */
-export class JsonHeaders {
-  readonly #options: JsonHeadersOptions;
-  readonly #json = new JsonFields();
-  readonly #targets: Target[];
-  readonly #byName = new ByteNames<Target>();
-  readonly #events = new EventScanner();
-  /** The headers that the event's fields give, encoded. */
-  readonly #added = new ByteBuilder();
-  readonly #out = new ByteBuilder();
-  readonly #digits = Buffer.alloc(24);
-  readonly #time = new ByteSpan();
+/** An interceptor that copies fields of JSON bodies into headers. */
+export function copyingJsonFields(options: JsonHeadersOptions): Interceptor {
+  const { paths, preserveExisting, timeOf, onFailure } = options;
+  const json = new JsonFields();
+  const setter = new HeaderSetter([...paths.keys()], preserveExisting);
+  const fields = Array.from(paths, ([name, path]): HeaderField => {
+    const isTime = name === "timestamp";
+    const problem = `An event's field ${path} is not ${isTime ? "a time as timeFormat says" : "UTF-8"}.`;
+    const overhead = Buffer.byteLength(name) + 2 * MAX_INT_BYTES;
+    return { field: json.want(path), isTime, problem, overhead, value: new ByteSpan() };
+  });
+  let [body, isJson, room] = [new ByteSpan(), false, 0];
+  let onFailed: (index: number) => void;
 
-  constructor(options: JsonHeadersOptions) {
-    this.#options = options;
-    this.#targets = Array.from(options.paths, ([name, path]) => {
-      const isTime = name === "timestamp";
-      const problem = `An event's field ${path} is not ${isTime ? "a time as timeFormat says" : "UTF-8"}.`;
-      const field = this.#json.want(path);
-      const target = { name: ByteSpan.of(name), field, isTime, problem, isThere: false, isAdded: false };
-      this.#byName.add(name, target);
-      return target;
-    });
+  function fail(index: number, problem: string): undefined {
+    onFailure(problem);
+    onFailed(index);
   }
 
-  addTo(batch: EventBatch, onChanged: (count: number) => void): EventBatch {
-    let changed = 0;
-    for (this.#events.open(batch.bytes); this.#events.next(); ) {
-      const count = this.#readFields();
-      if (count > 0) changed++;
-      this.#writeEvent(count);
-    }
-    onChanged(changed);
-    return EventBatch.fromBytes(this.#out.take(), batch.length);
+  function begin(event: EventScanner, index: number): void {
+    body = event.body;
+    room = MAX_EVENT_BYTES - event.byteLength;
+    isJson = json.scan(body);
+    if (!isJson) fail(index, NOT_JSON);
   }
 
-  /** Gives the number of headers to add. */
-  #readFields(): number {
-    const events = this.#events;
-    if (!this.#json.scan(events.body)) return this.#fail(NOT_JSON);
-    for (const target of this.#targets) target.isThere = false;
-    for (let index = 0; index < events.headerCount; index++) {
-      const target = this.#targetOf(index);
-      if (target) target.isThere = true;
-    }
-    this.#added.clear();
-    let count = 0;
-    for (const target of this.#targets) {
-      const value = target.isThere && this.#options.preserveExisting ? undefined : this.#valueOf(target);
-      target.isAdded = value !== undefined;
-      if (!value) continue;
-      appendSized(this.#added, target.name);
-      appendSized(this.#added, value);
-      count++;
-    }
-    const isTooLarge =
-      events.byteLength + this.#added.length >= MAX_EVENT_BYTES || events.headerCount + count > MAX_HEADERS;
-    return count > 0 && isTooLarge ? this.#fail(TOO_LARGE) : count;
-  }
-
-  #valueOf({ field, isTime, problem }: Target): ByteSpan | undefined {
-    const text = this.#json.textOf(field);
+  function valueFor(index: number, slot: number): string | ByteSpan | undefined {
+    const { field, isTime, problem, overhead, value } = fields[slot] as HeaderField;
+    const text = isJson ? json.textOf(field) : undefined;
     if (!text) return undefined;
-    const value = isTime ? this.#millisecondsOf(text) : text.isUtf8() ? text : undefined;
-    if (!value) this.#fail(problem);
-    return value;
+    const found = isTime ? timeOf(text)?.toString() : text.isUtf8() ? keep(text, value) : undefined;
+    if (found === undefined) return fail(index, problem);
+    if (overhead + found.length > room) return fail(index, TOO_LARGE);
+    room -= overhead + found.length;
+    return found;
   }
 
-  #millisecondsOf(text: ByteSpan): ByteSpan | undefined {
-    const time = this.#options.timeOf(text);
-    if (time === undefined) return undefined;
-    const digits = String(time);
-    writeAscii(this.#digits, 0, digits);
-    return this.#time.set(this.#digits, 0, digits.length);
+  /** A text that had escapes is not in the body, but where the next such text will be. */
+  function keep({ bytes, start, end }: ByteSpan, into: ByteSpan): ByteSpan {
+    if (bytes === body.bytes) return into.set(bytes, start, end);
+    return into.set(Buffer.from(bytes.subarray(start, end)), 0, end - start);
   }
 
-  #writeEvent(added: number): void {
-    const events = this.#events;
-    const out = this.#out;
-    let count = added;
-    for (let index = 0; index < events.headerCount; index++) if (added === 0 || this.#stays(index)) count++;
-    if (count > 0) appendInt(out, count);
-    for (let index = 0; index < events.headerCount; index++) {
-      if (added > 0 && !this.#stays(index)) continue;
-      appendSized(out, events.header(index).name);
-      appendSized(out, events.header(index).value);
-    }
-    if (added > 0) out.copy(this.#added.bytes, 0, this.#added.length);
-    appendInt(out, 0);
-    appendSized(out, events.body);
-  }
-
-  #stays(header: number): boolean {
-    return !this.#targetOf(header)?.isAdded;
-  }
-
-  #targetOf(header: number): Target | undefined {
-    const { bytes, start, end } = this.#events.header(header).name;
-    return this.#byName.get(bytes, start, end);
-  }
-
-  #fail(problem: string): 0 {
-    this.#options.onFailure(problem);
-    return 0;
-  }
+  return (batch, remove, changed, failed) => {
+    onFailed = failed;
+    return setter.apply(batch, { begin, valueFor, remove, changed });
+  };
 }

@@ -78,7 +78,10 @@ export default defineInterceptor({
       apply(batch, isKept, matches, outcomes) {
         function valueFor(index: number, slot: number): string | undefined {
           const group = matches[index]?.[slot + 1];
-          return group === undefined ? undefined : converters[slot]?.(group);
+          if (group === undefined) return undefined;
+          const value = converters[slot]?.(group);
+          if (value === undefined) outcomes.failed(index);
+          return value;
         }
         return setter.apply(batch, { isKept, valueFor, ...outcomes });
       },

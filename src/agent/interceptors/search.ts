@@ -16,14 +16,14 @@ interface BodySearch<T> {
     batch: EventBatch,
     isKept: (index: number) => boolean,
     results: readonly T[],
-    outcomes: Pick<HeaderEdit, "remove" | "changed">,
+    outcomes: Pick<HeaderEdit, "remove" | "changed"> & { failed(index: number): void },
   ): EventBatch;
 }
 
 /** An interceptor that runs a pattern on each body, and rejects the events on which that runs out of time. */
 export function searchingBodies<T>(options: BodySearch<T>): Interceptor {
   const { pattern, decode, search, keeps, apply } = options;
-  return (batch, remove, changed) => {
+  return (batch, remove, changed, failed) => {
     const texts = new Array<string>(batch.length);
     for (let index = 0; index < batch.length; index++)
       texts[index] = decode ? decode(batch.body(index)) : batch.bodyText(index);
@@ -35,7 +35,7 @@ export function searchingBodies<T>(options: BodySearch<T>): Interceptor {
         else return true;
         return false;
       };
-      return apply(batch, isKept, results as T[], { remove, changed });
+      return apply(batch, isKept, results as T[], { remove, changed, failed });
     };
     const results = pattern.each(texts, search);
     return results instanceof Promise ? results.then(finish) : finish(results);

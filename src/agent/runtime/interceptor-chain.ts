@@ -81,15 +81,21 @@ export class InterceptorChain {
       removed.push(index);
       if (reason) reasons.set(index, reason);
     };
-    const output = next.intercept(passage.batch, remove, (count) => {
-      changed += count;
-    });
+    const failed = new Set<number>();
+    const output = next.intercept(
+      passage.batch,
+      remove,
+      (count) => {
+        changed += count;
+      },
+      (index) => void failed.add(index),
+    );
     const goOn = (batch: EventBatch): Intercepted | Promise<Intercepted> => {
       const { report } = next;
       report.count("EventSeenCount", passage.batch.length);
       report.count("EventChangedCount", changed);
       report.count("EventDroppedCount", removed.length - reasons.size);
-      report.count("EventFailedCount", reasons.size);
+      report.count("EventFailedCount", reasons.size + failed.size);
       report.traffic.show(batch);
       this.#noteRejections(passage, next.name, reasons);
       passage.batch = batch;

@@ -19,6 +19,7 @@ function extract(paths, events, keys = {}) {
     batch,
     undefined,
     (count) => (changed += count),
+    () => {},
   );
   expect(result.joinBodies().equals(batch.joinBodies())).toBe(true);
   const headers = Array.from(result, (event) => Object.fromEntries(event.headers));
@@ -104,4 +105,9 @@ test.each([1, 30])("of %i headers that a sender gave twice, the later ones count
     ]).bytes;
   const twice = EventBatch.fromBytes(Buffer.concat([encoded("old").subarray(0, -2), encoded("new")]), 1);
   expect(extract({ a: "a" }, twice).result.bytes).toEqual(encoded("new"));
+});
+
+test("each of several fields with escapes keeps its own value", () => {
+  const body = JSON.stringify({ a: 'one"', b: 'two"' });
+  expect(extract({ a: "a", b: "b" }, [{ body }]).headers).toEqual([{ a: 'one"', b: 'two"' }]);
 });

@@ -141,6 +141,18 @@ test("each interceptor counts the events that it sees, changes, drops and fails 
     remove: [{ type: "remove_header", withName: "n" }, "6 6 0 0"],
     removeAgain: [{ type: "remove_header", withName: "n" }, "6 0 0 0"],
     id: [{ type: "uuid" }, "6 6 0 0"],
+    json: [{ type: "json_extractor", "headers.a": "a" }, "6 0 0 6"],
+    date: [
+      {
+        type: "regex_extractor",
+        regex: "([56])",
+        serializers: "s",
+        "serializers.s.name": "timestamp",
+        "serializers.s.type": "org.apache.flume.interceptor.RegexExtractorInterceptorMillisSerializer",
+        "serializers.s.pattern": "HH:mm",
+      },
+      "6 0 0 2",
+    ],
   };
   const source = { ...avroSource, interceptors: Object.keys(interceptors).join(" ") };
   for (const [name, [keys]] of Object.entries(interceptors))
