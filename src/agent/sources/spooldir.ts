@@ -88,7 +88,7 @@ export default defineSource({
   },
   async previewSource(settings, report) {
     const { previewSpool } = await import("./spool/preview.ts");
-    const deserializer = await deserializerOf({ ...settings, batchSize: 1 }, report, 0);
+    const deserializer = await deserializerOf({ ...settings, batchSize: 1 }, report);
     return previewSpool(
       { ...settings, ...foldersOf(settings) },
       deserializer,

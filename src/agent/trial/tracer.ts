@@ -86,7 +86,8 @@ export class EventTracer {
     const remove = (_: number, reason?: Reason): void => {
       rejection = reason;
     };
-    const output = await intercept(batch, remove, () => {});
+    const uncounted = (): void => {};
+    const output = await intercept(batch, remove, uncounted, uncounted);
     // A built-in one warns only of the first event with a fault, so the next event gets a new one. A module may keep state.
     if (this.#warnings.length > 0 && !planned.type.includes(".")) this.#interceptors.delete(planned);
     const component = { ...planned, kind: "interceptor" } as const;
