@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
@@ -58,7 +58,7 @@ function watchedLake() {
     }
   }, 10);
   onTestFinished(() => clearInterval(timer));
-  return { root: `file://${dir}`, linesAtMarker };
+  return { dir, root: `file://${dir}`, linesAtMarker };
 }
 
 test.each([
@@ -113,7 +113,7 @@ test.each(["file", "memory"])(
     // Hour 0 shows that the agent has begun to write markers, and so that hour 1 is held.
     const second = await runFlow(parts);
     await send(second.agent, at(4));
-    await eventually(() => expect(linesAtMarker).toEqual({ "00": 2 }));
+    await eventually(() => expect(linesAtMarker).toHaveProperty("00"));
     await second.agent.stop();
     expect(linesAtMarker).toEqual({ "00": 2 });
   },
@@ -132,6 +132,11 @@ const timeOfLine = {
   "interceptors.i.serializers.t.name": "timestamp",
 };
 const COMPLETE = { "00": 2 * LINES, "01": 2 * LINES, "02": 2 * LINES };
+
+async function expectComplete(linesAtMarker: object) {
+  await eventually(() => expect(Object.keys(linesAtMarker)).toHaveLength(3));
+  expect(linesAtMarker).toEqual(COMPLETE);
+}
 
 function fileSource(type: string) {
   const dir = tempDir();
@@ -161,7 +166,29 @@ async function runSlowly({ source, sink }) {
 test.each(["spooldir", "taildir"])("a %s source that is behind holds markers back", async (type) => {
   const { root, linesAtMarker } = watchedLake();
   await runSlowly({ source: { ...fileSource(type), ...timeOfLine }, sink: sinkTo(root) });
-  await eventually(() => expect(linesAtMarker).toEqual(COMPLETE));
+  await expectComplete(linesAtMarker);
+});
+
+test("a rotated log's last event holds markers back while it waits for more lines", async () => {
+  const { dir, root, linesAtMarker } = watchedLake();
+  const logs = tempDir();
+  const append = (name: string, ...hours: number[]) =>
+    appendFileSync(join(logs, name), hours.map((each) => `${hour(each)}\n`).join(""));
+  const untilStored = (name: string) => eventually(() => readdirSync(join(dir, "20260101", name)));
+  const source = { ...fileSource("taildir"), ...timeOfLine, "filegroups.g": `${logs}/.*` };
+  append("other", 0, 5);
+  append("app", 1, 1);
+  await runFlow({
+    source: { ...source, multiline: "java", "multiline.timeout": 1e6 },
+    sink: sinkTo(root, { "hdfs.successIdleTimeout": 600 }),
+  });
+  await untilStored("01");
+  renameSync(join(logs, "app"), join(logs, "app.1"));
+  append("app", 4, 4);
+  await untilStored("04");
+  append("other", 5);
+  await eventually(() => expect(linesAtMarker).toHaveProperty("00"));
+  expect(readdirSync(join(dir, "20260101/01"))).toEqual([expect.stringMatching(/\.tmp$/)]);
 });
 
 test("a backlog in an edge agent holds markers back across a relay, though only the collector reads times", async () => {
@@ -173,7 +200,7 @@ test("a backlog in an edge agent holds markers back across a relay, though only 
     sink: { ...avroSink(portOf(collector)), "batch-size": 10 },
   });
   await runFlow({ source: fileSource("spooldir"), channel: fileChannel(), sink: avroSink(portOf(relay)) });
-  await eventually(() => expect(linesAtMarker).toEqual(COMPLETE));
+  await expectComplete(linesAtMarker);
 });
 
 test("a batch that a second sink holds keeps back the markers of the first", async () => {
@@ -203,6 +230,18 @@ test("a batch that a second sink holds keeps back the markers of the first", asy
   await eventually(() => expect(Object.keys(linesAtMarker)).toContain("00"));
 });
 
+test("with the sink's own clock, a sender that is behind holds nothing back, and no event is late", async () => {
+  const dir = tempDir();
+  const local = { "hdfs.path": `file://${dir}/%s`, "hdfs.useLocalTimeStamp": true };
+  const sink = sinkTo("", { ...local, "hdfs.successIdleTimeout": 600 });
+  const { agent, troubles } = await runFlow({ source: avroSource, channel: fileChannel(), sink });
+  const folders = () => readdirSync(dir).map((name) => readdirSync(join(dir, name)));
+  while (folders().length < 3) await send(agent, at(0));
+  const complete = [expect.stringMatching(/^FlumeData\.\d+$/), "_SUCCESS"];
+  await eventually(() => expect(folders()).toEqual(folders().map(() => complete)));
+  expect(troubles()).toEqual([]);
+});
+
 test("a drain writes its markers before it ends", async () => {
   const { root, linesAtMarker } = watchedLake();
   const sink = sinkTo(root, { "hdfs.successIdleTimeout": 600 });
@@ -211,7 +250,7 @@ test("a drain writes its markers before it ends", async () => {
     { drain: true },
   );
   await agent.stopped;
-  await eventually(() => expect(linesAtMarker).toEqual(COMPLETE));
+  await expectComplete(linesAtMarker);
 });
 
 test("a kafka source that is behind holds markers back", async () => {
@@ -227,5 +266,5 @@ test("a kafka source that is behind holds markers back", async () => {
     source: { ...kafkaSource(kafka.servers, "logs"), batchSize: 10, ...timeOfLine },
     sink: sinkTo(root),
   });
-  await eventually(() => expect(linesAtMarker).toEqual(COMPLETE));
+  await expectComplete(linesAtMarker);
 });

@@ -123,7 +123,9 @@ export class FileFeed {
       saved,
       (batch, options, reached) => {
         if (options.alreadyHeld?.includes(false)) {
-          const [earlier, put] = [this.#stored, this.#put(batch, options)];
+          // A path alone would not do: after a rotation it names a new file, while the old one may have more.
+          const sender = reached && `${reached.path} (${id})`;
+          const [earlier, put] = [this.#stored, this.#put(batch, options, sender)];
           this.#stored = put.then((isStored) => isStored && earlier);
         }
         if (!reached) return;
@@ -137,7 +139,11 @@ export class FileFeed {
     return progress;
   }
 
-  async #put(batch: EventBatch, { cursors, alreadyHeld, origin, rejected }: OutputOptions): Promise<boolean> {
+  async #put(
+    batch: EventBatch,
+    { cursors, alreadyHeld, origin, rejected }: OutputOptions,
+    sender: string | undefined,
+  ): Promise<boolean> {
     const { output, report } = this.#context;
     const { length } = batch.bytes;
     this.#puts++;
@@ -149,6 +155,7 @@ export class FileFeed {
         alreadyHeld,
         origin,
         rejected,
+        sender,
         signal: this.signal,
         // A full channel is no failure for a source whose input can wait.
         timeoutMs: Infinity,

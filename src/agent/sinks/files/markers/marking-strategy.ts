@@ -190,7 +190,9 @@ export class MarkingStrategy implements CommitStrategy {
     const pending = new Map(this.#cursors.all(channel.cursors));
     for (const path of this.#notes.keys()) if (!pending.has(path)) this.#notes.delete(path);
     if (pending.size === 0 || isAdopting(channel)) return [];
-    const watermark = usesLocalTime ? reading.deliveredAsOf : reading.time;
+    const [watermark, heldBy] = usesLocalTime
+      ? [reading.deliveredAsOf, "the channel's backlog"]
+      : [reading.time, reading.heldBy];
     const unfinished = new Set(unfinishedTargets(channel.cursors, store.uri).flatMap(foldersAbove));
     const now = performance.now();
     const toRoll = new Set<string>();
@@ -213,7 +215,7 @@ export class MarkingStrategy implements CommitStrategy {
         }
       }
       if (step === "wait" && Date.now() > cursor.end + delayMs + idleMs + WARNING_MS)
-        this.#warn("held", `${folder} has no marker yet, because ${reading.heldBy} is behind.`);
+        this.#warn("held", `${folder} has no marker yet, because ${heldBy} is behind.`);
       const isOwn = cursor.sink === name || !sinksOfChannel.includes(cursor.sink);
       const mustAsk = step === "wait" && cursor.isLate && notes.hasMarker === undefined;
       if (now >= (notes.retryAt ?? 0) && (mustAsk || (step === "mark" && isOwn)))
