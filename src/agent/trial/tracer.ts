@@ -204,7 +204,7 @@ export class EventTracer {
 }
 
 function setAside({ code, message }: Reason): StepDetails {
-  return { outcome: "set aside", reason: `${message} (${code})` };
+  return { outcome: "set aside", reason: `${message.replaceAll("\n", " ")} (${code})` };
 }
 
 /** Sinks on one channel each take some of its events, which surprises those who expect copies. */
