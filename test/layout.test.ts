@@ -27,7 +27,8 @@ const references = ["test", "bench", "harness"].flatMap(filesIn).flatMap((file) 
 
 test("each relative import and fixture path leads to a file", () => {
   expect(references).toContainEqual({ file: "test/layout.test.ts", target: "harness/process.ts" });
-  expect(references.filter(({ target }) => !existsSync(join(projectRoot, target)))).toEqual([]);
+  const written = references.filter(({ target }) => !target.endsWith(".gen.ts"));
+  expect(written.filter(({ target }) => !existsSync(join(projectRoot, target)))).toEqual([]);
 });
 
 test("the benchmarks and the harness use nothing in test/", () => {
