@@ -13,9 +13,10 @@ export class ByteNames<Value> {
 
   get(bytes: Uint8Array, start: number, end: number): Value | undefined {
     const entries = end - start < this.#byLength.length ? this.#byLength[end - start] : undefined;
-    if (entries)
-      for (const entry of entries)
-        if (sameBytes(entry.name, 0, bytes, start, end - start)) return entry.value;
+    for (let index = 0; entries && index < entries.length; index++) {
+      const entry = entries[index];
+      if (entry && sameBytes(entry.name, 0, bytes, start, end - start)) return entry.value;
+    }
     return undefined;
   }
 }

@@ -2,6 +2,8 @@ import { isUtf8 } from "node:buffer";
 
 /** Up to this length, a loop is quicker than making a view and calling into Node. */
 export const SHORT_SPAN = 48;
+/** The same for `isUtf8`, whose call costs more than a copy's. */
+const SHORT_UTF8_CHECK = 128;
 
 /** Part of a buffer. One is set again and again, where a string or a view for each value would cost too much. */
 export class ByteSpan {
@@ -27,7 +29,7 @@ export class ByteSpan {
 
   isUtf8(): boolean {
     const { bytes, start, end } = this;
-    if (end - start <= SHORT_SPAN) {
+    if (end - start <= SHORT_UTF8_CHECK) {
       let bits = 0;
       for (let at = start; at < end; at++) bits |= bytes[at] as number;
       if (bits < 0x80) return true;
