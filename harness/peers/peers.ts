@@ -89,6 +89,7 @@ export const peers = {
       "org.apache.hive:hive-exec:4.0.1",
       "org.apache.hive:hive-standalone-metastore-server:4.0.1",
       "org.apache.hadoop:hadoop-client:3.3.6",
+      "org.apache.hadoop:hadoop-hdfs:3.3.6",
       "org.apache.tez:tez-dag:0.10.4",
       "org.apache.tez:tez-mapreduce:0.10.4",
     ],
