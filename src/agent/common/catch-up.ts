@@ -5,7 +5,10 @@
 export const CATCH_UP = {
   /** This many waiting events are a backlog. */
   from: 1000,
-  /** Beyond these, a larger batch saves little, and only holds more memory. */
+  /**
+   * Beyond these, a larger batch to one file or peer saves little, and only holds more memory. A sink that asks for more
+   * events is given more bytes in proportion.
+   */
   events: 2000,
   bytes: 512 * 1024,
 } as const;

@@ -1,8 +1,10 @@
 import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { createEventServer } from "../../../src/flume/index.ts";
+import memoryChannel from "../../../src/agent/channels/memory.ts";
+import { createEventServer, EventBatch } from "../../../src/flume/index.ts";
 import { tempDir } from "../../support/temp.ts";
+import { startSink } from "../sinks/support.ts";
 import { avroSink, avroSource, eventually, flow, numbered, receiver, runFlow } from "../support.ts";
 
 const LINES = numbered(10_000).map((line) => line.padEnd(40, "."));
@@ -47,6 +49,22 @@ test("a backlog is read, sent to another agent and written in larger batches", a
     received["SINK.k"].BatchCompleteCount,
   ];
   expect(Math.max(...batches)).toBeLessThan(LINES.length / 400);
+});
+
+test("a backlog that is spread over many buckets is taken in larger batches still", async () => {
+  const sink = await startSink({ "hdfs.path": `file://${tempDir()}/%{app}` }, { inMemory: true });
+  const sizeAfter = async (buckets) => {
+    const events = numbered(buckets).map((body, app) => ({ headers: { app: `${app}` }, body }));
+    await sink.channel.put(EventBatch.from(events));
+    await sink.deliver(buckets);
+    return sink.catchUpSize();
+  };
+  expect([await sizeAfter(60), await sizeAfter(1)]).toEqual([3000, 2000]);
+
+  const channel = memoryChannel.open(roomy, { name: "c" });
+  await channel.put(EventBatch.from(LINES.map((line) => ({ body: line.padEnd(200) }))));
+  const take = await channel.take(100, { timeoutMs: 1000, catchUpSize: 3000 });
+  expect(take.batch.length).toBe(3000);
 });
 
 test("an agent with a small channel is sent batches of the configured size", async () => {

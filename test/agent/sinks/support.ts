@@ -93,6 +93,7 @@ export async function startSink(
     disk,
     report,
     deliver,
+    catchUpSize: () => sink.catchUpSize,
     close,
     kill,
     troubles: () => log.filter((line) => !line.startsWith("info")),

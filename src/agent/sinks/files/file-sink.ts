@@ -55,12 +55,14 @@ const EVENTS_IN_FLIGHT = 16_000;
 /** On a slow link, more overlap only lengthens the queue, which a roll or a stop must then wait for. */
 const BATCH_TIME_MS = { short: 3000, long: 6000 };
 const MIN_IN_FLIGHT = 3;
+/** A batch costs a write, a sync and a cursor for each of its buckets, so with many, a backlog is taken in larger ones. */
+const SPREAD_BATCH = { eventsPerBucket: 50, maxEvents: 8000 };
 /** Just under ten seconds, which leaves time to write the batch. */
 const LINGER_MS = 9700;
 
 export class FileSink implements Sink {
   readonly batchSize: number;
-  readonly catchUpSize: number = CATCH_UP.events;
+  catchUpSize: number = CATCH_UP.events;
   readonly linger: Linger | undefined;
   maxInFlight = MIN_IN_FLIGHT + 1;
   readonly #routing: BucketRouting;
@@ -108,6 +110,7 @@ export class FileSink implements Sink {
     const routed = this.#routing.route(batch, (action) => afterCommit.push(action));
     const [buckets] = await Promise.all([routed, previous?.assigned]);
     for (const [bucket, events] of buckets) transaction.write(bucket, events);
+    this.catchUpSize = catchUpSizeFor(buckets.length);
   }
 
   async #submit(
@@ -149,6 +152,11 @@ export class FileSink implements Sink {
       return work;
     });
   }
+}
+
+function catchUpSizeFor(buckets: number): number {
+  const { eventsPerBucket, maxEvents } = SPREAD_BATCH;
+  return Math.max(CATCH_UP.events, Math.min(buckets * eventsPerBucket, maxEvents));
 }
 
 /** A batch ends a compressed block, or costs a request to S3. The wait for a full one must not make a file look idle. */
