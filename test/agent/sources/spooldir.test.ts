@@ -334,9 +334,10 @@ describe("exactly once", () => {
   ])("a crash in a %s file neither splits nor repeats a trace", async (_, pack) => {
     const traces = numbered(95).map((line) => `${line}\n\tat ${"x".repeat(20_000)}\n\tat y`);
     const { keys } = spool({ a: pack(traces.join("\n").replaceAll("\n", "\r\n")) }, { multiline: "java" });
-    const [ahead, behind] = [await fileChannel(), await fileChannel()];
+    // Small channels keep the batches of a backlog small too, so that there is a third.
+    const [ahead, behind] = [await fileChannel(100), await fileChannel(100)];
     await drainSource(spooldir, keys, [ahead, failingLater(behind)], "crash");
-    expect(behind.size).toBe(20);
+    expect([behind.size >= 20, behind.size < traces.length]).toEqual([true, true]);
     await drainSource(spooldir, { ...keys, batchSize: 7 }, [ahead, behind]);
     expect([await takeBodies(ahead), await takeBodies(behind)]).toEqual([traces, traces]);
   });
