@@ -3,9 +3,11 @@ import { expect, test, vi } from "vitest";
 import { seededBytes } from "../../../harness/seeded.ts";
 import { ShareCheckpoints } from "../../../src/agent/channels/kafka/checkpoints.ts";
 import { ShareProgress } from "../../../src/agent/channels/kafka/progress.ts";
+import { eventsOfFetch } from "../../../src/agent/channels/kafka/records.ts";
 import { KafkaShare } from "../../../src/agent/channels/kafka/share.ts";
 import { KafkaError } from "../../../src/agent/kafka/errors.ts";
 import { EventBatch } from "../../../src/flume/events/batch.ts";
+import { batchOf, record } from "./support.ts";
 
 const OFFSET_METADATA_TOO_LARGE = 12;
 const at = { topic: "t", partition: 0, offset: 10 };
@@ -125,10 +127,52 @@ test("a share inherits the cursors of all its partitions, and takes no commit af
   await share.save();
   expect(save.mock.calls[0][0].map(({ cursors }) => [...cursors.keys()])).toEqual([["a", "b"], []]);
 
-  share.offer(1, { from: 10, end: 11, offsets: [10], time: 1, batch: EventBatch.from([{ body: "x" }]) });
+  const batch = EventBatch.from([{ body: "x" }]);
+  share.offer(1, { from: 10, end: 11, offsets: [10], time: 1, batch, rejectedSpans: [] });
   const take = await share.take(1, { timeoutMs: 0 });
   save.mockRejectedValueOnce(new Error("No answer"));
   await expect(take.commit(() => [["a", "2"]])).rejects.toMatchObject({ code: "ERR_REASSIGNED" });
   await expect(share.setCursors(() => [])).rejects.toMatchObject({ code: "ERR_REASSIGNED" });
   expect([share.cursors.get("a"), save.mock.calls.length, onLost.mock.calls.length]).toEqual(["1", 2, 1]);
+});
+
+/** A share that is offered records from offset 10. In `pattern`, g is a Flume event and b is not. */
+async function shareOffered(pattern: string) {
+  const checkpoints = [{ ...at, topicId: undefined, delivered: [], cursors: new Map() }];
+  const share = new KafkaShare({ epoch: "e", checkpoints, save: async () => {}, onLost() {} });
+  const values = { g: EventBatch.from([{ body: "x" }]).bytes, b: "not Avro" };
+  const records = Array.from(pattern, (letter) => record(values[letter]));
+  const end = 10 + records.length;
+  const batches = [{ bytes: await batchOf(records, { baseOffset: 10 }), end }];
+  async function offerAll() {
+    for await (const events of eventsOfFetch({ ...at, from: 10, end, batches }, true, () => false)) {
+      await share.room({});
+      share.offer(0, events);
+    }
+  }
+  return { share, offered: offerAll() };
+}
+
+test("a checkpoint covers the records that are set aside before the events around them are delivered", async () => {
+  const { share, offered } = await shareOffered("bgbbgb");
+  await offered;
+  await share.end();
+  const delivered = [
+    { start: 12, end: 14 },
+    { start: 15, end: 16 },
+  ];
+  expect(share.checkpoints).toMatchObject([{ offset: 11, delivered }]);
+});
+
+test("a checkpoint stays small when every other record is set aside, and no take lingers for it", async () => {
+  const { share, offered } = await shareOffered("gb".repeat(600));
+  for (let left = 600; left > 0; ) {
+    const linger = left > 200 ? { events: 1000, ms: 3_600_000 } : undefined;
+    const take = await share.take(1000, { timeoutMs: Infinity, linger });
+    expect(take.batch.length).toBeLessThanOrEqual(300);
+    await take.commit();
+    left -= take.batch.length;
+  }
+  await offered;
+  expect(share.checkpoints).toMatchObject([{ offset: 1210, delivered: [] }]);
 });

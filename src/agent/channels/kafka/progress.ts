@@ -33,6 +33,14 @@ export class ShareProgress {
     return oldest && oldest.events.time > 0 ? oldest.events.time : undefined;
   }
 
+  /** How many delivered spans lie past the partitions' offsets. */
+  get spansAhead(): number {
+    return [...this.#delivered.keys()].reduce(
+      (sum, partition) => sum + this.of(partition).delivered.length,
+      0,
+    );
+  }
+
   /** Forgets what it knew of the partition. The commits of its earlier events no longer count. */
   start({
     partition,
@@ -46,6 +54,11 @@ export class ShareProgress {
   of(partition: number): Pick<PartitionCheckpoint, "offset" | "delivered"> {
     const { firstMissing: offset, spans } = this.#delivered.get(partition) as SpanSet;
     return { offset, delivered: spans.filter(({ start }) => start > offset) };
+  }
+
+  /** Notes offsets that need no delivery, though events before them still do. */
+  skip(partition: number, spans: readonly Span[]): void {
+    for (const span of spans) this.#delivered.get(partition)?.add(span);
   }
 
   /** Gives the first event's sequence number. Offsets with no events at all count as delivered at once. */

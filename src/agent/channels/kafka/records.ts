@@ -1,6 +1,7 @@
 /** Events as records and records as events, the way Flume's Kafka channel has them. */
 import { BatchBuilder, type EventBatch, encodeHeaders } from "../../../flume/events/batch.ts";
 import { isWithinEventLimit, MAX_HEADERS } from "../../../flume/events/event.ts";
+import type { Span } from "../../contracts/cursors.ts";
 import type { Reason, Rejection } from "../../contracts/rejection.ts";
 import type { Fetched } from "../../kafka/consumer/fetcher.ts";
 import {
@@ -21,6 +22,8 @@ const NO_HEADERS = encodeHeaders(new Map());
 const NONE: [] = [];
 /** A fetch can expand a hundredfold, so its events come in parts of about this size. */
 const PART_BYTES = 2 * 1024 * 1024;
+/** A part ends after so many runs of rejected records, since each is a span in the checkpoint for a while. */
+const PART_REJECTED_SPANS = 100;
 
 export function recordsOfEvents(
   batches: readonly EventBatch[],
@@ -70,6 +73,8 @@ export interface FetchedEvents {
   /** The first event's record's timestamp. */
   readonly time: number;
   readonly rejected: readonly Rejection[];
+  /** The offsets of those. */
+  readonly rejectedSpans: readonly Span[];
 }
 
 export async function* eventsOfFetch(
@@ -79,24 +84,30 @@ export async function* eventsOfFetch(
 ): AsyncGenerator<FetchedEvents> {
   const { topic, partition } = fetched;
   const builder = new BatchBuilder();
-  let [from, offsets, rejected]: [number, number[], Rejection[]] = [fetched.from, [], []];
-  let [bytes, time] = [0, 0];
+  let part = newPart(fetched.from);
+  let bytes = 0;
+  function reject(rejection: Rejection, offset: number): void {
+    const { rejected, rejectedSpans } = part;
+    const start = rejectedSpans.at(-1)?.end === offset ? (rejectedSpans.pop() as Span).start : offset;
+    rejected.push(rejection);
+    rejectedSpans.push({ start, end: offset + 1 });
+  }
   for (const batch of fetched.batches) {
     const records = await recordsOf(batch).catch((error: unknown) => {
-      if (!isDelivered(batch.end - 1)) rejected.push(unreadable(fetched, batch, error));
+      if (!isDelivered(batch.end - 1)) reject(unreadable(fetched, batch, error), batch.end - 1);
       return [];
     });
     for (const record of records) {
       const { offset, valueStart, valueEnd } = record;
-      if (offset < from || isDelivered(offset)) continue;
-      if (bytes >= PART_BYTES) {
-        yield { from, end: offset, batch: builder.build(), offsets, time, rejected };
-        [from, offsets, rejected, bytes] = [offset, [], [], 0];
+      if (offset < part.from || isDelivered(offset)) continue;
+      if (bytes >= PART_BYTES || part.rejectedSpans.length >= PART_REJECTED_SPANS) {
+        yield { ...part, end: offset, batch: builder.build() };
+        [part, bytes] = [newPart(offset), 0];
       }
       bytes += valueEnd - valueStart;
       const reason = append(record, isFlumeEvent, builder);
       if (!reason) {
-        if (offsets.push(offset) === 1) time = record.timestamp;
+        if (part.offsets.push(offset) === 1) part.time = record.timestamp;
         continue;
       }
       const key = keyTextOf(record);
@@ -104,10 +115,14 @@ export async function* eventsOfFetch(
         headers: new Map(key === undefined ? [] : [["key", key]]),
         body: record.bytes.subarray(valueStart, valueEnd),
       };
-      rejected.push({ event, reason, origin: { topic, partition, offset } });
+      reject({ event, reason, origin: { topic, partition, offset } }, offset);
     }
   }
-  yield { from, end: fetched.end, batch: builder.build(), offsets, time, rejected };
+  yield { ...part, end: fetched.end, batch: builder.build() };
+}
+
+function newPart(from: number) {
+  return { from, offsets: [] as number[], time: 0, rejected: [] as Rejection[], rejectedSpans: [] as Span[] };
 }
 
 /** Appends the record's event, or gives the reason to set it aside. The record's key overwrites the `key` header. */

@@ -21,6 +21,8 @@ import type { FetchedEvents } from "./records.ts";
 
 /** No more is fetched while this much waits to be taken. */
 const READ_AHEAD_BYTES = 4 * 1024 * 1024;
+/** Nor while the checkpoint has this many spans past its offsets, which keeps a commit small. */
+const MAX_SPANS_AHEAD = 200;
 
 function reassigned(cause?: unknown): HowdahError {
   const why = cause === undefined ? "" : ` ${sentence(cause)}`;
@@ -98,17 +100,20 @@ export class KafkaShare implements ChannelShare {
 
   /** Waits until more events may be offered. Sinks that fail hold the channel up for as long as they do. */
   async room({ signal }: Abortable): Promise<void> {
-    await this.#changed.until(() => this.#loans.waitingBytes < READ_AHEAD_BYTES, {
-      signal,
-      timeoutMs: Infinity,
-    });
+    const wait = { signal, timeoutMs: Infinity };
+    // With nothing left to deliver, only more records can close the gaps between the spans.
+    const hasFewSpans = (): boolean => this.size === 0 || this.#progress.spansAhead < MAX_SPANS_AHEAD;
+    if (!hasFewSpans()) await this.#loans.hurryUntil(this.#changed.until(hasFewSpans, wait));
+    await this.#changed.until(() => this.#loans.waitingBytes < READ_AHEAD_BYTES, wait);
   }
 
-  /** Its dead letters must be stored by now. */
+  /** Its dead letters must be stored by now. They are committed at once, or the next share would store them again. */
   offer(partition: number, events: Omit<FetchedEvents, "rejected">): void {
     const sequence = this.#progress.offer(partition, events);
-    if (events.batch.length > 0) this.#loans.offer({ epoch: this.epoch, sequence, batch: events.batch });
-    else this.save().catch(() => {});
+    const { batch, rejectedSpans } = events;
+    this.#progress.skip(partition, rejectedSpans);
+    if (batch.length > 0) this.#loans.offer({ epoch: this.epoch, sequence, batch });
+    if (batch.length === 0 || rejectedSpans.length > 0) this.save().catch(() => {});
   }
 
   /** For a partition that has lost its end. */
