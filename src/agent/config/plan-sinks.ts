@@ -93,7 +93,7 @@ async function planSink(
   });
   if (sink) wiring.checkClaims(section, sink);
   if (channel === undefined) return undefined;
-  if (sink) wiring.checkWatermark(section, sink, channel);
+  if (sink) wiring.checkSharing(section, sink, channel);
   return sink && { ...sink, name, fingerprint: section.fingerprint, channel };
 }
 

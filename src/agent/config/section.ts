@@ -188,5 +188,11 @@ function likelyKey(key: string, known: string[]): string | undefined {
   const spellings = new Map(known.map((name) => [name.toLowerCase(), name]));
   const nearest = closest(lower, [...spellings.keys()]);
   if (nearest !== undefined && distance(lower, nearest) <= 2) return spellings.get(nearest);
-  return known.find((name) => name.toLowerCase().endsWith(`.${lower}`) || key.endsWith(`.${name}`));
+  // Flume 1.6 had kafka.KEY for what is now kafka.consumer.KEY or kafka.producer.KEY.
+  const clientKey = /^kafka\.(?:consumer\.|producer\.)?(.+)/.exec(lower)?.[1];
+  return (
+    known.find((name) => name.toLowerCase().endsWith(`.${lower}`) || key.endsWith(`.${name}`)) ??
+    (clientKey &&
+      (spellings.get(`kafka.consumer.${clientKey}`) ?? spellings.get(`kafka.producer.${clientKey}`)))
+  );
 }

@@ -29,17 +29,24 @@ export class Wiring {
     }
   }
 
-  checkWatermark<In, Out>(
+  /** Reports the keys of a sink that do not suit a channel which other agents use too. */
+  checkSharing<In, Out>(
     section: Section,
     { component, settings }: Configured<In, Out>,
     channel: string,
   ): void {
-    const key = component.watermarkKey;
-    if (key === undefined || settings[key] === undefined || !this.shared.has(channel)) return;
-    section.error(
-      key,
-      `is set, but channel ${channel} is one that other agents fill too. Read its topic with a kafka source.`,
-    );
+    if (!this.shared.has(channel)) return;
+    const { watermarkKey, localFolderKey } = component;
+    if (watermarkKey !== undefined && settings[watermarkKey] !== undefined)
+      section.error(
+        watermarkKey,
+        `is set, but channel ${channel} is one that other agents fill too. Read its topic with a kafka source.`,
+      );
+    if (localFolderKey !== undefined && settings[localFolderKey] !== undefined)
+      section.warn(
+        localFolderKey,
+        `must be one folder for all the agents that share channel ${channel}, or the next one cannot publish what this one has staged. If it is not, remove the key.`,
+      );
   }
 
   checkBatch(section: Section, { key, size }: Batch, channels: readonly string[]): void {

@@ -11,6 +11,8 @@ export interface Component<K extends Keys, In, Out> {
   readonly batchSizeKey?: keyof K & string;
   /** A sink's key that, if set, needs its channel's watermark. */
   readonly watermarkKey?: keyof K & string;
+  /** A sink's key that, if set, keeps on this machine events that have left the channel. */
+  readonly localFolderKey?: keyof K & string;
   /** Whether other agents put events into a channel too, so that it can keep no watermark. */
   readonly isShared?: boolean;
   /** Reports keys that are wrong only together. It opens no port and writes nothing. */

@@ -22,6 +22,7 @@ export default defineSink({
   keys,
   batchSizeKey: "hdfs.batchSize",
   watermarkKey: "hdfs.successFile",
+  localFolderKey: "hdfs.stagingDir",
   keysInUse(settings): Record<string, boolean | undefined> {
     const isStream = isSerialized(settings);
     const location = settings["hdfs.path"];

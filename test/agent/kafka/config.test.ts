@@ -28,6 +28,25 @@ const consumer = (keys) => ({
   },
 });
 
+test.each([
+  ["source", "kafka.security.protocol", "consumer"],
+  ["sink", "kafka.security.protocol", "producer"],
+  ["sink", "kafka.consumer.security.protocol", "producer"],
+])("a %s with %s is told the key that works", async (part, key, client) => {
+  expect(await problemsOf({ [part]: { ...{ source, sink }[part], [key]: "SSL" } })).toEqual([
+    `error ${key} would have no effect. Did you mean kafka.${client}.security.protocol?`,
+  ]);
+});
+
+test("a staging folder on this machine gets a warning behind a Kafka channel, and only there", async () => {
+  const staging = { "hdfs.fileType": "Parquet", "hdfs.stagingDir": tempDir() };
+  const sink = { type: "hdfs", "hdfs.path": "hdfs://127.0.0.1:8020/logs", ...staging };
+  expect(await problemsOf({ sink, channel: { type: "kafka", ...servers } })).toEqual([
+    expect.stringMatching(/^warning hdfs.stagingDir must be one folder for all the agents/),
+  ]);
+  expect(await problemsOf({ sink })).toEqual([]);
+});
+
 test("Flume's classes and old keys pass, on a default memory channel", async () => {
   const old = {
     source: {
