@@ -27,6 +27,8 @@ export function kafkaFlow(...parts: Parameters<typeof flow>): string {
 }
 
 const STALL_LIMIT_MS = 120_000;
+/** The wait for the first byte may include a JVM's start, and that of its Kafka and Hadoop clients. */
+const START_LIMIT_MS = 300_000;
 
 /** Gives the seconds from when `progress` leaves 0 until it reaches `goal`, so that no idle agent's pause counts. */
 export async function timeProgress(
@@ -40,7 +42,7 @@ export async function timeProgress(
     await setTimeout(20);
     const now = await progress();
     if (now > done) [done, grewAt] = [now, performance.now()];
-    if (performance.now() - grewAt > STALL_LIMIT_MS)
+    if (performance.now() - grewAt > (done === 0 ? START_LIMIT_MS : STALL_LIMIT_MS))
       throw new Error(
         `The job stalled at ${done} of ${goal}:\n${(agent.stdout + agent.stderr).slice(-3000)}`,
       );

@@ -58,8 +58,10 @@ const plain = (events) =>
     .map(({ headers, body }) => ({ headers: Object.fromEntries(headers), body: String(body) }))
     .sort((a, b) => a.body.localeCompare(b.body));
 
+/** Flume's consumer joins its group only while it polls, so a pause longer than the session would start that over. */
 async function flume(parts) {
-  const agent = await java.startFlume(flow({ channel: roomy, ...parts }));
+  const source = { ...parts.source, maxBackoffSleep: 100 };
+  const agent = await java.startFlume(flow({ channel: roomy, ...parts, source }));
   onTestFinished(agent.stop);
   return agent;
 }

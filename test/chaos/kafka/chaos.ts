@@ -53,7 +53,7 @@ export async function runKafkaChaos({ make, dir, lines, seed, faults, paths, log
     return started.at(-1);
   }
 
-  const first = await start("writer", writer);
+  const first = await start("writer", (places) => writer(places, make));
   const last = paths.includes("hop") ? [await start("collector", collector)] : [];
   const firsts = new Map<ReaderName, ChaosAgent>();
   for (const name of paths) firsts.set(name, await start(name, readers[name]));
@@ -81,7 +81,8 @@ export async function runKafkaChaos({ make, dir, lines, seed, faults, paths, log
   };
 
   async function isInSync() {
-    for (const topic of [TOPIC, "__consumer_offsets", "__transaction_state"])
+    // The brokers make the last of these only for a producer with transactions.
+    for (const topic of [TOPIC, "__consumer_offsets", ...(make === "howdah" ? ["__transaction_state"] : [])])
       if ((await java.replicas(topic)).some(({ inSync }) => inSync < BROKERS.length)) return false;
     return true;
   }

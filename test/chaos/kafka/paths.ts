@@ -1,5 +1,6 @@
 /** The configs of the Kafka chaos run. One agent writes a topic, and each other path reads all of it. */
 import { join } from "node:path";
+import type { Make } from "../agents.ts";
 import type { Keys } from "../topology.ts";
 
 export const TOPIC = "logs";
@@ -44,6 +45,8 @@ const consumer = ({ servers }: Places, group: string): Keys => ({
 const kafkaSource = (places: Places, group: string): Keys => ({
   type: "org.apache.flume.source.kafka.KafkaSource",
   "kafka.topics": TOPIC,
+  // Flume's consumer joins its group only while it polls, so its pauses must be well within the session.
+  maxBackoffSleep: 500,
   ...consumer(places, group),
 });
 
@@ -67,7 +70,8 @@ const hdfsSink = ({ hdfs }: Places, folder: string): Keys => ({
   }),
 });
 
-export const writer = (places: Places): Keys =>
+/** Flume 1.11's sink has no transactions, and can send nothing if it is given an id for them. */
+export const writer = (places: Places, make: Make): Keys =>
   flow({ type: "spooldir", spoolDir: join(places.dir, "spool"), batchSize: 1000 }, fileChannel(places), {
     type: "org.apache.flume.sink.kafka.KafkaSink",
     "kafka.bootstrap.servers": places.servers,
@@ -75,7 +79,7 @@ export const writer = (places: Places): Keys =>
     flumeBatchSize: 10_000,
     ...under("kafka.producer", {
       acks: "all",
-      "transactional.id": "writer",
+      ...(make === "howdah" && { "transactional.id": "writer" }),
       "request.timeout.ms": 8000,
       "delivery.timeout.ms": DELIVERY_TIMEOUT_MS,
       "metadata.max.age.ms": 5000,
