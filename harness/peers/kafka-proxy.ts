@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 
-const CALLS = { 0: "Produce", 1: "Fetch", 8: "OffsetCommit", 26: "EndTxn" };
+const CALLS = { 0: "Produce", 1: "Fetch", 8: "OffsetCommit", 11: "JoinGroup", 26: "EndTxn" };
 
 /** `refuse` hangs up before the broker has the call, and `lose` before the client has the answer. */
 export type Fault = "refuse" | "lose" | ((answer: Buffer) => void);

@@ -78,8 +78,10 @@ const committed = async (group) =>
   Object.values(await java.offsets(group)).reduce((sum, [offset]) => sum + offset, 0);
 const untilCommitted = (group, count) => eventually(async () => expect(await committed(group)).toBe(count));
 
+/** Flume's consumer joins its group only while it polls, so its session must outlast an idle sink's pause of 5 s. */
 async function flume(parts) {
-  const agent = await java.startFlume(halfFlow(parts));
+  const channel = { ...parts.channel, "kafka.consumer.session.timeout.ms": 30_000 };
+  const agent = await java.startFlume(halfFlow({ ...parts, channel }));
   onTestFinished(agent.stop);
   return agent;
 }
@@ -275,9 +277,23 @@ test("sets aside what is too large or not a Flume event, and replays it", async 
 
   const mended = configFile(halfFlow(parts(10_000), asideDir));
   const { stdout, stderr } = await howdah(["aside", "replay", "-n", "a", "-f", mended]);
+  expect(stdout, stderr).toContain("Events replayed: 3.");
   await (await runConfig(halfFlow(parts(10_000), asideDir), { drain: true })).agent.stopped;
-  expect(sorted(got.bodies()), stdout + stderr).toEqual(["after", "before", "not Avro", large]);
+  expect(sorted(got.bodies())).toEqual(["after", "before", "not Avro", large]);
   expect(recordsIn(asideDir).map(({ event }) => String(event.body))).toEqual(["nowhere"]);
+});
+
+test("sets a record aside once, though the agent stops before the events around it are delivered", async () => {
+  await java.createTopic("again", 1);
+  const [event, asideDir] = ["\0\x02x", tempDir()];
+  await java.produce("again", [event, "not Avro", event]);
+  const config = (port) => halfFlow({ channel: channel("again"), sink: avroSink(port) }, asideDir);
+  const { agent } = await runConfig(config(await freePort()));
+  await eventually(() => expect(recordsIn(asideDir)).toHaveLength(1));
+  await agent.stop();
+  const got = await receiver();
+  await (await runConfig(config(got.port), { drain: true })).agent.stopped;
+  expect([got.bodies(), recordsIn(asideDir).length]).toEqual([["x", "x"], 1]);
 });
 
 test("a Kafka sink does not send a Kafka source's events back through it", async () => {
@@ -299,4 +315,18 @@ test("a put whose answer is lost is stored once", async () => {
   const { agent } = await runConfig(halfFlow({ source: avroSource, channel: plainChannel("lossy") }));
   await Promise.all([0, 10, 20].map((from) => send(agent, numbered(10, from))));
   expect(sorted((await java.consume("lossy")).map(({ value }) => value))).toEqual(sorted(numbered(30)));
+});
+
+test("a join whose answer is lost leaves no second member, which would keep a drain from its partitions", async () => {
+  await java.createTopic("rejoined", 2);
+  await java.produce("rejoined", keyed(numbered(20), 20));
+  let joins = 0;
+  // The first call only gets the member its id.
+  proxy.faultFor = (call) => call === "JoinGroup" && ++joins === 2 && "lose";
+  const got = await receiver();
+  const keys = { ...plainChannel("rejoined"), "kafka.consumer.session.timeout.ms": 600_000 };
+  await (await runConfig(halfFlow({ channel: keys, sink: avroSink(got.port) }), { drain: true })).agent
+    .stopped;
+  expect(joins).toBeGreaterThan(2);
+  expect(sorted(got.bodies())).toEqual(sorted(numbered(20)));
 });

@@ -22,6 +22,7 @@ export {
   heartbeatV2,
   initProducerIdV1,
   joinGroupV3,
+  joinGroupV4,
   leaveGroupV2,
   listOffsetsV4,
   metadataV7,

@@ -4,6 +4,7 @@ import {
   encodeConsumerProtocolAssignment,
   encodeConsumerProtocolSubscription,
   joinGroupV3,
+  joinGroupV4,
   leaveGroupV2,
   syncGroupV2,
 } from "#kafka-library";
@@ -11,7 +12,7 @@ import type { Abortable } from "../../../base/deadline.ts";
 import { NO_BYTES } from "../../../flume/events/encoding.ts";
 import type { KafkaCluster, Topic } from "../cluster.ts";
 import type { BrokerConnection } from "../connection.ts";
-import { checkAnswer, isKafkaError } from "../errors.ts";
+import { checkAnswer, errorId, isKafkaError } from "../errors.ts";
 import type { GroupOptions } from "../options.ts";
 import { byTopic } from "../partitions.ts";
 import { type AssignorName, assign } from "./assignors.ts";
@@ -74,11 +75,20 @@ export class ConsumerGroup {
     const wait = { ...options, waitMs: rebalanceTimeoutMs };
 
     const joinAndSync = async (connection: BrokerConnection): Promise<Generation> => {
-      const joined = await connection.call(
-        joinGroupV3.api,
-        [group, sessionTimeoutMs, rebalanceTimeoutMs, this.#memberId, null, "consumer", protocols],
-        wait,
-      );
+      // From Kafka 2.2 on, a member learns its id before it waits for the rebalance. Without the id, a stop or a lost
+      // answer in that wait leaves a member behind, which holds up the group or its partitions for a session.
+      const { api } = (await connection.supports(joinGroupV4.api, options)) ? joinGroupV4 : joinGroupV3;
+      const join = (): Promise<joinGroupV3.JoinGroupResponse> =>
+        connection.call(
+          api,
+          [group, sessionTimeoutMs, rebalanceTimeoutMs, this.#memberId, null, "consumer", protocols],
+          wait,
+        );
+      let joined = await join();
+      if (errorId(joined.errorCode) === "MEMBER_ID_REQUIRED") {
+        this.#memberId = joined.memberId;
+        joined = await join();
+      }
       checkAnswer(joined, `add this member to group ${group}`);
       const { memberId, generationId } = joined;
       this.#memberId = memberId;
