@@ -131,6 +131,8 @@ test("shares a group with Flume's channel, and each goes on from the other's off
   await java.produce("mixed", keyed(numbered(100, 100), 20));
   await untilCommitted("mixed", 200);
   await agent.stop();
+  // Flume repeats the batch that it has in hand at a rebalance.
+  await eventually(async () => expect(await java.shares("mixed")).toEqual([4]));
   await java.produce("mixed", keyed(numbered(100, 200), 20));
   await untilCommitted("mixed", 300);
   expect(sorted(got.bodies())).toEqual(sorted(numbered(300)));

@@ -12,8 +12,8 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsShell;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
-import org.apache.hadoop.hdfs.tools.ECAdmin;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.util.Tool;
 import org.apache.hadoop.util.ToolRunner;
 
 /** Runs one `hdfs dfs` or `hdfs ec` command per request, each with its own streams, configuration and file systems. */
@@ -56,7 +56,9 @@ public final class HdfsShell {
   private static int run(Configuration conf, List<String> args) {
     try {
       if (args.indexOf("ec") == 0) {
-        return ToolRunner.run(conf, new ECAdmin(conf), args.stream().skip(1).toArray(String[]::new));
+        // By name, since this also runs on Hadoop 2, which has no such class.
+        var admin = Class.forName("org.apache.hadoop.hdfs.tools.ECAdmin").getConstructor(Configuration.class);
+        return ToolRunner.run(conf, (Tool) admin.newInstance(conf), args.stream().skip(1).toArray(String[]::new));
       }
       return ToolRunner.run(conf, new FsShell(), args.toArray(String[]::new));
     } catch (Exception uncaught) {
