@@ -1,4 +1,4 @@
-import { MAX_INT_BYTES } from "../../avro/wire/binary.ts";
+import { MAX_INT_BYTES } from "../../flume/events/encoding.ts";
 import { MAX_EVENT_BYTES } from "../../flume/events/event.ts";
 import type { EventScanner } from "../../flume/events/scanner.ts";
 import { type JsonField, JsonFields } from "../../formats/json/fields.ts";
