@@ -96,9 +96,14 @@ class Identification<Log extends KnownLog> {
       if (own && likeness?.holdsAll) this.#assign(log, own, log.offset);
       else if (own && !log.isInDoubt && !log.isDeleted) this.#free.add(own);
     }
-    for (const [log, own] of owns) if (own && this.#matches.has(log)) yield* this.#findCopies(log, own);
+    const isHeld = (log: Log): boolean => log.isDeleted && this.#matches.has(log);
+    for (const [log, own] of owns)
+      if (own && this.#matches.has(log) && !log.isDeleted) yield* this.#findCopies(log, own);
     const unmatched = [...owns].filter(([log]) => !this.#matches.has(log));
-    for (const [log, own] of unmatched) yield* this.#findSuccessor(log, own);
+    // A deleted log claims files too, and must not take the copy of a log that has more evidence.
+    const claimants = [...[...owns].filter(([log]) => isHeld(log)), ...unmatched];
+    for (const [log, own] of claimants.sort(([a], [b]) => b.offset - a.offset))
+      yield* own && isHeld(log) ? this.#findCopies(log, own) : this.#findSuccessor(log, own);
     yield* this.#rematch(unmatched);
     for (const [log, own] of unmatched) if (own && !this.#matches.has(log)) yield* this.#findEarlyCopy(log);
     for (const [log, own] of owns) {
@@ -132,7 +137,8 @@ class Identification<Log extends KnownLog> {
 
   /** For a log that its own file holds. A relative is a copy of it, another log, or the file that replaces it. */
   *#findCopies(log: Log, own: SeenFile): Asking<Log, void> {
-    let isCopied = false;
+    /** A rotation that has all of it, and so may be where it goes on. */
+    let rotation: SeenFile | undefined;
     for (const file of this.#free.relativesOf(log, (other) => !isOld(other, log))) {
       const isOwnText = (yield* this.#encoding(own)) === "text";
       const isInPlace = tookPlaceOf(file, log);
@@ -148,10 +154,12 @@ class Identification<Log extends KnownLog> {
       const isAhead = !isGzip && file.modified > own.modified && this.#isFresh(file);
       if (overlap === undefined) this.#unreadable.add(file);
       else if (isInPlace) {
-        if (hasAll && !isCopied && own.size > 0) return this.#assign(log, file, log.offset);
+        if (!hasAll || own.size === 0 || (rotation && !(yield* this.#isCopyOf(file, rotation, own.size))))
+          continue;
+        return this.#assign(log, file, log.offset);
       } else if (overlap === "within" || (hasAll && (log.isDeleted || isAhead))) {
         this.#copies.set(file, log);
-        isCopied ||= hasAll && isLaterRotationOf(file, log);
+        if (hasAll && isLaterRotationOf(file, log)) rotation ??= file;
       } else if (log.isDeleted) continue;
       else if ((yield* this.#likeness(own, log))?.holdsAll === false) {
         // The cut of a `copytruncate` has come just now.
@@ -161,6 +169,11 @@ class Identification<Log extends KnownLog> {
         return;
       } else if (log.offset > 0 && (yield* this.#likeness(file, log))?.holdsAll) this.#missed.add(file);
     }
+  }
+
+  /** Whether a rotation was copied from the file that replaced a log of `size` bytes: both have the same rest. */
+  *#isCopyOf(replacement: SeenFile, rotation: SeenFile, size: number): Asking<Log, boolean> {
+    return rotation.size > size && (yield { ask: "overlap", file: rotation, own: replacement }) === "within";
   }
 
   /** For a log whose own file is gone, or no longer has all that was read. */
@@ -191,7 +204,8 @@ class Identification<Log extends KnownLog> {
       const likeness = yield* this.#likeness(file, log);
       if (!likeness) continue;
       const { holdsAll, shared, endsThere } = likeness;
-      if (holdsAll) return this.#assign(log, file, log.offset);
+      if (holdsAll)
+        return this.#assign(log, yield* this.#fileOrReplacement(file, log, relatives), log.offset);
       isBanner ||= shared >= left && !endsThere;
       if (tookPlaceOf(file, log) || shared <= Math.max(left, best?.shared ?? 0)) continue;
       // A copy lacks the lines that were written, and maybe read, before the cut.
@@ -202,6 +216,19 @@ class Identification<Log extends KnownLog> {
     if (best || !own || !this.#free.has(own)) return;
     // A power cut takes a file's end. Or that was found before a restart, and the new cursor was not stored.
     if ((isMostOf(log, left) && !isBanner) || left === log.rewoundTo) this.#assign(log, own, left);
+  }
+
+  /** `file` holds a log, but so may a file that has taken the log's place. Gives the one in which it goes on. */
+  *#fileOrReplacement(file: SeenFile, log: Log, relatives: readonly SeenFile[]): Asking<Log, SeenFile> {
+    const replacement = relatives.find((other) => other !== file && tookPlaceOf(other, log));
+    if (!replacement) return file;
+    // `app-2.log` is named after `app.log`, and may share no more with it than the banner.
+    const mayBeSibling = file.name && !isRotationOf(file, log) && log.offset < BANNER_BYTES;
+    if (mayBeSibling && (yield* this.#likeness(replacement, log))?.holdsAll) return replacement;
+    // The replacement may have been copied just now, and have yet to be cut.
+    if (!this.#isFresh(file) || !(yield* this.#isCopyOf(replacement, file, log.last.size))) return file;
+    this.#copies.set(file, { isDeleted: false });
+    return replacement;
   }
 
   /** A log of which only a banner was read fits any rotation, and may have got the only one that another log fits. */

@@ -12,7 +12,8 @@ import { openKept, reportLoss } from "./keeping.ts";
 import { LogLocator } from "./log-locator.ts";
 import { type DecisionTo, LogPlacer } from "./log-placer.ts";
 import { inodeIn } from "./position-file.ts";
-import type { Decision } from "./scene.ts";
+import { rotatedFrom } from "./rotated-names.ts";
+import type { Decision, SeenFile } from "./scene.ts";
 import type { TailState } from "./tail-state.ts";
 
 /** A listing can miss a file that is moving, so a log counts as lost only after this long. */
@@ -232,6 +233,7 @@ export class LogSet {
           if (evidence.compared.has(key)) await opened.examine();
           return this.#placer.begin(decision, opened, skips?.(decision.name.path) ?? false);
         });
+        if (log && decision.act === "start") this.#doubtOriginalOf(decision.file);
         if (log) placed.push(log);
         else if (decision.act === "resume") decision.log.isInDoubt = true;
         if (!log && !evidence.errors.has(key)) evidence.moved.set(key, decision.file.real);
@@ -267,6 +269,12 @@ export class LogSet {
     this.#rank(placed);
     for (const log of placed) this.makeDue(log);
     return placed.length > 0;
+  }
+
+  /** A reader may hold bytes of a log that were cut since it read them, and that this rotation will give. */
+  #doubtOriginalOf(rotation: SeenFile): void {
+    for (const log of rotatedFrom(rotation.real).flatMap((real) => this.#byReal.get(real) ?? []))
+      this.doubt(log);
   }
 
   async #miss({ log, isSure, merged }: DecisionTo<"miss">, isQuiet: boolean): Promise<void> {

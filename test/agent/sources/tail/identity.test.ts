@@ -104,6 +104,35 @@ test("a log of only a banner goes on in its longer copy, though an earlier rotat
   expect(decide(files, [log])).toContain("resume app.log 7");
 });
 
+test("a deleted log of only a banner leaves the file in its place to the log that it is a copy of", () => {
+  const deleted = fileOf("app.log.1", "1", "banner\n", { isMatched: true });
+  const copy = fileOf("app.log.1", "3", "banner\nread\nunread\n", { isMatched: true });
+  const cut = fileOf("app.log", "2", "");
+  const logs = [
+    logOf("banner\n", deleted, { file: deleted, isDeleted: true, name: deleted.name, home: deleted.real }),
+    logOf("banner\nread\n", { ...cut, size: 12 }, { file: cut }),
+  ];
+  expect(decide([cut, copy], logs)).toContain("resume app.log.1 12");
+});
+
+test("a log goes on in the longer copy that replaced it, though that was copied in turn", () => {
+  const deleted = fileOf("app.log", "1", "read\n");
+  const files = [fileOf("app.log", "2", "read\nmore\n"), fileOf("app.log.1", "3", "read\nmore\n")];
+  const log = logOf("read\n", deleted, { file: deleted, isDeleted: true });
+  expect(decide(files, [log])).toContain("resume app.log 5");
+  const justNow = files.map((file) => ({ ...file, changed: NOW }));
+  expect(decide(justNow, [logOf("read\n", deleted)])).toEqual(["resume app.log 5"]);
+});
+
+test("a log of only a banner goes on in its longer copy, and not in another program's log", () => {
+  const files = [
+    fileOf("app.log", "2", "banner\nours\n"),
+    fileOf("app-2.log", "3", "banner\ntheirs\n", fresh),
+  ];
+  const log = logOf("banner\n", fileOf("app.log", "1", "banner\n"));
+  expect(decide(files, [log])).toEqual(["resume app.log 7", "start app-2.log"]);
+});
+
 test.each([
   ["app.log.1", true],
   ["app.log.12.gz", true],

@@ -223,6 +223,8 @@ class History {
       this.#agent.log.push("  with lines between");
       this.#generations.push(between);
       program.live.isShortened = true;
+      // Such a copy looks like the rotation of a later log that got no further than its banner.
+      program.live.mayRepeatBanner ||= program.live.lines.length === 0;
       fs.appendFileSync(program.path, this.#lines(between, 2));
     }
     await this.#maybePause();
