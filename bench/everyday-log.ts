@@ -1,6 +1,6 @@
 /** A log as applications write them, for the rows that filter, parse and compress lines. */
-import { createHash } from "node:crypto";
 import { appendFileSync, readFileSync } from "node:fs";
+import { crc32 } from "node:zlib";
 import { seededBytes } from "../harness/seeded.ts";
 
 /** The lines to keep, in a syntax that Java, JavaScript and POSIX share. */
@@ -10,6 +10,8 @@ const START = Date.UTC(2026, 0, 15, 8);
 /** So that an hour has about a million lines. */
 const MS_PER_LINE = 3.7;
 const CHUNK_LINES = 10_000;
+const NEWLINE = 0x0a;
+const MODULUS = 2 ** 48;
 
 const LEVELS = ["INFO", "INFO", "INFO", "INFO", "INFO", "INFO", "INFO", "WARN", "ERROR", "DEBUG"];
 const PAGES = ["cart", "checkout", "search", "orders", "profile", "items", "images", "reviews"];
@@ -37,7 +39,8 @@ export class EverydayLog {
   kept = 0;
   readonly #texts: string[];
   readonly #filter = new RegExp(FILTER);
-  readonly #digest = createHash("sha256");
+  /** Of the checksums of the lines that pass. */
+  #sum = 0;
   #written = 0;
 
   constructor(sample?: string) {
@@ -50,17 +53,25 @@ export class EverydayLog {
       const lines = Array.from({ length: Math.min(left, CHUNK_LINES) }, () => this.#line(this.#written++));
       const kept = lines.filter((line) => this.#filter.test(line));
       this.kept += kept.length;
-      this.#digest.update(kept.join(""));
+      for (const line of kept) this.#sum = (this.#sum + crc32(line)) % MODULUS;
       appendFileSync(path, lines.join(""));
     }
   }
 
-  /** Throws unless these are the lines that pass the filter, in order. */
-  async check(stored: AsyncIterable<Buffer>): Promise<void> {
-    const digest = createHash("sha256");
-    for await (const bytes of stored) digest.update(bytes);
-    if (!digest.digest().equals(this.#digest.copy().digest()))
-      throw new Error(`What is stored differs from the ${this.kept} lines that pass the filter.`);
+  /** Throws unless these are the lines that pass the filter, each once. rsyslog's threads do not keep their order. */
+  async check(name: string, stored: AsyncIterable<Buffer>): Promise<void> {
+    let [count, sum, rest] = [0, 0, Buffer.alloc(0)];
+    for await (const bytes of stored) {
+      rest = Buffer.concat([rest, bytes]);
+      let start = 0;
+      for (let end = rest.indexOf(NEWLINE) + 1; end > 0; start = end, end = rest.indexOf(NEWLINE, end) + 1) {
+        count++;
+        sum = (sum + crc32(rest.subarray(start, end))) % MODULUS;
+      }
+      rest = rest.subarray(start);
+    }
+    if (count !== this.kept || sum !== this.#sum || rest.length > 0)
+      throw new Error(`${name} stored ${count} lines, which are not the ${this.kept} that pass the filter.`);
   }
 
   #line(number: number): string {

@@ -70,7 +70,7 @@ async function contender(make: Make, hdfs: HdfsLocation, { dir, use, sample }: S
     await using fs = await connect(hdfs.uri, { confDir: hdfs.confDir });
     let bytes = 0;
     async function* stored(): AsyncGenerator<Buffer> {
-      for (const { path, size } of await fs.glob(`/${make}/*/*/*/*`)) {
+      for await (const { path, size } of fs.glob(`/${make}/*/*/*/*`, { withFileTypes: true })) {
         const text = gunzipSync(await fs.readFile(path));
         const hour = /dt=(.*)\/hr=(\d\d)/.exec(path)?.slice(1).join(" ");
         for (const start of [0, text.lastIndexOf("\n", -2) + 1])
@@ -80,7 +80,7 @@ async function contender(make: Make, hdfs: HdfsLocation, { dir, use, sample }: S
         yield text;
       }
     }
-    await log.check(stored());
+    await log.check(make, stored());
     return bytes / log.kept;
   }
 

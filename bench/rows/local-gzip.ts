@@ -58,7 +58,7 @@ async function contender(name: string, start: Start, { dir, use, sample }: Stage
     async function* stored(): AsyncGenerator<Buffer> {
       for (const file of files().sort()) yield* createReadStream(file).pipe(createGunzip());
     }
-    await log.check(stored());
+    await log.check(name, stored());
     return size() / log.kept;
   }
 
