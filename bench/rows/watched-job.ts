@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { startBrowser } from "../../harness/browser.ts";
 import { untilListening } from "../../harness/listening.ts";
 import { startJavaHdfs } from "../../harness/peers/java-hdfs.ts";
@@ -7,6 +8,9 @@ import { freePort } from "../../harness/ports.ts";
 import { startHowdah } from "../../harness/process.ts";
 import { tuning } from "../agents.ts";
 import type { Contender, Row, Stage } from "../row.ts";
+
+/** Chromium is busy for this long after it opens a page. That is no cost of a page that is open. */
+const LOADING_MS = 3000;
 
 export default {
   title:
@@ -41,6 +45,7 @@ async function watchedJob({ dir, use }: Stage, hdfs: Parameters<typeof startMain
       await using tap = startHowdah(["tap", "k", ...socketFlags]);
       await Promise.all([tap.printed(/Tapping/), page.goto(`http://127.0.0.1:${port}/`)]);
       await page.locator("article").first().waitFor();
+      await setTimeout(LOADING_MS);
       const seconds = await job.ship(lines);
       await page.locator('article[id="sink k"]').getByText("Flowing").waitFor();
       await tap.printed(/^\{/m);
