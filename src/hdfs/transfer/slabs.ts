@@ -6,8 +6,8 @@ const FIRST_SLAB_BYTES = 16 * 1024;
 const LARGEST_SLAB_BYTES = 1024 * 1024;
 
 const slabs = new WeakSet<ArrayBufferLike>();
-/** Only slabs of the largest size come back. A striped read gives back those of all its streams at once. */
-const pool = new BufferPool(16 * LARGEST_SLAB_BYTES);
+/** Only slabs of the largest size come back. */
+const pool = new BufferPool(4 * LARGEST_SLAB_BYTES);
 
 function takeSlab(size: number): Buffer {
   const slab = pool.take(size);
