@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 
 const page = readFileSync(new URL("../docs/benchmarks.md", import.meta.url), "utf8");
-const numberIn = (cell: string) => Number.parseFloat(cell.replaceAll(",", ""));
+const numberIn = (cell: string) => Number.parseFloat(cell.replace(/^\D+|,/g, ""));
 const bars = page
   .split("\n")
   .map((line) => line.split("|").map((cell) => cell.trim()))
