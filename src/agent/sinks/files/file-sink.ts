@@ -44,7 +44,11 @@ interface BatchStages {
 
 interface BatchInFlight {
   readonly startedAt: number;
-  readonly events: number;
+  readonly bytes: number;
+  /** Its own bytes, and those of the batches that it has to wait for. */
+  readonly queuedBytes: number;
+  /** How many batches of its size may overlap. */
+  readonly ceiling: number;
   readonly previous: BatchStages | undefined;
   readonly transaction: FileTransaction;
   readonly afterCommit: (() => void)[];
@@ -55,6 +59,8 @@ const EVENTS_IN_FLIGHT = 16_000;
 /** On a slow link, more overlap only lengthens the queue, which a roll or a stop must then wait for. */
 const BATCH_TIME_MS = { short: 3000, long: 6000 };
 const MIN_IN_FLIGHT = 3;
+/** Larger batches save nothing on a link this slow, and keep each file waiting behind the others. Fewer bytes do not show it. */
+const SLOW_LINK = { bytesPerMs: 500, leastBytes: 64 * 1024, leastMs: 500 };
 /** A batch costs a write, a sync and a cursor for each of its buckets, so with many, a backlog is taken in larger ones. */
 const SPREAD_BATCH = { eventsPerBucket: 50, maxEvents: 8000 };
 /** Just under ten seconds, which leaves time to write the batch. */
@@ -62,7 +68,6 @@ const LINGER_MS = 9700;
 
 export class FileSink implements Sink {
   readonly batchSize: number;
-  catchUpSize: number = CATCH_UP.events;
   readonly linger: Linger | undefined;
   maxInFlight = MIN_IN_FLIGHT + 1;
   readonly #routing: BucketRouting;
@@ -70,6 +75,10 @@ export class FileSink implements Sink {
   readonly #store: SinkStore;
   /** Of the latest batch, while any is under way. */
   #latest: BatchStages | undefined;
+  #bytesInFlight = 0;
+  #buckets = 1;
+  /** Unknown until a batch has ended. */
+  #isLinkSlow: boolean | undefined;
 
   constructor({ routing, strategy, store, batchSize, rollRules, lingers }: FileSinkOptions) {
     this.batchSize = batchSize;
@@ -79,10 +88,20 @@ export class FileSink implements Sink {
     this.#store = store;
   }
 
+  get catchUpSize(): number {
+    return this.#isLinkSlow === false ? catchUpSizeFor(this.#buckets) : 0;
+  }
+
   deliver(take: CursorTake, signal: AbortSignal): Promise<void> {
+    const [events, bytes] = [Math.max(take.batch.length, this.batchSize), take.batch.bytes.length];
+    const ceiling = Math.min(64, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / events)));
+    this.maxInFlight = Math.min(this.maxInFlight, ceiling);
+    this.#bytesInFlight += bytes;
     const work: BatchInFlight = {
       startedAt: performance.now(),
-      events: Math.max(take.batch.length, this.batchSize),
+      bytes,
+      queuedBytes: this.#bytesInFlight,
+      ceiling,
       previous: this.#latest,
       transaction: this.#strategy.begin(),
       afterCommit: [],
@@ -110,7 +129,7 @@ export class FileSink implements Sink {
     const routed = this.#routing.route(batch, (action) => afterCommit.push(action));
     const [buckets] = await Promise.all([routed, previous?.assigned]);
     for (const [bucket, events] of buckets) transaction.write(bucket, events);
-    this.catchUpSize = catchUpSizeFor(buckets.length);
+    this.#buckets = buckets.length;
   }
 
   async #submit(
@@ -129,6 +148,7 @@ export class FileSink implements Sink {
       submitted.then(({ committed }) => committed),
       previous?.ended,
     ]);
+    this.#bytesInFlight -= work.bytes;
     if (result.status === "rejected") {
       transaction.failed(result.reason);
       throw result.reason;
@@ -138,9 +158,10 @@ export class FileSink implements Sink {
     this.#adjustOverlap(work);
   }
 
-  #adjustOverlap({ startedAt, events }: BatchInFlight): void {
+  #adjustOverlap({ startedAt, queuedBytes, ceiling }: BatchInFlight): void {
     const tookMs = performance.now() - startedAt;
-    const ceiling = Math.min(64, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / events)));
+    if (queuedBytes < SLOW_LINK.leastBytes) this.#isLinkSlow ??= false;
+    else this.#isLinkSlow = tookMs > Math.max(SLOW_LINK.leastMs, queuedBytes / SLOW_LINK.bytesPerMs);
     if (tookMs < BATCH_TIME_MS.short) this.maxInFlight = Math.min(this.maxInFlight + 1, ceiling);
     if (tookMs > BATCH_TIME_MS.long) this.maxInFlight = Math.max(this.maxInFlight - 1, MIN_IN_FLIGHT);
   }
