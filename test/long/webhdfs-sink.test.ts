@@ -25,8 +25,10 @@ test.each(["file", "memory"])(
       if (incoming.method === "GET") return false;
       const roll = dice[rolls++];
       if (roll % 4 === 0) void land("lands soon");
-      if (roll < 210 || rolls > 150) return false;
-      const fault = FAULTS[roll % 3];
+      // The order of the requests varies, so the dice alone may leave a pair out.
+      const untried = FAULTS.find((each) => !injected.has(`${op} ${each}`));
+      if (!untried && (roll < 210 || rolls > 150)) return false;
+      const fault = untried ?? FAULTS[roll % 3];
       injected.add(`${op} ${fault}`);
       return buffer(incoming).then(async (body) => {
         const later = () => new Promise((resolve) => forward(Readable.from([body]), resolve));
