@@ -21,6 +21,14 @@ export const SEGMENT_BYTES = 32 * 1024 * 1024;
 const MAX_WAITING_BYTES = 1024 * 1024 * 1024;
 
 /**
+ * A sync that lengthens a file must also write its metadata, which takes about as long again. So small groups overwrite
+ * zeros that were written ahead, a step at a time. For large groups, writing each byte twice would cost more than that.
+ */
+const PADDING = { maxStepBytes: 1024 * 1024, minStepBytes: 64 * 1024, groupsPerStep: 8 };
+/** Padding never takes the last of a disk's space, which a checkpoint may need. */
+const MIN_FREE_BYTES_TO_PAD = 64 * 1024 * 1024;
+
+/**
  * An append-only log in a folder. Records that are appended while a sync is under way share the next one.
  * The caller holds the lock on the folder, or on one above it.
  */
@@ -38,6 +46,8 @@ export class Journal {
   #writing: Promise<void> | undefined;
   #needsSeal = false;
   #isRolling = false;
+  /** Cleared for the rest of a segment when the disk had no room for padding. */
+  #mayPad = true;
   #closed: Promise<void> | undefined;
 
   private constructor(
@@ -136,7 +146,7 @@ export class Journal {
 
   /** Begins a new segment if the last has `minBytes`, so that it can be dropped. No append may be under way. */
   async rollAt(minBytes: number): Promise<void> {
-    if (this.#isRolling || this.end - this.#last.start >= minBytes) await this.#roll();
+    if (this.#isRollDue(minBytes)) await this.#roll();
   }
 
   /** Gives back the space of the segments that lie wholly before `position`. The last always stays. */
@@ -158,6 +168,7 @@ export class Journal {
     await this.#writing;
     // With a seal after it, damage to the last group cannot pass for a torn write. Nothing else needs it.
     if (this.#needsSeal) await this.#last.append([[]]).catch(() => {});
+    await this.#last.trim().catch(() => {});
     await this.#last.close();
   }
 
@@ -174,9 +185,10 @@ export class Journal {
 
   async #writeWaiting(): Promise<void> {
     while (this.#waiting.length > 0) {
+      const bytes = this.#waitingBytes + RECORD_HEADER_BYTES * this.#waiting.length;
       const group = this.#takeWaiting();
       try {
-        await this.#writeGroup(group);
+        await this.#writeGroup(group, bytes);
       } catch (cause) {
         const error = writeFailure(this.#folder, cause);
         for (const { reject } of [...group, ...this.#takeWaiting()]) reject(error);
@@ -190,8 +202,9 @@ export class Journal {
     return this.#waiting.splice(0);
   }
 
-  async #writeGroup(group: QueuedAppend[]): Promise<void> {
-    await this.rollAt(this.#segmentBytes);
+  async #writeGroup(group: QueuedAppend[], bytes: number): Promise<void> {
+    if (this.#isRollDue(this.#segmentBytes)) await this.#roll();
+    if (this.#mayPad && this.#last.padding < bytes) await this.#padFor(bytes);
     let position = this.end;
     await this.#last.append(group.map(({ parts }) => parts));
     this.#needsSeal = true;
@@ -202,15 +215,34 @@ export class Journal {
     }
   }
 
+  /** A step is no larger than what the segment holds, so that a quiet journal stays small. */
+  async #padFor(groupBytes: number): Promise<void> {
+    const held = this.end - this.#last.start;
+    const step = Math.min(PADDING.maxStepBytes, held, this.#segmentBytes - held);
+    if (step < Math.max(PADDING.minStepBytes, PADDING.groupsPerStep * groupBytes)) return;
+    try {
+      this.#mayPad = (await this.#files.space(this.#folder)).freeBytes >= MIN_FREE_BYTES_TO_PAD;
+      if (this.#mayPad) await this.#last.padTo(this.end + step);
+    } catch {
+      // The group may fit all the same, as under a quota. If it does not, its own write says why.
+      this.#mayPad = false;
+    }
+  }
+
+  #isRollDue(minBytes: number): boolean {
+    return this.#isRolling || this.end - this.#last.start >= minBytes;
+  }
+
   async #roll(): Promise<void> {
     // A roll that fails may leave the new file behind, so not even a seal may lengthen the old one.
     this.#isRolling = true;
     this.#needsSeal = false;
     const previous = this.#last;
-    await previous.dropLeftovers();
+    await previous.trim();
     this.#last = await Segment.create(this.#files, pathOf(this.#folder, this.end), this.end);
     this.#starts.push(this.#last.start);
     this.#isRolling = false;
+    this.#mayPad = true;
     await previous.close();
   }
 }

@@ -33,6 +33,8 @@ export class Segment {
   readonly #file: OpenFile;
   readonly #header: SegmentHeader;
   #end: number;
+  /** Where the zeros that `padTo` wrote end. */
+  #paddedTo = 0;
   /** Set while the file may hold bytes past `end`, from a write that failed. */
   #hasLeftovers = false;
 
@@ -67,6 +69,11 @@ export class Segment {
     return this.#end;
   }
 
+  /** How many bytes can be appended before the file has to grow. */
+  get padding(): number {
+    return Math.max(0, this.#paddedTo - this.#end);
+  }
+
   /** The records from `position` on, seals included: at least one, and then as many as fit in `maxBytes`. */
   async read(position: number, maxBytes: number): Promise<JournalRecord[]> {
     const records = await this.#intactRecords(position, maxBytes);
@@ -77,27 +84,39 @@ export class Segment {
   /** Writes one group and syncs it. After a failure the segment is as it was. */
   async append(payloads: readonly (readonly Uint8Array[])[]): Promise<void> {
     const parts = encodeGroup(this.#header.marker, payloads);
-    await this.dropLeftovers();
+    if (this.#hasLeftovers) await this.trim();
     try {
       await this.#file.write(this.#offsetOf(this.#end), parts);
       await this.#file.sync();
     } catch (error) {
       this.#hasLeftovers = true;
       // If this fails too, it is tried again before anything else is written.
-      await this.dropLeftovers().catch(() => {});
+      await this.trim().catch(() => {});
       throw error;
     }
     this.#end += byteLengthOf(parts);
   }
 
-  async dropLeftovers(): Promise<void> {
-    if (!this.#hasLeftovers) return;
+  /** Writes zeros from the last record up to `position`, for later groups to overwrite. */
+  async padTo(position: number): Promise<void> {
+    if (this.#hasLeftovers) await this.trim();
+    this.#hasLeftovers = true;
+    await this.#file.write(this.#offsetOf(this.#end), [Buffer.alloc(position - this.#end)]);
+    this.#hasLeftovers = false;
+    this.#paddedTo = position;
+  }
+
+  /** Cuts off what follows the last record: padding, or the rest of a write that failed. */
+  async trim(): Promise<void> {
+    if (!this.#hasLeftovers && this.padding === 0) return;
+    this.#hasLeftovers = true;
+    this.#paddedTo = 0;
     await this.#file.truncate(this.#offsetOf(this.#end));
     await this.#file.sync();
     this.#hasLeftovers = false;
   }
 
-  /** Checks every record, cuts off a write that a crash tore, and gives the number of bytes cut. */
+  /** Checks every record, cuts off a write that a crash tore, and gives its length without the zeros after it. */
   async repairTail(): Promise<number> {
     let position = this.start;
     while (position < this.#end) {
@@ -111,8 +130,8 @@ export class Segment {
     this.#end = position;
     // Also with nothing to cut: what a killed process wrote may not have reached the disk yet.
     this.#hasLeftovers = true;
-    await this.dropLeftovers();
-    return tail.length;
+    await this.trim();
+    return tail.findLastIndex((byte) => byte !== 0) + 1;
   }
 
   damage(position: number, problem: string): DamageError {

@@ -124,6 +124,64 @@ test("a full disk fails the append, leaves no trace of it, and is got over", asy
   }
 });
 
+/** A journal that holds enough for its next small group to be given padding. */
+async function readyToPad(files: MemoryDisk, segmentBytes?: number) {
+  const journal = await Journal.open("/j", { files, segmentBytes });
+  await journal.append(Buffer.alloc(70_000, "x"));
+  return journal;
+}
+
+test("small groups do not lengthen the file, and a roll or a stop leaves no padding", async () => {
+  const files = new MemoryDisk();
+  const journal = await readyToPad(files);
+  await journal.append(Buffer.from("one"));
+  const padded = files.usedBytes;
+  await journal.append(Buffer.from("two"));
+  expect(files.usedBytes).toBe(padded);
+  await journal.rollAt(0);
+  expect(files.usedBytes).toBe(2 * 24 + journal.end);
+  for (const length of [70_000, 1]) await journal.append(Buffer.alloc(length, "x"));
+  expect(files.usedBytes).toBeGreaterThan(2 * 24 + journal.end);
+  await journal.close();
+  expect(files.usedBytes).toBe(2 * 24 + journal.end);
+});
+
+test("a power cut while padding is written, overwritten or cut off keeps all that was acknowledged", async () => {
+  const files = new MemoryDisk();
+  const journal = await readyToPad(files);
+  const texts = ["one", "t".repeat(3000), "three", "four"];
+  const coins = seededBytes(1000);
+  const cuts = [];
+  let [acknowledged, tosses] = [0, 0];
+  files.beforeChange = () =>
+    cuts.push({ acknowledged, disk: files.afterPowerCut(() => coins[tosses++ % 1000] < 128, 512) });
+  for (const text of texts) {
+    if (text === "four") await journal.rollAt(0);
+    await journal.append(Buffer.from(text));
+    acknowledged++;
+  }
+  await journal.close();
+  for (const cut of cuts) {
+    const found = (await reopened("/j", cut.disk)).slice(1);
+    expect(found).toEqual(texts.slice(0, Math.max(found.length, cut.acknowledged)));
+  }
+});
+
+test("padding does not count as a torn write", async () => {
+  const files = new MemoryDisk();
+  await (await readyToPad(files)).append(Buffer.from("one"));
+  expect((await Journal.open("/j", { files: files.afterPowerCut() })).repairedBytes).toBe(0);
+});
+
+test.each(["little space", "a quota"])("with %s, a group that fits is written unpadded", async (limit) => {
+  const files = new MemoryDisk();
+  const journal = await readyToPad(files);
+  files.capacity = files.usedBytes + (limit === "a quota" ? 100 : 10_000_000);
+  if (limit === "a quota") files.space = async () => ({ totalBytes: 2 ** 40, freeBytes: 2 ** 40 });
+  await journal.append(Buffer.from("one"));
+  expect(files.usedBytes).toBe(24 + journal.end);
+});
+
 test("a torn tail is cut off and counted", async () => {
   const dir = await written(["one", "two"]);
   truncateSync(join(dir, FIRST), 24 + 19 + 17);
