@@ -1,3 +1,5 @@
+import { setMaxListeners } from "node:events";
+
 export interface Abortable {
   signal?: AbortSignal | undefined;
 }
@@ -22,11 +24,22 @@ function tellWatchers(this: AbortSignal): void {
 /** Calls `onAbort` when the signal aborts, unless the returned function was called first. */
 export function watchSignal(signal: AbortSignal, onAbort: () => void): () => void {
   const waits = watchers.get(signal) ?? new Set();
-  if (waits.size === 0) signal.addEventListener("abort", tellWatchers);
-  watchers.set(signal, waits.add(onAbort));
+  if (waits.size === 0) {
+    signal.addEventListener("abort", tellWatchers);
+    watchers.set(signal, waits);
+  }
+  waits.add(onAbort);
   return () => {
     if (waits.delete(onAbort) && waits.size === 0) signal.removeEventListener("abort", tellWatchers);
   };
+}
+
+/** For a signal that is given to one wait after another. It keeps their listener, which each would add and remove. */
+export function longLivedController(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  watchSignal(controller.signal, () => {});
+  return controller;
 }
 
 /**

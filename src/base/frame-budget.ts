@@ -20,7 +20,9 @@ export class FrameBudget {
 
   /** Notes what a connection holds now. Past the limit the largest holder goes, so small calls carry on. */
   set(holder: BudgetHolder, bytes: number): void {
-    this.#total += bytes - (this.#held.get(holder) ?? 0);
+    const before = this.#held.get(holder) ?? 0;
+    if (bytes === before) return;
+    this.#total += bytes - before;
     if (bytes === 0) this.#held.delete(holder);
     else this.#held.set(holder, bytes);
     if (this.#total <= this.limit) return;

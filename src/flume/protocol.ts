@@ -8,6 +8,8 @@ import type { EventInput } from "./events/event.ts";
 const STATUSES = ["OK", "FAILED", "UNKNOWN"] as const;
 export type Status = (typeof STATUSES)[number];
 
+const ENCODED_STATUSES = STATUSES.map((_, index) => Buffer.from(encodeInt(index)));
+
 export const MAX_BATCH_EVENTS = 1_000_000;
 
 export const flumeProtocol = {
@@ -37,7 +39,7 @@ export const flumeProtocol = {
 const statusCodec = {
   oneWay: false,
   isRefusal: (status: Status) => status !== "OK",
-  encodeResponse: (status: Status) => [encodeInt(STATUSES.indexOf(status))],
+  encodeResponse: (status: Status) => [ENCODED_STATUSES[STATUSES.indexOf(status)] as Buffer],
   decodeResponse: (reader: AvroReader) => STATUSES[reader.index(STATUSES.length)],
 };
 
@@ -59,7 +61,7 @@ function readEventArray(reader: AvroReader): EventBatch {
   const blocks: EventBatch[] = [];
   for (let total = 0; ; ) {
     const count = reader.blockCount(MIN_EVENT_BYTES);
-    if (count === 0) return EventBatch.concat([...joined, ...blocks]);
+    if (count === 0) return EventBatch.concat(joined.length > 0 ? [...joined, ...blocks] : blocks);
     total += count;
     if (total > MAX_BATCH_EVENTS) {
       throw new HowdahError(

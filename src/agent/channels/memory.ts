@@ -103,6 +103,8 @@ class MemoryChannel implements CursorChannel {
 
   async put(batch: EventBatch, { cursors, signal, timeoutMs }: CursorPutOptions = {}): Promise<void> {
     requireFit(this.#name, batch, this.#settings);
+    signal?.throwIfAborted();
+    if (this.#puts.size === 0 && this.#fits(batch)) return this.#store(batch, cursors);
     const waitMs = timeoutMs ?? this.#settings["keep-alive"] * 1000;
     const turn = {};
     this.#puts.add(turn);
@@ -121,8 +123,7 @@ class MemoryChannel implements CursorChannel {
     };
     try {
       const stored = this.#hasRoom.until(store, { signal, timeoutMs: waitMs });
-      if (!(await (this.#puts.has(turn) ? this.#loans.hurryUntil(stored) : stored)))
-        throw channelFull(this.#name);
+      if (!(await this.#loans.hurryUntil(stored))) throw channelFull(this.#name);
     } finally {
       if (this.#puts.delete(turn)) this.#hasRoom.notify();
     }

@@ -51,8 +51,7 @@ export class Reporter {
   readonly #log: Log;
   /** The kinds of failure that were logged since the component last worked. */
   readonly #failures = new Set<string | undefined>();
-  readonly #counts = new Map<string, number>();
-  readonly #countedAt = new Map<string, number>();
+  readonly #counters = new Map<string, { count: number; grewAt: number }>();
   readonly #gauges = new Map<string, () => number | boolean | undefined>();
   readonly #measurements = new Map<string, Measurement>();
   #lastError: Incident | undefined;
@@ -87,8 +86,13 @@ export class Reporter {
 
   /** Adds to a counter, which has Flume's name for it if Flume has one. */
   count(name: string, amount = 1): void {
-    this.#counts.set(name, (this.#counts.get(name) ?? 0) + amount);
-    if (amount > 0) this.#countedAt.set(name, performance.now());
+    let counter = this.#counters.get(name);
+    if (!counter) {
+      counter = { count: 0, grewAt: -Infinity };
+      this.#counters.set(name, counter);
+    }
+    counter.count += amount;
+    if (amount > 0) counter.grewAt = performance.now();
   }
 
   /** Declares a figure that is read when someone asks for it. It is left out while it is not known. */
@@ -113,7 +117,12 @@ export class Reporter {
       const value = read();
       if (value !== undefined) gauges.set(name, value);
     }
-    return { counts: this.#counts, countedAt: this.#countedAt, gauges };
+    const [counts, countedAt] = [new Map<string, number>(), new Map<string, number>()];
+    for (const [name, { count, grewAt }] of this.#counters) {
+      counts.set(name, count);
+      if (grewAt > -Infinity) countedAt.set(name, grewAt);
+    }
+    return { counts, countedAt, gauges };
   }
 
   info(message: string): void {

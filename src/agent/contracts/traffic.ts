@@ -69,6 +69,7 @@ export class Traffic {
 
   /** With no sender and no events to deliver, nothing else would show that a full disk has room again. */
   #forgetAbsentSenders(): void {
+    if (this.#underWay > 0 || this.#waitsSince === undefined) return;
     if (performance.now() - this.#turnedAwayAt > REFUSAL_LASTS_MS) this.relieved();
   }
 

@@ -69,7 +69,7 @@ export class HopIntake {
       this.#underWay.delete(arrival);
       this.#count(batch, -1);
     });
-    const arrival: Arrival = { ...entry, stored };
+    const arrival: Arrival = { stored, ...entry };
     this.#underWay.add(arrival);
     await stored.catch((error: unknown) => {
       // After a plain refusal, the sender would take the batch to another receiver without a word.

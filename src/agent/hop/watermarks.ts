@@ -21,7 +21,9 @@ const VALUE = /^([\w.-]{1,80})(?: (\d{1,16}))?$/;
 
 /** Passes a call's watermark on to the source's channels, and gives its sender's name if it has one. */
 export function noteWatermark(call: BatchContext, { name, output }: SourceContext): string | undefined {
-  const [, sender, time] = VALUE.exec(call.metadata.get(KEY)?.toString("latin1", 0, 100) ?? "") ?? [];
+  const value = call.metadata.get(KEY);
+  if (!value) return undefined;
+  const [, sender, time] = VALUE.exec(value.toString("latin1", 0, 100)) ?? [];
   const { watermarks } = output;
   if (sender === undefined || watermarks.length === 0) return sender;
   for (const each of watermarks) each.promised(name, sender, time ? Number(time) : -Infinity);

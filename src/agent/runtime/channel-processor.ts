@@ -83,7 +83,10 @@ export class ChannelProcessor implements SourceOutput {
 
   /** Replayed events are late by nature, and hold nothing back. */
   get watermarks(): WatermarkIntake[] {
-    return this.#route.replay ? [] : this.#route.channels.flatMap(({ watermark }) => watermark?.intake ?? []);
+    if (this.#route.replay) return [];
+    return this.#route.channels
+      .map(({ watermark }) => watermark?.intake)
+      .filter((each) => each !== undefined);
   }
 
   /** A batch near a channel's capacity would have to wait until that is empty. */
@@ -184,7 +187,7 @@ export class ChannelProcessor implements SourceOutput {
       return putInto(channel, events, isHeld ? { ...options, cursors: undefined } : committing);
     });
     try {
-      await settleAll(puts);
+      await (puts.length === 1 ? puts[0] : settleAll(puts));
     } catch (error) {
       this.#report.count("ChannelWriteFail");
       throw error;

@@ -1,6 +1,5 @@
-import { setMaxListeners } from "node:events";
 import { Condition } from "../../base/condition.ts";
-import { sleep } from "../../base/deadline.ts";
+import { longLivedController, sleep } from "../../base/deadline.ts";
 import { backoffMs } from "../../net/retry.ts";
 import { RETRY_BACKOFF } from "../common/backoff.ts";
 import type { Linger } from "../contracts/channel.ts";
@@ -68,8 +67,8 @@ export class SinkRunner {
   readonly #policy: Policy;
   /** A batch is taken before its sink is chosen, so it must suit them all. */
   readonly #batchSize: number;
-  readonly #stopping = new AbortController();
-  readonly #outOfTime = new AbortController();
+  readonly #stopping = longLivedController();
+  readonly #outOfTime = longLivedController();
   readonly #settled = new Condition();
   readonly #running: Promise<void>;
   /** Aborts at a failure or a stop, after which the wait for a batch starts anew. */
@@ -88,7 +87,6 @@ export class SinkRunner {
     this.#channel = channel;
     this.#policy = policy;
     this.#batchSize = Math.min(...sinks.map(({ part }) => part.batchSize));
-    setMaxListeners(0, this.#outOfTime.signal, this.#stopping.signal);
     this.#running = this.#run(this.#stopping.signal);
   }
 
@@ -111,7 +109,7 @@ export class SinkRunner {
 
   async #run(stopping: AbortSignal): Promise<void> {
     while (!stopping.aborted) {
-      this.#round = new AbortController();
+      this.#round = longLivedController();
       const { signal } = this.#round;
       try {
         await this.#feed(signal);
@@ -129,10 +127,11 @@ export class SinkRunner {
 
   async #feed(signal: AbortSignal): Promise<void> {
     // An idle sink waits for events for as long as the agent runs.
-    const wait = { signal, timeoutMs: Infinity };
+    const timeoutMs = Infinity;
+    const hasRoom = (): boolean => this.#choose() !== undefined;
     while (!signal.aborted) {
-      await this.#settled.until(() => this.#choose() !== undefined, wait);
-      const options = { ...wait, linger: this.#linger(), catchUpSize: this.#catchUpSize() };
+      if (!hasRoom()) await this.#settled.until(hasRoom, { signal, timeoutMs });
+      const options = { signal, timeoutMs, linger: this.#linger(), catchUpSize: this.#catchUpSize() };
       const take = await this.#channel.part.take(this.#batchSize, options);
       const member = this.#choose();
       if (take && member && !signal.aborted) void this.#deliver(member, take);
@@ -149,6 +148,7 @@ export class SinkRunner {
 
   /** Events that have waited for a sink to recover wait no longer. */
   #linger(): Linger | undefined {
+    if (!this.#members.some(({ part }) => part.linger)) return undefined;
     const member = this.#choose();
     if (!member?.part.linger || member.failures > 0) return undefined;
     const { events, ms } = member.part.linger;

@@ -10,6 +10,9 @@ import { choice, flag, integer, Key, noEffect, text } from "../keys/keys.ts";
 import { checkServerTls, serverTlsKeys, serverTlsOptions } from "../keys/tls-keys.ts";
 import { portClaims } from "./streams/keys.ts";
 
+const APPEND_COUNTERS = { received: "AppendReceivedCount", accepted: "AppendAcceptedCount" };
+const BATCH_COUNTERS = { received: "AppendBatchReceivedCount", accepted: "AppendBatchAcceptedCount" };
+
 export default defineSource({
   summary: "Receives events over Avro RPC, from Avro sinks and Flume's RPC clients.",
   keys: {
@@ -45,12 +48,12 @@ export default defineSource({
     async function onBatch(batch: EventBatch, call: BatchContext): Promise<void> {
       const sender = noteWatermark(call, context);
       if (sender !== undefined && batch.length === 0) return;
-      const counter = call.message === "append" ? "Append" : "AppendBatch";
-      report.count(`${counter}ReceivedCount`);
+      const counters = call.message === "append" ? APPEND_COUNTERS : BATCH_COUNTERS;
+      report.count(counters.received);
       const identities = decodeIdentities(call.metadata);
       if (identities) markAsAgent(call.replyMetadata, context.output.catchUpSize);
       await intake.put(batch, identities, { signal: call.signal, link: call.link, peer: call.peer, sender });
-      report.count(`${counter}AcceptedCount`);
+      report.count(counters.accepted);
       report.working("Accepting events again.");
     }
     const server = await createEventServer({

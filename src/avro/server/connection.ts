@@ -146,7 +146,10 @@ export class ServerConnection {
     try {
       const reply = await (this.#messages ? this.#answer(reader, false) : this.#answerFirst(reader));
       if (reply && this.#socket.writable) {
-        for (const piece of encodeFrame(serial, reply)) this.#writer.write(piece);
+        const pieces = encodeFrame(serial, reply);
+        const isAlone = pieces.length === 1 && this.#running === 1 && !this.#next;
+        if (isAlone) this.#writer.writeAlone(pieces[0] as Uint8Array);
+        else for (const piece of pieces) this.#writer.write(piece);
       }
     } catch (error) {
       this.#refuse(codeOf(error) ?? "ERR_MALFORMED", `sent a call that cannot be read. ${messageOf(error)}`);
@@ -190,7 +193,7 @@ export class ServerConnection {
     reader: AvroReader,
     context: AvroCallContext,
   ): Promise<ReplyTail> {
-    const ending = await this.#chains.run(chain, (link) => this.#run(codec, reader, { ...context, link }));
+    const ending = await this.#chains.run(chain, (link) => this.#run(codec, reader, { link, ...context }));
     if (ending) return ending;
     context.replyMetadata.set(CHAIN, NO_BYTES);
     return { parts: outcomes.systemError(new SkippedError().message), hasFailed: true };

@@ -19,11 +19,17 @@ const MAX_COPIED_BYTES = 4096;
 /** The pieces to write for a frame of one buffer. */
 export function encodeFrame(serial: number, parts: readonly Uint8Array[]): Uint8Array[] {
   const size = byteLengthOf(parts);
-  const header = Buffer.allocUnsafe(12);
-  header.writeInt32BE(serial, 0);
-  header.writeInt32BE(1, 4);
-  header.writeInt32BE(size, 8);
-  return size > MAX_COPIED_BYTES ? [header, ...parts] : [Buffer.concat([header, ...parts])];
+  const isCopied = size <= MAX_COPIED_BYTES;
+  const head = Buffer.allocUnsafe(12 + (isCopied ? size : 0));
+  head.writeInt32BE(serial, 0);
+  head.writeInt32BE(1, 4);
+  let at = head.writeInt32BE(size, 8);
+  if (!isCopied) return [head, ...parts];
+  for (const part of parts) {
+    head.set(part, at);
+    at += part.length;
+  }
+  return [head];
 }
 
 /** Cuts one direction of a connection into frames. Its errors complete the sentence "The peer ...". */
@@ -36,6 +42,8 @@ export class FrameDecoder {
   #buffers: Buffer[] = [];
   #size = 0;
   #chunks = 0;
+  #lastChunkLength = 0;
+  #isInOneChunk = false;
 
   constructor(maxFrameBytes: number = DEFAULT_MAX_FRAME_BYTES) {
     this.#maxFrameBytes = maxFrameBytes;
@@ -51,8 +59,11 @@ export class FrameDecoder {
     return this.hasInput ? this.#input.length + this.#size + this.#chunks * CHUNK_OVERHEAD_BYTES : 0;
   }
 
+  /** The chunk becomes the decoder's, which may write to it. */
   push(chunk: Buffer): void {
     this.#chunks++;
+    this.#lastChunkLength = chunk.length;
+    this.#isInOneChunk = false;
     this.#input.push(chunk);
   }
 
@@ -64,16 +75,27 @@ export class FrameDecoder {
     this.#buffers = [];
     this.#size = 0;
     this.#chunks = 0;
-    const payload = buffers.length === 1 ? (buffers[0] as Buffer) : Buffer.concat(buffers);
-    return { serial: this.#serial, payload };
+    return { serial: this.#serial, payload: this.#join(buffers) };
+  }
+
+  /** Within one chunk, the buffers are moved together over the lengths between them, which spares a new one. */
+  #join(buffers: readonly Buffer[]): Buffer {
+    const first = buffers[0];
+    if (first && buffers.length === 1) return first;
+    if (!first || !this.#isInOneChunk) return Buffer.concat(buffers);
+    const joined = Buffer.from(first.buffer, first.byteOffset, byteLengthOf(buffers));
+    let at = first.length;
+    for (const buffer of buffers.slice(1)) at += buffer.copy(joined, at);
+    return joined;
   }
 
   #readHeader(): boolean {
     if (this.#isFirst && this.#input.length >= 4) refuseOtherProtocols(this.#input.peek(4));
     if (this.#input.length < 8) return false;
-    const header = this.#input.take(8);
-    this.#serial = header.readInt32BE(0);
-    this.#buffersLeft = header.readInt32BE(4);
+    this.#isInOneChunk = this.#input.length <= this.#lastChunkLength;
+    this.#serial = this.#input.peekInt32();
+    this.#buffersLeft = this.#input.peekInt32(4);
+    this.#input.skip(8);
     if (this.#buffersLeft < 1 || this.#buffersLeft > MAX_BUFFERS) throw this.#badCount();
     this.#isFirst = false;
     return true;

@@ -17,7 +17,7 @@ function decode(chunks) {
 
 test("frames come out the same however buffers and reads are cut", () => {
   const frames = fc.array(fc.array(fc.uint8Array(), { minLength: 1 }));
-  const sizes = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1 });
+  const sizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 40 }), fc.constant(1000)), { minLength: 1 });
   const check = (frames, sizes) => {
     const wire = frames.flatMap((buffers, serial) => [
       int32(serial),

@@ -129,10 +129,12 @@ export class FileChannel implements CursorChannel {
     );
     this.#incoming += events.length;
     this.#loans.fillChanged();
-    await done.finally(() => {
+    try {
+      await done;
+    } finally {
       this.#incoming -= events.length;
       release();
-    });
+    }
   }
 
   take(maxEvents: number, options: TakeOptions): Promise<CursorTake | undefined> {
@@ -184,7 +186,7 @@ export class FileChannel implements CursorChannel {
     if (this.#isClosed) throw this.#closedError();
     let request!: CommitRequest;
     const done = new Promise<void>((resolve, reject) => {
-      request = { ...change, resolve, reject };
+      request = { resolve, reject, ...change };
     });
     this.#committer.submit(request);
     return { request, done };
