@@ -106,6 +106,11 @@ export class EventBatch implements Iterable<FlumeEvent> {
     return this.#mark(index, END) - this.#mark(index, BODY_START);
   }
 
+  /** @internal Where an event starts in `bytes`, and so where the one before it, and its body, end. */
+  offsetOf(index: number): number {
+    return this.#mark(index, START) - this.#mark(0, START);
+  }
+
   /** Decodes the headers into a new Map. */
   headers(index: number): Map<string, string> {
     return new AvroReader(this.encodedHeaders(index)).map((reader) => reader.string());

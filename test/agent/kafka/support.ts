@@ -1,11 +1,16 @@
 import { crc32, gzipSync } from "node:zlib";
+import { recordsOf } from "../../../src/agent/kafka/records/fetched.ts";
 import { At, Attribute } from "../../../src/agent/kafka/records/layout.ts";
-import { encodeBatch, NO_STAMP, stampBatch } from "../../../src/agent/kafka/records/writer.ts";
+import { NO_STAMP, RecordBatchWriter, stampBatch } from "../../../src/agent/kafka/records/writer.ts";
+import { EventBatch } from "../../../src/flume/events/batch.ts";
 import { crc32c } from "../../../src/formats/crc/crc.ts";
 
 export const record = (value, { key = undefined, timestamp = 1e12, headers = {} } = {}) => ({
   key: key === undefined ? undefined : Buffer.from(key),
-  value: Buffer.from(value),
+  batch: EventBatch.from([{ body: value }]),
+  start: 0,
+  end: 1,
+  isFlumeEvent: false,
   timestamp,
   headers: Object.entries(headers).map((pair) => pair.map((text: string) => Buffer.from(text))),
 });
@@ -15,7 +20,7 @@ export async function batchOf(
   records,
   { codec = "none", baseOffset = 0, producer = undefined, isControl = false } = {},
 ) {
-  const batch = await encodeBatch(records, codec);
+  const batch = await new RecordBatchWriter().write(records, codec);
   stampBatch(batch, producer ? { ...NO_STAMP, producerId: producer, isTransactional: true } : NO_STAMP);
   batch.writeBigInt64BE(BigInt(baseOffset));
   if (isControl) batch[At.attributes + 1] |= Attribute.control;
@@ -50,3 +55,5 @@ export function legacyWrapper(lastOffset: number, values: string[]) {
   const inner = Buffer.concat(values.map((value, offset) => legacyMessage({ offset, value })));
   return legacyMessage({ offset: lastOffset, value: gzipSync(inner), codec: 1 });
 }
+
+export const recordsIn = async (batch) => [...(await recordsOf(batch))];

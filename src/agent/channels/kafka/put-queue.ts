@@ -6,8 +6,7 @@ import type { ChannelContext } from "../../contracts/channel.ts";
 import type { CursorPutOptions } from "../../contracts/cursors.ts";
 import type { Reason } from "../../contracts/rejection.ts";
 import { KafkaCluster } from "../../kafka/cluster.ts";
-import type { EventRecord } from "../../kafka/producer/event-record.ts";
-import { KafkaProducer } from "../../kafka/producer/producer.ts";
+import { KafkaProducer, type OutgoingRun } from "../../kafka/producer/producer.ts";
 import type { Shipment } from "../../kafka/producer/shipment.ts";
 import { applyCursors, changesOf, channelFull } from "../rules.ts";
 import type { KafkaChannelOptions } from "./options.ts";
@@ -113,16 +112,16 @@ export class PutQueue {
   /** A new shipment would repeat what this one has stored, so it is kept for as long as one of its puts would wait. */
   async #send(puts: readonly Put[], { signal }: Abortable): Promise<void> {
     const { report } = this.#context;
-    const { records, rejected } = recordsOfEvents(
+    const { runs, rejected } = recordsOfEvents(
       puts.map(({ batch }) => batch),
       this.#options,
     );
-    if (records.length + rejected.length === 0) return;
+    if (runs.length + rejected.length === 0) return;
     const start = performance.now();
-    let shipment: Shipment<EventRecord> | undefined;
+    let shipment: Shipment<OutgoingRun> | undefined;
     while (!shipment?.isSent) {
       try {
-        shipment ??= await this.#prepare(records, { signal });
+        shipment ??= await this.#prepare(runs, { signal });
         await shipment.send({ signal });
       } catch (error) {
         signal?.throwIfAborted();
@@ -133,25 +132,16 @@ export class PutQueue {
     }
     report.count("KafkaEventSendTimer", Math.round(performance.now() - start));
     report.working("Kafka works again.");
-    const refused: [EventRecord, Reason][] = [...rejected, ...shipment.refused];
+    const refused: [OutgoingRun, Reason][] = [...rejected, ...shipment.refused];
     if (refused.length === 0) return;
-    const rejections = refused.map(
-      ([
-        {
-          envelope: { batch },
-          index,
-        },
-        reason,
-      ]) => ({
-        event: { headers: batch.headers(index), body: batch.body(index) },
-        reason,
-      }),
+    const rejections = refused.flatMap(([{ batch, start, end }, reason]) =>
+      Array.from(batch.slice(start, end), (event) => ({ event, reason })),
     );
     await this.#context.setAside(rejections, { signal });
   }
 
-  async #prepare(records: readonly EventRecord[], options: Abortable): Promise<Shipment<EventRecord>> {
-    const shipment = await this.#producer.prepare(records, options);
+  async #prepare(runs: readonly OutgoingRun[], options: Abortable): Promise<Shipment<OutgoingRun>> {
+    const shipment = await this.#producer.prepare(runs, options);
     // A wrong defaultPartitionId is the config's fault, and not the events'.
     for (const [{ partition }, error] of shipment.refused)
       if (partition === this.#options.puts.partition && error.code === "ERR_KAFKA_PARTITION") throw error;

@@ -12,7 +12,7 @@ import {
   TOO_LARGE,
   unreadable,
 } from "../../kafka/flume-records.ts";
-import { EventRecord, type RecordEnvelope } from "../../kafka/producer/event-record.ts";
+import type { OutgoingRun } from "../../kafka/producer/producer.ts";
 import { recordsOf } from "../../kafka/records/fetched.ts";
 import { type FetchedRecord, keyTextOf } from "../../kafka/records/record.ts";
 import type { KafkaChannelOptions } from "./options.ts";
@@ -34,33 +34,28 @@ export function recordsOfEvents(
   }: Pick<KafkaChannelOptions, "topic" | "isFlumeEvent"> & {
     puts: Pick<KafkaChannelOptions["puts"], "partitionHeader" | "partition">;
   },
-): { records: EventRecord[]; rejected: [EventRecord, Reason][] } {
+): { runs: OutgoingRun[]; rejected: [OutgoingRun, Reason][] } {
   const { partitionHeader } = puts;
   const names = ["key", ...(partitionHeader === undefined ? [] : [partitionHeader])].map((name) =>
     Buffer.from(name),
   );
-  const records: EventRecord[] = [];
-  const rejected: [EventRecord, Reason][] = [];
+  const runs: OutgoingRun[] = [];
+  const rejected: [OutgoingRun, Reason][] = [];
   const timestamp = Date.now();
   for (const batch of batches) {
-    let envelope: RecordEnvelope | undefined;
-    let isValid = true;
-    for (let index = 0; index < batch.length; index++) {
-      if (!envelope || !batch.sameValuesAsPrevious(index, names)) {
-        const headers = batch.headers(index);
-        const text = headers.get("key");
-        const key = text === undefined ? undefined : Buffer.from(text);
-        const named = partitionHeader === undefined ? undefined : headers.get(partitionHeader);
-        const partition = named === undefined ? puts.partition : Number(named);
-        envelope = { batch, isFlumeEvent, topic, partition, key, timestamp, headers: NONE };
-        isValid = named === undefined || isPartitionNumber(named);
-      }
-      const record = new EventRecord(envelope, index);
-      if (isValid) records.push(record);
-      else rejected.push([record, BAD_PARTITION]);
+    for (let start = 0, end = 1; start < batch.length; start = end++) {
+      while (end < batch.length && batch.sameValuesAsPrevious(end, names)) end++;
+      const headers = batch.headers(start);
+      const text = headers.get("key");
+      const key = text === undefined ? undefined : Buffer.from(text);
+      const named = partitionHeader === undefined ? undefined : headers.get(partitionHeader);
+      const partition = named === undefined ? puts.partition : Number(named);
+      const run = { batch, start, end, isFlumeEvent, topic, partition, key, timestamp, headers: NONE };
+      if (named === undefined || isPartitionNumber(named)) runs.push(run);
+      else rejected.push([run, BAD_PARTITION]);
     }
   }
-  return { records, rejected };
+  return { runs, rejected };
 }
 
 /** All that a partition has to deliver from offset `from` up to `end`. */

@@ -3,7 +3,8 @@ import { HowdahError } from "../../../base/errors.ts";
 import type { KafkaCluster, Topic } from "../cluster.ts";
 import type { ProducerOptions } from "../options.ts";
 import { groupBy } from "../partitions.ts";
-import { type RecordContent, recordBytes } from "../records/writer.ts";
+import { type RecordRun, valueLength } from "../records/run.ts";
+import { RecordBatchWriter, recordOverhead } from "../records/writer.ts";
 import { partitionOfKey } from "./partitioner.ts";
 import { Sequences } from "./sequences.ts";
 import { type PartitionQueue, Shipment } from "./shipment.ts";
@@ -11,7 +12,7 @@ import { type PartitionQueue, Shipment } from "./shipment.ts";
 /** Just below the default `max.message.bytes` of every broker. */
 const BATCH_BYTES = 1_000_000 - 100;
 
-export interface OutgoingRecord extends RecordContent {
+export interface OutgoingRun extends RecordRun {
   readonly topic: string;
   /** Without it, the key decides as in Java. Records with neither go to one partition for each shipment, in turn. */
   readonly partition: number | undefined;
@@ -22,6 +23,7 @@ export class KafkaProducer {
   readonly cluster: KafkaCluster;
   readonly options: ProducerOptions;
   readonly sequences: Sequences;
+  readonly writer = new RecordBatchWriter();
   #last: { readonly isSent: boolean } | undefined;
   #turn = Math.floor(Math.random() * 2 ** 16);
 
@@ -32,19 +34,19 @@ export class KafkaProducer {
   }
 
   /** Finds the records' partitions. An earlier shipment that is not sent yet must not be sent after this. */
-  async prepare<R extends OutgoingRecord>(records: readonly R[], options: Abortable): Promise<Shipment<R>> {
-    const queues: PartitionQueue<R>[] = [];
-    const refused = new Map<R, HowdahError>();
+  async prepare(runs: readonly OutgoingRun[], options: Abortable): Promise<Shipment<OutgoingRun>> {
+    const queues: PartitionQueue<OutgoingRun>[] = [];
+    const refused = new Map<OutgoingRun, HowdahError>();
     this.#turn++;
-    for (const [name, members] of groupBy(records, ({ topic }) => topic)) {
+    for (const [name, members] of groupBy(runs, ({ topic }) => topic)) {
       const highest = members.reduce((most, { partition = 0 }) => Math.max(most, partition), 0);
       const topic = await this.#topic(name, highest, options);
       const keyless = this.#inTurn(topic);
-      const partitionOf = ({ partition, key }: R): number =>
+      const partitionOf = ({ partition, key }: OutgoingRun): number =>
         partition ?? (key ? partitionOfKey(key, topic.leaders.length) : keyless);
       for (const [partition, share] of groupBy(members, partitionOf)) {
         if (partition >= topic.leaders.length) {
-          for (const record of share) refused.set(record, noSuchPartition(topic, partition));
+          for (const run of share) refused.set(run, noSuchPartition(topic, partition));
           continue;
         }
         const batches = this.#intoBatches(share, refused);
@@ -74,27 +76,41 @@ export class KafkaProducer {
     return available[this.#turn % available.length] ?? 0;
   }
 
-  #intoBatches<R extends OutgoingRecord>(records: readonly R[], refused: Map<R, HowdahError>): R[][] {
+  #intoBatches(runs: readonly OutgoingRun[], refused: Map<OutgoingRun, HowdahError>): OutgoingRun[][] {
     const { maxRecordBytes } = this.options;
-    const batches: R[][] = [];
-    let [batch, room]: [R[], number] = [[], 0];
-    for (const record of records) {
-      const size = recordBytes(record);
-      if (size > maxRecordBytes) {
-        const advice = "Raise that and the topic's max.message.bytes";
-        const message = `It takes ${size} bytes, and kafka.producer.max.request.size is ${maxRecordBytes}. ${advice}.`;
-        refused.set(record, new HowdahError("ERR_TOO_LARGE", message));
-        continue;
+    const batches: OutgoingRun[][] = [];
+    let room = 0;
+    for (const run of runs) {
+      const overhead = recordOverhead(run);
+      let { start } = run;
+      const addUpTo = (end: number): void => {
+        if (end > start) batches.at(-1)?.push({ ...run, start, end });
+        start = end;
+      };
+      for (let index = start; index < run.end; index++) {
+        const size = overhead + valueLength(run, index);
+        if (size > maxRecordBytes) {
+          addUpTo(index);
+          refused.set({ ...run, start, end: index + 1 }, tooLarge(size, maxRecordBytes));
+          start = index + 1;
+          continue;
+        }
+        if (size > room) {
+          addUpTo(index);
+          batches.push([]);
+          room = Math.min(BATCH_BYTES, maxRecordBytes);
+        }
+        room -= size;
       }
-      if (size > room) {
-        [batch, room] = [[], Math.min(BATCH_BYTES, maxRecordBytes)];
-        batches.push(batch);
-      }
-      batch.push(record);
-      room -= size;
+      addUpTo(run.end);
     }
     return batches;
   }
+}
+
+function tooLarge(size: number, limit: number): HowdahError {
+  const message = `It takes ${size} bytes, and kafka.producer.max.request.size is ${limit}.`;
+  return new HowdahError("ERR_TOO_LARGE", `${message} Raise that and the topic's max.message.bytes.`);
 }
 
 function noSuchPartition({ name, leaders }: Topic, partition: number): HowdahError {

@@ -13,7 +13,8 @@ import { type PartitionBatch, produceApi } from "../data-calls.ts";
 import { errorId, KafkaError } from "../errors.ts";
 import type { ProducerOptions } from "../options.ts";
 import { groupBy, partitionName, type TopicPartition } from "../partitions.ts";
-import { encodeBatch, type RecordContent, stampBatch } from "../records/writer.ts";
+import { countRecords, halve, type RecordRun } from "../records/run.ts";
+import { type RecordBatchWriter, stampBatch } from "../records/writer.ts";
 import type { Sequences } from "./sequences.ts";
 
 /** Far below the 100 MiB that a broker reads by default. */
@@ -34,11 +35,16 @@ const RECORD_FAULTS: Record<string, [code: string, advice: string]> = {
 export interface PartitionQueue<R> extends TopicPartition {
   /** The records of each batch that is still to be stored. */
   readonly batches: R[][];
-  /** The first of those, once it is encoded. */
-  encoded?: Buffer | undefined;
 }
 
-export class Shipment<R extends RecordContent> {
+interface ProducerParts {
+  readonly cluster: KafkaCluster;
+  readonly options: ProducerOptions;
+  readonly sequences: Sequences;
+  readonly writer: RecordBatchWriter;
+}
+
+export class Shipment<R extends RecordRun> {
   /** The records that can never be stored as they are, and why. The others around them are. */
   readonly refused: Map<R, HowdahError>;
   readonly partitions: readonly TopicPartition[];
@@ -46,14 +52,11 @@ export class Shipment<R extends RecordContent> {
   readonly #cluster: KafkaCluster;
   readonly #options: ProducerOptions;
   readonly #sequences: Sequences;
+  readonly #writer: RecordBatchWriter;
 
   constructor(
     { queues, refused }: { queues: PartitionQueue<R>[]; refused: Map<R, HowdahError> },
-    {
-      cluster,
-      options,
-      sequences,
-    }: { cluster: KafkaCluster; options: ProducerOptions; sequences: Sequences },
+    { cluster, options, sequences, writer }: ProducerParts,
   ) {
     this.refused = refused;
     this.partitions = queues;
@@ -61,6 +64,7 @@ export class Shipment<R extends RecordContent> {
     this.#cluster = cluster;
     this.#options = options;
     this.#sequences = sequences;
+    this.#writer = writer;
   }
 
   get isSent(): boolean {
@@ -79,6 +83,7 @@ export class Shipment<R extends RecordContent> {
     const leaders = new Map<PartitionQueue<R>, Address>();
     for (const queue of this.#queues)
       if (queue.batches.length > 0) leaders.set(queue, await this.#cluster.leader(queue, options));
+    this.#writer.clear();
     const requests = new Map<Address, Map<PartitionQueue<R>, PartitionBatch>>();
     for (const [leader, queues] of groupBy(leaders.keys(), (queue) => leaders.get(queue) as Address))
       requests.set(leader, await this.#encode(queues, options));
@@ -96,10 +101,10 @@ export class Shipment<R extends RecordContent> {
     let size = 0;
     for (const queue of queues) {
       if (size >= MAX_REQUEST_BYTES) break;
-      queue.encoded ??= await encodeBatch(queue.batches[0] as R[], this.#options.codec);
-      stampBatch(queue.encoded, await this.#sequences.stampFor(queue, options));
-      batches.set(queue, { topic: queue.topic, partition: queue.partition, bytes: queue.encoded });
-      size += queue.encoded.length;
+      const bytes = await this.#writer.write(queue.batches[0] as R[], this.#options.codec);
+      stampBatch(bytes, await this.#sequences.stampFor(queue, options));
+      batches.set(queue, { topic: queue.topic, partition: queue.partition, bytes });
+      size += bytes.length;
     }
     return batches;
   }
@@ -129,16 +134,17 @@ export class Shipment<R extends RecordContent> {
   /** Acts on the answer to a queue's first batch, and gives the failure if that batch has to be sent again. */
   #settle(queue: PartitionQueue<R>, errorCode: number): KafkaError | undefined {
     const id = errorId(errorCode);
-    const records = queue.batches[0] as R[];
+    const runs = queue.batches[0] as R[];
+    const count = countRecords(runs);
     const fault = RECORD_FAULTS[id];
     if (id === "NONE" || id === "DUPLICATE_SEQUENCE_NUMBER") {
-      this.#sequences.advance(queue, records.length);
+      this.#sequences.advance(queue, count);
       queue.batches.shift();
-    } else if (fault && records.length > 1) {
-      queue.batches.splice(0, 1, records.slice(0, records.length >> 1), records.slice(records.length >> 1));
+    } else if (fault && count > 1) {
+      queue.batches.splice(0, 1, ...halve(runs));
     } else if (fault) {
       this.refused.set(
-        records[0] as R,
+        runs[0] as R,
         new HowdahError(fault[0], `Topic ${queue.topic} refuses it: ${id}. ${fault[1]}`),
       );
       queue.batches.shift();
@@ -149,7 +155,6 @@ export class Shipment<R extends RecordContent> {
       if (restarts) this.#sequences.restart(queue);
       return new KafkaError(errorCode, `store records in ${partitionName(queue)}`, restarts);
     }
-    queue.encoded = undefined;
     return undefined;
   }
 }

@@ -14,7 +14,7 @@ import { fetchCommitted, toCommit } from "../consumer/offsets.ts";
 import { NONE } from "../data-calls.ts";
 import { checkAnswer, errorId } from "../errors.ts";
 import { byTopic, flatten, partitionName } from "../partitions.ts";
-import type { RecordContent } from "../records/writer.ts";
+import type { RecordRun } from "../records/run.ts";
 import type { KafkaProducer } from "./producer.ts";
 import type { Shipment } from "./shipment.ts";
 
@@ -50,11 +50,7 @@ export class KafkaTransactions {
   }
 
   /** `checkpoint` is called once the shipment's refusals are known. */
-  async commit(
-    shipment: Shipment<RecordContent>,
-    checkpoint: () => string,
-    options: Abortable,
-  ): Promise<void> {
+  async commit(shipment: Shipment<RecordRun>, checkpoint: () => string, options: Abortable): Promise<void> {
     const [first] = shipment.partitions;
     if (!first) return;
     const { cluster, sequences } = this.#producer;

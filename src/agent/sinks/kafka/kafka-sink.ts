@@ -9,10 +9,10 @@ import type { Reason } from "../../contracts/rejection.ts";
 import type { Delivery, Sink, SinkContext } from "../../contracts/sink.ts";
 import { KafkaCluster } from "../../kafka/cluster.ts";
 import type { ClusterOptions, ProducerOptions } from "../../kafka/options.ts";
-import type { EventRecord } from "../../kafka/producer/event-record.ts";
-import { KafkaProducer } from "../../kafka/producer/producer.ts";
+import { KafkaProducer, type OutgoingRun } from "../../kafka/producer/producer.ts";
 import type { Shipment } from "../../kafka/producer/shipment.ts";
 import { KafkaTransactions } from "../../kafka/producer/transactions.ts";
+import { indexesOf } from "../../kafka/records/run.ts";
 import { topicCursorName } from "../../kafka/topic-cursors.ts";
 import { EventConverter, type RecordFormat } from "./records.ts";
 import { MAX_CHECKPOINT_EVENTS, overlaps, SentEvents } from "./sent-events.ts";
@@ -27,7 +27,7 @@ export interface KafkaSinkOptions {
 /** A batch of the channel on its way. */
 interface Attempt extends EventId {
   readonly count: number;
-  readonly shipment: Shipment<EventRecord>;
+  readonly shipment: Shipment<OutgoingRun>;
   /** The events that gave no record. */
   readonly rejected: ReadonlyMap<number, Reason>;
 }
@@ -98,8 +98,8 @@ export class KafkaSink implements Sink {
   }
 
   async #prepare({ first, batch }: Delivery, options: Abortable): Promise<Attempt> {
-    const { records, rejected } = this.#converter.convert(batch, this.#sent.among(first, batch.length));
-    const shipment = await this.#producer.prepare(records, options);
+    const { runs, rejected } = this.#converter.convert(batch, this.#sent.among(first, batch.length));
+    const shipment = await this.#producer.prepare(runs, options);
     // A wrong defaultPartitionId is the config's fault, and not the events'.
     for (const [{ partition }, error] of shipment.refused)
       if (partition === this.#format.partition && error.code === "ERR_KAFKA_PARTITION") throw error;
@@ -134,6 +134,8 @@ export class KafkaSink implements Sink {
 }
 
 function rejectionsOf({ rejected, shipment }: Attempt): Map<number, Reason> {
-  const refused = Array.from(shipment.refused, ([{ index }, reason]) => [index, reason] as const);
+  const refused = [...shipment.refused].flatMap(([run, reason]) =>
+    indexesOf(run).map((index) => [index, reason] as const),
+  );
   return new Map([...rejected, ...refused]);
 }

@@ -5,17 +5,17 @@ import { EventConverter, type RecordFormat } from "./records.ts";
 export function previewTopic(format: RecordFormat, isOrigin: (topic: string) => boolean): DestinationPreview {
   const converter = new EventConverter(format, isOrigin);
   return (event, report) => {
-    const { records, rejected } = converter.convert(event, () => false);
+    const { runs, rejected } = converter.convert(event, () => false);
     const headers = event.headers(0);
-    const envelope = records[0]?.envelope;
+    const [run] = runs;
     const named = format.topicHeader === undefined ? undefined : headers.get(format.topicHeader);
-    const isOverridden = named !== undefined && named === envelope?.topic;
+    const isOverridden = named !== undefined && named === run?.topic;
     for (const name of isOverridden ? [] : format.topic.headers) {
       if (!headers.get(name))
         report.warn(`It has no header ${name}, so %{${name}} in its topic gives nothing.`);
     }
-    if (!envelope) return rejected.get(0) as Reason;
-    const { topic, partition } = envelope;
+    if (!run) return rejected.get(0) as Reason;
+    const { topic, partition } = run;
     const where = `topic ${topic}${partition === undefined ? "" : `, partition ${partition}`}`;
     // Only the brokers can say whether the source reads this sink's cluster.
     return {

@@ -4,7 +4,8 @@ import type { Reason } from "../../contracts/rejection.ts";
 import { TOPIC_RULE } from "../../kafka/config/client-keys.ts";
 import { BAD_PARTITION, isPartitionNumber } from "../../kafka/flume-records.ts";
 import { isTopicName } from "../../kafka/partitions.ts";
-import { EventRecord, type RecordEnvelope } from "../../kafka/producer/event-record.ts";
+import type { OutgoingRun } from "../../kafka/producer/producer.ts";
+import { indexesOf } from "../../kafka/records/run.ts";
 import { timeEscapes } from "../files/routing/local-time.ts";
 import type { PathTemplate } from "../files/routing/path-template.ts";
 import { readTimestamp } from "../files/routing/timestamps.ts";
@@ -49,26 +50,23 @@ export class EventConverter {
   convert(
     batch: EventBatch,
     isSkipped: (index: number) => boolean,
-  ): { records: EventRecord[]; rejected: Map<number, Reason> } {
-    const records: EventRecord[] = [];
+  ): { runs: OutgoingRun[]; rejected: Map<number, Reason> } {
+    const runs: OutgoingRun[] = [];
     const rejected = new Map<number, Reason>();
     const now = Date.now();
-    let envelope: RecordEnvelope | Reason | undefined;
-    for (let index = 0; index < batch.length; index++) {
-      if (!envelope || !batch.sameValuesAsPrevious(index, this.#headerNames))
-        envelope = this.#envelopeOf(batch, index, now);
-      if (isSkipped(index)) continue;
-      if ("code" in envelope) {
-        rejected.set(index, envelope);
-        continue;
-      }
-      records.push(new EventRecord(envelope, index));
+    for (let start = 0, end = 1; start < batch.length; start = end++) {
+      if (isSkipped(start)) continue;
+      while (end < batch.length && !isSkipped(end) && batch.sameValuesAsPrevious(end, this.#headerNames))
+        end++;
+      const run = this.#runOf(batch, start, end, now);
+      if ("code" in run) for (const index of indexesOf({ start, end })) rejected.set(index, run);
+      else runs.push(run);
     }
-    return { records, rejected };
+    return { runs, rejected };
   }
 
-  #envelopeOf(batch: EventBatch, index: number, now: number): RecordEnvelope | Reason {
-    const headers = batch.headers(index);
+  #runOf(batch: EventBatch, start: number, end: number, now: number): OutgoingRun | Reason {
+    const headers = batch.headers(start);
     const { isFlumeEvent, partitionHeader, timestampHeader, headerNames } = this.#format;
     const header = (name: string | undefined): string | undefined =>
       name === undefined ? undefined : headers.get(name);
@@ -87,6 +85,8 @@ export class EventConverter {
     }
     return {
       batch,
+      start,
+      end,
       isFlumeEvent,
       topic,
       partition: partition === undefined ? this.#format.partition : Number(partition),
