@@ -1,12 +1,16 @@
 import * as fs from "node:fs";
 import { expect, test } from "vitest";
 import { memoryChannel, nextBodies } from "../agent/sources/source-rig.ts";
-import { playHistories } from "../agent/sources/tail/model.ts";
+import { playHistories, seedsFrom, simulateHistories } from "../agent/sources/tail/model.ts";
 import { logs, text } from "../agent/sources/tail/support.ts";
 import { numbered } from "../agent/support.ts";
 
-test.each([1, 2, 3, 4])("5,000 random histories, part %i, give each line once", async (part) => {
-  expect((await playHistories(part * 100_000, 5000)).join("\n\n")).toBe("");
+test.each([1, 2, 3, 4])("5,000 simulated histories, part %i, give each line once", async (part) => {
+  expect(await simulateHistories(seedsFrom(part * 100_000, 5000))).toBe("");
+});
+
+test("2,000 histories in real time, with this machine's own races, give each line once", async () => {
+  expect(await playHistories(seedsFrom(300_000, 2000))).toBe("");
 });
 
 async function cpuSecondsOf(work) {

@@ -1,16 +1,19 @@
 import { crc32 } from "node:zlib";
 import { confirm, headOf, type Position, SPAN, tailAt } from "../files/position.ts";
+import { BANNER_BYTES } from "./claims.ts";
 import { type FollowedLog, stampOf } from "./followed-log.ts";
-import { BANNER_BYTES } from "./identity.ts";
 import { type OpenLogFile, readAt } from "./open-file.ts";
 import type { OpenLogFiles } from "./open-files.ts";
 import { rotatedFrom } from "./rotated-names.ts";
 import type { Answer, Likeness, Overlap, Question, SeenFile } from "./scene.ts";
-import { CALLS_AT_ONCE, isGone } from "./watched-folder.ts";
+import type { Concern } from "./unsettled.ts";
+import { CALLS_AT_ONCE, inGroups, isGone } from "./watched-folder.ts";
 
 /** From this length on, a gzip file's start and declared length are taken for proof, and it is not unpacked. */
 const LARGE_BYTES = 16 * 1024 * 1024;
-const UNLIKE: Likeness = { holdsAll: false, shared: 0, endsThere: false };
+const UNLIKE: Likeness = { holdsAll: false, shared: 0, endsThere: false, reach: undefined };
+
+type SharedStart = Omit<Likeness, "reach">;
 
 /** Answers the identity rule's questions from the files. */
 export class Evidence {
@@ -20,10 +23,8 @@ export class Evidence {
   readonly moved = new Map<string, string>();
   /** The keys of the compressed files that have exactly what was read of their logs. */
   readonly unpacked = new Set<string>();
-  /** The keys of the files that were compared with a log or with each other, which takes a while. */
-  readonly compared = new Set<string>();
   readonly #open: OpenLogFiles;
-  readonly #examined = new Set<OpenLogFile>();
+  readonly #examined = new Map<OpenLogFile, SeenFile>();
 
   constructor(open: OpenLogFiles) {
     this.#open = open;
@@ -44,13 +45,23 @@ export class Evidence {
     return step.value;
   }
 
+  /** The paths of the wanted files that were not where they were listed, or have been cut since they were examined. */
+  async changesAmong({ isWanted }: Concern): Promise<string[]> {
+    const changed = [...this.moved.values()];
+    const open = [...this.#examined].filter(([opened, file]) => this.#open.get(file) === opened);
+    await inGroups(open, async ([opened, { real }]) => {
+      if (isWanted(real) && !(await opened.isAsExamined().catch(() => false))) changed.push(real);
+    });
+    return changed;
+  }
+
   /** Gives nothing if the file cannot be read now. */
   async about<T>(file: SeenFile, look: (opened: OpenLogFile) => Promise<T>): Promise<T | undefined> {
     try {
       const opened = await this.#open.use(file);
       if (opened) {
         if (!this.#examined.has(opened)) await opened.examine();
-        this.#examined.add(opened);
+        this.#examined.set(opened, file);
         return await look(opened);
       }
     } catch (error) {
@@ -66,24 +77,28 @@ export class Evidence {
       return opened.encoding === "gzip"
         ? opened.declaresLength(question.length)
         : opened.size === question.length;
-    this.compared.add(question.file.key);
     if (question.ask === "likeness") return this.#likeness(question.file, opened, question.log);
     const { file, log } = question;
-    this.compared.add(question.own.key);
     if (log?.copy === `${file.key} ${stampOf(file)}`) return "within";
     return this.about(question.own, (own) => overlap(file, opened, own, log));
   }
 
   async #likeness(file: SeenFile, opened: OpenLogFile, log: FollowedLog): Promise<Likeness> {
+    if (opened.encoding === "foreign") return UNLIKE;
+    const start = await this.#sharedStart(file, opened, log);
+    if (!start.holdsAll && start.shared === 0) return UNLIKE;
+    const isKnown = start.shared >= log.last.size || this.unpacked.has(file.key);
+    return { ...start, reach: isKnown ? log.last.size : await reachIn(opened, log) };
+  }
+
+  async #sharedStart(file: SeenFile, opened: OpenLogFile, log: FollowedLog): Promise<SharedStart> {
     const { offset, last } = log;
     const whole = { holdsAll: true, shared: offset, endsThere: false };
     const isOwn = file.inode === last.inode;
     const isPacked = opened.encoding === "gzip";
-    if (opened.encoding === "foreign") return UNLIKE;
     if (offset === 0) {
       const [length, head] = log.opening ?? [0, 0];
-      if ((await headOf(opened, length)) !== head) return UNLIKE;
-      return isOwn && !isPacked && (await opened.length()) < last.size ? UNLIKE : whole;
+      return (await headOf(opened, length)) === head ? whole : UNLIKE;
     }
     // Most files are told apart by the start that was read when they were examined.
     const ownHead = opened.head.length === SPAN ? crc32(opened.head) : undefined;
@@ -98,7 +113,7 @@ export class Evidence {
       } else if (isPacked && (await this.#isUnpacked(file, opened, log, claim))) return whole;
       else if (await confirm(opened, claim)) return whole;
     }
-    return sharedStart(opened, log);
+    return sharedTrail(opened, log);
   }
 
   async #isUnpacked(
@@ -116,7 +131,16 @@ export class Evidence {
   }
 }
 
-async function sharedStart(opened: OpenLogFile, log: FollowedLog): Promise<Likeness> {
+async function reachIn(opened: OpenLogFile, { last }: FollowedLog): Promise<number | undefined> {
+  const { size, tail } = last;
+  // The size of a log that began in a gzip file is not known until it is read.
+  if (tail === undefined) return opened.encoding === "gzip" ? size : opened.length(size);
+  const found = await tailAt(opened, size);
+  if (found === undefined) return opened.length(size - 1);
+  return found === tail ? size : undefined;
+}
+
+async function sharedTrail(opened: OpenLogFile, log: FollowedLog): Promise<SharedStart> {
   const { progress, trail, offset, rewoundTo = offset } = log;
   const hasHeads = offset >= SPAN && opened.head.length === SPAN;
   if (opened.head.length === 0 || (hasHeads && (await headOf(opened, SPAN)) !== progress.claim?.head))
@@ -127,7 +151,9 @@ async function sharedStart(opened: OpenLogFile, log: FollowedLog): Promise<Liken
     shared = mark;
   }
   const rest = await readAt(opened, shared, BANNER_BYTES);
-  return { holdsAll: false, shared, endsThere: rest.length < BANNER_BYTES && !rest.includes("\n") };
+  // The log may have been taken back to there before a restart, and the new cursor not have been stored.
+  const holdsAll = shared > 0 && shared === log.rewoundTo;
+  return { holdsAll, shared, endsThere: rest.length < BANNER_BYTES && !rest.includes("\n") };
 }
 
 async function overlap(
@@ -146,7 +172,7 @@ async function overlap(
   const end = await confirm(opened, { path: file.real, offset: Math.min(length, ownLength) });
   if (!end || !(await confirm(own, end))) return "apart";
   if (length > ownLength) return "beyond";
-  if (length === 0 || !log) return "within";
+  if (length === 0 || !log || !(await log.isIn(own))) return "within";
   // After a cut, this is all that shows the copy to have nothing new.
   log.trail.pin([end.offset, end.tail as number]);
   if (opened.encoding === "gzip" && log.offset >= BANNER_BYTES) log.copy = `${file.key} ${stampOf(file)}`;

@@ -4,7 +4,8 @@ import { PatternTimeout } from "../../../formats/java/regex/pattern.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
 import { descend, type FileGroup, levelsAt } from "./file-group.ts";
 import type { MatchedName, SeenFile } from "./scene.ts";
-import { type Entry, type FolderListener, isGone, WatchedFolder } from "./watched-folder.ts";
+import type { Concern } from "./unsettled.ts";
+import { type Entry, type FolderListener, inGroups, isGone, WatchedFolder } from "./watched-folder.ts";
 
 export interface ScanOptions {
   readonly groups: readonly FileGroup[];
@@ -75,6 +76,14 @@ export class FolderScanner {
     [this.#passed, this.#passing] = [this.#passing, new Map()];
     this.#looks++;
     return look;
+  }
+
+  /** What has changed since the last look. A folder that cannot be listed now is left to the next. */
+  async changesAmong(concern: Concern): Promise<string[]> {
+    const changes = await inGroups([...this.#folders.values()], (folder) =>
+      folder.changesAmong(concern).catch(() => []),
+    );
+    return changes.flat();
   }
 
   close(): void {

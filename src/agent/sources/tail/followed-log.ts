@@ -1,11 +1,11 @@
 import { crc32 } from "node:zlib";
 import type { FramingInput } from "../../framing/framer.ts";
-import { type ReadableFile, tailAt } from "../files/position.ts";
+import { type Chunk, type ReadableFile, SPAN, tailAt } from "../files/position.ts";
 import type { FileProgress } from "../files/progress.ts";
+import { mayBeFilled, readAt } from "./open-file.ts";
 import { rotatedFrom } from "./rotated-names.ts";
 import type { KnownLog, MatchedName, SeenFile } from "./scene.ts";
 import { type Mark, Trail } from "./trail.ts";
-import { ZERO_RUN } from "./zeros.ts";
 
 /** What is saved of a log beside its position. It helps to find the log again, and never decides what is sent. */
 export interface LogNote {
@@ -29,9 +29,10 @@ export type Ending = FramingInput["ending"];
 
 export const stampOf = ({ size, modified }: SeenFile): string => `${size}:${modified}`;
 
-/** Nothing for a start with zeros, which may yet be filled. */
 export const openingOf = (head: Buffer): Mark | undefined =>
-  head.includes(ZERO_RUN) || head.at(-1) === 0 ? undefined : [head.length, crc32(head)];
+  mayBeFilled(head) ? undefined : [head.length, crc32(head)];
+
+const tailOf = (end: Buffer): number | undefined => (mayBeFilled(end) ? undefined : crc32(end));
 
 /** A log that is followed, in whatever file has it now. It outlives a reload. */
 export class FollowedLog implements KnownLog {
@@ -114,9 +115,40 @@ export class FollowedLog implements KnownLog {
 
   /** A quick check that a file has not been cut and written anew. */
   async isIn(file: ReadableFile): Promise<boolean> {
+    const [end, tail] = this.#furthestMark();
+    return (await tailAt(file, end)) === tail;
+  }
+
+  /**
+   * Takes note that its file has that size. False if the file has been cut and written anew, as the size is then
+   * another log's. What was known is checked last, so that it vouches for the new end.
+   */
+  async followTo(file: ReadableFile, size: number): Promise<boolean> {
+    const length = Math.min(size, SPAN);
+    const isGrown = size > this.last.size && !this.isPadded;
+    const end = isGrown ? await readAt(file, size - length, length) : undefined;
+    if ((end && end.length < length) || !(await this.isIn(file))) return false;
+    if (end) this.setSize(size, tailOf(end));
+    return true;
+  }
+
+  /** The same for the first `length` bytes of a chunk that was read at `from`. */
+  followThrough(chunk: Chunk, from: number, length: number): boolean {
+    const { size, tail } = this.last;
+    const tailAt = (end: number): number | undefined =>
+      tailOf(chunk.withLeadIn(end - from, end - from).bytes);
+    if (size > from + length) return tail === undefined || !chunk.isAtEnd;
+    if (size > from && tail !== undefined && tailAt(size) !== tail) return false;
+    if (size === from + length) return true;
+    this.setSize(from + length, tailAt(from + length));
+    this.markActive();
+    return true;
+  }
+
+  #furthestMark(): readonly [offset: number, tail: number | undefined] {
     const { offset = 0, tail } = this.progress.position ?? {};
-    const [end, expected] = offset > 0 ? [offset, tail] : (this.opening ?? [0, 0]);
-    return (await tailAt(file, end)) === expected;
+    if (this.last.size > offset && this.last.tail !== undefined) return [this.last.size, this.last.tail];
+    return offset > 0 ? [offset, tail] : (this.opening ?? [0, 0]);
   }
 
   /** Whether the first bytes of a file are those that the log was last seen to have. */
@@ -129,8 +161,8 @@ export class FollowedLog implements KnownLog {
     this.last = { ...this.last, inode: "0" };
   }
 
-  setSize(size: number): void {
-    this.last = { ...this.last, size };
+  setSize(size: number, tail?: number): void {
+    this.last = { ...this.last, size, tail };
   }
 
   markActive(): void {

@@ -47,21 +47,16 @@ export class FreeFiles {
     return this.#lookUp([path], (file) => this.has(file));
   }
 
-  /** The files that are named after a log, or have taken its place. Likely rotations come first. */
+  /** The files that are named after a log, or have taken its place. */
   relativesOf(log: KnownLog, isWanted: (file: SeenFile) => boolean): SeenFile[] {
     if (this.size === 0) return [];
     const names = namesOf(log);
     const isRelative = (file: SeenFile): boolean =>
       tookPlaceOf(file, log) || namedAfter(file.real).some((path) => names.includes(path));
-    const merit = (file: SeenFile): number => (isRotationOf(file, log) ? 2 : tookPlaceOf(file, log) ? 0 : 1);
-    return this.#lookUp([...names, log.name.path], (file) => this.has(file) && isWanted(file))
-      .filter(isRelative)
-      .sort((a, b) => merit(b) - merit(a) || b.size - a.size);
-  }
-
-  /** The rotations of a log that were free at first, and are no longer. */
-  takenRotationsOf(log: KnownLog): SeenFile[] {
-    return this.#lookUp(namesOf(log), (file) => !this.has(file) && isRotationOf(file, log));
+    return this.#lookUp(
+      [...names, log.name.path],
+      (file) => this.has(file) && isWanted(file) && isRelative(file),
+    );
   }
 
   #lookUp(clues: string[], isWanted: (file: SeenFile) => boolean): SeenFile[] {

@@ -9,12 +9,16 @@
  *   A log goes on in a file that holds what was read of it, and that has its inode, or has taken its place, or is
  *   named after it. Any other file is a new log, if a group matches it or it is a rotation of a name that one does.
  *
+ * It is applied in four steps: logs keep the files that are intact, copies of those are set apart, the other logs'
+ * claims are granted by strength (claims.ts), and the files that are left become logs.
+ *
  * The invariant: bytes are skipped only where checksums show that they were read. When the evidence is unclear, the
  * file is read from its start, and the possible repeat is counted.
  *
- * The rule is a pure function. It yields a question when it needs to know a file's content (evidence.ts answers),
- * and returns decisions (log-set.ts carries them out).
+ * The rule is a pure function, and takes the files to stand still (unsettled.ts sees to that). It yields a question
+ * when it needs to know a file's content (evidence.ts answers), and returns decisions (log-set.ts carries them out).
  */
+import { BANNER_BYTES, byStrength, type Claim, claimsOf, isIntact, ownClaim, tieOf } from "./claims.ts";
 import { FreeFiles, isOld, isRotationOf, tookPlaceOf } from "./free-files.ts";
 import { namedAfter, rotatedFrom, uncompressedName } from "./rotated-names.ts";
 import type {
@@ -30,8 +34,6 @@ import type {
   SeenFile,
 } from "./scene.ts";
 
-/** Fewer equal bytes than this may be no more than a banner that every log of a program starts with. */
-export const BANNER_BYTES = 4096;
 /** For this long after its last change, a copy may turn out to be the first half of a rotation. */
 export const COPY_GRACE_MS = 5000;
 
@@ -42,29 +44,22 @@ export function identify<Log extends KnownLog>(scene: Scene<Log>): Asking<Log, D
   return new Identification(scene).decide();
 }
 
-interface Match {
-  readonly file: SeenFile;
-  readonly shared: number;
-}
-
 class Identification<Log extends KnownLog> {
   readonly #scene: Scene<Log>;
   readonly #free: FreeFiles;
-  readonly #matches = new Map<Log, Match>();
+  readonly #matches = new Map<Log, Claim<Log>>();
   /** Copies of a file that still has what they do. */
   readonly #copies = new Map<SeenFile, Pick<KnownLog, "isDeleted">>();
   readonly #unreadable = new Set<SeenFile>();
-  /** The files that may have a log whose own file cannot be read now. */
+  /** The files that may have a log which cannot be decided on now. */
   readonly #deferred = new Set<SeenFile>();
   /** The files that start as a log does and then go on otherwise, as when a cut left the same banner. */
   readonly #missed = new Set<SeenFile>();
   /** For each file, how many of its first bytes some log is known to share. */
   readonly #alike = new Map<SeenFile, number>();
-  /** The logs whose unread bytes will be read as another's. */
-  readonly #merged = new Set<Log>();
   #byReal: Map<string, SeenFile> | undefined;
-  /** The files that logs had before this look. */
-  #followed: FreeFiles | undefined;
+  /** Every file, whether or not a log has it. */
+  #all: FreeFiles | undefined;
 
   constructor(scene: Scene<Log>) {
     this.#scene = scene;
@@ -74,51 +69,42 @@ class Identification<Log extends KnownLog> {
 
   *decide(): Asking<Log, Decision<Log>[]> {
     const decisions: Decision<Log>[] = [];
-    // Of two logs that fit one file, the one with more evidence gets it.
+    // Of two logs that fit one inode, the one with more evidence gets it.
     const logs = this.#scene.logs
       .filter((log) => log.isInDoubt || this.#mayHaveCopy(log))
       .sort((a, b) => b.offset - a.offset);
-    const owns = new Map<Log, SeenFile | undefined>();
+    const owns = new Map<Log, readonly [SeenFile, Likeness] | undefined>();
     for (const log of logs) {
       const own = log.file ?? this.#free.withInode(log.last.inode).find((file) => mayBeOwn(file, log));
       const likeness = own && (yield* this.#likeness(own, log));
-      if (own && !likeness) {
-        this.#free.delete(own);
-        decisions.push({ act: "wait", file: own });
-        for (const file of this.#free.relativesOf(
-          log,
-          (other) => isRotationOf(other, log) || tookPlaceOf(other, log),
-        ))
-          this.#deferred.add(file);
-        continue;
-      }
-      owns.set(log, own);
-      if (own && likeness?.holdsAll) this.#assign(log, own, log.offset);
-      else if (own && !log.isInDoubt && !log.isDeleted) this.#free.add(own);
+      if (own && !likeness) decisions.push(this.#defer(log, own));
+      else owns.set(log, own && likeness && [own, likeness]);
+      if (!own || !likeness) continue;
+      if (isIntact(likeness, log)) this.#assign(ownClaim(log, own, likeness));
+      else if (this.#at(own.real)?.key === own.key) this.#free.add(own);
     }
-    const isHeld = (log: Log): boolean => log.isDeleted && this.#matches.has(log);
-    for (const [log, own] of owns)
-      if (own && this.#matches.has(log) && !log.isDeleted) yield* this.#findCopies(log, own);
-    const unmatched = [...owns].filter(([log]) => !this.#matches.has(log));
-    // A deleted log claims files too, and must not take the copy of a log that has more evidence.
-    const claimants = [...[...owns].filter(([log]) => isHeld(log)), ...unmatched];
-    for (const [log, own] of claimants.sort(([a], [b]) => b.offset - a.offset))
-      yield* own && isHeld(log) ? this.#findCopies(log, own) : this.#findSuccessor(log, own);
-    yield* this.#rematch(unmatched);
-    for (const [log, own] of unmatched) if (own && !this.#matches.has(log)) yield* this.#findEarlyCopy(log);
+    for (const [log, { file }] of this.#matches) if (!log.isDeleted) yield* this.#findCopies(log, file);
+    const claims: Claim<Log>[] = [];
     for (const [log, own] of owns) {
+      const file = this.#matches.get(log)?.file;
+      if (!file) claims.push(...(yield* this.#claimsOfDisplaced(log, own)));
+      else if (log.isDeleted) claims.push(...(yield* this.#claimsOfDeleted(log, file)));
+    }
+    this.#grant(claims);
+    for (const log of owns.keys()) {
       const match = this.#matches.get(log);
-      if (!match)
-        decisions.push({
-          act: "miss",
-          log,
-          merged: this.#merged.has(log) ? log.last.size : yield* this.#lengthOfFollowedCopy(log),
-          isSure: this.#free.relativesOf(log, (file) => this.#isPending(file)).length === 0,
-        });
-      else if (log.isInDoubt || match.file !== own || match.shared < log.offset)
-        decisions.push({ act: "resume", log, ...match });
+      if (log.isInDoubt || !match || match.file !== log.file || match.shared < log.offset)
+        decisions.push(yield* this.#decideOn(log, match));
     }
     return [...decisions, ...(yield* this.#decideOnRest())];
+  }
+
+  /** For a log whose own file cannot be read now. */
+  #defer(log: Log, own: SeenFile): Decision<Log> {
+    this.#free.delete(own);
+    const mayHaveIt = (file: SeenFile): boolean => isRotationOf(file, log) || tookPlaceOf(file, log);
+    for (const file of this.#free.relativesOf(log, mayHaveIt)) this.#deferred.add(file);
+    return { act: "wait", file: own };
   }
 
   /** By names and times alone, so that a new file does not have each earlier rotation of its log opened. */
@@ -135,150 +121,112 @@ class Identification<Log extends KnownLog> {
     );
   }
 
-  /** For a log that its own file holds. A relative is a copy of it, another log, or the file that replaces it. */
+  /** For a log that keeps its file. A relative is a copy of that, or another log. */
   *#findCopies(log: Log, own: SeenFile): Asking<Log, void> {
-    /** A rotation that has all of it, and so may be where it goes on. */
-    let rotation: SeenFile | undefined;
     for (const file of this.#free.relativesOf(log, (other) => !isOld(other, log))) {
-      const isOwnText = (yield* this.#encoding(own)) === "text";
-      const isInPlace = tookPlaceOf(file, log);
-      const mayBeCopy = log.isDeleted || (!isInPlace && namedAfter(file.real).includes(own.real));
       const isGzip = (yield* this.#encoding(file)) === "gzip";
-      if (!mayBeCopy && !(isGzip && file.modified >= own.modified)) continue;
-      // Comparing two gzip files is costly, and can wait until the deleted one is read out.
-      if (log.isDeleted && !isOwnText && isGzip) this.#copies.set(file, log);
-      if (this.#copies.has(file) || !isOwnText || this.#isBeingCompressed(file)) continue;
-      const overlap = (yield { ask: "overlap", file, log, own }) as Overlap | undefined;
-      const hasAll = overlap === "beyond" || (overlap === "within" && file.size === own.size);
+      const isNamedAfter = !tookPlaceOf(file, log) && namedAfter(file.real).includes(own.real);
+      if (!isNamedAfter && !(isGzip && file.modified >= own.modified)) continue;
+      if (this.#copies.has(file) || this.#isBeingCompressed(file)) continue;
+      if ((yield* this.#encoding(own)) !== "text") return;
+      const overlap = yield* this.#overlap(file, own, log);
       // Where a whole folder is synced, the longer copy may arrive before the file that replaces the original.
       const isAhead = !isGzip && file.modified > own.modified && this.#isFresh(file);
-      if (overlap === undefined) this.#unreadable.add(file);
-      else if (isInPlace) {
-        if (!hasAll || own.size === 0 || (rotation && !(yield* this.#isCopyOf(file, rotation, own.size))))
-          continue;
-        return this.#assign(log, file, log.offset);
-      } else if (overlap === "within" || (hasAll && (log.isDeleted || isAhead))) {
-        this.#copies.set(file, log);
-        if (hasAll && isLaterRotationOf(file, log)) rotation ??= file;
-      } else if (log.isDeleted) continue;
-      else if ((yield* this.#likeness(own, log))?.holdsAll === false) {
-        // The cut of a `copytruncate` has come just now.
-        this.#unassign(log);
-        this.#alike.delete(own);
-        for (const [copy, original] of this.#copies) if (original === log) this.#copies.delete(copy);
-        return;
-      } else if (log.offset > 0 && (yield* this.#likeness(file, log))?.holdsAll) this.#missed.add(file);
+      if (overlap === "within" || (overlap === "beyond" && isAhead)) this.#copies.set(file, log);
+      else if (overlap && log.offset > 0 && (yield* this.#likeness(file, log))?.holdsAll)
+        this.#missed.add(file);
     }
   }
 
-  /** Whether a rotation was copied from the file that replaced a log of `size` bytes: both have the same rest. */
-  *#isCopyOf(replacement: SeenFile, rotation: SeenFile, size: number): Asking<Log, boolean> {
-    return rotation.size > size && (yield { ask: "overlap", file: rotation, own: replacement }) === "within";
-  }
-
-  /** For a log whose own file is gone, or no longer has all that was read. */
-  *#findSuccessor(log: Log, own: SeenFile | undefined): Asking<Log, void> {
+  /** For a log whose own file is gone, or is not intact. Its relatives are compared with what is known of it. */
+  *#claimsOfDisplaced(log: Log, own: readonly [SeenFile, Likeness] | undefined): Asking<Log, Claim<Log>[]> {
+    const { offset, last } = log;
+    if (offset === 0 && last.size === 0) return [];
     // An old rotation may start with the same banner, but with no more than that. One made before the log is no copy of it.
     const mayHold = (file: SeenFile): boolean =>
-      !isOld(file, log) || (log.offset >= BANNER_BYTES && !(file.born > 0 && file.born < log.last.born));
-    const relatives: SeenFile[] = [];
-    for (const file of this.#free.relativesOf(log, (other) => other !== own && mayHold(other))) {
-      if (this.#isPending(file)) continue;
-      // A rotation that has only the banner also looks like a copy of the next log.
-      if (!this.#copies.has(file) || (yield { ask: "length", file, length: log.last.size }))
-        relatives.push(file);
-    }
-    if (log.offset === 0) {
-      // Nothing is skipped here. This only tells that the log is not lost.
-      const successors = relatives.filter((file) => isRotationOf(file, log) || tookPlaceOf(file, log));
-      for (const file of successors.sort((a, b) => a.modified - b.modified)) {
-        if (log.last.size === 0 || file.modified < log.last.modified) continue;
-        if ((yield* this.#likeness(file, log))?.holdsAll) return this.#assign(log, file, 0);
-      }
-      return;
-    }
-    const left = (own && (yield* this.#likeness(own, log))?.shared) ?? 0;
-    let best: Match | undefined;
-    let isBanner = false;
-    for (const file of relatives) {
-      const likeness = yield* this.#likeness(file, log);
+      !isOld(file, log) || (offset >= BANNER_BYTES && !(file.born > 0 && file.born < last.born));
+    const relatives = new Map<SeenFile, Likeness>();
+    for (const file of this.#free.relativesOf(log, (other) => other.key !== own?.[0].key && mayHold(other))) {
+      const likeness = this.#isPending(file) ? undefined : yield* this.#likeness(file, log);
       if (!likeness) continue;
-      const { holdsAll, shared, endsThere } = likeness;
-      if (holdsAll)
-        return this.#assign(log, yield* this.#fileOrReplacement(file, log, relatives), log.offset);
-      isBanner ||= shared >= left && !endsThere;
-      if (tookPlaceOf(file, log) || shared <= Math.max(left, best?.shared ?? 0)) continue;
-      // A copy lacks the lines that were written, and maybe read, before the cut.
-      const signs = [isRotationOf(file, log), endsThere, isMostOf(log, shared)];
-      if (signs.filter(Boolean).length >= 2) best = { file, shared };
+      if (likeness.holdsAll || likeness.shared > 0) yield* this.#compareWithNew(file);
+      // A rotation that has only the banner also looks like a copy of the next log.
+      if (this.#copies.has(file) && !(yield { ask: "length", file, length: last.size })) continue;
+      relatives.set(file, likeness);
     }
-    if (best) this.#assign(log, best.file, best.shared);
-    if (best || !own || !this.#free.has(own)) return;
-    // A power cut takes a file's end. Or that was found before a restart, and the new cursor was not stored.
-    if ((isMostOf(log, left) && !isBanner) || left === log.rewoundTo) this.#assign(log, own, left);
+    return claimsOf(log, own, relatives);
   }
 
-  /** `file` holds a log, but so may a file that has taken the log's place. Gives the one in which it goes on. */
-  *#fileOrReplacement(file: SeenFile, log: Log, relatives: readonly SeenFile[]): Asking<Log, SeenFile> {
-    const replacement = relatives.find((other) => other !== file && tookPlaceOf(other, log));
-    if (!replacement) return file;
-    // `app-2.log` is named after `app.log`, and may share no more with it than the banner.
-    const mayBeSibling = file.name && !isRotationOf(file, log) && log.offset < BANNER_BYTES;
-    if (mayBeSibling && (yield* this.#likeness(replacement, log))?.holdsAll) return replacement;
-    // The replacement may have been copied just now, and have yet to be cut.
-    if (!this.#isFresh(file) || !(yield* this.#isCopyOf(replacement, file, log.last.size))) return file;
-    this.#copies.set(file, { isDeleted: false });
-    return replacement;
+  /** For a log whose file is deleted, but open. Its relatives are compared with that file. */
+  *#claimsOfDeleted(log: Log, own: SeenFile): Asking<Log, Claim<Log>[]> {
+    const claims: Claim<Log>[] = [];
+    const isOwnText = (yield* this.#encoding(own)) === "text";
+    for (const file of this.#free.relativesOf(log, (other) => !isOld(other, log))) {
+      if (this.#copies.has(file) || this.#isBeingCompressed(file)) continue;
+      const isGzip = (yield* this.#encoding(file)) === "gzip";
+      const claim = { log, file, tie: tieOf(file, log, false), shared: log.offset };
+      // Comparing two gzip files is costly, and can wait until the deleted one is read out.
+      if (!isOwnText && isGzip) claims.push({ ...claim, tie: "relative", proof: log.offset, reach: 0 });
+      const overlap = isOwnText ? yield* this.#overlap(file, own, log) : "apart";
+      if (!overlap || overlap === "apart") continue;
+      yield* this.#compareWithNew(file);
+      const reach = isGzip ? 0 : Math.min(file.size, own.size);
+      if (claim.tie === "replacement" && (reach === 0 || reach < own.size)) continue;
+      claims.push({ ...claim, proof: isGzip ? own.size : reach, reach });
+    }
+    return claims;
   }
 
-  /** A log of which only a banner was read fits any rotation, and may have got the only one that another log fits. */
-  *#rematch(logs: readonly [Log, SeenFile | undefined][]): Asking<Log, void> {
-    const unsure = logs.filter(([log]) => log.offset < BANNER_BYTES);
-    const takers = new Map(unsure.map((entry) => [this.#matches.get(entry[0])?.file, entry]));
-    for (const [log, own] of unsure.filter(([each]) => !this.#matches.has(each))) {
-      for (const file of this.#free.takenRotationsOf(log)) {
-        const [rival, rivalsOwn] = takers.get(file) ?? [];
-        const taken = rival && this.#matches.get(rival);
-        if (!rival || !taken || this.#matches.has(log)) continue;
-        this.#unassign(rival);
-        yield* this.#findSuccessor(log, own);
-        if (this.#matches.has(log)) yield* this.#findSuccessor(rival, rivalsOwn);
-        const other = this.#matches.get(rival);
-        if (other?.shared === taken.shared && isRotationOf(other.file, rival)) continue;
-        // One file may have the rest of either. If the rival is known to have no more, nothing is known to be lost.
-        if (this.#matches.has(log) && rival.offset >= rival.last.size) this.#merged.add(log);
-        this.#unassign(log);
-        this.#unassign(rival);
-        this.#assign(rival, taken.file, taken.shared);
+  #grant(claims: Claim<Log>[]): void {
+    const served = new Set<Log>();
+    /** The logs that have a stronger claim, to a file that is held back. */
+    const waiting = new Set<Log>();
+    for (const claim of claims.sort(byStrength)) {
+      const { log, file, tie, shared, reach } = claim;
+      if (!this.#free.has(file)) continue;
+      const own = this.#matches.get(log);
+      if (this.#isPending(file)) waiting.add(log);
+      else if (own?.tie === "own" && log.isDeleted && tie !== "replacement") {
+        // A deleted file may still grow, so its log leaves it only for a replacement, and holds the others back.
+        this.#copies.set(file, log);
+        if (tie === "rotation" && reach >= own.file.size) served.add(log);
+      } else if (served.has(log)) continue;
+      else if (waiting.has(log) && shared < log.offset) this.#deferred.add(file);
+      else {
+        this.#assign(claim);
+        served.add(log);
       }
     }
+  }
+
+  *#decideOn(log: Log, match: Claim<Log> | undefined): Asking<Log, Decision<Log>> {
+    const found = Math.max(match?.reach ?? 0, log.offset);
+    const merged = found < log.last.size ? yield* this.#reachInOthers(log, match?.file) : 0;
+    if (!match) return { act: "miss", log, merged, isSure: this.#isSure(log) };
+    const lost = log.last.size - Math.max(found, merged);
+    const { file, shared, reach } = match;
+    return { act: "resume", log, file, shared, reach, lost: lost > 0 && this.#isSure(log) ? lost : 0 };
   }
 
   /**
-   * For a log that was cut before any of it was read. Its copy is older than its last write if the program wrote
-   * between the copy and the cut. An earlier rotation is older too, so the other logs have chosen first.
+   * How much of a log is in a file that it has not got, and so is not lost: a copy that became a log of its own as the
+   * cut was slow to follow, or a file that fits two logs with one banner.
    */
-  *#findEarlyCopy(log: Log): Asking<Log, void> {
-    if (log.offset > 0 || log.last.size === 0) return;
-    const mayBeCopy = (file: SeenFile): boolean =>
-      isLaterRotationOf(file, log) && !isOld(file, log) && !this.#copies.has(file) && !this.#isPending(file);
-    for (const file of this.#free.relativesOf(log, mayBeCopy).sort((a, b) => b.modified - a.modified))
-      if ((yield* this.#likeness(file, log))?.holdsAll) return this.#assign(log, file, 0);
-  }
-
-  /** A copy becomes a log of its own if the cut is slow to follow. What it has of the original is not lost. */
-  *#lengthOfFollowedCopy(log: Log): Asking<Log, number> {
+  *#reachInOthers(log: Log, own: SeenFile | undefined): Asking<Log, number> {
     const { last, offset } = log;
-    // Once the name has passed on, a rotation may be of the next log.
-    if (!log.hasName || last.size <= offset) return 0;
-    this.#followed ??= new FreeFiles(this.#scene.logs.flatMap(({ file }) => file ?? []));
-    const mayBeCopy = (file: SeenFile): boolean =>
-      isLaterRotationOf(file, log) &&
-      !uncompressedName(file.real) &&
-      (offset >= BANNER_BYTES || file.modified >= last.modified);
-    for (const file of this.#followed.relativesOf(log, mayBeCopy))
-      if ((yield* this.#likeness(file, log))?.holdsAll) return file.size;
-    return 0;
+    this.#all ??= new FreeFiles(this.#scene.files);
+    const mayHold = (file: SeenFile): boolean =>
+      file !== own &&
+      (isRotationOf(file, log) || tookPlaceOf(file, log)) &&
+      (file.modified >= last.modified || (offset >= BANNER_BYTES && file.born >= last.born));
+    let most = 0;
+    for (const file of this.#all.relativesOf(log, mayHold)) {
+      const { holdsAll, reach = 0 } = (yield* this.#likeness(file, log)) ?? {};
+      // A shorter file may be the next log, unless the name has not passed on and it is a rotation.
+      const isCopy = reach >= last.size || (log.hasName && tieOf(file, log, false) === "rotation");
+      if (holdsAll && isCopy) most = Math.max(most, reach);
+    }
+    return most;
   }
 
   *#decideOnRest(): Asking<Log, Decision<Log>[]> {
@@ -322,7 +270,7 @@ class Identification<Log extends KnownLog> {
     return encoding === "gzip" ? { act: "pass", file, why: "duplicate" } : undefined;
   }
 
-  /** The source may first see a log in the middle of its rotation, when there are two files of it. */
+  /** A file that no log has yet may be in the middle of its rotation too. */
   *#compareWithNew(file: SeenFile): Asking<Log, void> {
     for (const own of namedAfter(file.real).flatMap((real) => this.#at(real) ?? [])) {
       if (!this.#free.has(own) || !(own.name || own.real === uncompressedName(file.real))) continue;
@@ -346,15 +294,14 @@ class Identification<Log extends KnownLog> {
     return families;
   }
 
-  #assign(log: Log, file: SeenFile, shared: number): void {
-    this.#matches.set(log, { file, shared });
-    this.#free.delete(file);
+  #assign(claim: Claim<Log>): void {
+    this.#matches.set(claim.log, claim);
+    this.#free.delete(claim.file);
   }
 
-  #unassign(log: Log): void {
-    const file = this.#matches.get(log)?.file;
-    if (file) this.#free.add(file);
-    this.#matches.delete(log);
+  /** Whether no file that may have the log is undecided. */
+  #isSure(log: Log): boolean {
+    return this.#free.relativesOf(log, (file) => this.#isPending(file)).length === 0;
   }
 
   /** Whether another look will tell more of a file. */
@@ -383,6 +330,12 @@ class Identification<Log extends KnownLog> {
     return (yield { ask: "encoding", file }) as Encoding | undefined;
   }
 
+  *#overlap(file: SeenFile, own: SeenFile, log: Log): Asking<Log, Overlap | undefined> {
+    const overlap = (yield { ask: "overlap", file, own, log }) as Overlap | undefined;
+    if (!overlap) this.#unreadable.add(file);
+    return overlap;
+  }
+
   *#likeness(file: SeenFile, log: Log): Asking<Log, Likeness | undefined> {
     const likeness = (yield { ask: "likeness", file, log }) as Likeness | undefined;
     if (likeness) this.#alike.set(file, Math.max(likeness.shared, this.#alike.get(file) ?? 0));
@@ -396,13 +349,4 @@ function mayBeOwn(file: SeenFile, log: KnownLog): boolean {
   if (log.offset >= BANNER_BYTES) return true;
   if (file.born > 0 && log.last.born > 0) return file.born === log.last.born;
   return log.offset > 0 || file.name?.path === log.name.path || isRotationOf(file, log);
-}
-
-/** A file that was made before the log's own is no copy of it. */
-function isLaterRotationOf(file: SeenFile, log: KnownLog): boolean {
-  return file.inode !== log.last.inode && file.born >= log.last.born && isRotationOf(file, log);
-}
-
-function isMostOf({ offset }: KnownLog, bytes: number): boolean {
-  return bytes >= BANNER_BYTES && bytes >= offset / 2;
 }

@@ -1,6 +1,5 @@
 import type { Listing } from "./folder-scanner.ts";
 import type { FollowedLog } from "./followed-log.ts";
-import { rotatedFrom } from "./rotated-names.ts";
 import type { TailState } from "./tail-state.ts";
 import { isGone } from "./watched-folder.ts";
 
@@ -21,25 +20,9 @@ export class LogLocator {
   }
 
   async locate(logs: FollowedLog[], seen: Listing, isThorough: boolean): Promise<void> {
-    await this.#dropDeleted(logs, seen);
     await this.#followArchived(logs, seen);
     for (const log of logs)
       if (!(await this.#checkInPlace(log, seen, isThorough))) await this.#checkMoved(log, seen);
-  }
-
-  /**
-   * A listing is no snapshot: it may have both a log's file and the copy that has replaced it since, which would then
-   * pass for a second log. An open file tells whether it is deleted as of now, which is later than all of the listing.
-   */
-  async #dropDeleted(logs: FollowedLog[], { files }: Listing): Promise<void> {
-    const taken = new Set(logs.map(({ file }) => file?.key));
-    const free = [...files.values()].filter(({ key }) => !taken.has(key));
-    const places = new Set(free.flatMap(({ real }) => [real, ...rotatedFrom(real)]));
-    for (const { file } of logs) {
-      const opened = file && places.has(file.real) ? this.#state.open.get(file) : undefined;
-      const stats = await opened?.handle.stat().catch(() => undefined);
-      if (file && stats?.nlink === 0) files.delete(file.key);
-    }
   }
 
   /** Finds the logs that are finished and unchanged, after a start or a rename, without opening their files. */
@@ -84,9 +67,8 @@ export class LogLocator {
     // A file that was closed is opened again at once, as it may be deleted before its turn.
     if (opened?.encoding !== "text" || file.size < Math.max(last.size, was.size)) log.isInDoubt = true;
     // Also at the same size: it may have been cut and filled again, and then its time is not this log's.
-    else if (!(await log.isIn(opened).catch(() => false))) log.isInDoubt = true;
-    else
-      log.last = { ...last, size: isGrown && !log.isPadded ? file.size : last.size, modified: file.modified };
+    else if (!(await log.followTo(opened, file.size).catch(() => false))) log.isInDoubt = true;
+    else log.last = { ...log.last, modified: file.modified };
     return true;
   }
 
@@ -109,7 +91,7 @@ export class LogLocator {
       log.isInDoubt = true;
       return;
     }
-    if (isGrown) log.setSize(stats.size);
+    if (isGrown && !(await log.followTo(opened, stats.size).catch(() => false))) log.isInDoubt = true;
     if (isGrown || !log.isAway) log.markActive();
     log.file = { ...log.file, size: stats.size };
     log.isAway = true;

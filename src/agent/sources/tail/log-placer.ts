@@ -2,8 +2,8 @@ import { dirname } from "node:path";
 import type { Reporter } from "../../contracts/reporter.ts";
 import type { FileFeed } from "../files/file-feed.ts";
 import { confirm, type Position, startOf } from "../files/position.ts";
+import { BANNER_BYTES } from "./claims.ts";
 import { FollowedLog, openingOf, stampOf } from "./followed-log.ts";
-import { BANNER_BYTES } from "./identity.ts";
 import { reportLoss } from "./keeping.ts";
 import type { OpenLogFile } from "./open-file.ts";
 import { idOf } from "./position-file.ts";
@@ -11,6 +11,8 @@ import type { Decision, SeenFile } from "./scene.ts";
 import type { TailState } from "./tail-state.ts";
 
 export type DecisionTo<Act> = Extract<Decision<FollowedLog>, { act: Act }>;
+
+type End = Pick<FollowedLog["last"], "size" | "tail">;
 
 /** Ties a log to the file that the identity rule has found for it, and sets its cursors to match. */
 export class LogPlacer {
@@ -42,7 +44,7 @@ export class LogPlacer {
     this.#state.logs.set(id, log);
     // A compressed file is skipped without finding out how long its content is.
     if (isSkipped && !isText) log.stamp = stampOf(file);
-    this.#place(log, file, opened, log.stamp ? 0 : opened.size);
+    this.#place(log, file, opened, log.stamp ? { size: 0 } : opened);
     await log.progress.resume(async () => undefined, from ?? startOf(path));
     if (!file.name) this.#report.info(`${file.real} is a rotation of ${path} that was not read yet.`);
     if (alike === 0) return log;
@@ -55,7 +57,7 @@ export class LogPlacer {
 
   /** Gives nothing if the file has changed again. */
   async resume(
-    { log, file, shared }: DecisionTo<"resume">,
+    { log, file, shared, reach, lost }: DecisionTo<"resume">,
     opened: OpenLogFile,
     isUnpacked: boolean,
   ): Promise<FollowedLog | undefined> {
@@ -75,13 +77,7 @@ export class LogPlacer {
     const carried = [];
     for (const claim of progress.claims) carried.push(await carry(claim));
     if (offset > 0 && !carried.some(Boolean)) return undefined;
-    const isText = opened.encoding === "text";
-    const length = isText ? await opened.length() : isUnpacked ? offset : last.size;
-    const lost = last.size - Math.max(length, offset);
-    // While no more than a banner is read, the size may be that of what was written after the cut.
-    const isEarlyCopy = offset === 0 && file.modified < last.modified;
-    if (lost > 0 && isText && (offset >= BANNER_BYTES || isEarlyCopy))
-      reportLoss(this.#report, log, lost, "The file was cut before they were copied or synced.");
+    if (lost > 0) reportLoss(this.#report, log, lost, "The file was cut before they were copied or synced.");
     if (shared < offset && shared < last.size && file.inode === last.inode)
       this.#report.warn(`${path} has lost its end, as after a power cut. It is read on from byte ${shared}.`);
     if (shared < offset) log.trail.cut(shared);
@@ -95,15 +91,17 @@ export class LogPlacer {
       });
     }
     if (isUnpacked) log.stamp = stampOf(file);
-    this.#place(log, file, opened, log.isPadded ? Math.min(last.size, length) : length);
+    const isMeasured = opened.encoding === "text" && (!log.isPadded || opened.size < last.size);
+    const size = isUnpacked ? offset : reach;
+    this.#place(log, file, opened, isMeasured ? opened : size === last.size ? last : { size });
     return log;
   }
 
-  #place(log: FollowedLog, file: SeenFile, opened: OpenLogFile, size: number): void {
+  #place(log: FollowedLog, file: SeenFile, opened: OpenLogFile, { size, tail }: End): void {
     const { inode, real, modified, born, name } = file;
     if (log.file?.key !== file.key || log.keptAt) log.activeAt = Math.min(modified, Date.now());
     else if (size > log.last.size) log.markActive();
-    log.last = log.keptAt ? { ...log.last, size } : { inode, real, size, modified, born };
+    log.last = log.keptAt ? { ...log.last, size, tail } : { inode, real, size, tail, modified, born };
     if (name && !log.isAway) Object.assign(log, { name, home: real, hasName: true });
     Object.assign(log, { file, isInDoubt: false, missing: undefined, merged: 0, stage: "active" });
     opened.isConfirmed = true;

@@ -13,8 +13,9 @@ import { LogLocator } from "./log-locator.ts";
 import { type DecisionTo, LogPlacer } from "./log-placer.ts";
 import { inodeIn } from "./position-file.ts";
 import { rotatedFrom } from "./rotated-names.ts";
-import type { Decision, SeenFile } from "./scene.ts";
+import type { Decision } from "./scene.ts";
 import type { TailState } from "./tail-state.ts";
+import { UnsettledFiles } from "./unsettled.ts";
 
 /** A listing can miss a file that is moving, so a log counts as lost only after this long. */
 const LOST_MS = 2000;
@@ -48,8 +49,11 @@ export class LogSet {
   readonly #scanner: FolderScanner;
   readonly #locator: LogLocator;
   readonly #placer: LogPlacer;
+  readonly #unsettled = new UnsettledFiles();
   #byReal = new Map<string, FollowedLog>();
   #waiting = new Set<string>();
+  /** The new files that wait for the folder to settle. They stay open. */
+  #putOff: DecisionTo<"start">[] = [];
   #passed = new Set<string>();
   /** How many times in a row each file has not been at the path where it was listed. */
   #misses = new Map<string, number>();
@@ -138,14 +142,15 @@ export class LogSet {
   /** Brings the logs in line with the folders. No log may be in the middle of a read. */
   async settle(isThorough: boolean, skips?: (path: string) => boolean): Promise<void> {
     this.need = "none";
-    const logs = [...this];
-    const places = new Set(logs.map(({ file }) => file?.name?.path ?? file?.real));
-    const folders = logs.flatMap(({ home, last }) => [dirname(home), dirname(last.real)]);
+    const places = new Set(Array.from(this, ({ file }) => file?.name?.path ?? file?.real));
+    const folders = [...this].flatMap(({ home, last }) => [dirname(home), dirname(last.real)]);
     const seen = await this.#scanner.look(isThorough, folders, ({ name, real }) =>
       places.has(name?.path ?? real),
     );
     this.#unlisted = seen.unlisted;
     this.fileCount = seen.files.size;
+    await this.#beginVanished(seen);
+    const logs = [...this];
     await this.#locator.locate(logs, seen, isThorough);
     const evidence = new Evidence(this.#state.open);
     const taken = new Set(logs.map(({ file }) => file?.key));
@@ -157,14 +162,29 @@ export class LogSet {
     const decisions = await evidence.settle(
       identify({ logs, files: [...seen.files.values()], now: Date.now() }),
     );
-    const hasChanged = await this.#carryOut(decisions, evidence, skips);
+    const waiting = await this.#unsettled.affect(
+      decisions.filter((decision) => isWeighty(decision, skips)),
+      async (concern) => [
+        ...(await this.#scanner.changesAmong(concern)),
+        ...(await evidence.changesAmong(concern)),
+      ],
+    );
+    const standing = decisions.filter((decision) => !waiting.has(decision));
+    const hasChanged = await this.#carryOut(standing, evidence, skips);
+    if (waiting.size > 0) {
+      this.waitsUntil = Date.now();
+      this.ask("thorough");
+    }
     const started = new Set(
-      decisions.flatMap((each) => (each.act === "start" ? (each.file.name?.path ?? []) : [])),
+      standing.flatMap((each) => (each.act === "start" ? (each.file.name?.path ?? []) : [])),
     );
     for (const log of logs)
       if (started.has(log.name.path) || !seen.names.has(log.name.path)) log.hasName = false;
     this.#byReal = new Map(Array.from(this, (log) => [log.file && !log.isAway ? log.file.real : "", log]));
-    await this.#state.open.closeAllBut(new Set(Array.from(this, ({ file }) => file?.key)));
+    this.#putOff = [...waiting]
+      .filter((each) => each.act === "start")
+      .filter(({ file }) => !taken.has(file.key));
+    await this.#state.open.closeAllBut(new Set([...this, ...this.#putOff].map(({ file }) => file?.key)));
     // A file may have waited for just this.
     if (hasChanged && this.#waiting.size > 0) this.ask("thorough");
     if (hasChanged) await this.saveNotes();
@@ -209,6 +229,20 @@ export class LogSet {
     this.#scanner.close();
   }
 
+  /** A new live file that has gone out of the rule's sight while it waited is a log, unless it replaced one. */
+  async #beginVanished({ files }: Listing): Promise<void> {
+    for (const start of this.#putOff.splice(0)) {
+      const { file, home } = start;
+      const [opened, now] = [this.#state.open.get(file), files.get(file.key)];
+      const isInSight = now && (now.name || rotatedFrom(now.real).includes(home));
+      if (!opened || isInSight || rotatedFrom(file.real).length > 0) continue;
+      const former = [...this].find((log) => log.hasName && log.home === home);
+      if (await former?.isIn(opened).catch(() => true)) continue;
+      if (former) former.hasName = false;
+      (await this.#placer.begin(start, opened, false)).isInDoubt = true;
+    }
+  }
+
   /** Says whether any log is new, or in another file or place than before. */
   async #carryOut(
     decisions: Decision<FollowedLog>[],
@@ -229,11 +263,8 @@ export class LogSet {
         const log = await evidence.about(decision.file, async (opened) => {
           if (decision.act === "resume")
             return this.#placer.resume(decision, opened, evidence.unpacked.has(key));
-          // It may have been cut in the middle of the comparisons.
-          if (evidence.compared.has(key)) await opened.examine();
           return this.#placer.begin(decision, opened, skips?.(decision.name.path) ?? false);
         });
-        if (log && decision.act === "start") this.#doubtOriginalOf(decision.file);
         if (log) placed.push(log);
         else if (decision.act === "resume") decision.log.isInDoubt = true;
         if (!log && !evidence.errors.has(key)) evidence.moved.set(key, decision.file.real);
@@ -269,12 +300,6 @@ export class LogSet {
     this.#rank(placed);
     for (const log of placed) this.makeDue(log);
     return placed.length > 0;
-  }
-
-  /** A reader may hold bytes of a log that were cut since it read them, and that this rotation will give. */
-  #doubtOriginalOf(rotation: SeenFile): void {
-    for (const log of rotatedFrom(rotation.real).flatMap((real) => this.#byReal.get(real) ?? []))
-      this.doubt(log);
   }
 
   async #miss({ log, isSure, merged }: DecisionTo<"miss">, isQuiet: boolean): Promise<void> {
@@ -326,4 +351,10 @@ export class LogSet {
     await this.saveNotes();
     for (const log of logs) if (!keepsPosition?.(log)) this.#feed.forget(log.id);
   }
+}
+
+/** Whether a decision would do harm if the files were not as they seemed. A start at a file's end cannot be put off. */
+function isWeighty(decision: Decision<FollowedLog>, skips?: (path: string) => boolean): boolean {
+  if (decision.act === "miss") return decision.log.file !== undefined || decision.log.unread > 0;
+  return decision.act === "resume" || (decision.act === "start" && !skips?.(decision.name.path));
 }

@@ -1,8 +1,9 @@
 import { fstatSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
+import { crc32 } from "node:zlib";
 import { codeOf } from "../../../base/errors.ts";
 import { GzipContent } from "../files/gzip-content.ts";
-import { type ReadableFile, SPAN } from "../files/position.ts";
+import { type ReadableFile, SPAN, tailAt } from "../files/position.ts";
 import type { Encoding, SeenFile } from "./scene.ts";
 import { seenFile } from "./watched-folder.ts";
 
@@ -14,6 +15,12 @@ function encodingOf(start: Buffer): Encoding {
   const magic = start.toString("hex", 0, 10);
   return GZIP.test(magic) ? "gzip" : FOREIGN.test(magic) ? "foreign" : "text";
 }
+
+/** More than any charset has in a row of text. */
+export const ZERO_RUN: Buffer = Buffer.alloc(8);
+
+/** Whether bytes have zeros that a writer may yet fill, so that their checksum tells nothing. */
+export const mayBeFilled = (bytes: Buffer): boolean => bytes.at(-1) === 0 || bytes.includes(ZERO_RUN);
 
 export async function readAt(file: ReadableFile, position: number, length: number): Promise<Buffer> {
   const bytes = Buffer.allocUnsafe(length);
@@ -28,11 +35,15 @@ export class OpenLogFile implements ReadableFile {
   head: Buffer = Buffer.alloc(0);
   /** The file's size at that time. */
   size = 0;
+  /** The fingerprint of the log's end at that time, if it is text that will stay as it is. */
+  tail: number | undefined;
   /** Whether its log's position has been compared with its content since it was opened. */
   isConfirmed = false;
   /** Whether it could not be opened again, as it has no name that the source can see. */
   isPinned = false;
   #gzip: { content: GzipContent; stamp: string } | undefined;
+  /** The same for any file. Nothing if it was cut while it was examined. */
+  #rawTail: number | undefined;
   /** As it was when it was opened, until it is first examined. */
   #opening: SeenFile | undefined;
 
@@ -63,13 +74,17 @@ export class OpenLogFile implements ReadableFile {
     return codeOf(fault) === "ERR_STRAY_BYTES" ? undefined : fault;
   }
 
-  /** Looks at the file's start and size. */
+  /** Looks at the file's size, end and start. */
   async examine(): Promise<void> {
-    const start = await readAt(this.handle, 0, SPAN);
-    this.encoding = encodingOf(start);
     const { size, modified } = this.#opening ?? seenFile("", await this.handle.stat({ bigint: true }));
+    const length = Math.min(size, SPAN);
+    const end = await readAt(this.handle, size - length, length);
+    const start = size > SPAN ? await readAt(this.handle, 0, SPAN) : end;
     this.#opening = undefined;
+    this.encoding = encodingOf(start);
     this.size = size;
+    this.#rawTail = end.length === length ? crc32(end) : undefined;
+    this.tail = this.encoding === "text" && !mayBeFilled(end) ? this.#rawTail : undefined;
     if (this.encoding !== "gzip") {
       this.head = start;
       return;
@@ -79,6 +94,11 @@ export class OpenLogFile implements ReadableFile {
     await this.#gzip?.content.close();
     this.#gzip = { content: new GzipContent(this.handle), stamp };
     this.head = await readAt(this, 0, SPAN);
+  }
+
+  /** Whether it has at most grown since then. */
+  async isAsExamined(): Promise<boolean> {
+    return this.#rawTail !== undefined && (await tailAt(this.handle, this.size)) === this.#rawTail;
   }
 
   /** Takes the log's start from a read that was made anyway. False if the file has to be examined again. */

@@ -26,12 +26,12 @@ export interface KnownLog {
   readonly name: MatchedName;
   /** Where that name led, with links resolved. */
   readonly home: string;
-  /** Its file, as last seen. `size` counts the log's bytes, also if they are compressed. */
-  readonly last: Pick<SeenFile, "inode" | "real" | "size" | "modified" | "born">;
+  /** Its file, as last seen. `size` counts the log's bytes, also if they are compressed, and `tail` is that of a position there. */
+  readonly last: Pick<SeenFile, "inode" | "real" | "size" | "modified" | "born"> & {
+    readonly tail?: number | undefined;
+  };
   /** How far it has been read. */
   readonly offset: number;
-  /** The offset that it was taken back to, if `offset` may be from before that. */
-  readonly rewoundTo: number | undefined;
   /** Its file, if that is still listed or open. */
   readonly file: SeenFile | undefined;
   readonly isDeleted: boolean;
@@ -56,6 +56,8 @@ export interface Likeness {
   readonly shared: number;
   /** Whether the file has no whole line after that. */
   readonly endsThere: boolean;
+  /** How far it may have the bytes that were seen and not read: to their end or its own. Nothing if it has others. */
+  readonly reach: number | undefined;
 }
 
 /** `foreign` is compressed in another way than gzip. */
@@ -73,8 +75,15 @@ export type Question<Log> =
 export type Answer = Encoding | boolean | Likeness | Overlap | undefined;
 
 export type Decision<Log> =
-  /** The log goes on in this file, which has it up to `shared`. */
-  | { readonly act: "resume"; readonly log: Log; readonly file: SeenFile; readonly shared: number }
+  /** The log goes on at `shared` in this file, which has it up to `reach`. No file has its last `lost` bytes. */
+  | {
+      readonly act: "resume";
+      readonly log: Log;
+      readonly file: SeenFile;
+      readonly shared: number;
+      readonly reach: number;
+      readonly lost: number;
+    }
   /**
    * No file has the log. That is not sure while one that might is undecided. Its first `merged` bytes are read as
    * another log's.

@@ -4,10 +4,10 @@ import { charsetOf, HEAD_BYTES } from "../../framing/decoding.ts";
 import { Framer, type FramingInput, type FramingRules, reachOf, WINDOW_BYTES } from "../../framing/framer.ts";
 import { cutWarning } from "../../framing/multiline.ts";
 import { CHUNK_BYTES, type Chunk, ChunkReader, confirm, type Position } from "../files/position.ts";
+import { BANNER_BYTES } from "./claims.ts";
 import { type Ending, type FollowedLog, openingOf } from "./followed-log.ts";
-import { BANNER_BYTES } from "./identity.ts";
-import { type OpenLogFile, readAt } from "./open-file.ts";
-import { lengthWithoutZeros, nextText, startsWithZeros, ZERO_RUN } from "./zeros.ts";
+import { type OpenLogFile, readAt, ZERO_RUN } from "./open-file.ts";
+import { lengthWithoutZeros, nextText, startsWithZeros } from "./zeros.ts";
 
 /** How far a file system's clock may be ahead of this machine's. */
 const CLOCK_SLACK_MS = 1000;
@@ -56,16 +56,17 @@ export class TailReader {
       const wanted = Math.min(length, until ? reachOf(until) - from.offset : Infinity);
       const chunk = file && (await this.#chunks.read(file, from, wanted));
       if (!file || !chunk || (from.offset === 0 && !file.takeHead(chunk.bytes))) return "doubt";
-      if (from.offset === 0 && !until) {
-        // A position at the start has no checksum that would show a truncation.
-        if (!log.opensAs(chunk.bytes)) return "doubt";
-        // A look at the folder may come before these bytes are put, and must know a copy of them for this log's.
-        log.opening = openingOf(file.head) ?? log.opening;
-      }
+      // A position at the start has no checksum that would show a truncation.
+      const isAtStart = from.offset === 0 && !until;
+      if (isAtStart && !log.opensAs(chunk.bytes)) return "doubt";
       if (from.offset < BANNER_BYTES) log.blindUntil = Date.now() + CLOCK_SLACK_MS;
       if (chunk.isAtEnd && until && from.offset + chunk.bytes.length < until.offset) return "doubt";
       const text = length < WINDOW_BYTES && !until ? await this.#textOf(log, file, chunk, from) : chunk;
       if (!text) return "more";
+      // A look at the folder may come before these bytes are put, and must know a copy of them for this log's.
+      if (file.encoding === "text" && !log.followThrough(chunk, from.offset, text.bytes.length))
+        return "doubt";
+      if (isAtStart) log.opening = openingOf(file.head) ?? log.opening;
       const ending = text.isAtEnd ? this.#reachEnd(log, file, from.offset + text.bytes.length) : "open";
       const { name } = log;
       const input = { bytes: text.bytes, from, head: file.head, ending, path: name.path };
@@ -122,9 +123,8 @@ export class TailReader {
 
   #reachEnd(log: FollowedLog, file: OpenLogFile, end: number): Ending {
     const isPacked = file.encoding === "gzip";
-    if (end > log.last.size && !isPacked) log.markActive();
-    // If it is shorter than it was, the next look at its folder decides about that.
-    if (end > log.last.size || log.isPadded || (isPacked && !file.fault)) log.setSize(end);
+    const isExact = log.isPadded || (isPacked && !file.fault);
+    if (end > log.last.size || (isExact && end < log.last.size)) log.setSize(end);
     log.lastEnding = isPacked && !file.fault ? "final" : this.#turns.endingOf(log);
     return log.lastEnding;
   }
@@ -138,7 +138,7 @@ export class TailReader {
     let remembered = from.offset;
     const trailBytes = this.#turns.trailBytes();
     const chunkEnd = from.offset + chunk.bytes.length;
-    const fileEnd = chunk.isAtEnd || log.last.size >= chunkEnd || log.isPadded ? log.last.size : Infinity;
+    const fileEnd = chunk.isAtEnd || log.last.size > chunkEnd || log.isPadded ? log.last.size : Infinity;
     const remember = (): void => {
       if (reached.offset === remembered || file.encoding !== "text") return;
       // Only the end of a file is at risk.

@@ -3,9 +3,17 @@ import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../../../base/errors.ts";
 import type { SeenFile } from "./scene.ts";
+import { type Concern, hasOnlyGrown } from "./unsettled.ts";
 
 /** Few enough that reads and syncs do not queue behind them. */
 export const CALLS_AT_ONCE = 16;
+
+export async function inGroups<T, R>(items: readonly T[], call: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  for (let at = 0; at < items.length; at += CALLS_AT_ONCE)
+    results.push(...(await Promise.all(items.slice(at, at + CALLS_AT_ONCE).map(call))));
+  return results;
+}
 
 /** What a name in a folder leads to, as it was when it was last examined. */
 export type Entry =
@@ -46,6 +54,8 @@ export class WatchedFolder {
   readonly real: string;
   readonly #listener: FolderListener;
   #entries: Map<string, Entry> | undefined;
+  /** Also the names that were gone by the time that they were examined. */
+  #listed = new Set<string>();
   /** The names that lead elsewhere, so that no notice tells of a change to their files. */
   #links = new Set<string>();
   #suspects = new Set<string>();
@@ -76,13 +86,30 @@ export class WatchedFolder {
       if (entry) entries.set(name, entry);
       else unknown.push(name);
     }
-    for (let at = 0; at < unknown.length; at += CALLS_AT_ONCE) {
-      const names = unknown.slice(at, at + CALLS_AT_ONCE);
-      for (const [index, entry] of (await Promise.all(names.map((name) => this.#examine(name)))).entries())
-        if (entry) entries.set(names[index] as string, entry);
-    }
+    for (const [index, entry] of (await inGroups(unknown, (name) => this.#examine(name))).entries())
+      if (entry) entries.set(unknown[index] as string, entry);
+    this.#listed = new Set([...entries.keys(), ...unknown]);
     this.#entries = entries;
     return entries;
+  }
+
+  /** The wanted paths at which a file has come, gone or changed other than by growing, since the last listing. */
+  async changesAmong({ isWanted, folders }: Concern): Promise<string[]> {
+    const entries = this.#entries;
+    if (!entries) return [];
+    const fileOf = (entry: Entry | undefined): SeenFile | undefined =>
+      entry?.kind === "file" ? entry.file : undefined;
+    const pathsOf = (name: string, file = fileOf(entries.get(name))): string[] =>
+      file && this.#links.has(name) ? [join(this.real, name), file.real] : [join(this.real, name)];
+    const wanted = [...this.#listed].filter((name) => pathsOf(name).some(isWanted));
+    if (wanted.length === 0 && !folders.has(this.real)) return [];
+    const added = (await readdir(this.real)).filter((name) => !this.#listed.has(name));
+    const changes = await inGroups(wanted, async (name) => {
+      const [was, now] = [fileOf(entries.get(name)), fileOf(await this.#examine(name))];
+      const isSame = was && now ? hasOnlyGrown(was, now) : was === now && entries.has(name);
+      return isSame ? [] : [...pathsOf(name), ...pathsOf(name, now)];
+    });
+    return [...added.map((name) => join(this.real, name)), ...changes.flat()];
   }
 
   close(): void {

@@ -4,10 +4,8 @@
  * its offset when its file is cut leaves one, and so does a power cut.
  */
 import { CHUNK_BYTES } from "../files/position.ts";
-import { type OpenLogFile, readAt } from "./open-file.ts";
+import { type OpenLogFile, readAt, ZERO_RUN } from "./open-file.ts";
 
-/** More than any charset has in a row of text. */
-export const ZERO_RUN: Buffer = Buffer.alloc(8);
 const BLOCK = Buffer.alloc(4096);
 
 const isZero = (bytes: Buffer): boolean => bytes.equals(BLOCK.subarray(0, bytes.length));

@@ -17,7 +17,7 @@ function fileOf(base, inode, content, { isMatched = base === "app.log", ...more 
 /** A log of which `read` was read, and which was last seen as the file `last`. */
 function logOf(read, last, more = {}) {
   const known = { name, home: name.path, isInDoubt: true, hasName: true, blindUntil: 150 };
-  return { ...known, read, last, offset: read.length, ...more };
+  return { ...known, read, last: { ...last, tail: 1 }, offset: read.length, ...more };
 }
 
 /** What the rule makes of some files, by default given a log of which `READ` was read in the file with inode 1. */
@@ -32,7 +32,12 @@ function decide(files, logs = [logOf(READ, fileOf("app.log", "1", READ, { modifi
     const answers = {
       encoding: () => (file.real.endsWith(".gz") ? "gzip" : "text"),
       length: () => file.content.length === length,
-      likeness: () => ({ holdsAll: shared === read.length, shared, endsThere: shared === file.size }),
+      likeness() {
+        const reach = Math.min(file.content.length, log.last.content.length);
+        const isAlike = file.content.startsWith(log.last.content.slice(0, reach));
+        const [holdsAll, endsThere] = [shared === read.length, shared === file.size];
+        return { holdsAll, shared, endsThere, reach: isAlike ? reach : undefined };
+      },
       overlap: () =>
         own.content.startsWith(file.content)
           ? "within"
@@ -110,7 +115,7 @@ test("a deleted log of only a banner leaves the file in its place to the log tha
   const cut = fileOf("app.log", "2", "");
   const logs = [
     logOf("banner\n", deleted, { file: deleted, isDeleted: true, name: deleted.name, home: deleted.real }),
-    logOf("banner\nread\n", { ...cut, size: 12 }, { file: cut }),
+    logOf("banner\nread\n", fileOf("app.log", "2", "banner\nread\n"), { file: cut }),
   ];
   expect(decide([cut, copy], logs)).toContain("resume app.log.1 12");
 });

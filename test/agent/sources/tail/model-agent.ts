@@ -1,36 +1,38 @@
 /** The agent of the model test: the real source on a real file channel, which can be stopped, killed and reloaded. */
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { vi } from "vitest";
 import { Exit } from "../../../../src/agent/aside/exit.ts";
 import { AsideStore } from "../../../../src/agent/aside/store.ts";
+import { Reserve } from "../../../../src/agent/channels/file/reserve.ts";
 import { Reporter } from "../../../../src/agent/contracts/reporter.ts";
 import { ChannelProcessor } from "../../../../src/agent/runtime/channel-processor.ts";
 import taildir from "../../../../src/agent/sources/taildir.ts";
+import { diskFiles, privateFiles } from "../../../../src/journal/files.ts";
+import { FolderLock } from "../../../../src/journal/folder-lock.ts";
 import { MemoryDisk } from "../../../support/memory-disk.ts";
 import { bodiesOf, openChannel } from "../../channels/file-channel-support.ts";
 import { settingsOf } from "../source-rig.ts";
 
-// Each of the thousands of starts would run the flock command. The socket still locks the position file.
-vi.mock("../../../../src/journal/flock.ts", async () => ({
-  flockFolder: (await import("node:fs/promises")).opendir,
-}));
+const nothing = async () => {};
 
-// No history cuts the power, so the state on the real disk needs no syncs, which are most of the cost of a start.
-vi.mock("../../../../src/journal/files.ts", async (original) => {
-  const [real, { mkdirSync, writeFileSync }] = [await original(), await import("node:fs")];
-  return {
-    ...real,
-    diskFiles: {
-      ...real.diskFiles,
-      makeFolder: async (folder) => void mkdirSync(folder, { recursive: true }),
+/** No history cuts the power, fills a disk or starts a second agent. Guarding against those is most of a start's cost. */
+export const SHORTCUTS = [
+  [FolderLock, { acquire: async () => ({ release: nothing }) }],
+  [Reserve.prototype, { growTo: nothing }],
+  [diskFiles, { makeFolder: nothing, syncFolder: nothing }],
+  [
+    privateFiles,
+    {
+      open: async (path) => ({
+        write: async (_, parts) => fs.writeFileSync(path, Buffer.concat(parts)),
+        sync: nothing,
+        close: nothing,
+      }),
+      rename: async (from, to) => fs.renameSync(from, to),
+      syncFolder: nothing,
     },
-    replaceFile: async (files, path, parts) =>
-      files === real.privateFiles
-        ? writeFileSync(path, Buffer.concat(parts))
-        : real.replaceFile(files, path, parts),
-  };
-});
+  ],
+];
 
 export class ModelAgent {
   /** How often each line has come out of the channel. */
@@ -40,11 +42,13 @@ export class ModelAgent {
   readonly log: string[] = [];
   readonly #stateDir: string;
   readonly #keys;
+  readonly #disk = new MemoryDisk();
   #channel;
   #running;
   #sink;
 
-  constructor(stateDir, keys) {
+  constructor(machine, stateDir, keys) {
+    this.#disk.beforeChange = () => machine.delay();
     this.#stateDir = stateDir;
     this.#keys = { ...keys, positionFile: join(stateDir, "positions.json") };
   }
@@ -54,7 +58,7 @@ export class ModelAgent {
   }
 
   async start({ drain = false, predecessors = [] } = {}) {
-    this.#channel ??= await openChannel(new MemoryDisk(), { capacity: 40, maxFileSize: 1e6 });
+    this.#channel ??= await openChannel(this.#disk, { capacity: 40, maxFileSize: 1e6 });
     const report = new Reporter("source", ({ level, message }) => this.log.push(`${level} ${message}`));
     const share = (required) => {
       for (const body of bodiesOf({ batch: required })) this.read.add(body);

@@ -2,16 +2,17 @@
  * Plays a random history of two programs' logs against `taildir`, and checks what arrives.
  *
  * Each line must arrive once. It may be absent only if it was destroyed where the agent had no hold on it, and may
- * come twice only in a case that docs/sources.md lists. The seed fixes the steps; how they fall between the agent's
- * own reads is left to chance, and must not matter.
+ * come twice only in a case that docs/sources.md lists. The seed fixes the steps. How they fall between the agent's
+ * own calls must not matter: in a simulation the seed fixes that too, and otherwise it is left to chance.
  */
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
-import { ModelAgent } from "./model-agent.ts";
+import { type Machine, replacing, thisMachine } from "./machine.ts";
+import { ModelAgent, SHORTCUTS } from "./model-agent.ts";
+import { Simulation } from "./simulation.ts";
 
 /** The lines that one file of a program was given. */
 interface Generation {
@@ -43,16 +44,16 @@ interface Program {
 
 /** The logs are on a disk, which reuses inodes. Syncing the state to one would take most of the time. */
 const STATE_ROOT = fs.existsSync("/dev/shm") ? "/dev/shm" : tmpdir();
-const HUNG_MS = 50_000;
 
 const text = (lines) => lines.map((line) => `${line}\n`).join("");
 
 class History {
-  readonly #dir = fs.mkdtempSync(join(tmpdir(), "howdah-test-"));
+  readonly #machine: Machine;
+  readonly #dir: string;
   readonly #stateDir = fs.mkdtempSync(join(STATE_ROOT, "howdah-test-"));
   readonly #seed: number;
   readonly #generations: Generation[] = [];
-  readonly #programs: Program[];
+  readonly #programs: Program[] = [];
   readonly #agent: ModelAgent;
   readonly #banner: string[];
   readonly #isLinked: boolean;
@@ -63,7 +64,9 @@ class History {
   #draws = 0;
   #serial = 0;
 
-  constructor(seed) {
+  constructor(seed, machine) {
+    this.#machine = machine;
+    this.#dir = fs.realpathSync(fs.mkdtempSync(join(machine.root ?? tmpdir(), "howdah-test-")));
     this.#seed = seed;
     this.#isLinked = this.#chance(0.3);
     this.#isDated = this.#chance(0.5);
@@ -82,7 +85,7 @@ class History {
       batchSize: this.#pick([3, 20]),
     };
     for (const folder of ["logs", "targets"]) fs.mkdirSync(this.#at(folder));
-    this.#agent = new ModelAgent(this.#stateDir, {
+    this.#agent = new ModelAgent(machine, this.#stateDir, {
       ...keys,
       ...(this.#isIdling && idling),
       writePosInterval: 1e9,
@@ -95,35 +98,40 @@ class History {
         banner: this.#banner.length,
       }),
     );
-    this.#programs = ["app.log", "app-2.log"].map((name) => {
-      const path = this.#at(`${this.#isLinked ? "targets" : "logs"}/${name}`);
-      if (this.#isLinked) fs.symlinkSync(path, this.#at(`logs/${name}`));
-      const program = { name, path, rotated: [], rest: "" } as Program;
-      this.#begin(program);
-      return program;
-    });
   }
 
-  /** Gives what went wrong. */
-  async play(): Promise<string[]> {
+  /** Gives a report if anything goes wrong. */
+  async report(): Promise<string[]> {
     try {
-      await this.#agent.start();
-      await this.#agent.setSink(true);
-      await this.#nextTick();
-      for (let left = 4 + this.#below(14); left > 0; left--) {
-        await (this.#chance(0.7) ? this.#changeFiles() : this.#changeAgent());
-        await this.#maybePause();
-      }
-      for (const program of this.#programs) this.#endLine(program);
-      await this.#agent.finish();
-      return this.#faults();
+      const faults = (await this.#machine.run(() => this.#play())) ?? ["it never ends"];
+      const summary = `Seed ${this.#seed}, ${faults.length} faults: ${faults.slice(0, 4).join("; ")}`;
+      return faults.length > 0 ? [[summary, ...this.#log].join("\n  ")] : [];
     } finally {
       for (const dir of [this.#dir, this.#stateDir]) fs.rmSync(dir, { recursive: true, force: true });
     }
   }
 
+  async #play(): Promise<string[]> {
+    for (const name of ["app.log", "app-2.log"]) {
+      const path = this.#at(`${this.#isLinked ? "targets" : "logs"}/${name}`);
+      if (this.#isLinked) await this.#machine.link(path, this.#at(`logs/${name}`));
+      this.#programs.push({ name, path, rotated: [], rest: "" });
+      await this.#begin(this.#programs.at(-1));
+    }
+    await this.#agent.start();
+    await this.#agent.setSink(true);
+    await this.#nextTick();
+    for (let left = 4 + this.#below(14); left > 0; left--) {
+      await (this.#chance(0.7) ? this.#changeFiles() : this.#changeAgent());
+      await this.#maybePause();
+    }
+    for (const program of this.#programs) await this.#endLine(program);
+    await this.#agent.finish();
+    return this.#faults();
+  }
+
   /** The steps, with the agent's own messages between them. */
-  get log() {
+  get #log() {
     return this.#agent.log.map((line) => line.replaceAll(this.#dir, ""));
   }
 
@@ -160,11 +168,11 @@ class History {
     await steps[step](step);
   }
 
-  #begin(program) {
+  async #begin(program) {
     program.live = { lines: [], hasBanner: this.#banner.length > 0 };
     this.#generations.push(program.live);
-    fs.writeFileSync(program.path, text(this.#banner));
-    if (this.#chance(0.6)) this.#append(program);
+    await this.#machine.write(program.path, text(this.#banner));
+    if (this.#chance(0.6)) await this.#append(program);
   }
 
   #lines(generation, count) {
@@ -173,31 +181,31 @@ class History {
     return text(lines);
   }
 
-  #append(program, most = 5) {
-    this.#endLine(program);
-    fs.appendFileSync(program.path, this.#lines(program.live, 1 + this.#below(most)));
+  async #append(program, most = 5) {
+    await this.#endLine(program);
+    await this.#machine.write(program.path, this.#lines(program.live, 1 + this.#below(most)), "a");
   }
 
-  #halfLine(program) {
+  async #halfLine(program) {
     if (this.#isIdling) return;
-    this.#endLine(program);
+    await this.#endLine(program);
     const line = this.#lines(program.live, 1);
-    fs.appendFileSync(program.path, line.slice(0, 3));
+    await this.#machine.write(program.path, line.slice(0, 3), "a");
     program.rest = line.slice(3);
   }
 
-  #endLine(program, path = program.path) {
-    if (program.rest) fs.appendFileSync(path, program.rest);
+  async #endLine(program, path = program.path) {
+    if (program.rest) await this.#machine.write(path, program.rest, "a");
     program.rest = "";
   }
 
   /** Makes room for one more rotated file, as logrotate does, and gives its name. */
-  #nextRotation(program) {
+  async #nextRotation(program) {
     program.rotated.unshift(program.live);
     for (let at = program.rotated.length - 1; at > 0 && !this.#isDated; at--) {
       const older = program.rotated[at];
       const path = older.path.replace(/\d+(?=([.]gz)?$)/, String(at + 1));
-      fs.renameSync(older.path, path);
+      await this.#machine.rename(older.path, path);
       older.path = path;
     }
     program.live.path = `${program.path}${this.#isDated ? `-${20260000 + this.#serial++}` : ".1"}`;
@@ -206,17 +214,17 @@ class History {
 
   /** The program goes on in the renamed file until it is told to open the new one. */
   async #rename(program) {
-    const rotated = this.#nextRotation(program);
-    fs.renameSync(program.path, rotated);
+    const rotated = await this.#nextRotation(program);
+    await this.#machine.rename(program.path, rotated);
     await this.#maybePause();
-    this.#endLine(program, rotated);
-    if (this.#chance(0.3)) fs.appendFileSync(rotated, this.#lines(program.live, 2));
-    this.#begin(program);
+    await this.#endLine(program, rotated);
+    if (this.#chance(0.3)) await this.#machine.write(rotated, this.#lines(program.live, 2), "a");
+    await this.#begin(program);
   }
 
   async #copyAndCut(program) {
-    this.#endLine(program);
-    fs.copyFileSync(program.path, this.#nextRotation(program));
+    await this.#endLine(program);
+    await this.#machine.write(await this.#nextRotation(program), fs.readFileSync(program.path));
     program.live.hasMoved = true;
     if (this.#chance(0.3)) {
       const between = { lines: [], hasBanner: false, mayBeLost: true };
@@ -225,12 +233,12 @@ class History {
       program.live.isShortened = true;
       // Such a copy looks like the rotation of a later log that got no further than its banner.
       program.live.mayRepeatBanner ||= program.live.lines.length === 0;
-      fs.appendFileSync(program.path, this.#lines(between, 2));
+      await this.#machine.write(program.path, this.#lines(between, 2), "a");
     }
     await this.#maybePause();
-    fs.truncateSync(program.path);
+    await this.#machine.write(program.path, "");
     await this.#maybePause();
-    this.#begin(program);
+    await this.#begin(program);
   }
 
   /** logrotate keeps a file's time, and kubelet does not. */
@@ -239,31 +247,30 @@ class History {
     if (!generation) return;
     const { path } = generation;
     const packed = gzipSync(fs.readFileSync(path));
-    fs.writeFileSync(`${path}.gz`, packed.subarray(0, packed.length >> 1));
+    await this.#machine.write(`${path}.gz`, packed.subarray(0, packed.length >> 1));
     await this.#maybePause();
-    fs.appendFileSync(`${path}.gz`, packed.subarray(packed.length >> 1));
-    const modified = fs.statSync(path).mtimeMs / 1000 + 2e-6;
-    if (this.#chance(0.7)) fs.utimesSync(`${path}.gz`, modified, modified);
-    fs.rmSync(path);
+    await this.#machine.write(`${path}.gz`, packed.subarray(packed.length >> 1), "a");
+    if (this.#chance(0.7)) await this.#machine.copyTime(path, `${path}.gz`);
+    await this.#machine.remove(path);
     generation.path += ".gz";
   }
 
-  #replace(program) {
-    this.#endLine(program);
+  async #replace(program) {
+    await this.#endLine(program);
     // With an equal rotation beside it, this looks like a rotation by copy and a new log.
     const isBare = ({ lines }) => lines.length === 0;
     program.live.mayRepeatBanner ||= isBare(program.live) && program.rotated.some(isBare);
     const draft = join(program.path, "../.draft");
-    fs.writeFileSync(draft, fs.readFileSync(program.path) + this.#lines(program.live, 2));
-    fs.renameSync(draft, program.path);
+    await this.#machine.write(draft, fs.readFileSync(program.path) + this.#lines(program.live, 2));
+    await this.#machine.rename(draft, program.path);
     program.live.hasMoved = true;
   }
 
-  #expire({ rotated }) {
+  async #expire({ rotated }) {
     const oldest = rotated.pop();
     if (!oldest) return;
     this.#noteDeletion(oldest, oldest.path);
-    fs.rmSync(oldest.path);
+    await this.#machine.remove(oldest.path);
   }
 
   /** A file that the running agent has read from is open, and must be read out. */
@@ -276,12 +283,12 @@ class History {
 
   /** The new file has the old one's inode after a rewrite, and often after a deletion. */
   async #startAnew(program, step) {
-    this.#endLine(program);
+    await this.#endLine(program);
     const { live } = program;
     if (step === "rewrite") live.mayBeLost = true;
     else if (step === "delete and create") {
       this.#noteDeletion(live, program.path);
-      fs.rmSync(program.path);
+      await this.#machine.remove(program.path);
       await this.#maybePause();
     } else {
       if (!this.#isLinked) return;
@@ -290,10 +297,10 @@ class History {
       for (const generation of isSeen ? [] : [live, ...program.rotated]) generation.mayBeLost = true;
       program.rotated.length = 0;
       program.path = this.#at(`targets/run${this.#serial++}.log`);
-      fs.symlinkSync(program.path, this.#at("logs/.link"));
-      fs.renameSync(this.#at("logs/.link"), this.#at(`logs/${program.name}`));
+      await this.#machine.link(program.path, this.#at("logs/.link"));
+      await this.#machine.rename(this.#at("logs/.link"), this.#at(`logs/${program.name}`));
     }
-    this.#begin(program);
+    await this.#begin(program);
   }
 
   #faults() {
@@ -314,7 +321,7 @@ class History {
       check(line, least, count(() => true) + count((each) => each.mayRepeat || each.mayRepeatBanner));
     for (const line of delivered.keys()) faults.push(`never written: ${JSON.stringify(line.slice(0, 30))}`);
     if (!this.#generations.some(({ mayBeLost }) => mayBeLost))
-      faults.push(...this.log.filter((line) => line.startsWith("error")));
+      faults.push(...this.#log.filter((line) => line.startsWith("error")));
     return faults;
   }
 
@@ -322,14 +329,14 @@ class History {
   async #nextTick() {
     const [now, probe] = [Date.now() + 1, this.#at("probe")];
     do {
-      await sleep(2);
-      fs.writeFileSync(probe, "x");
-    } while (fs.statSync(probe).mtimeMs <= now);
+      await this.#machine.sleep(2);
+      await this.#machine.write(probe, "x");
+    } while ((await fs.promises.stat(probe)).mtimeMs <= now);
   }
 
   async #maybePause() {
     const ms = this.#pick([0, 0, 1, 10, 40]);
-    if (ms > 0) await sleep(ms);
+    if (ms > 0) await this.#machine.sleep(ms);
   }
 
   #at(name) {
@@ -354,20 +361,25 @@ class History {
   }
 }
 
-/** Plays many at once, as they spend most of their time waiting. Gives a report for each that fails. */
-export async function playHistories(firstSeed: number, count: number, atOnce = 24): Promise<string[]> {
+export const seedsFrom = (first: number, count: number) =>
+  Array.from({ length: count }, (_, at) => first + at);
+
+/** Gives a report for each history that fails. */
+export async function simulateHistories(seeds: number[]): Promise<string> {
   const reports: string[] = [];
-  let next = firstSeed;
+  await replacing(SHORTCUTS, async () => {
+    for (const seed of seeds) reports.push(...(await new History(seed, new Simulation(seed)).report()));
+  });
+  return reports.join("\n\n");
+}
+
+/** The same in real time. It plays many at once, as they spend most of their time waiting. */
+export async function playHistories(seeds: number[]): Promise<string> {
+  const reports: string[] = [];
+  const waiting = seeds.values();
   async function playInTurn() {
-    while (next < firstSeed + count) {
-      const seed = next++;
-      const history = new History(seed);
-      const faults = await Promise.race([history.play(), sleep(HUNG_MS, ["it never ends"], { ref: false })]);
-      if (faults.length === 0) continue;
-      const summary = `Seed ${seed}, ${faults.length} faults: ${faults.slice(0, 4).join("; ")}`;
-      reports.push([summary, ...history.log].join("\n  "));
-    }
+    for (const seed of waiting) reports.push(...(await new History(seed, thisMachine).report()));
   }
-  await Promise.all(Array.from({ length: atOnce }, playInTurn));
-  return reports;
+  await replacing(SHORTCUTS, () => Promise.all(Array.from({ length: 24 }, playInTurn)));
+  return reports.join("\n\n");
 }
