@@ -1,11 +1,15 @@
-import { EventBatch } from "../../flume/events/batch.ts";
+import type { EventBatch } from "../../flume/events/batch.ts";
 import { MAX_HEADERS } from "../../flume/events/event.ts";
-import { appendInt, appendSized, appendText, EventScanner } from "../../flume/events/scanner.ts";
-import { ByteBuilder } from "../../formats/spans/builder.ts";
+import { appendDecimal, appendSized, appendText, type EventScanner } from "../../flume/events/scanner.ts";
+import { EventSplicer } from "../../flume/events/splicer.ts";
+import type { ByteBuilder } from "../../formats/spans/builder.ts";
 import { ByteNames } from "../../formats/spans/names.ts";
 import { ByteSpan, sameBytes } from "../../formats/spans/span.ts";
 import type { Interceptor } from "../contracts/interceptor.ts";
 import type { Reason } from "../contracts/rejection.ts";
+
+/** A number must be whole. */
+export type HeaderValue = string | number | ByteSpan;
 
 /** What to do with the events of one batch. Each is asked about in turn. */
 export interface HeaderEdit {
@@ -14,7 +18,7 @@ export interface HeaderEdit {
   /** Sees an event before its values are asked for. */
   begin?(event: EventScanner, index: number): void;
   /** The value for the name at `slot`, good until the next event. Nothing leaves that header as it is. */
-  valueFor(index: number, slot: number): string | ByteSpan | undefined;
+  valueFor(index: number, slot: number): HeaderValue | undefined;
   remove(index: number, reason: Reason): void;
   changed(count: number): void;
 }
@@ -23,7 +27,7 @@ interface Target {
   readonly name: ByteSpan;
   /** The event's own value. */
   before: ByteSpan | undefined;
-  after: string | ByteSpan | undefined;
+  after: HeaderValue | undefined;
 }
 
 const TOO_MANY: Reason = {
@@ -37,8 +41,7 @@ export class HeaderSetter {
   readonly #distinct: Target[];
   readonly #byName = new ByteNames<Target>();
   readonly #preserveExisting: boolean;
-  readonly #event = new EventScanner();
-  readonly #out = new ByteBuilder();
+  readonly #splicer = new EventSplicer();
 
   /** Where a name comes twice, the later value wins. */
   constructor(names: readonly string[], preserveExisting: boolean) {
@@ -54,76 +57,90 @@ export class HeaderSetter {
   }
 
   apply(batch: EventBatch, edit: HeaderEdit): EventBatch {
-    let [kept, changed] = [0, 0];
-    this.#out.clear();
-    this.#event.open(batch.bytes);
-    for (let index = 0; this.#event.next(); index++) {
-      if (edit.isKept && !edit.isKept(index)) continue;
-      edit.begin?.(this.#event, index);
-      const count = this.#chooseValues(index, edit);
-      if (count > MAX_HEADERS) edit.remove(index, TOO_MANY);
-      else {
-        kept++;
-        if (this.#writeEvent(count)) changed++;
+    const splicer = this.#splicer;
+    const { event } = splicer;
+    let changed = 0;
+    splicer.open(batch);
+    for (let index = 0; event.next(); index++) {
+      if (edit.isKept && !edit.isKept(index)) {
+        splicer.drop();
+        continue;
       }
+      edit.begin?.(event, index);
+      const added = this.#chooseValues(index, edit);
+      if (event.headerCount + added > MAX_HEADERS) {
+        edit.remove(index, TOO_MANY);
+        splicer.drop();
+        continue;
+      }
+      const hasOtherValue = (this.#replacesAny() || event.hasRepeatedName) && this.#rewriteHeaders();
+      if (added > 0) this.#addHeaders(added);
+      if (hasOtherValue || added > 0) changed++;
+      splicer.keep();
     }
     edit.changed(changed);
-    return EventBatch.fromBytes(this.#out.take(), kept);
+    return splicer.finish();
   }
 
-  /** Gives the number of headers that the event will have. */
+  /** Gives the number of headers that are new to the event. */
   #chooseValues(index: number, edit: HeaderEdit): number {
-    let count = this.#event.headerCount;
+    const { event } = this.#splicer;
+    let added = 0;
     for (const target of this.#distinct) target.before = target.after = undefined;
-    for (let header = 0; header < count; header++) {
+    for (let header = 0; header < event.headerCount; header++) {
       const target = this.#targetOf(header);
-      if (target) target.before = this.#event.header(header).value;
+      if (target) target.before = event.header(header).value;
     }
     for (let slot = 0; slot < this.#targets.length; slot++) {
       const target = this.#targets[slot] as Target;
       const value = target.before && this.#preserveExisting ? undefined : edit.valueFor(index, slot);
       if (value === undefined) continue;
-      if (!target.before && target.after === undefined) count++;
+      if (!target.before && target.after === undefined) added++;
       target.after = value;
     }
-    return count;
+    return added;
   }
 
-  /** A header that is there keeps its place. Says whether any is new or has another value. */
-  #writeEvent(count: number): boolean {
-    const [event, out] = [this.#event, this.#out];
-    let isChanged = count > event.headerCount;
-    if (count > 0) appendInt(out, count);
+  #replacesAny(): boolean {
+    for (const { before, after } of this.#distinct) if (before && after !== undefined) return true;
+    return false;
+  }
+
+  /** Each header keeps its place. Says whether any has another value. */
+  #rewriteHeaders(): boolean {
+    const { event, out } = this.#splicer;
+    let isChanged = false;
+    this.#splicer.replaceHeaders(event.headerCount);
     for (let header = 0; header < event.headerCount; header++) {
       const { name, value } = event.header(header);
-      const after = this.#targetOf(header)?.after;
       appendSized(out, name);
-      if (after === undefined) appendSized(out, value);
-      else {
-        const length = appendValue(out, after);
-        isChanged ||=
-          length !== value.length ||
-          !sameBytes(out.bytes, out.length - length, value.bytes, value.start, length);
-      }
+      const length = appendValue(out, this.#targetOf(header)?.after ?? value);
+      isChanged ||=
+        length !== value.length ||
+        !sameBytes(out.bytes, out.length - length, value.bytes, value.start, length);
     }
+    return isChanged;
+  }
+
+  #addHeaders(count: number): void {
+    const { out } = this.#splicer;
+    this.#splicer.addHeaders(count);
     for (const { name, before, after } of this.#distinct) {
       if (before || after === undefined) continue;
       appendSized(out, name);
       appendValue(out, after);
     }
-    appendInt(out, 0);
-    appendSized(out, event.body);
-    return isChanged;
   }
 
   #targetOf(header: number): Target | undefined {
-    const { bytes, start, end } = this.#event.header(header).name;
+    const { bytes, start, end } = this.#splicer.event.header(header).name;
     return this.#byName.get(bytes, start, end);
   }
 }
 
 /** Gives its length in bytes. */
-function appendValue(out: ByteBuilder, value: string | ByteSpan): number {
+function appendValue(out: ByteBuilder, value: HeaderValue): number {
+  if (typeof value === "number") return appendDecimal(out, value);
   if (typeof value === "string") return appendText(out, value);
   appendSized(out, value);
   return value.length;
@@ -133,7 +150,7 @@ function appendValue(out: ByteBuilder, value: string | ByteSpan): number {
 export function settingHeader(name: string, preserveExisting: boolean, nextValue: () => string): Interceptor {
   const setter = new HeaderSetter([name], preserveExisting);
   return (batch, remove, changed) => {
-    const value = nextValue();
+    const value = ByteSpan.of(nextValue());
     return setter.apply(batch, { valueFor: () => value, remove, changed });
   };
 }

@@ -2,7 +2,7 @@ import { messageOf } from "../../base/errors.ts";
 import { dateParser } from "../../formats/java/dates/parse.ts";
 import { defineInterceptor } from "../contracts/interceptor.ts";
 import { names, pattern, text } from "../keys/keys.ts";
-import { HeaderSetter } from "./edit.ts";
+import { HeaderSetter, type HeaderValue } from "./edit.ts";
 import { searchingBodies } from "./search.ts";
 
 const PREFIX = "org.apache.flume.interceptor.RegexExtractorInterceptor";
@@ -51,11 +51,11 @@ export default defineInterceptor({
   },
   open({ regex, serializers, "serializers.*": values }, { report }) {
     let hasWarned = false;
-    function millisOf(datePattern: string): (text: string) => string | undefined {
+    function millisOf(datePattern: string): (text: string) => number | undefined {
       const parse = dateParser(datePattern);
       return (date) => {
         const time = parse(date);
-        if (time !== undefined) return String(time);
+        if (time !== undefined) return time;
         report.count("GenericProcessingFail");
         if (!hasWarned)
           report.warn(
@@ -76,7 +76,7 @@ export default defineInterceptor({
       pattern: regex,
       search: (body) => regex.find(body),
       apply(batch, isKept, matches, outcomes) {
-        function valueFor(index: number, slot: number): string | undefined {
+        function valueFor(index: number, slot: number): HeaderValue | undefined {
           const group = matches[index]?.[slot + 1];
           if (group === undefined) return undefined;
           const value = converters[slot]?.(group);

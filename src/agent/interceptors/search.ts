@@ -1,4 +1,5 @@
 import type { EventBatch } from "../../flume/events/batch.ts";
+import type { Texts } from "../../formats/java/regex/budget.ts";
 import { type JavaPattern, PatternTimeout } from "../../formats/java/regex/pattern.ts";
 import type { Interceptor } from "../contracts/interceptor.ts";
 import type { HeaderEdit } from "./edit.ts";
@@ -24,9 +25,11 @@ interface BodySearch<T> {
 export function searchingBodies<T>(options: BodySearch<T>): Interceptor {
   const { pattern, decode, search, keeps, apply } = options;
   return (batch, remove, changed, failed) => {
-    const texts = new Array<string>(batch.length);
-    for (let index = 0; index < batch.length; index++)
-      texts[index] = decode ? decode(batch.body(index)) : batch.bodyText(index);
+    const texts: Texts = {
+      length: batch.length,
+      at: (index) => (decode ? decode(batch.body(index)) : batch.bodyText(index)),
+      sizeAt: (index) => batch.bodyLength(index),
+    };
     const finish = (results: (T | PatternTimeout)[]): EventBatch => {
       const isKept = (index: number): boolean => {
         const result = results[index] as T | PatternTimeout;

@@ -1,12 +1,13 @@
 import { AvroReader, malformed, NO_BYTES } from "../../avro/wire/binary.ts";
 import { EventEncoder } from "./encoder.ts";
 import { bodyOf, type EventInput, encodeHeaders, type FlumeEvent } from "./event.ts";
-import { headersMatch } from "./header-match.ts";
+import { HeaderModel } from "./header-match.ts";
 import { BODY_START, END, HEADERS_END, MARKS, readMarks, START } from "./marks.ts";
 
 export { type EventInput, encodeHeaders, type FlumeEvent, type HeadersInput } from "./event.ts";
 export { MIN_EVENT_BYTES } from "./marks.ts";
 
+const { copyWithin } = Uint8Array.prototype;
 const NEWLINE = 0x0a;
 const MAX_SPARE_BYTES = 1024 * 1024;
 
@@ -136,15 +137,16 @@ export class EventBatch implements Iterable<FlumeEvent> {
   }
 
   /**
-   * @internal True only if an event agrees with the one before it on the headers with these names, in UTF-8, and to
-   * the second on the header `time`. Most events differ in milliseconds or in Kafka's `offset`, which few callers read.
+   * @internal The index after the events that are sure to agree with the one at `start` on the headers with these names,
+   * in UTF-8, and to the second on the header `time`. Most events differ in milliseconds or in Kafka's `offset`, which few
+   * callers read.
    */
-  sameValuesAsPrevious(index: number, names: readonly Uint8Array[], time?: Uint8Array): boolean {
-    if (this.sameHeadersAsPrevious(index)) return true;
-    return (
-      index > 0 &&
-      headersMatch(this.#buffer, this.#mark(index, START), this.#mark(index - 1, START), names, time)
-    );
+  endOfRun(start: number, names: readonly Uint8Array[], time?: Uint8Array): number {
+    this.#check(start);
+    const model = new HeaderModel(this.#buffer, this.#mark(start, START), names, time);
+    let end = start + 1;
+    while (end < this.length && model.matches(this.#mark(end, START))) end++;
+    return end;
   }
 
   /** All the bodies in one new buffer, each followed by a newline unless `newline` is false. */
@@ -156,7 +158,7 @@ export class EventBatch implements Iterable<FlumeEvent> {
     for (let index = 0; index < this.length; index++) {
       const start = this.#mark(index, BODY_START) - base;
       const end = this.#mark(index, END) - base;
-      joined.copyWithin(size, start, end);
+      copyWithin.call(joined, size, start, end);
       size += end - start;
       if (newline) joined[size++] = NEWLINE;
     }

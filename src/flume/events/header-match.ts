@@ -1,58 +1,76 @@
 import { AvroReader } from "../../avro/wire/binary.ts";
+import { isDigit } from "../../formats/spans/numbers.ts";
+import { sameBytes } from "../../formats/spans/span.ts";
 
 /** Milliseconds from 2001 to 2286 have this many digits. */
 const TIME_DIGITS = 13;
 const MILLISECOND_DIGITS = 3;
-const [ZERO, NINE] = [0x30, 0x39];
+const ZERO = 0x30;
+
+/** Bytes that must be those of the model, and what may differ after them. */
+interface Stretch {
+  readonly start: number;
+  readonly length: number;
+  readonly before: "value" | "milliseconds" | "end";
+}
 
 /**
- * Whether the encoded headers at two places of a buffer have the same names in the same order, and the same values
- * under `names`, and the same second under `time`. It decodes nothing, and so costs a fraction of two Maps.
+ * One event's encoded headers, as a model for those of others in its buffer. They match if they have the same names in
+ * the same order, the same values under `names`, and the same second under `time`. Nothing is decoded, so a match costs
+ * a fraction of a Map.
  */
-export function headersMatch(
-  buffer: Buffer,
-  first: number,
-  second: number,
-  names: readonly Uint8Array[],
-  time: Uint8Array | undefined,
-): boolean {
-  const a = new AvroReader(buffer);
-  const b = new AvroReader(buffer);
-  a.position = first;
-  b.position = second;
-  for (let count = a.blockCount(2); count === b.blockCount(2); count = a.blockCount(2)) {
-    if (count === 0) return true;
-    for (; count > 0; count--) {
-      const name = a.skipBytes();
-      if (!equal(buffer, name, a.position, buffer, b.skipBytes(), b.position)) return false;
-      let matters = false;
-      for (const each of names) matters ||= equal(buffer, name, a.position, each, 0, each.length);
-      const isTime = !matters && time !== undefined && equal(buffer, name, a.position, time, 0, time.length);
-      const value = a.skipBytes();
-      const other = b.skipBytes();
-      const isRounded =
-        isTime && isMilliseconds(buffer, value, a.position) && isMilliseconds(buffer, other, b.position);
-      const ignored = isRounded ? MILLISECOND_DIGITS : 0;
-      if (
-        (matters || isTime) &&
-        !equal(buffer, value, a.position - ignored, buffer, other, b.position - ignored)
+export class HeaderModel {
+  readonly #reader: AvroReader;
+  readonly #stretches: Stretch[] = [];
+
+  constructor(buffer: Buffer, position: number, names: readonly Uint8Array[], time: Uint8Array | undefined) {
+    const reader = new AvroReader(buffer);
+    let start = position;
+    const leaveOpen = (from: number, before: Stretch["before"]): void => {
+      this.#stretches.push({ start, length: from - start, before });
+      start = reader.position;
+    };
+    reader.position = position;
+    for (let count = reader.blockCount(2); count > 0; count = reader.blockCount(2)) {
+      for (; count > 0; count--) {
+        const name = reader.skipBytes();
+        const nameEnd = reader.position;
+        const value = reader.skipBytes();
+        const is = (other: Uint8Array): boolean =>
+          other.length === nameEnd - name && sameBytes(buffer, name, other, 0, other.length);
+        if (names.some(is)) continue;
+        if (!time || !is(time)) leaveOpen(nameEnd, "value");
+        else if (isMilliseconds(buffer, value, reader.position))
+          leaveOpen(reader.position - MILLISECOND_DIGITS, "milliseconds");
+      }
+    }
+    leaveOpen(reader.position, "end");
+    this.#reader = reader;
+  }
+
+  matches(position: number): boolean {
+    const reader = this.#reader;
+    const { buffer } = reader;
+    reader.position = position;
+    for (const { start, length, before } of this.#stretches) {
+      if (!sameBytes(buffer, start, buffer, reader.position, length)) return false;
+      reader.position += length;
+      if (before === "value") reader.skipBytes();
+      else if (
+        before === "milliseconds" &&
+        !areDigits(buffer, reader.skip(MILLISECOND_DIGITS), reader.position)
       )
         return false;
     }
+    return true;
   }
-  return false;
-}
-
-/** For a few bytes, this is quicker than the call into Node that `Buffer.compare` makes. */
-function equal(a: Uint8Array, start: number, end: number, b: Uint8Array, from: number, to: number): boolean {
-  if (end - start !== to - from) return false;
-  for (let at = 0; at < end - start; at++) if (a[start + at] !== b[from + at]) return false;
-  return true;
 }
 
 function isMilliseconds(bytes: Uint8Array, start: number, end: number): boolean {
-  if (end - start !== TIME_DIGITS || bytes[start] === ZERO) return false;
-  for (let at = start; at < end; at++)
-    if ((bytes[at] as number) < ZERO || (bytes[at] as number) > NINE) return false;
+  return end - start === TIME_DIGITS && bytes[start] !== ZERO && areDigits(bytes, start, end);
+}
+
+function areDigits(bytes: Uint8Array, start: number, end: number): boolean {
+  for (let at = start; at < end; at++) if (!isDigit(bytes[at] as number)) return false;
   return true;
 }

@@ -5,6 +5,9 @@ import { ByteSpan, sameBytes } from "../../formats/spans/span.ts";
 
 /** With more headers than this, a Map finds a repeated name sooner than comparing each pair does. */
 const FEW_HEADERS = 24;
+/** Digits are worked out in two parts, each of which fits 32 bits. */
+const [BILLION, BILLION_DIGITS] = [1e9, 9];
+const ZERO = 0x30;
 
 /**
  * Goes through the encoded events of a batch and shows where each one's parts lie, with no object for an event or a
@@ -15,8 +18,12 @@ export class EventScanner {
   readonly #headers: HeaderSpans[] = [];
   readonly body = new ByteSpan();
   headerCount = 0;
-  /** The event's encoded size. */
-  byteLength = 0;
+  /** Whether it has more entries than `headerCount`. */
+  hasRepeatedName = false;
+  start = 0;
+  /** Where the mark lies that ends the headers. */
+  entriesEnd = 0;
+  headersEnd = 0;
   #reader = new AvroReader(NO_BYTES);
 
   /** `bytes` are those of an `EventBatch`. */
@@ -28,9 +35,10 @@ export class EventScanner {
   next(): boolean {
     const reader = this.#reader;
     if (reader.remaining === 0) return false;
-    const start = reader.position;
+    this.start = this.entriesEnd = reader.position;
     let places: Map<string, HeaderSpans> | undefined;
     this.headerCount = 0;
+    this.hasRepeatedName = false;
     for (let count = reader.blockCount(2); count > 0; count = reader.blockCount(2)) {
       for (; count > 0; count--) {
         if (this.headerCount === this.#headers.length)
@@ -40,12 +48,19 @@ export class EventScanner {
         if (this.headerCount === FEW_HEADERS) places ??= this.#byName();
         const earlier = places ? remember(places, header) : this.#named(header.name);
         this.#read((earlier ?? header).value);
-        if (!earlier) this.headerCount++;
+        if (earlier) this.hasRepeatedName = true;
+        else this.headerCount++;
       }
+      this.entriesEnd = reader.position;
     }
+    this.headersEnd = reader.position;
     this.#read(this.body);
-    this.byteLength = reader.position - start;
     return true;
+  }
+
+  /** The event's encoded size. */
+  get byteLength(): number {
+    return this.body.end - this.start;
   }
 
   header(index: number): HeaderSpans {
@@ -112,4 +127,26 @@ export function appendText(out: ByteBuilder, text: string): number {
   appendInt(out, length);
   out.length += out.bytes.write(text, out.length);
   return length;
+}
+
+/** The same for a whole number, in decimal. V8 would put each number's string straight into its old generation. */
+export function appendDecimal(out: ByteBuilder, value: number): number {
+  if (!(value >= BILLION && value < BILLION * 1e6)) return appendText(out, String(value));
+  const high = Math.floor(value / BILLION) | 0;
+  let length = BILLION_DIGITS;
+  for (let rest = high; rest > 0; rest = (rest / 10) | 0) length++;
+  appendInt(out, length);
+  out.reserve(length);
+  out.length += length;
+  writeDigits(out.bytes, out.length, BILLION_DIGITS, (value - high * BILLION) | 0);
+  writeDigits(out.bytes, out.length - BILLION_DIGITS, length - BILLION_DIGITS, high);
+  return length;
+}
+
+function writeDigits(target: Uint8Array, end: number, count: number, value: number): void {
+  for (let at = end - 1, rest = value; at >= end - count; at--) {
+    const tens = (rest / 10) | 0;
+    target[at] = ZERO + rest - 10 * tens;
+    rest = tens;
+  }
 }

@@ -1,5 +1,8 @@
 import { type ByteSpan, SHORT_SPAN, viewOf } from "./span.ts";
 
+/** V8 looks up a Buffer's methods anew at each call. */
+const { copyWithin } = Uint8Array.prototype;
+
 const FIRST_BYTES = 1024;
 /** Space that one large value needed is not kept for the small ones after it. */
 const KEPT_BYTES = 8 * 1024 * 1024;
@@ -60,6 +63,13 @@ export class ByteBuilder {
     this.length += end - start;
   }
 
+  /** Adds a part of its own content again. */
+  repeat(start: number, end: number): void {
+    this.reserve(end - start);
+    copyWithin.call(this.bytes, this.length, start, end);
+    this.length += end - start;
+  }
+
   span({ bytes, start, end }: ByteSpan): void {
     this.copy(bytes, start, end);
   }
@@ -69,9 +79,9 @@ export class ByteBuilder {
     return this.bytes.subarray(0, this.length);
   }
 
-  /** Gives a copy of what has been added, and starts again. */
-  take(): Buffer {
-    const content = Buffer.from(this.content());
+  /** Gives a copy of what has been added from `start` on, and starts again. */
+  take(start = 0): Buffer {
+    const content = Buffer.from(this.bytes.subarray(start, this.length));
     this.clear();
     return content;
   }

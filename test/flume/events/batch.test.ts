@@ -97,7 +97,7 @@ test("a batch holds only its own events, also if one is made meanwhile or the la
   ]);
 });
 
-test("sameValuesAsPrevious looks at all the names, and at the values that it is asked about", () => {
+test("endOfRun looks at all the names, and at the values that it is asked about", () => {
   const headers = fc.array(fc.tuple(fc.constantFrom("a", "ab", "é"), fc.constantFrom("", "1", "12")), {
     maxLength: 2,
   });
@@ -109,10 +109,7 @@ test("sameValuesAsPrevious looks at all the names, and at the values that it is 
         JSON.stringify([[...map.keys()], names.map((name) => map.get(name))]),
       );
       const encoded = names.map((name) => Buffer.from(name));
-      expect([0, 1].map((index) => batch.sameValuesAsPrevious(index, encoded))).toEqual([
-        false,
-        before === now,
-      ]);
+      expect([0, 1].map((index) => batch.endOfRun(index, encoded))).toEqual([before === now ? 2 : 1, 2]);
     }),
     { ...seeded, numRuns: 1000 },
   );
@@ -129,6 +126,6 @@ test.each([
   const batch = EventBatch.from(
     [first, second].map((time, id) => ({ headers: { time, id: `${id}` }, body: "" })),
   );
-  expect(batch.sameValuesAsPrevious(1, [], Buffer.from("time"))).toBe(expected);
-  expect(batch.sameValuesAsPrevious(1, [Buffer.from("time")], Buffer.from("time"))).toBe(first === second);
+  expect(batch.endOfRun(0, [], Buffer.from("time")) === 2).toBe(expected);
+  expect(batch.endOfRun(0, [Buffer.from("time")], Buffer.from("time")) === 2).toBe(first === second);
 });

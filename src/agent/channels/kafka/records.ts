@@ -43,8 +43,8 @@ export function recordsOfEvents(
   const rejected: [OutgoingRun, Reason][] = [];
   const timestamp = Date.now();
   for (const batch of batches) {
-    for (let start = 0, end = 1; start < batch.length; start = end++) {
-      while (end < batch.length && batch.sameValuesAsPrevious(end, names)) end++;
+    for (let start = 0, end = 0; start < batch.length; start = end) {
+      end = batch.endOfRun(start, names);
       const headers = batch.headers(start);
       const text = headers.get("key");
       const key = text === undefined ? undefined : Buffer.from(text);

@@ -54,10 +54,10 @@ export class EventConverter {
     const runs: OutgoingRun[] = [];
     const rejected = new Map<number, Reason>();
     const now = Date.now();
-    for (let start = 0, end = 1; start < batch.length; start = end++) {
+    for (let start = 0, end = 1, alikeUntil = 0; start < batch.length; start = end++) {
       if (isSkipped(start)) continue;
-      while (end < batch.length && !isSkipped(end) && batch.sameValuesAsPrevious(end, this.#headerNames))
-        end++;
+      if (start >= alikeUntil) alikeUntil = batch.endOfRun(start, this.#headerNames);
+      while (end < alikeUntil && !isSkipped(end)) end++;
       const run = this.#runOf(batch, start, end, now);
       if ("code" in run) for (const index of indexesOf({ start, end })) rejected.set(index, run);
       else runs.push(run);

@@ -1,5 +1,5 @@
 /** Reads dates as Joda-Time does, in English. */
-import { partOf, RANGES } from "./parts.ts";
+import { type DatePart, partOf, RANGES } from "./parts.ts";
 import { tokensOf } from "./pattern.ts";
 import { systemZone, type Zone } from "./zone.ts";
 
@@ -22,14 +22,18 @@ export function dateParser(pattern: string, zone: Zone = systemZone): (text: str
     for (let index = 0; index < parts.length && at >= 0; index++) at = parts[index]?.read(text, at) ?? -1;
     const seconds = (second?.value ?? 0) as number;
     if (at !== text.length || seconds > 59) return undefined;
-    const known = minute?.values;
-    if (!minute || !larger.every(({ value }, index) => value === known?.[index])) {
+    if (!minute || !haveValues(larger, minute.values)) {
       const fields = { zone, ...Object.fromEntries(larger.map(({ field, value }) => [field, value])) };
       minute = { values: larger.map(({ value }) => value), start: startOfMinute(fields) };
     }
     if (minute.start === undefined) return undefined;
     return minute.start + seconds * 1000 + ((millisecond?.value ?? 0) as number);
   };
+}
+
+function haveValues(parts: readonly DatePart[], values: readonly (number | Zone)[]): boolean {
+  for (let index = 0; index < parts.length; index++) if (parts[index]?.value !== values[index]) return false;
+  return true;
 }
 
 function startOfMinute({ zone, ...fields }: Fields): number | undefined {

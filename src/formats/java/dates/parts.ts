@@ -61,7 +61,8 @@ class DigitsPart implements DatePart {
 
   read(text: string, start: number): number {
     const limit = Math.min(this.#most, text.length - start);
-    let [number, count] = [0, 0];
+    let number = 0;
+    let count = 0;
     for (; count < limit; count++) {
       const digit = text.charCodeAt(start + count) - ZERO;
       if (digit < 0 || digit > 9) break;
@@ -69,6 +70,21 @@ class DigitsPart implements DatePart {
     }
     this.value = this.#convert ? this.#convert(number, count) : number;
     return count < this.#least ? -1 : start + count;
+  }
+}
+
+/** A separator such as `-` or `:`, which has no other letter case. */
+class SignPart implements DatePart {
+  readonly field = undefined;
+  readonly value = 0;
+  readonly #code: number;
+
+  constructor(sign: string) {
+    this.#code = sign.charCodeAt(0);
+  }
+
+  read(text: string, at: number): number {
+    return at < text.length && text.charCodeAt(at) === this.#code ? at + 1 : -1;
   }
 }
 
@@ -99,7 +115,10 @@ class TextPart implements DatePart {
 }
 
 export function partOf(token: Token, next: Token | undefined): DatePart {
-  if (typeof token === "string") return new TextPart(undefined, token.replace(/\W/g, "\\$&"));
+  if (typeof token === "string")
+    return /^[ -@]$/.test(token)
+      ? new SignPart(token)
+      : new TextPart(undefined, token.replace(/\W/g, "\\$&"));
   const { letter, width } = token;
   if (letter === "M" && width >= 3) return named("M", MONTHS, 1);
   if (letter === "E") return named("e", [...WEEKDAYS.slice(1), "Sunday"], 1);

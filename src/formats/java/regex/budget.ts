@@ -109,16 +109,25 @@ function noteBusy(ms: number): void {
   busyMs += Math.max(ms, Number.MIN_VALUE);
 }
 
+/** An array will do. Texts that are made only as they are searched cost the garbage collector far less. */
+export interface Texts {
+  readonly length: number;
+  /** Like a search, it may be cut off. */
+  at(index: number): string | undefined;
+  /** At least the text's length. */
+  sizeAt?(index: number): number;
+}
+
 /** Searches each text. Once that turns out to be slow, it lets other work run in between, and gives a promise. */
 export function searchEach<T>(
   pattern: string,
-  texts: readonly string[],
+  texts: Texts,
   search: (text: string) => T,
   isHarmless: boolean,
 ): (T | PatternTimeout)[] | Promise<(T | PatternTimeout)[]> {
   const results: (T | PatternTimeout)[] = [];
   function searchOn(): void {
-    while (results.length < texts.length) results.push(search(texts[results.length] as string));
+    while (results.length < texts.length) results.push(search(texts.at(results.length) as string));
   }
   function runSlice(): boolean {
     const start = performance.now();
@@ -129,7 +138,7 @@ export function searchEach<T>(
   async function finishSlowly(wasCutOff: boolean): Promise<typeof results> {
     for (let isSuspect = wasCutOff; ; isSuspect = true) {
       await setImmediate();
-      if (isSuspect) results.push(searchAlone(pattern, texts[results.length] as string, search));
+      if (isSuspect) results.push(searchAlone(pattern, texts.at(results.length) as string, search));
       if (results.length === texts.length || runSlice()) return results;
     }
   }

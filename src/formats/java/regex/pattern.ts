@@ -1,5 +1,12 @@
 import { HowdahError, messageOf } from "../../../base/errors.ts";
-import { HARMLESS_STEPS, isWithinBudget, PatternTimeout, searchAlone, searchEach } from "./budget.ts";
+import {
+  HARMLESS_STEPS,
+  isWithinBudget,
+  PatternTimeout,
+  searchAlone,
+  searchEach,
+  type Texts,
+} from "./budget.ts";
 import { worstCaseOf } from "./cost.ts";
 import { invalid } from "./scanner.ts";
 import { Translator } from "./translator.ts";
@@ -146,22 +153,23 @@ export class JavaPattern {
    * only then. `search` uses this pattern alone, and changes nothing, as it may be cut off and run again.
    */
   each<T>(
-    texts: readonly string[],
+    texts: Texts,
     search: (text: string) => T,
   ): (T | PatternTimeout)[] | Promise<(T | PatternTimeout)[]> {
     let steps = 0;
-    for (const text of texts) steps += this.#stepsFor(text);
+    for (let index = 0; index < texts.length; index++)
+      steps += this.#stepsFor(texts.sizeAt?.(index) ?? (texts.at(index) as string).length);
     return searchEach(this.text, texts, search, steps <= HARMLESS_STEPS);
   }
 
-  #stepsFor({ length }: string): number {
+  #stepsFor(length: number): number {
     const size = Math.ceil(Math.sqrt(length));
     this.#steps[size] ??= this.#worstCase(size * size);
     return this.#steps[size];
   }
 
   #needsBudget(text: string): boolean {
-    return !isWithinBudget() && !(this.#stepsFor(text) <= HARMLESS_STEPS);
+    return !isWithinBudget() && !(this.#stepsFor(text.length) <= HARMLESS_STEPS);
   }
 
   #timed<T>(text: string, search: (text: string) => T): T {

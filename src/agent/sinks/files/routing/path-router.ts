@@ -80,8 +80,10 @@ export class PathRouter {
     }
     let stem: string | Reason = "";
     let missing: string | undefined;
+    let runEnd = 0;
     return splitBatch(batch, (index) => {
-      if (!batch.sameValuesAsPrevious(index, this.#headerNames, this.#timeName)) {
+      if (index === runEnd) {
+        runEnd = batch.endOfRun(index, this.#headerNames, this.#timeName);
         const headers = batch.headers(index);
         stem = this.#stemOf(headers, now);
         missing = typeof stem === "string" ? needed.find((name) => !headers.get(name)) : undefined;
