@@ -146,7 +146,8 @@ export class Loans {
   #catchUpSize({ catchUpSize = 0 }: TakeOptions): number {
     const { events, eventBytes } = this.#waiting;
     const maxBytes = CATCH_UP.bytes * Math.max(1, catchUpSize / CATCH_UP.events);
-    return events < CATCH_UP.from ? 0 : Math.min(catchUpSize, Math.floor((maxBytes * events) / eventBytes));
+    if (events < CATCH_UP.from) return 0;
+    return this.#waiting.wholeRunsWithin(Math.min(catchUpSize, Math.floor((maxBytes * events) / eventBytes)));
   }
 
   /** Waits for an event, and then for more. False if none came in time. */

@@ -58,6 +58,16 @@ export class RunQueue {
     this.#bytes += run.batch.bytes.length;
   }
 
+  /** How many of up to `maxEvents` to take. Cutting a later run would have this take and the next one copy theirs. */
+  wholeRunsWithin(maxEvents: number): number {
+    let count = 0;
+    for (let index = 0; ; index++) {
+      const run = this.#restored[index] ?? this.#fresh.at(index - this.#restored.length);
+      if (!run || count + run.batch.length > maxEvents) return count || maxEvents;
+      count += run.batch.length;
+    }
+  }
+
   /** Removes the events with numbers below `end`. */
   shiftBelow(end: number): Run[] {
     const runs: Run[] = [];

@@ -50,38 +50,48 @@ export default defineInterceptor({
     return { text, isWarning: true };
   },
   open({ regex, serializers, "serializers.*": values }, { report }) {
-    let hasWarned = false;
-    function millisOf(datePattern: string): (text: string) => number | undefined {
-      const parse = dateParser(datePattern);
-      return (date) => {
-        const time = parse(date);
-        if (time !== undefined) return time;
-        report.count("GenericProcessingFail");
-        if (!hasWarned)
-          report.warn(
-            `${JSON.stringify(date.slice(0, 80))} is not a date like ${datePattern}. Such events go on without the header, and are counted in GenericProcessingFail.`,
-          );
-        hasWarned = true;
-        return undefined;
-      };
-    }
-    const converters = serializers.map((name) =>
-      isPlain(values.get(`${name}.type`)) ? String : millisOf(values.get(`${name}.pattern`) as string),
+    const datePatterns = serializers.map((name) =>
+      isPlain(values.get(`${name}.type`)) ? undefined : values.get(`${name}.pattern`),
     );
+    const parsers = datePatterns.map((datePattern) => datePattern === undefined ? undefined : dateParser(datePattern));
     const setter = new HeaderSetter(
       serializers.map((name) => values.get(`${name}.name`) as string),
       false,
     );
+    let hasWarned = false;
+
+    /** Dates are read here, since a group keeps its whole line in memory. One that cannot be read stays text. */
+    function search(body: string): (HeaderValue | undefined)[] | undefined {
+      const match: (string | number | undefined)[] | undefined = regex.find(body);
+      if (!match) return undefined;
+      match[0] = undefined;
+      for (let slot = 0; slot < parsers.length; slot++) {
+        const group = match[slot + 1];
+        if (typeof group === "string") match[slot + 1] = parsers[slot]?.(group) ?? group;
+      }
+      return match;
+    }
+
+    function noteBadDate(date: string, datePattern: string): void {
+      report.count("GenericProcessingFail");
+      if (!hasWarned)
+        report.warn(
+          `${JSON.stringify(date.slice(0, 80))} is not a date like ${datePattern}. Such events go on without the header, and are counted in GenericProcessingFail.`,
+        );
+      hasWarned = true;
+    }
+
     return searchingBodies({
       pattern: regex,
-      search: (body) => regex.find(body),
+      search,
       apply(batch, isKept, matches, outcomes) {
         function valueFor(index: number, slot: number): HeaderValue | undefined {
-          const group = matches[index]?.[slot + 1];
-          if (group === undefined) return undefined;
-          const value = converters[slot]?.(group);
-          if (value === undefined) outcomes.failed(index);
-          return value;
+          const value = matches[index]?.[slot + 1];
+          const datePattern = datePatterns[slot];
+          if (datePattern === undefined || typeof value !== "string") return value;
+          noteBadDate(value, datePattern);
+          outcomes.failed(index);
+          return undefined;
         }
         return setter.apply(batch, { isKept, valueFor, ...outcomes });
       },

@@ -1,6 +1,6 @@
 import { AvroReader } from "../../avro/wire/binary.ts";
 import { isDigit } from "../../formats/spans/numbers.ts";
-import { sameBytes } from "../../formats/spans/span.ts";
+import { sameBytes, viewOf } from "../../formats/spans/span.ts";
 
 /** Milliseconds from 2001 to 2286 have this many digits. */
 const TIME_DIGITS = 13;
@@ -21,6 +21,7 @@ interface Stretch {
  */
 export class HeaderModel {
   readonly #reader: AvroReader;
+  readonly #view: DataView;
   readonly #stretches: Stretch[] = [];
 
   constructor(buffer: Buffer, position: number, names: readonly Uint8Array[], time: Uint8Array | undefined) {
@@ -46,6 +47,7 @@ export class HeaderModel {
     }
     leaveOpen(reader.position, "end");
     this.#reader = reader;
+    this.#view = viewOf(buffer);
   }
 
   matches(position: number): boolean {
@@ -53,7 +55,7 @@ export class HeaderModel {
     const { buffer } = reader;
     reader.position = position;
     for (const { start, length, before } of this.#stretches) {
-      if (!sameBytes(buffer, start, buffer, reader.position, length)) return false;
+      if (length > reader.remaining || !sameWords(this.#view, start, reader.position, length)) return false;
       reader.position += length;
       if (before === "value") reader.skipBytes();
       else if (
@@ -64,6 +66,15 @@ export class HeaderModel {
     }
     return true;
   }
+}
+
+/** As `sameBytes`, four at a time. */
+function sameWords(view: DataView, first: number, second: number, length: number): boolean {
+  let at = 0;
+  for (; at + 4 <= length; at += 4)
+    if (view.getInt32(first + at, true) !== view.getInt32(second + at, true)) return false;
+  for (; at < length; at++) if (view.getUint8(first + at) !== view.getUint8(second + at)) return false;
+  return true;
 }
 
 function isMilliseconds(bytes: Uint8Array, start: number, end: number): boolean {

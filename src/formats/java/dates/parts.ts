@@ -108,7 +108,11 @@ class TextPart implements DatePart {
     this.#expression.lastIndex = start;
     if (!this.#expression.test(text)) return -1;
     const piece = text.slice(start, this.#expression.lastIndex);
-    if (this.#parse && piece !== this.#last) this.value = this.#parse(piece);
+    if (this.#parse && piece !== this.#last) {
+      // A pattern's time budget may cut this off anywhere, and must not leave a text beside another's value.
+      this.#last = undefined;
+      this.value = this.#parse(piece);
+    }
     this.#last = piece;
     return start + piece.length;
   }
