@@ -53,7 +53,9 @@ export default defineInterceptor({
     const datePatterns = serializers.map((name) =>
       isPlain(values.get(`${name}.type`)) ? undefined : values.get(`${name}.pattern`),
     );
-    const parsers = datePatterns.map((datePattern) => datePattern === undefined ? undefined : dateParser(datePattern));
+    const parsers = datePatterns.map((datePattern) =>
+      datePattern === undefined ? undefined : dateParser(datePattern),
+    );
     const setter = new HeaderSetter(
       serializers.map((name) => values.get(`${name}.name`) as string),
       false,
