@@ -193,7 +193,7 @@ export class HdfsStore implements AppendStore {
   }
 
   #stat(path: string): Promise<Stats> {
-    return this.#call("look at", path, (options) => this.#fs.stat(path, options));
+    return this.#calls.runFrequent(`look at ${this.uri}${path}`, (options) => this.#fs.stat(path, options));
   }
 
   #call<T>(verb: string, path: string, call: (options: Abortable) => Promise<T>): Promise<T> {

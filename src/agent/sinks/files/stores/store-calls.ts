@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from "../../../../base/deadline.ts";
+import { LONGEST_TIMER_MS, longLivedController } from "../../../../base/deadline.ts";
 import { HowdahError } from "../../../../base/errors.ts";
 
 interface PendingCall {
@@ -6,6 +6,8 @@ interface PendingCall {
   readonly since: number;
   reject(error: unknown): void;
 }
+
+type StoreCall<T> = (options: { signal: AbortSignal }) => Promise<T>;
 
 const CHECKS_PER_TIMEOUT = 10;
 
@@ -19,6 +21,7 @@ export class StoreCalls {
   readonly #waits = new Set<PendingCall>();
   /** Each gauge of progress, and its latest reading. */
   readonly #gauges = new Map<() => number, number>();
+  readonly #spareControllers: AbortController[] = [];
   #progressedAt = 0;
   #timer: NodeJS.Timeout | undefined;
 
@@ -63,15 +66,22 @@ export class StoreCalls {
     }
   }
 
-  async run<T>(what: string, call: (options: { signal: AbortSignal }) => Promise<T>): Promise<T> {
+  async run<T>(what: string, call: StoreCall<T>, controller = new AbortController()): Promise<T> {
     this.signal.throwIfAborted();
-    const controller = new AbortController();
     try {
       return await this.wait(what, call({ signal: controller.signal }));
     } catch (error) {
       controller.abort(error);
       throw error;
     }
+  }
+
+  /** For a call that is made for each batch and keeps no hold on its signal. A new signal costs a good part of one. */
+  async runFrequent<T>(what: string, call: StoreCall<T>): Promise<T> {
+    const controller = this.#spareControllers.pop() ?? longLivedController();
+    const result = await this.run(what, call, controller);
+    this.#spareControllers.push(controller);
+    return result;
   }
 
   /** Puts the limit on the wait for each chunk. */
