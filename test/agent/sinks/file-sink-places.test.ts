@@ -2,26 +2,15 @@
 import { readdirSync } from "node:fs";
 import * as local from "node:fs/promises";
 import { homedir } from "node:os";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
-import { startCluster } from "../../../src/cluster/index.ts";
 import { EventBatch } from "../../../src/flume/index.ts";
-import { connect } from "../../../src/hdfs/index.ts";
+import { cluster, hdfs, shareCluster } from "../../support/shared-cluster.ts";
 import { tempDir } from "../../support/temp.ts";
 import { eventually, numbered } from "../support.ts";
 import { crashWithTail, folderOn, restart, startSink, text } from "./support.ts";
 
-let cluster: Awaited<ReturnType<typeof startCluster>>;
-let hdfs: Awaited<ReturnType<typeof connect>>;
-
-beforeAll(async () => {
-  cluster = await startCluster();
-  hdfs = await connect(cluster.uri);
-});
-afterAll(async () => {
-  await hdfs.close();
-  await cluster.stop();
-});
+shareCluster();
 
 const NO_IN_USE_NAME = { "hdfs.emptyInUseSuffix": true };
 const copyOf = (disk) => disk.afterPowerCut(undefined, 4096);
@@ -168,9 +157,9 @@ describe.each([
 
   describe("with a memory channel", () => {
     /** Commits ten lines, and is killed when ten more are written. */
-    async function killed() {
+    async function killed(naming = {}) {
       const folder = newFolder();
-      const keys = { ...folder.keys, "hdfs.recoveryDir": tempDir() };
+      const keys = { ...folder.keys, "hdfs.recoveryDir": tempDir(), ...naming };
       const sink = await startSink(keys, { inMemory: true });
       await sink.put(20);
       await sink.deliver(10);
@@ -194,17 +183,24 @@ describe.each([
       },
     );
 
-    test("half a batch is moved out of the file, and kept", async () => {
-      const { fs, keys, files, paths } = await killed();
-      const [path] = await paths();
-      await fs.recoverLease?.(path);
-      await eventually(() => fs.truncate(path, text(10).length + 11));
-      await restart(keys, undefined, { inMemory: true });
-      expect(await files()).toEqual([
-        ["N", text(10)],
-        ["N.tmp.torn", "line 10\nlin"],
-      ]);
-    });
+    test.each([
+      ["app", "/__app."],
+      ["host=a", "/..host=a."],
+    ])(
+      "half a batch is moved out of %s, and kept under a name that Spark passes over",
+      async (prefix, start) => {
+        const { fs, keys, files, paths } = await killed({ "hdfs.filePrefix": prefix });
+        const [path] = await paths();
+        await fs.recoverLease?.(path);
+        await eventually(() => fs.truncate(path, text(10).length + 11));
+        await restart(keys, undefined, { inMemory: true });
+        expect((await files()).sort()).toEqual([
+          ["N", text(10)],
+          ["N.tmp.torn", "line 10\nlin"],
+        ]);
+        expect((await paths()).find((each) => each.endsWith(".torn"))).toContain(start);
+      },
+    );
 
     test("the file of a sink that lives is left alone", async () => {
       const { keys, files } = newFolder();

@@ -11,6 +11,7 @@ import { codeOf } from "../../../../base/errors.ts";
 import { backoffMs } from "../../../../net/retry.ts";
 import { RETRY_BACKOFF } from "../../../common/backoff.ts";
 import { type Reporter, sentence } from "../../../contracts/reporter.ts";
+import { hidingPrefix } from "../routing/file-names.ts";
 import { type AppendStore, IN_USE_BIT } from "../stores/store.ts";
 import type { FileCursor, FileCursors } from "./file-cursors.ts";
 
@@ -140,7 +141,8 @@ export class Finisher {
 
   /** Keeps bytes that must leave the file, but may be the only copy of their events. */
   async #saveTail(path: string, start: number, extension: string, why: string): Promise<void> {
-    const copy = posix.join(posix.dirname(path), `_${posix.basename(path)}.${extension}`);
+    const { dir, base } = posix.parse(path);
+    const copy = posix.join(dir, `${hidingPrefix(base)}${base}.${extension}`);
     await this.#store.copyTail(path, start, copy);
     this.#report.warn(`${path} ${why}. That part is moved to ${copy}.`);
   }

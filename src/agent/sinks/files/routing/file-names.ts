@@ -14,6 +14,11 @@ export interface Affixes {
   readonly inUseSuffix: string;
 }
 
+/** Spark takes a name with an equals sign for a partition's, and reads it even if it starts with an underscore. */
+export function hidingPrefix(name: string): string {
+  return name.includes("=") ? "." : "_";
+}
+
 /** Names files as Flume does: the stem, a dot, a time in milliseconds that rises with each file, and the suffix. */
 export class FileNames {
   readonly #affixes: Affixes;
@@ -30,8 +35,7 @@ export class FileNames {
     const { suffix, inUsePrefix, inUseSuffix } = this.#affixes;
     const target = posix.normalize(`${stem}.${this.#nextNumber(stem)}${tag ? `-${tag}` : ""}${suffix}`);
     const { dir, base } = posix.parse(target);
-    // Spark takes a name with an equals sign for a partition's, and reads it even if it starts with an underscore.
-    const prefix = inUsePrefix ?? (base.includes("=") ? "." : "_");
+    const prefix = inUsePrefix ?? hidingPrefix(base);
     return { path: posix.join(dir, prefix + base + inUseSuffix), target };
   }
 
