@@ -1,13 +1,12 @@
 /** The sink's order of steps, against a model of a store in which any call can fail and the power can go. */
 import { setImmediate } from "node:timers/promises";
-import { beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { Reporter } from "../../../src/agent/contracts/reporter.ts";
 import { AppendStrategy } from "../../../src/agent/sinks/files/append/append-strategy.ts";
 import { FileSink } from "../../../src/agent/sinks/files/file-sink.ts";
 import { bodyText } from "../../../src/agent/sinks/files/formats/file-formats.ts";
 import { splitBatch } from "../../../src/agent/sinks/files/split-batch.ts";
-import { MemoryDisk } from "../../support/memory-disk.ts";
-import { batchOf, FOLDER, forever, openChannel } from "../channels/file-channel-support.ts";
+import { diskWithEvents, forever, openChannel } from "../channels/file-channel-support.ts";
 import { numbered } from "../support.ts";
 
 const LINES = 15;
@@ -118,16 +117,7 @@ async function run(world: World, fault = "none", faultAt = -1) {
   return steps;
 }
 
-let filled: MemoryDisk;
-beforeAll(async () => {
-  filled = new MemoryDisk();
-  const channel = await openChannel(filled);
-  await channel.put(batchOf(LINES));
-  await channel.close();
-  // It is large, and would be copied at every crash.
-  await filled.remove(`${FOLDER}/reserve`);
-  await filled.syncFolder(FOLDER);
-});
+const filled = await diskWithEvents(LINES);
 
 test.each(["kill", "power cut", "error"])(
   "each line is stored once and in order: %s at any step",

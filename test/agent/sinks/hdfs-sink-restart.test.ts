@@ -1,28 +1,19 @@
 /** The rules that keep each event in a file once, on the embedded cluster and on a local folder. */
 import * as local from "node:fs/promises";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { loseReplyTo } from "../../../harness/proxy-faults.ts";
 import { tcpProxy } from "../../../harness/servers.ts";
 import { startCluster } from "../../../src/cluster/index.ts";
 import { startNodes } from "../../../src/cluster/nodes.ts";
 import { connect } from "../../../src/hdfs/index.ts";
 import { MemoryDisk } from "../../support/memory-disk.ts";
+import { cluster, hdfs, shareCluster } from "../../support/shared-cluster.ts";
 import { tempDir } from "../../support/temp.ts";
 import { openChannel } from "../channels/file-channel-support.ts";
 import { eventually } from "../support.ts";
 import { crashWithTail, FILE_TYPES, folderOn, restart, startSink, text } from "./support.ts";
 
-let cluster: Awaited<ReturnType<typeof startCluster>>;
-let hdfs: Awaited<ReturnType<typeof connect>>;
-
-beforeAll(async () => {
-  cluster = await startCluster();
-  hdfs = await connect(cluster.uri);
-});
-afterAll(async () => {
-  await hdfs.close();
-  await cluster.stop();
-});
+shareCluster();
 
 describe.each([
   ["HDFS", () => folderOn(hdfs, cluster.uri)],

@@ -1,23 +1,13 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { freePort } from "../../../harness/ports.ts";
 import { tcpProxy } from "../../../harness/servers.ts";
-import { startCluster } from "../../../src/cluster/index.ts";
 import { createRpcClient } from "../../../src/flume/index.ts";
-import { connect } from "../../../src/hdfs/index.ts";
+import { cluster, hdfs, shareCluster } from "../../support/shared-cluster.ts";
 import { avroSource, eventually, numbered, runFlow } from "../support.ts";
 
-let cluster: Awaited<ReturnType<typeof startCluster>>;
-let hdfs: Awaited<ReturnType<typeof connect>>;
 let folders = 0;
 
-beforeAll(async () => {
-  cluster = await startCluster();
-  hdfs = await connect(cluster.uri);
-});
-afterAll(async () => {
-  await hdfs.close();
-  await cluster.stop();
-});
+shareCluster();
 
 /** An agent that writes what `send` is given. No roll rule is on, unless `keys` has it. */
 async function sinkWith(keys, uri = cluster.uri) {

@@ -1,26 +1,17 @@
 /** What the append strategy relies on. Every store must pass it. */
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { HdfsStore } from "../../../src/agent/sinks/files/stores/hdfs-store.ts";
 import { LocalStore } from "../../../src/agent/sinks/files/stores/local-store.ts";
 import { IN_USE_BIT, OWNER_ONLY } from "../../../src/agent/sinks/files/stores/store.ts";
 import { StoreCalls } from "../../../src/agent/sinks/files/stores/store-calls.ts";
-import { startCluster } from "../../../src/cluster/index.ts";
 import { connect } from "../../../src/hdfs/index.ts";
+import { cluster, hdfs, shareCluster } from "../../support/shared-cluster.ts";
 import { tempDir } from "../../support/temp.ts";
 
-let cluster: Awaited<ReturnType<typeof startCluster>>;
-let hdfs: Awaited<ReturnType<typeof connect>>;
 let folders = 0;
 
-beforeAll(async () => {
-  cluster = await startCluster();
-  hdfs = await connect(cluster.uri);
-});
-afterAll(async () => {
-  await hdfs.close();
-  await cluster.stop();
-});
+shareCluster();
 
 /** `fs` reaches the same files from outside the store. */
 const kinds = {

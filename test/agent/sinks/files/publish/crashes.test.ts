@@ -1,8 +1,7 @@
 /** The publish strategy's order of steps, against a model of an object store in which any call can fail. */
 import { setImmediate } from "node:timers/promises";
-import { beforeAll, expect, test } from "vitest";
-import { MemoryDisk } from "../../../../support/memory-disk.ts";
-import { batchOf, FOLDER, forever, openChannel } from "../../../channels/file-channel-support.ts";
+import { expect, test } from "vitest";
+import { diskWithEvents, forever, openChannel } from "../../../channels/file-channel-support.ts";
 import { numbered } from "../../../support.ts";
 import { Bucket, failure } from "./support.ts";
 
@@ -38,16 +37,7 @@ async function run(world, fault = "none", faultAt = -1) {
   return steps;
 }
 
-let filled: MemoryDisk;
-beforeAll(async () => {
-  filled = new MemoryDisk();
-  const channel = await openChannel(filled);
-  await channel.put(batchOf(LINES));
-  await channel.close();
-  // It is large, and would be copied at every crash.
-  await filled.remove(`${FOLDER}/reserve`);
-  await filled.syncFolder(FOLDER);
-});
+const filled = await diskWithEvents(LINES);
 
 const newWorld = () => ({ disk: filled.afterPowerCut(), bucket: new Bucket(), troubles: [] });
 

@@ -3,26 +3,16 @@ import { readFileSync } from "node:fs";
 import * as local from "node:fs/promises";
 import { decompress } from "fzstd";
 import { parquetReadObjects } from "hyparquet";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startCluster } from "../../../../../src/cluster/index.ts";
+import { describe, expect, test } from "vitest";
 import { EventBatch } from "../../../../../src/flume/index.ts";
-import { connect } from "../../../../../src/hdfs/index.ts";
+import { cluster, hdfs, shareCluster } from "../../../../support/shared-cluster.ts";
 import { tempDir } from "../../../../support/temp.ts";
 import { numbered, runFlow } from "../../../support.ts";
 import { crashBeforeCommit, crashWithTail, restart, startSink } from "../../support.ts";
 
-let cluster: Awaited<ReturnType<typeof startCluster>>;
-let hdfs: Awaited<ReturnType<typeof connect>>;
 let folders = 0;
 
-beforeAll(async () => {
-  cluster = await startCluster();
-  hdfs = await connect(cluster.uri);
-});
-afterAll(async () => {
-  await hdfs.close();
-  await cluster.stop();
-});
+shareCluster();
 
 function lakeOn(fs, uri, dir) {
   const namesIn = async (folder) => (await fs.readdir(folder).catch(() => [])).sort();
