@@ -22,6 +22,7 @@ export class EventBatch implements Iterable<FlumeEvent> {
   readonly length: number;
   readonly #buffer: Buffer;
   readonly #marks: Uint32Array;
+  #bytes: Buffer | undefined;
   #bodyBytes: number | undefined;
 
   private constructor(buffer: Buffer, marks: Uint32Array) {
@@ -69,7 +70,8 @@ export class EventBatch implements Iterable<FlumeEvent> {
 
   /** The encoded events, with no count before them. */
   get bytes(): Buffer {
-    return this.#buffer.subarray(this.#mark(0, START), this.#mark(this.length, START));
+    this.#bytes ??= this.#buffer.subarray(this.#mark(0, START), this.#mark(this.length, START));
+    return this.#bytes;
   }
 
   /** The size of all the bodies together. */
