@@ -3,18 +3,18 @@ import { expect, test } from "vitest";
 import { seeded } from "../../../harness/seeded.ts";
 import { assign } from "../../../src/agent/kafka/consumer/assignors.ts";
 import { murmur2 } from "../../../src/agent/kafka/producer/partitioner.ts";
-import { recordsOf, splitFetch } from "../../../src/agent/kafka/records/fetched.ts";
+import { splitFetch } from "../../../src/agent/kafka/records/fetched.ts";
 import { At, CODECS } from "../../../src/agent/kafka/records/layout.ts";
 import { headersOf, keyTextOf } from "../../../src/agent/kafka/records/record.ts";
 import { RecordConverter } from "../../../src/agent/sources/kafka/events.ts";
 import { BatchBuilder } from "../../../src/flume/events/batch.ts";
-import { batchOf, legacyMessage, legacyWrapper, record } from "./support.ts";
+import { batchOf, legacyMessage, legacyWrapper, record, recordsIn } from "./support.ts";
 
 const valueText = ({ bytes, valueStart, valueEnd }) => bytes.toString("utf8", valueStart, valueEnd);
 
 async function read(bytes, from = 0, aborted = []) {
   const { batches, ...rest } = splitFetch(bytes, from, aborted);
-  const records = (await Promise.all(batches.map(recordsOf))).flatMap((each) => [...each]);
+  const records = (await Promise.all(batches.map(recordsIn))).flat();
   return { ...rest, records, values: records.map(valueText) };
 }
 

@@ -56,4 +56,8 @@ export function legacyWrapper(lastOffset: number, values: string[]) {
   return legacyMessage({ offset: lastOffset, value: gzipSync(inner), codec: 1 });
 }
 
-export const recordsIn = async (batch) => [...(await recordsOf(batch))];
+export async function recordsIn(batch) {
+  const records = [];
+  for (const cursor = await recordsOf(batch); cursor.next(); ) records.push({ ...cursor });
+  return records;
+}

@@ -1,7 +1,7 @@
 import { Reader, Writer } from "#kafka-library";
 import { loginOf, parseJaasFile, parseLoginModule } from "../../../src/agent/kafka/config/jaas.ts";
 import { fetchAnswers } from "../../../src/agent/kafka/data-calls.ts";
-import { recordsOf, splitFetch } from "../../../src/agent/kafka/records/fetched.ts";
+import { splitFetch } from "../../../src/agent/kafka/records/fetched.ts";
 import { At, CODECS } from "../../../src/agent/kafka/records/layout.ts";
 import { MIN_MESSAGE_BYTES } from "../../../src/agent/kafka/records/legacy.ts";
 import { endpointsOf } from "../../../src/agent/kafka/zookeeper.ts";
@@ -9,7 +9,7 @@ import { SentEvents } from "../../../src/agent/sinks/kafka/sent-events.ts";
 import { decodeCursor } from "../../../src/agent/sources/kafka/checkpoint.ts";
 import { RecordConverter } from "../../../src/agent/sources/kafka/events.ts";
 import { BatchBuilder, EventBatch } from "../../../src/flume/events/batch.ts";
-import { batchOf, legacyMessage, legacyWrapper, record } from "../../agent/kafka/support.ts";
+import { batchOf, legacyMessage, legacyWrapper, record, recordsIn } from "../../agent/kafka/support.ts";
 import { neverFails, type Targets } from "../target.ts";
 
 const flumeEvent = EventBatch.from([{ headers: { a: "b" }, body: "body ".repeat(30) }]).bytes;
@@ -50,7 +50,7 @@ export const kafka: Targets = {
     samples: batches,
     async run(bytes) {
       if (bytes.length < (bytes[At.magic] === 2 ? At.records : MIN_MESSAGE_BYTES)) return;
-      const all = [...(await recordsOf({ bytes, end: 0 }))];
+      const all = await recordsIn({ bytes, end: 0 });
       await neverFails(() => {
         for (const format of formats) {
           const [converter, builder] = [

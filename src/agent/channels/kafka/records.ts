@@ -88,11 +88,11 @@ export async function* eventsOfFetch(
     rejectedSpans.push({ start, end: offset + 1 });
   }
   for (const batch of fetched.batches) {
-    const records = await recordsOf(batch).catch((error: unknown) => {
+    const record = await recordsOf(batch).catch((error: unknown) => {
       if (!isDelivered(batch.end - 1)) reject(unreadable(fetched, batch, error), batch.end - 1);
-      return [];
+      return undefined;
     });
-    for (const record of records) {
+    while (record?.next()) {
       const { offset, valueStart, valueEnd } = record;
       if (offset < part.from || isDelivered(offset)) continue;
       if (bytes >= PART_BYTES || part.rejectedSpans.length >= PART_REJECTED_SPANS) {

@@ -9,7 +9,7 @@ import type { AbortedTransaction } from "../data-calls.ts";
 import { decompress } from "./codecs.ts";
 import { At, Attribute, MAGIC, readLong } from "./layout.ts";
 import { isIntactMessage, MIN_MESSAGE_BYTES, readMessage } from "./legacy.ts";
-import { type FetchedRecord, readRecords } from "./record.ts";
+import { cursorOver, type RecordCursor, readRecords } from "./record.ts";
 
 export interface FetchedBatch {
   readonly bytes: Buffer;
@@ -62,8 +62,8 @@ function isIntact(batch: Buffer): boolean {
 }
 
 /** Fails with `ERR_MALFORMED` for a batch that was written wrongly, since its CRC was right. */
-export async function recordsOf({ bytes }: FetchedBatch): Promise<Iterable<FetchedRecord>> {
-  if (bytes[At.magic] !== MAGIC) return readMessage(bytes);
+export async function recordsOf({ bytes }: FetchedBatch): Promise<RecordCursor> {
+  if (bytes[At.magic] !== MAGIC) return cursorOver(await readMessage(bytes));
   const codec = bytes.readInt16BE(At.attributes) & Attribute.codec;
   const body = bytes.subarray(At.records);
   return readRecords(bytes, codec === 0 ? body : await decompress(codec, body));

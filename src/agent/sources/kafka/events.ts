@@ -24,6 +24,8 @@ export class RecordConverter {
   readonly #count: number;
   #timestamp = Number.NaN;
   #offsetAt = 0;
+  /** Views of the start of `#quick`, by their length. */
+  readonly #views: Uint8Array[] = [];
 
   constructor(from: TopicPartition, format: EventFormat) {
     const { isFlumeEvent, topicHeader, headerNames } = format;
@@ -107,8 +109,9 @@ export class RecordConverter {
         target[at++] = bytes[from] as number;
       }
     }
-    target[at] = 0;
-    return new Uint8Array(target.buffer, target.byteOffset, at + 1);
+    target[at++] = 0;
+    this.#views[at] ??= new Uint8Array(target.buffer, target.byteOffset, at);
+    return this.#views[at];
   }
 }
 
@@ -122,7 +125,7 @@ function writeDigits(target: Buffer, at: number, value: number): number {
   let digits = 1;
   for (let limit = 10; limit <= value; limit *= 10) digits++;
   const start = writeInt(target, at, digits);
-  for (let [place, rest] = [start + digits - 1, value]; place >= start; place--) {
+  for (let place = start + digits - 1, rest = value; place >= start; place--) {
     const higher = Math.floor(rest / 10);
     target[place] = 0x30 + (rest - 10 * higher);
     rest = higher;

@@ -78,12 +78,12 @@ export class RecordFeed {
     };
 
     for (const batch of fetched.batches) {
-      const records = await recordsOf(batch).catch(async (error: unknown) => {
+      const record = await recordsOf(batch).catch(async (error: unknown) => {
         await flush(batch.end - 1);
         rejected.push(unreadable(fetched, batch, error));
-        return [];
+        return undefined;
       });
-      for (const record of records) {
+      while (record?.next()) {
         if (record.offset < fetched.from) continue;
         const isFull =
           offsets.length + rejected.length >= batchSize || builder.byteLength >= MAX_PENDING_BYTES / 2;
