@@ -43,7 +43,10 @@ export function unreadable(
   error: unknown,
 ): Rejection {
   return {
-    event: { headers: { topic, partition: String(partition), offset: String(end - 1) }, body: bytes },
+    event: {
+      headers: { topic, partition: String(partition), offset: String(end - 1) },
+      body: Buffer.from(bytes),
+    },
     reason: {
       code: "ERR_MALFORMED",
       message: `${messageOf(error)} The body is the whole batch. Check its producer.`,

@@ -1,17 +1,17 @@
 /**
- * All that howdah takes from `@platformatic/kafka`: its connections, SASL mechanisms, message codecs and error table.
+ * All that howdah takes from `@platformatic/kafka`: its SASL mechanisms, message codecs and error table.
  * The build bundles this file as `#kafka-library`, which runs on Node 20 and is loaded only by a flow that uses Kafka.
  *
  * The library's `Consumer` and `Producer` are left out. The first commits no offset metadata, rejoins its group without
  * waiting for a last commit, and checks no CRC, and exactly once needs all three. Both make several objects and bigints
- * for each record, which costs several times the CPU of `records/`.
+ * for each record, which costs several times the CPU of `records/`. For its `Connection`, see `call-stream.ts`.
  */
 export {
   type API,
   addOffsetsToTxnV1,
   addPartitionsToTxnV1,
   apiVersionsV1,
-  Connection,
+  type Connection,
   createAPI,
   decodeConsumerProtocolAssignment,
   decodeConsumerProtocolSubscription,
@@ -34,7 +34,9 @@ export {
   protocolErrorsCodesById,
   Reader,
   ResponseError,
-  type SASLOptions,
+  saslAuthenticateV0,
+  saslAuthenticateV1,
+  saslHandshakeV1,
   saslPlain,
   saslScramSha,
   syncGroupV2,

@@ -1,7 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { seeded } from "../../../harness/seeded.ts";
+import { eventsOfFetch } from "../../../src/agent/channels/kafka/records.ts";
 import { assign } from "../../../src/agent/kafka/consumer/assignors.ts";
+import { unreadable } from "../../../src/agent/kafka/flume-records.ts";
 import { murmur2 } from "../../../src/agent/kafka/producer/partitioner.ts";
 import { splitFetch } from "../../../src/agent/kafka/records/fetched.ts";
 import { At, CODECS } from "../../../src/agent/kafka/records/layout.ts";
@@ -131,6 +133,28 @@ test("an event has Flume's headers, whatever the key, time and offset", async ()
     }),
     seeded,
   );
+});
+
+test("what is set aside outlasts the memory of its fetch", async () => {
+  const batch = { bytes: await batchOf([record("no event")]), end: 1 };
+  const [from, whole] = [{ topic: "t", partition: 0 }, Buffer.from(batch.bytes)];
+  const converter = new RecordConverter(from, { isFlumeEvent: true, headerNames: new Map() });
+  const ofChannel = await eventsOfFetch(
+    { ...from, from: 0, end: 1, batches: [batch] },
+    true,
+    () => false,
+  ).next();
+  const rejections = [
+    converter.append((await recordsIn(batch))[0], new BatchBuilder()),
+    ...ofChannel.value.rejected,
+    unreadable(from, batch, new Error()),
+  ];
+  batch.bytes.fill(0);
+  expect(rejections.map(({ event }) => event.body)).toEqual([
+    Buffer.from("no event"),
+    Buffer.from("no event"),
+    whole,
+  ]);
 });
 
 test("keys hash as in Java", () => {

@@ -108,7 +108,7 @@ export async function* eventsOfFetch(
       const key = keyTextOf(record);
       const event = {
         headers: new Map(key === undefined ? [] : [["key", key]]),
-        body: record.bytes.subarray(valueStart, valueEnd),
+        body: Buffer.from(record.bytes.subarray(valueStart, valueEnd)),
       };
       reject({ event, reason, origin: { topic, partition, offset } }, offset);
     }

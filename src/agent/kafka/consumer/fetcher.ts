@@ -1,6 +1,7 @@
 /**
  * Fetches partitions from their leaders. Each leader has one fetch under way or waiting to be taken, and its next starts
  * as that one is taken. So the network works while the caller does, and a caller that stops taking stops the fetches.
+ * An answer's memory is used again for a later one, so the caller copies whatever it keeps.
  */
 
 import { Condition } from "../../../base/condition.ts";
@@ -16,6 +17,8 @@ import { type FetchedBatch, splitFetch } from "../records/fetched.ts";
 import { findEnd } from "./offsets.ts";
 
 const LEADER_NOT_AVAILABLE = 5;
+/** The memory of a larger answer is not kept for another. */
+const MAX_SPARE_BYTES = 8 * 1024 * 1024;
 
 /** What a partition has from offset `from` up to `end`. */
 export interface Fetched extends TopicPartition {
@@ -53,7 +56,10 @@ export class Fetcher {
   readonly #positions = new Set<Position>();
   readonly #failing = new Set<Position>();
   readonly #busyLeaders = new Set<Address>();
-  readonly #ready: { results: Fetched[]; release(): void }[] = [];
+  readonly #ready: { results: Fetched[]; memory: Buffer | undefined; release(): void }[] = [];
+  readonly #spares: Buffer[] = [];
+  /** The memory of the answer that the caller has. */
+  #lent: Buffer | undefined;
   readonly #changed = new Condition();
   #hasWork = false;
 
@@ -72,12 +78,27 @@ export class Fetcher {
     this.#wake();
   }
 
-  /** One leader's answer, or nothing when the time is up. Each partition's results come in order, with no gap. */
+  /**
+   * One leader's answer, or nothing when the time is up. Each partition's results come in order, with no gap.
+   * Their bytes last until the next call.
+   */
   async next(timeoutMs: number): Promise<Fetched[]> {
+    this.#keep(this.#lent);
+    this.#lent = undefined;
     await this.#changed.until(() => this.#ready.length > 0, { signal: this.#signal, timeoutMs });
     const answer = this.#ready.shift();
+    this.#lent = answer?.memory;
     answer?.release();
     return answer?.results ?? [];
+  }
+
+  #keep(memory: Buffer | undefined): void {
+    if (memory && memory.length <= MAX_SPARE_BYTES) this.#spares.push(memory);
+  }
+
+  #memoryFor(bytes: number): Buffer {
+    const spare = this.#spares.pop();
+    return spare && spare.length >= bytes ? spare : Buffer.allocUnsafeSlow(bytes);
   }
 
   #wake(): void {
@@ -127,8 +148,13 @@ export class Fetcher {
     };
     setBusy(true);
     const results: Fetched[] = [];
+    let memory: Buffer | undefined;
+    const allocate = (bytes: number): Buffer => {
+      memory = this.#memoryFor(bytes);
+      return memory.subarray(0, bytes);
+    };
     try {
-      const wait = { signal: this.#signal, waitMs: this.#options.maxWaitMs };
+      const wait = { signal: this.#signal, waitMs: this.#options.maxWaitMs, allocate };
       const all = await this.#cluster
         .connection(leader, "fetch")
         .call(fetchApi, [this.#options, positions], wait);
@@ -144,8 +170,9 @@ export class Fetcher {
       setBusy(false);
       this.#wake();
     };
+    // The memory of an answer with no records is dropped, so an idle consumer holds none.
     if (results.length === 0) return release();
-    this.#ready.push({ results, release });
+    this.#ready.push({ results, memory, release });
     this.#changed.notify();
   }
 

@@ -44,7 +44,7 @@ export class RecordConverter {
     this.#quick = Buffer.concat([shared], shared.length + QUICK_OVERHEAD + MAX_QUICK_KEY_BYTES);
   }
 
-  /** Appends the record's event, or gives the reason to set it aside. */
+  /** Appends the record's event, or gives the reason to set it aside. Either has a copy of the record's bytes. */
   append(record: FetchedRecord, builder: BatchBuilder): Rejection | undefined {
     const { bytes, valueStart, valueEnd } = record;
     const quick = this.#quickHeaders(record);
@@ -57,12 +57,12 @@ export class RecordConverter {
     const headers = this.#addHeaders(inner?.headers(0) ?? new Map(), record);
     const body = inner?.body(0) ?? value;
     const reject = (reason: Reason): Rejection => ({
-      event: { headers, body },
+      event: { headers, body: Buffer.from(body) },
       reason,
       origin: { ...this.#from, offset: record.offset },
     });
     if (this.#format.isFlumeEvent && !inner) return reject(NOT_AN_EVENT);
-    if (headers.size > MAX_HEADERS) return { ...reject(TOO_LARGE), event: { body: value } };
+    if (headers.size > MAX_HEADERS) return { ...reject(TOO_LARGE), event: { body: Buffer.from(value) } };
     const encoded = encodeHeaders(headers);
     if (!isWithinEventLimit(encoded, body.length)) return reject(TOO_LARGE);
     builder.append(encoded, body);
