@@ -41,6 +41,8 @@ export class EverydayLog {
   readonly #filter = new RegExp(FILTER);
   /** Of the checksums of the lines that pass. */
   #sum = 0;
+  /** The checksum of them all, in order. */
+  #chained = 0;
   #written = 0;
 
   constructor(sample?: string) {
@@ -54,14 +56,16 @@ export class EverydayLog {
       const kept = lines.filter((line) => this.#filter.test(line));
       this.kept += kept.length;
       for (const line of kept) this.#sum = (this.#sum + crc32(line)) % MODULUS;
+      this.#chained = crc32(kept.join(""), this.#chained);
       appendFileSync(path, lines.join(""));
     }
   }
 
-  /** Throws unless these are the lines that pass the filter, each once. rsyslog's threads do not keep their order. */
-  async check(name: string, stored: AsyncIterable<Buffer>): Promise<void> {
-    let [count, sum, rest] = [0, 0, Buffer.alloc(0)];
+  /** Throws unless these are the lines that pass the filter, each once, and in order if `isOrdered`. */
+  async check(name: string, stored: AsyncIterable<Buffer>, isOrdered = true): Promise<void> {
+    let [count, sum, chained, rest] = [0, 0, 0, Buffer.alloc(0)];
     for await (const bytes of stored) {
+      chained = crc32(bytes, chained);
       rest = Buffer.concat([rest, bytes]);
       let start = 0;
       for (let end = rest.indexOf(NEWLINE) + 1; end > 0; start = end, end = rest.indexOf(NEWLINE, end) + 1) {
@@ -72,6 +76,7 @@ export class EverydayLog {
     }
     if (count !== this.kept || sum !== this.#sum || rest.length > 0)
       throw new Error(`${name} stored ${count} lines, which are not the ${this.kept} that pass the filter.`);
+    if (isOrdered && chained !== this.#chained) throw new Error(`${name} stored the lines in another order.`);
   }
 
   #line(number: number): string {

@@ -58,7 +58,8 @@ async function contender(name: string, start: Start, { dir, use, sample }: Stage
     async function* stored(): AsyncGenerator<Buffer> {
       for (const file of files().sort()) yield* createReadStream(file).pipe(createGunzip());
     }
-    await log.check(name, stored());
+    // The threads of rsyslog's queue overtake one another.
+    await log.check(name, stored(), name !== "rsyslog");
     return size() / log.kept;
   }
 

@@ -9,7 +9,7 @@ export default {
   targets: baseline
     ? [{ work: "The main job on file channels", times: 1 }]
     : [
-        { work: "The main job on file channels", times: 30 },
+        { work: "The main job on file channels", times: 35 },
         { work: "Peak memory of each agent, file channels", figure: "memory", times: 3 },
       ],
   start: (stage) => mainJobContenders(stage, "file", 0.2),

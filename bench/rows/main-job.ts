@@ -9,7 +9,7 @@ export default {
   targets: baseline
     ? [{ work: "The main job on memory channels", times: 1 }]
     : [
-        { work: "The main job on memory channels", times: 25 },
+        { work: "The main job on memory channels", times: 30 },
         { work: "Peak memory of each agent, memory channels", figure: "memory", times: 3 },
       ],
   start: (stage) => mainJobContenders(stage, "memory", 0.25),

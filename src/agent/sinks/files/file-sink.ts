@@ -12,11 +12,11 @@
  */
 import { untilAborted } from "../../../base/deadline.ts";
 import type { EventBatch } from "../../../flume/events/batch.ts";
-import { CATCH_UP } from "../../common/catch-up.ts";
 import type { Linger } from "../../contracts/channel.ts";
 import type { CursorTake } from "../../contracts/cursors.ts";
 import type { Sink } from "../../contracts/sink.ts";
 import type { CommitStrategy, FileTransaction } from "./commit-strategy.ts";
+import { BatchPacer } from "./pacer.ts";
 import type { RollRules } from "./roll-meter.ts";
 import type { BucketRouting } from "./routing/bucket.ts";
 import type { SinkStore } from "./stores/store.ts";
@@ -43,65 +43,45 @@ interface BatchStages {
 }
 
 interface BatchInFlight {
-  readonly startedAt: number;
-  readonly bytes: number;
-  /** Its own bytes, and those of the batches that it has to wait for. */
-  readonly queuedBytes: number;
-  /** How many batches of its size may overlap. */
-  readonly ceiling: number;
+  readonly tellPacer: (isStored: boolean) => void;
   readonly previous: BatchStages | undefined;
   readonly transaction: FileTransaction;
   readonly afterCommit: (() => void)[];
 }
 
-/** Batches overlap until they hold about this many events, so that small ones share a flush and a commit. */
-const EVENTS_IN_FLIGHT = 16_000;
-/** On a slow link, more overlap only lengthens the queue, which a roll or a stop must then wait for. */
-const BATCH_TIME_MS = { short: 3000, long: 6000 };
-const MIN_IN_FLIGHT = 3;
-/** Larger batches save nothing on a link this slow, and keep each file waiting behind the others. Fewer bytes do not show it. */
-const SLOW_LINK = { bytesPerMs: 500, leastBytes: 64 * 1024, leastMs: 500 };
-/** A batch costs a write, a sync and a cursor for each of its buckets, so with many, a backlog is taken in larger ones. */
-const SPREAD_BATCH = { eventsPerBucket: 50, maxEvents: 8000 };
 /** Just under ten seconds, which leaves time to write the batch. */
 const LINGER_MS = 9700;
 
 export class FileSink implements Sink {
   readonly batchSize: number;
   readonly linger: Linger | undefined;
-  maxInFlight = MIN_IN_FLIGHT + 1;
+  readonly #pacer: BatchPacer;
   readonly #routing: BucketRouting;
   readonly #strategy: CommitStrategy;
   readonly #store: SinkStore;
   /** Of the latest batch, while any is under way. */
   #latest: BatchStages | undefined;
-  #bytesInFlight = 0;
-  #buckets = 1;
-  /** Unknown until a batch has ended. */
-  #isLinkSlow: boolean | undefined;
 
   constructor({ routing, strategy, store, batchSize, rollRules, lingers }: FileSinkOptions) {
     this.batchSize = batchSize;
     this.linger = lingers ? lingerOf(batchSize, rollRules) : undefined;
+    this.#pacer = new BatchPacer(batchSize);
     this.#routing = routing;
     this.#strategy = strategy;
     this.#store = store;
   }
 
   get catchUpSize(): number {
-    return this.#isLinkSlow === false ? catchUpSizeFor(this.#buckets) : 0;
+    return this.#pacer.catchUpSize;
+  }
+
+  get maxInFlight(): number {
+    return this.#pacer.maxInFlight;
   }
 
   deliver(take: CursorTake, signal: AbortSignal): Promise<void> {
-    const [events, bytes] = [Math.max(take.batch.length, this.batchSize), take.batch.bytes.length];
-    const ceiling = Math.min(64, Math.max(4, Math.ceil(EVENTS_IN_FLIGHT / events)));
-    this.maxInFlight = Math.min(this.maxInFlight, ceiling);
-    this.#bytesInFlight += bytes;
     const work: BatchInFlight = {
-      startedAt: performance.now(),
-      bytes,
-      queuedBytes: this.#bytesInFlight,
-      ceiling,
+      tellPacer: this.#pacer.begin(take.batch),
       previous: this.#latest,
       transaction: this.#strategy.begin(),
       afterCommit: [],
@@ -129,7 +109,7 @@ export class FileSink implements Sink {
     const routed = this.#routing.route(batch, (action) => afterCommit.push(action));
     const [buckets] = await Promise.all([routed, previous?.assigned]);
     for (const [bucket, events] of buckets) transaction.write(bucket, events);
-    this.#buckets = buckets.length;
+    this.#pacer.buckets = buckets.length;
   }
 
   async #submit(
@@ -148,22 +128,13 @@ export class FileSink implements Sink {
       submitted.then(({ committed }) => committed),
       previous?.ended,
     ]);
-    this.#bytesInFlight -= work.bytes;
+    work.tellPacer(result.status === "fulfilled");
     if (result.status === "rejected") {
       transaction.failed(result.reason);
       throw result.reason;
     }
     transaction.committed();
     for (const action of work.afterCommit) action();
-    this.#adjustOverlap(work);
-  }
-
-  #adjustOverlap({ startedAt, queuedBytes, ceiling }: BatchInFlight): void {
-    const tookMs = performance.now() - startedAt;
-    if (queuedBytes < SLOW_LINK.leastBytes) this.#isLinkSlow ??= false;
-    else this.#isLinkSlow = tookMs > Math.max(SLOW_LINK.leastMs, queuedBytes / SLOW_LINK.bytesPerMs);
-    if (tookMs < BATCH_TIME_MS.short) this.maxInFlight = Math.min(this.maxInFlight + 1, ceiling);
-    if (tookMs > BATCH_TIME_MS.long) this.maxInFlight = Math.max(this.maxInFlight - 1, MIN_IN_FLIGHT);
   }
 
   /** An abort fails the store's calls and then waits for the work, so that none goes on behind the agent's back. */
@@ -173,11 +144,6 @@ export class FileSink implements Sink {
       return work;
     });
   }
-}
-
-function catchUpSizeFor(buckets: number): number {
-  const { eventsPerBucket, maxEvents } = SPREAD_BATCH;
-  return Math.max(CATCH_UP.events, Math.min(buckets * eventsPerBucket, maxEvents));
 }
 
 /** A batch ends a compressed block, or costs a request to S3. The wait for a full one must not make a file look idle. */
