@@ -38,7 +38,7 @@ export class Semaphore {
   }
 
   release(): void {
-    const [grant] = this.#waiters;
+    const grant = this.#waiters.size > 0 ? this.#waiters.values().next().value : undefined;
     if (grant && this.#free >= 0) {
       this.#waiters.delete(grant);
       grant();

@@ -25,36 +25,58 @@ export const CLIENT_ID_BYTES = 16;
 /** Java's default for both `ipc.maximum.data.length` and `ipc.maximum.response.length`. */
 export const MAX_FRAME_BYTES = 128 * 1024 * 1024;
 
-/** If all of a turn's frames went in one write, client and server would take turns, and never work at once. */
-export const FRAMES_PER_WRITE = 16;
-
-/** Enough for the length and the header of nearly every frame. */
-const HEAD_BYTES = 64;
+/** A frame that is still to be encoded, or bytes that are ready to go. */
+export type Frame =
+  | {
+      readonly type: Pick<Message<unknown>, "write">;
+      readonly header: unknown;
+      readonly parts: readonly Uint8Array[];
+    }
+  | Buffer;
 
 export function encodePreamble(authProtocol: number): Buffer {
   return Buffer.concat([Buffer.from(MAGIC), Buffer.of(IPC_VERSION, 0, authProtocol)]);
 }
 
-function encodeFrame<Header>(type: Message<Header>, header: Header, parts: readonly Uint8Array[]): Buffer {
-  const writer = new Writer(parts.reduce((size, part) => size + part.length, HEAD_BYTES));
-  writer.fixed32(0).message(type, header);
-  for (const part of parts) writer.bytes(part);
-  const frame = writer.finish();
-  frame.writeInt32BE(frame.length - 4);
-  return frame;
-}
-
-export function encodeRequest(
+export function requestFrame(
   { callId, clientId, retryCount, stateId }: RpcRequestHeader,
   ...parts: Uint8Array[]
-): Buffer {
-  const [rpcKind, rpcOp] = ["RPC_PROTOCOL_BUFFER", "RPC_FINAL_PACKET"] as const;
-  const header = { rpcKind, rpcOp, callId, clientId, retryCount, stateId };
-  return encodeFrame(RpcRequestHeader, header, parts);
+): Frame {
+  const header: RpcRequestHeader = {
+    rpcKind: "RPC_PROTOCOL_BUFFER",
+    rpcOp: "RPC_FINAL_PACKET",
+    callId,
+    clientId,
+    retryCount,
+    stateId,
+  };
+  return { type: RpcRequestHeader, header, parts };
+}
+
+export function responseFrame(header: RpcResponseHeader, ...parts: Uint8Array[]): Frame {
+  return { type: RpcResponseHeader, header, parts };
+}
+
+export function writeFrame(writer: Writer, frame: Frame): void {
+  if (!("parts" in frame)) return void writer.raw(frame);
+  const start = writer.length;
+  writer.fixed32(0).message(frame.type, frame.header);
+  for (const part of frame.parts) writer.bytes(part);
+  writer.endFrame(start);
+}
+
+export function encodeFrame(frame: Frame): Buffer {
+  const writer = new Writer();
+  writeFrame(writer, frame);
+  return writer.finish();
+}
+
+export function encodeRequest(header: RpcRequestHeader, ...parts: Uint8Array[]): Buffer {
+  return encodeFrame(requestFrame(header, ...parts));
 }
 
 export function encodeResponse(header: RpcResponseHeader, ...parts: Uint8Array[]): Buffer {
-  return encodeFrame(RpcResponseHeader, header, parts);
+  return encodeFrame(responseFrame(header, ...parts));
 }
 
 /** Cuts a byte stream into frames, and checks each length before it waits for the bytes. */

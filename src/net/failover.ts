@@ -72,24 +72,37 @@ export interface RetriedCall<Target, Result> extends Abortable {
 
 /** Makes attempts along a route until one succeeds or the policy gives up. */
 export async function callWithRetries<Target, Result>(call: RetriedCall<Target, Result>): Promise<Result> {
+  try {
+    return await call.attempt(call.route.current(), 0);
+  } catch (error) {
+    return retryAfter(error, call);
+  }
+}
+
+/** The rest of `callWithRetries`, for a caller who has made the first attempt itself to save a promise. */
+export async function retryAfter<Target, Result>(
+  firstError: unknown,
+  call: RetriedCall<Target, Result>,
+): Promise<Result> {
   const { route, repeatable, signal } = call;
-  for (let retries = 0, failovers = 0; ; retries++) {
+  for (let error = firstError, retries = 0, failovers = 0; ; ) {
+    signal?.throwIfAborted();
+    const failure = { error, retries, failovers, repeatable, errors: call.errors };
+    const decision = call.policy(failure);
+    if (decision.action === "fail") {
+      throw decision.exhausted ? new RetriesExhaustedError(retries + 1, call.errors, error) : error;
+    }
+    call.onRetry?.(failure, decision);
+    if (decision.action === "failover") {
+      route.failOver();
+      failovers++;
+    }
+    const signals = [signal, call.closed].filter((one) => one !== undefined);
+    if (decision.delayMs > 0) await sleep(decision.delayMs, { signal: AbortSignal.any(signals) });
     try {
-      return await call.attempt(route.current(), retries);
-    } catch (error) {
-      signal?.throwIfAborted();
-      const failure = { error, retries, failovers, repeatable, errors: call.errors };
-      const decision = call.policy(failure);
-      if (decision.action === "fail") {
-        throw decision.exhausted ? new RetriesExhaustedError(retries + 1, call.errors, error) : error;
-      }
-      call.onRetry?.(failure, decision);
-      if (decision.action === "failover") {
-        route.failOver();
-        failovers++;
-      }
-      const signals = [signal, call.closed].filter((one) => one !== undefined);
-      if (decision.delayMs > 0) await sleep(decision.delayMs, { signal: AbortSignal.any(signals) });
+      return await call.attempt(route.current(), ++retries);
+    } catch (thrown) {
+      error = thrown;
     }
   }
 }

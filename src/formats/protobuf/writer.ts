@@ -11,8 +11,18 @@ export class Writer {
     this.#buffer = Buffer.allocUnsafe(expectedBytes);
   }
 
+  get length(): number {
+    return this.#length;
+  }
+
   finish(): Buffer {
     return this.#buffer.subarray(0, this.#length);
+  }
+
+  /** Starts again, over the bytes that `finish` gave. */
+  clear(): this {
+    this.#length = 0;
+    return this;
   }
 
   uint32(value: number): this {
@@ -22,7 +32,7 @@ export class Writer {
   }
 
   int32(value: number): this {
-    return this.int64(value | 0);
+    return (value | 0) >= 0 ? this.uint32(value) : this.int64(value | 0);
   }
 
   sint32(value: number): this {
@@ -109,6 +119,11 @@ export class Writer {
     }
     this.#putVarint(size, start - 1);
     return this;
+  }
+
+  /** Fills the four bytes at `start` with the big-endian length of all that follows them. */
+  endFrame(start: number): void {
+    this.#buffer.writeInt32BE(this.#length - start - 4, start);
   }
 
   #varint64(low: number, high: number): this {

@@ -7,8 +7,8 @@ import { AuthenticationError } from "../../net/sasl/errors.ts";
 import { diagnostics } from "../diagnostics.ts";
 import { RemoteError } from "../errors.ts";
 import type { CallOptions, Method } from "../service.ts";
-import { encodeRequest } from "../wire.ts";
-import type { IpcClientConnection } from "./connection.ts";
+import { requestFrame } from "../wire.ts";
+import type { IpcClientConnection, IpcRequest } from "./connection.ts";
 import { loginDelayMs } from "./policies.ts";
 import type { ConnectionPool } from "./pool.ts";
 import type { Answer, FailoverProvider, SendOptions } from "./providers.ts";
@@ -47,6 +47,9 @@ export class OutgoingCall implements RetriedCall<FailoverProvider, Answer> {
     this.#binding = binding;
     this.#callId = binding.pool.nextCallId();
     this.#parameter = binding.method.request.encode(request);
+    // It is copied in among other calls, where a failure would spoil them all.
+    if (!(this.#parameter instanceof Uint8Array))
+      throw new TypeError(`The request codec of ${binding.method.name} must give bytes.`);
     this.#timeoutMs = timeoutMs;
   }
 
@@ -73,48 +76,68 @@ export class OutgoingCall implements RetriedCall<FailoverProvider, Answer> {
     diagnostics.retry.publish({ ...this.#describe(), retries, error, ...decision });
   }
 
-  async #send(
+  #send(
     address: Address,
     retryCount: number,
     { signal = this.signal, stateId }: SendOptions,
   ): Promise<Answer> {
     const { pool, method, target } = this.#binding;
     const callId = this.#callId;
-    const frame = encodeRequest(
+    const frame = requestFrame(
       { callId, clientId: pool.clientId, retryCount, stateId },
       target,
       this.#parameter,
     );
-    const startedAt = diagnostics.call.hasSubscribers ? performance.now() : undefined;
+    const request = { callId, method: method.name, frame, signal, timeoutMs: this.#timeoutMs };
+    const send = (): Promise<Answer> =>
+      this.#sendOnce(address, request).catch((error: unknown) => this.#recover(error, address, request));
+    return diagnostics.call.hasSubscribers ? this.#published(send, address, retryCount) : send();
+  }
+
+  #sendOnce(address: Address, request: IpcRequest): Promise<Answer> {
+    try {
+      return this.#binding.connectionTo(address).call(request);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Logs in again for as long as that may help, and otherwise fails the attempt. */
+  async #recover(firstError: unknown, address: Address, request: IpcRequest): Promise<Answer> {
+    const { signal } = request;
+    const failedAt = performance.now();
+    let thrown = firstError;
+    for (let logins = 0; ; logins++) {
+      const delayMs = loginDelayMs(thrown, logins, performance.now() - failedAt);
+      if (delayMs === undefined) break;
+      try {
+        await sleep(delayMs, { signal: AbortSignal.any(signal ? [signal, this.closed] : [this.closed]) });
+        return await this.#sendOnce(address, request);
+      } catch (error) {
+        thrown = error;
+        if (signal?.aborted) break;
+      }
+    }
+    this.#mayHaveRun ||= thrown instanceof TransportError && thrown.mayHaveRun;
+    const error =
+      this.#mayHaveRun && thrown instanceof AuthenticationError
+        ? new AuthenticationError(thrown.code, thrown.message, { cause: thrown.cause, mayHaveRun: true })
+        : withMayHaveRun(thrown, this.#mayHaveRun);
+    if (!signal?.aborted) this.errors.set(formatAddress(address), error);
+    throw error;
+  }
+
+  async #published(send: () => Promise<Answer>, address: Address, retries: number): Promise<Answer> {
+    const startedAt = performance.now();
     let error: unknown;
     try {
-      for (let logins = 0, failedAt: number | undefined; ; logins++) {
-        try {
-          const connection = this.#binding.connectionTo(address);
-          return await connection.call(
-            { callId, method: method.name, frame },
-            { signal, timeoutMs: this.#timeoutMs },
-          );
-        } catch (failure) {
-          failedAt ??= performance.now();
-          const delayMs = loginDelayMs(failure, logins, performance.now() - failedAt);
-          if (delayMs === undefined) throw failure;
-          await sleep(delayMs, { signal: AbortSignal.any(signal ? [signal, this.closed] : [this.closed]) });
-        }
-      }
+      return await send();
     } catch (thrown) {
-      this.#mayHaveRun ||= thrown instanceof TransportError && thrown.mayHaveRun;
-      error =
-        this.#mayHaveRun && thrown instanceof AuthenticationError
-          ? new AuthenticationError(thrown.code, thrown.message, { cause: thrown.cause, mayHaveRun: true })
-          : withMayHaveRun(thrown, this.#mayHaveRun);
-      if (!signal?.aborted) this.errors.set(formatAddress(address), error);
-      throw error;
+      error = thrown;
+      throw thrown;
     } finally {
-      if (startedAt !== undefined) {
-        const durationMs = performance.now() - startedAt;
-        diagnostics.call.publish({ ...this.#describe(), address, retries: retryCount, durationMs, error });
-      }
+      const durationMs = performance.now() - startedAt;
+      diagnostics.call.publish({ ...this.#describe(), address, retries, durationMs, error });
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Address } from "../../net/address.ts";
-import { callWithRetries, SharedRoute } from "../../net/failover.ts";
+import { retryAfter, SharedRoute } from "../../net/failover.ts";
 import type { RetryPolicy } from "../../net/retry.ts";
 import { diagnostics } from "../diagnostics.ts";
 import { RequestHeader } from "../proto/headers.gen.ts";
@@ -10,7 +10,7 @@ import type { IpcClientConnection } from "./connection.ts";
 import { type ClientSettings, clientSettings, type IpcCaller, type IpcClientOptions } from "./options.ts";
 import { failoverPolicy, neverTwice, reconnectOnce } from "./policies.ts";
 import { ConnectionPool } from "./pool.ts";
-import { configuredProvider, type FailoverProvider } from "./providers.ts";
+import { type Answer, configuredProvider, type FailoverProvider } from "./providers.ts";
 
 export interface StubOptions extends IpcCaller {
   /** Default: `failoverPolicy()` for a provider, and `reconnectOnce` for an address. */
@@ -74,8 +74,14 @@ export class IpcClient {
       let binding: Binding | undefined;
       return async (request: unknown, callOptions: CallOptions = {}): Promise<unknown> => {
         binding ??= { ...shared, method, target: RequestHeader.encode(target) };
-        const { body } = await callWithRetries(new OutgoingCall(binding, request, callOptions));
-        return method.response.decode(body);
+        const call = new OutgoingCall(binding, request, callOptions);
+        let answer: Answer;
+        try {
+          answer = await call.attempt(call.route.current(), 0);
+        } catch (error) {
+          answer = await retryAfter(error, call);
+        }
+        return method.response.decode(answer.body);
       };
     };
     return Object.fromEntries(
@@ -97,14 +103,12 @@ export class IpcClient {
     const { security = this.#settings.security } = caller;
     const securityId = security && idOf(security);
     // A provider hands back the same address each time, which saves building its key for every call.
-    const keys = new WeakMap<Address, string>();
+    let latest: { address: Address; connection: IpcClientConnection } | undefined;
     return (address) => {
-      let key = keys.get(address);
-      if (key === undefined) {
-        key = JSON.stringify([address.host, address.port, protocol, user, realUser, securityId]);
-        keys.set(address, key);
-      }
-      return this.#pool.get(key, { address, protocol, user, realUser, security });
+      if (latest?.address === address && !latest.connection.isClosed) return latest.connection;
+      const key = JSON.stringify([address.host, address.port, protocol, user, realUser, securityId]);
+      latest = { address, connection: this.#pool.get(key, { address, protocol, user, realUser, security }) };
+      return latest.connection;
     };
   }
 }

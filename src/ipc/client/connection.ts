@@ -4,22 +4,15 @@ import { codeOf, TransportError, type TransportErrorCode, withMayHaveRun } from 
 import { Semaphore } from "../../base/semaphore.ts";
 import { type Address, formatAddress } from "../../net/address.ts";
 import { CallsInFlight } from "../../net/calls-in-flight.ts";
-import { CoalescingWriter } from "../../net/coalescing-writer.ts";
 import { dial } from "../../net/dial.ts";
 import { smallReads } from "../../net/small-reads.ts";
 import { RemoteError } from "../errors.ts";
+import { FrameWriter } from "../frame-writer.ts";
 import { IpcConnectionContext } from "../proto/headers.gen.ts";
 import type { Proven } from "../sasl/client.ts";
 import type { ClientSecurity } from "../security.ts";
 import type { CallOptions } from "../service.ts";
-import {
-  AuthProtocol,
-  CallId,
-  encodePreamble,
-  encodeRequest,
-  FRAMES_PER_WRITE,
-  NO_RETRY_COUNT,
-} from "../wire.ts";
+import { AuthProtocol, CallId, encodePreamble, encodeRequest, type Frame, NO_RETRY_COUNT } from "../wire.ts";
 import type { ClientSettings } from "./options.ts";
 import type { Answer } from "./providers.ts";
 import { ReplyDecoder } from "./replies.ts";
@@ -34,17 +27,16 @@ export interface ConnectionId {
   readonly security: ClientSecurity | undefined;
 }
 
-export interface IpcRequest {
+export interface IpcRequest extends CallOptions {
   readonly callId: number;
   readonly method: string;
-  readonly frame: Buffer;
+  readonly frame: Frame;
 }
 
 interface OpenSocket {
   readonly socket: Socket;
-  readonly idle: NodeJS.Timeout;
   readonly ping: NodeJS.Timeout;
-  write(frame: Buffer): void;
+  write(frame: Frame): void;
 }
 
 /** One connection to one server, from the dial to the close. It is never opened again. */
@@ -68,6 +60,8 @@ export class IpcClientConnection {
   #isClosed = false;
   /** When the first call was sent after which no reply has come. */
   #silentSince: number | undefined;
+  #idleSince = 0;
+  #idleTimer: NodeJS.Timeout | undefined;
 
   constructor(id: ConnectionId, clientId: Buffer, settings: ClientSettings, onClose: () => void) {
     this.#id = id;
@@ -85,7 +79,12 @@ export class IpcClientConnection {
     this.#opening = this.#open().catch((error: unknown) => this.#fail(error));
   }
 
-  call(request: IpcRequest, { signal, timeoutMs = this.#settings.timeoutMs }: CallOptions): Promise<Answer> {
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
+  call(request: IpcRequest): Promise<Answer> {
+    const { signal, timeoutMs = this.#settings.timeoutMs } = request;
     if (this.#users++ === 0) this.#link?.socket.ref();
     this.#stall?.called();
     // Nearly every call can go at once, and each promise on its way is a twentieth of its cost.
@@ -101,7 +100,6 @@ export class IpcClientConnection {
 
   async #open(): Promise<void> {
     const { maxReplyBytes } = this.#settings;
-    const idleTimeoutMs = Math.min(this.#settings.idleTimeoutMs, LONGEST_TIMER_MS);
     const pingIntervalMs = Math.min(this.#settings.pingIntervalMs, LONGEST_TIMER_MS);
     const replies = new ReplyDecoder(this.#address, this.#clientId, maxReplyBytes);
     const socket = await this.#dial(smallReads((chunk) => this.#receive(replies, chunk)));
@@ -110,13 +108,13 @@ export class IpcClientConnection {
     socket.on("error", (cause) => this.#lose(cause)).on("end", () => this.#lose());
 
     const { protocol, user, realUser, security } = this.#id;
-    const writer = new CoalescingWriter(socket, FRAMES_PER_WRITE);
-    const write = (frame: Buffer): void => {
-      const bytes = replies.wrapping?.wrap(frame) ?? frame;
+    const writer = new FrameWriter(socket);
+    const write = (frame: Frame): void => {
+      const sealed = replies.wrapping?.wrap(frame) ?? frame;
       // The opening goes out in one write. A server of another kind answers it and hangs up, and a second write
       // would fail before that answer, which names the mistake, was read.
-      if (this.#link && this.#users === 1) writer.writeAlone(bytes);
-      else writer.write(bytes);
+      if (this.#link && this.#users === 1) writer.writeNow(sealed);
+      else writer.write(sealed);
     };
     write(encodePreamble(security ? AuthProtocol.sasl : AuthProtocol.none));
     const proven = security && (await this.#authenticate(security, write, socket));
@@ -125,9 +123,8 @@ export class IpcClientConnection {
     const userInfo = proven?.userInfo ?? { effectiveUser: user, realUser };
     write(this.#outOfBand(CallId.context, IpcConnectionContext.encode({ protocol, userInfo })));
 
-    const idle = setTimeout(() => this.#users === 0 && this.close(), idleTimeoutMs).unref();
     const ping = setInterval(() => this.#users > 0 && write(this.#outOfBand(CallId.ping)), pingIntervalMs);
-    this.#link = { socket, write, idle, ping: ping.unref() };
+    this.#link = { socket, write, ping: ping.unref() };
   }
 
   /** Gives nothing if the server does without authentication, and the caller allows that. */
@@ -240,7 +237,6 @@ export class IpcClientConnection {
   #receive(replies: ReplyDecoder, chunk: Buffer): void {
     this.#hasHeard = true;
     this.#stall?.received(chunk.length);
-    this.#link?.ping.refresh();
     replies.push(chunk);
     try {
       for (let reply = replies.next(); reply; reply = replies.next()) {
@@ -268,9 +264,22 @@ export class IpcClientConnection {
   /** With no call left, the connection must not keep the process alive. */
   #leave(): void {
     if (--this.#users > 0 || this.#isClosed) return;
-    this.#link?.socket.unref();
-    this.#link?.idle.refresh();
-    if (!this.#link) this.close();
+    if (!this.#link) return void this.close();
+    this.#link.socket.unref();
+    this.#idleSince = performance.now();
+    if (!this.#idleTimer) this.#closeOnceIdle(this.#settings.idleTimeoutMs);
+  }
+
+  /** The timer is left to run while calls come and go, since to move it for each would cost more. */
+  #closeOnceIdle(inMs: number): void {
+    const look = (): void => {
+      this.#idleTimer = undefined;
+      if (this.#users > 0) return;
+      const leftMs = this.#idleSince + this.#settings.idleTimeoutMs - performance.now();
+      if (leftMs > 0) this.#closeOnceIdle(leftMs);
+      else this.close();
+    };
+    this.#idleTimer = setTimeout(look, Math.min(Math.ceil(inMs), LONGEST_TIMER_MS)).unref();
   }
 
   #lose(cause?: Error): void {
@@ -302,7 +311,7 @@ export class IpcClientConnection {
     this.#isClosed = true;
     this.#closed.abort(unsent);
     this.#stall?.stop();
-    clearTimeout(this.#link?.idle);
+    clearTimeout(this.#idleTimer);
     clearInterval(this.#link?.ping);
     this.#calls.rejectAll(error);
   }

@@ -23,7 +23,7 @@ export interface IpcClientOptions extends IpcCaller {
   connectRetries?: number | undefined;
   /** Default: 1,000. */
   connectRetryDelayMs?: number | undefined;
-  /** How long a server may be silent, while calls wait, before it gets a ping. Default: 60,000. */
+  /** The time between pings, which are sent only while calls wait. Default: 60,000. */
   pingIntervalMs?: number | undefined;
   /** How long a connection stays open with no calls. Default: 10,000. */
   idleTimeoutMs?: number | undefined;

@@ -1,7 +1,15 @@
 import { Reader } from "../../formats/protobuf/reader.ts";
 import { type SecurityLayer, tampered, wrapAll } from "../../net/sasl/layer.ts";
 import { RpcRequestHeader, RpcResponseHeader, RpcSasl } from "../proto/headers.gen.ts";
-import { CallId, encodeRequest, encodeResponse, IpcFrameDecoder, NO_RETRY_COUNT } from "../wire.ts";
+import {
+  CallId,
+  encodeFrame,
+  encodeRequest,
+  encodeResponse,
+  type Frame,
+  IpcFrameDecoder,
+  NO_RETRY_COUNT,
+} from "../wire.ts";
 
 const callId = CallId.sasl;
 
@@ -33,10 +41,10 @@ export class Wrapping {
     return this.#inner.bytes.length;
   }
 
-  wrap(frame: Buffer): Buffer {
+  wrap(frame: Frame): Buffer {
     const encode = (token: Buffer): Buffer =>
       this.#side.encode(RpcSasl.encode({ state: "WRAP", token, auths: [] }));
-    return Buffer.concat(Array.from(wrapAll(this.#layer, frame), encode));
+    return Buffer.concat(Array.from(wrapAll(this.#layer, encodeFrame(frame)), encode));
   }
 
   /** The next frame inside those of `outer`, and under the same limit. */

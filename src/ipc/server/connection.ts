@@ -4,10 +4,10 @@ import { HowdahError } from "../../base/errors.ts";
 import { Fifo } from "../../base/fifo.ts";
 import type { FrameBudget } from "../../base/frame-budget.ts";
 import type { Address } from "../../net/address.ts";
-import { CoalescingWriter } from "../../net/coalescing-writer.ts";
 import { diagnostics } from "../diagnostics.ts";
+import { FrameWriter } from "../frame-writer.ts";
 import type { SaslServer } from "../sasl/server.ts";
-import { FRAMES_PER_WRITE } from "../wire.ts";
+import type { Frame } from "../wire.ts";
 import type { ServerSettings } from "./options.ts";
 import { type IncomingCall, Session } from "./session.ts";
 
@@ -42,7 +42,7 @@ const LINGER_MS = 2_000;
 export class IpcServerConnection {
   readonly peer: Address;
   readonly #socket: Socket;
-  readonly #writer: CoalescingWriter;
+  readonly #writer: FrameWriter;
   readonly #session: Session;
   readonly #settings: ServerSettings;
   readonly #intake: CallQueue;
@@ -63,7 +63,7 @@ export class IpcServerConnection {
   constructor(socket: Socket, { settings, intake, sasl, budgets }: IpcServerParts) {
     this.peer = { host: socket.remoteAddress?.replace(/^::ffff:/, "") ?? "", port: socket.remotePort ?? 0 };
     this.#socket = socket;
-    this.#writer = new CoalescingWriter(socket, FRAMES_PER_WRITE);
+    this.#writer = new FrameWriter(socket);
     this.#session = new Session(settings, this.peer, sasl);
     this.#settings = settings;
     this.#intake = intake;
@@ -124,12 +124,12 @@ export class IpcServerConnection {
     this.#held.push(call);
   }
 
-  answer(response: Buffer): void {
+  answer(response: Frame, now: number = performance.now()): void {
     if (this.#isClosed) return;
-    this.#activeAt = performance.now();
-    const bytes = this.#session.seal(response);
-    if (--this.#unanswered === 0) this.#writer.writeAlone(bytes);
-    else this.#writer.write(bytes);
+    this.#activeAt = now;
+    const frame = this.#session.seal(response);
+    if (--this.#unanswered === 0 && this.#session.heldBytes === 0) this.#writer.writeNow(frame);
+    else this.#writer.write(frame);
     if (this.#unanswered === 0 && this.#isDraining) this.end();
   }
 
@@ -144,6 +144,7 @@ export class IpcServerConnection {
     if (this.#isClosed) return;
     this.#abort();
     if (lastWords) this.#writer.write(lastWords);
+    this.#writer.flush();
     // Until all is with the operating system, the limit is that on any reply left unread.
     this.#socket.resume().end(() => {
       const linger = setTimeout(() => this.destroy(), LINGER_MS).unref();

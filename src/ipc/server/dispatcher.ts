@@ -3,7 +3,7 @@ import type { CallQueue, IpcServerConnection, QueuedCall } from "./connection.ts
 import { FairCallQueue } from "./fair-queue.ts";
 import { invoke } from "./invoke.ts";
 import type { ServerSettings } from "./options.ts";
-import { encodeFailure, encodeSuccess, isFatal } from "./responses.ts";
+import { encodeFailure, isFatal, successFrame } from "./responses.ts";
 import type { RetryCache } from "./retry-cache.ts";
 import type { Endpoint, MethodRouter } from "./router.ts";
 import { DecayScheduler, firstComeFirstServed, type Scheduler } from "./scheduler.ts";
@@ -75,30 +75,56 @@ export class Dispatcher implements CallQueue {
       }
       const endpoint = this.#router.find(call.target);
       if (endpoint instanceof RemoteError) this.#fail(connection, call.header, endpoint);
-      else void this.#run(call, endpoint);
+      else this.#run(call, endpoint);
     }
   }
 
-  async #run(call: QueuedCall, endpoint: Endpoint): Promise<void> {
-    const { connection, header, receivedAt } = call;
-    const { stats } = endpoint;
+  /** A handler that needs no promise costs none, and holds no place among those that are running. */
+  #run(call: QueuedCall, endpoint: Endpoint): void {
     const startedAt = performance.now();
+    try {
+      const result = invoke(call, endpoint, this.#retryCache);
+      if (result instanceof Promise) void this.#await(call, endpoint, startedAt, result);
+      else this.#succeed(call, endpoint, startedAt, result);
+    } catch (error) {
+      this.#reject(call, endpoint, startedAt, error);
+    }
+  }
+
+  async #await(
+    call: QueuedCall,
+    endpoint: Endpoint,
+    startedAt: number,
+    result: Promise<Uint8Array>,
+  ): Promise<void> {
     this.#running++;
     try {
-      connection.answer(encodeSuccess(header, await invoke(call, endpoint, this.#retryCache)));
+      this.#succeed(call, endpoint, startedAt, await result);
     } catch (error) {
-      this.#fail(connection, header, error);
-      stats.errors++;
+      this.#reject(call, endpoint, startedAt, error);
     }
     this.#running--;
+    this.#startCalls();
+    this.#unblock();
+  }
 
+  #succeed(call: QueuedCall, endpoint: Endpoint, startedAt: number, result: Uint8Array): void {
     const endedAt = performance.now();
+    call.connection.answer(successFrame(call.header, result), endedAt);
+    this.#count(call, endpoint, startedAt, endedAt);
+  }
+
+  #reject(call: QueuedCall, endpoint: Endpoint, startedAt: number, error: unknown): void {
+    this.#fail(call.connection, call.header, error);
+    endpoint.stats.errors++;
+    this.#count(call, endpoint, startedAt, performance.now());
+  }
+
+  #count({ level, receivedAt }: QueuedCall, { stats }: Endpoint, startedAt: number, endedAt: number): void {
     stats.calls++;
     stats.queueMs += startedAt - receivedAt;
     stats.processingMs += endedAt - startedAt;
-    this.#scheduler.answered(call.level, endedAt - receivedAt);
-    this.#startCalls();
-    this.#unblock();
+    this.#scheduler.answered(level, endedAt - receivedAt);
   }
 
   /** Gives free places to the connections that have waited longest. One that blocks again goes to the back. */

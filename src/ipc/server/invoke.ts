@@ -1,17 +1,17 @@
 import { messageOf } from "../../base/errors.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
-import type { CallContext } from "../service.ts";
+import type { Awaitable, CallContext, Method } from "../service.ts";
 import { CLIENT_ID_BYTES } from "../wire.ts";
 import type { QueuedCall } from "./connection.ts";
 import type { RetryCache } from "./retry-cache.ts";
 import type { Endpoint } from "./router.ts";
 
-/** Decodes a call's parameter, runs its handler, and gives the encoded result. It may also throw at once. */
+/** Decodes a call's parameter, runs its handler, and gives the encoded result: at once, if the handler does. */
 export function invoke(
   call: QueuedCall,
   { method, handler }: Endpoint,
   cache: RetryCache,
-): Promise<Uint8Array> {
+): Awaitable<Uint8Array> {
   const { identity, connection } = call;
   const retryKey = method.atMostOnce ? retryKeyOf(call) : undefined;
   const { peer, signal } = connection;
@@ -28,16 +28,28 @@ export function invoke(
     );
   }
 
-  const run = async (): Promise<Uint8Array> => {
-    const response = await handler(request, context);
-    try {
-      return method.response.encode(response);
-    } catch (error) {
-      const message = `Cannot encode the result of ${method.name}: ${messageOf(error)}`;
-      throw new RemoteError(JavaClass.io, message, { detail: "ERROR_SERIALIZING_RESPONSE" });
-    }
-  };
-  return retryKey === undefined ? run() : cache.once(retryKey, run);
+  if (retryKey !== undefined)
+    return cache.once(retryKey, async () => encodeResult(method, await handler(request, context)));
+  const response = handler(request, context);
+  return isThenable(response)
+    ? Promise.resolve(response).then((result) => encodeResult(method, result))
+    : encodeResult(method, response);
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof value === "object" && typeof (value as PromiseLike<unknown> | null)?.then === "function";
+}
+
+function encodeResult(method: Method, response: unknown): Uint8Array {
+  try {
+    const bytes = method.response.encode(response);
+    // It is copied in among the replies to other calls, where a failure would spoil them all.
+    if (!(bytes instanceof Uint8Array)) throw new TypeError("Its codec must give bytes.");
+    return bytes;
+  } catch (error) {
+    const message = `Cannot encode the result of ${method.name}: ${messageOf(error)}`;
+    throw new RemoteError(JavaClass.io, message, { detail: "ERROR_SERIALIZING_RESPONSE" });
+  }
 }
 
 /**

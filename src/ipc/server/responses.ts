@@ -1,13 +1,13 @@
 import { messageOf } from "../../base/errors.ts";
 import { JavaClass, RemoteError } from "../errors.ts";
 import type { RpcRequestHeader } from "../proto/headers.gen.ts";
-import { CallId, encodeResponse, IPC_VERSION, NO_RETRY_COUNT } from "../wire.ts";
+import { CallId, encodeResponse, type Frame, IPC_VERSION, NO_RETRY_COUNT, responseFrame } from "../wire.ts";
 
 /** What a response repeats from its request. */
 export type ReplyTo = Pick<RpcRequestHeader, "callId" | "clientId" | "retryCount">;
 
-export function encodeSuccess({ callId, clientId, retryCount }: ReplyTo, result: Uint8Array): Buffer {
-  return encodeResponse(
+export function successFrame({ callId, clientId, retryCount }: ReplyTo, result: Uint8Array): Frame {
+  return responseFrame(
     { callId, clientId, retryCount, serverIpcVersionNum: IPC_VERSION, status: "SUCCESS" },
     result,
   );

@@ -8,6 +8,8 @@ import type { Identity } from "../service.ts";
 import {
   AuthProtocol,
   CallId,
+  encodeFrame,
+  type Frame,
   IPC_VERSION,
   IpcFrameDecoder,
   MAGIC,
@@ -17,7 +19,7 @@ import {
 import { admit, identify } from "./admission.ts";
 import type { ServerSettings } from "./options.ts";
 import { ProtocolInfo } from "./protocol-info.ts";
-import { encodeFailure, encodeSuccess, type ReplyTo, refuseHttp, refuseVersion } from "./responses.ts";
+import { encodeFailure, type ReplyTo, refuseHttp, refuseVersion, successFrame } from "./responses.ts";
 
 export interface IncomingCall {
   readonly header: RpcRequestHeader;
@@ -103,7 +105,7 @@ export class Session {
   }
 
   /** A response as it must travel. Responses must be sent in the order in which they were sealed. */
-  seal(response: Buffer): Buffer {
+  seal<Response extends Frame>(response: Response): Response | Buffer {
     return this.#proof?.wrapping?.wrap(response) ?? response;
   }
 
@@ -262,5 +264,6 @@ export class Session {
 }
 
 function saslReply(message: RpcSasl): Step {
-  return { kind: "reply", bytes: encodeSuccess(connectionReply(CallId.sasl), RpcSasl.encode(message)) };
+  const reply = successFrame(connectionReply(CallId.sasl), RpcSasl.encode(message));
+  return { kind: "reply", bytes: encodeFrame(reply) };
 }

@@ -3,9 +3,9 @@ import { expect, test } from "vitest";
 import { inPieces, seeded } from "../../../harness/seeded.ts";
 import { ReplyDecoder } from "../../../src/ipc/client/replies.ts";
 import { RpcSasl } from "../../../src/ipc/proto/headers.gen.ts";
-import { encodeSuccess } from "../../../src/ipc/server/responses.ts";
+import { successFrame } from "../../../src/ipc/server/responses.ts";
 import { Session } from "../../../src/ipc/server/session.ts";
-import { encodePreamble, encodeRequest } from "../../../src/ipc/wire.ts";
+import { encodeFrame, encodePreamble, encodeRequest } from "../../../src/ipc/wire.ts";
 import { Echo, newClient, serve } from "../echo.ts";
 import { malformedOpenings } from "../malformed.ts";
 import { answerTo, call, clientId, context, firstReplies, preamble, send } from "../raw.ts";
@@ -57,7 +57,9 @@ const bodies = fc.array(fc.string());
 const requests = (texts) =>
   Buffer.concat([preamble, context(), ...texts.map((text, id) => call(id, "echo", text))]);
 const responses = (texts) =>
-  Buffer.concat(texts.map((text, callId) => encodeSuccess({ callId, clientId }, Buffer.from(text))));
+  Buffer.concat(
+    texts.map((text, callId) => encodeFrame(successFrame({ callId, clientId }, Buffer.from(text)))),
+  );
 
 function* feed(decoder, bytes, pieceSizes) {
   for (const piece of inPieces(bytes, pieceSizes)) {
