@@ -23,9 +23,9 @@ export function combineChunkCrcs(kind: CrcKind, sums: Uint8Array, chunkSize: num
   const wholeEnd = Math.floor(length / chunkSize) * CRC_BYTES;
   let value = 0;
   for (let at = 0; at < wholeEnd; at += CRC_BYTES) {
-    let next = view.getInt32(at);
-    for (let byte = 0; byte < 4; byte++) next ^= shift[byte * 256 + ((value >>> (byte * 8)) & 255)] as number;
-    value = next;
+    const low = (shift[value & 255] as number) ^ (shift[256 + ((value >>> 8) & 255)] as number);
+    const high = (shift[512 + ((value >>> 16) & 255)] as number) ^ (shift[768 + (value >>> 24)] as number);
+    value = view.getInt32(at) ^ low ^ high;
   }
   const shortBytes = length % chunkSize;
   return shortBytes > 0 ? combineCrcs(kind, value, view.getInt32(wholeEnd), shortBytes) : value >>> 0;

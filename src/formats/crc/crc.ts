@@ -6,7 +6,7 @@ export const CRC_BYTES = 4;
 export const POLYNOMIALS: Record<CrcKind, number> = { crc32: 0xedb88320, crc32c: 0x82f63b78 };
 
 interface Kernel {
-  memory: { buffer: ArrayBuffer };
+  memory: Buffer;
   update(table: number, crc: number, start: number, end: number): number;
   chunks(table: number, start: number, end: number, chunkSize: number, out: number): void;
   foldedChunks: Kernel["chunks"];
@@ -16,7 +16,7 @@ interface Kernel {
 // Node has this global, but its types come only with the DOM's.
 declare const WebAssembly: {
   Module: new (bytes: Uint8Array) => object;
-  Instance: new (module: object) => { exports: Kernel };
+  Instance: new (module: object) => { exports: Omit<Kernel, "memory"> & { memory: { buffer: ArrayBuffer } } };
 };
 
 // The kernel's memory: | CRC32 tables | CRC32C tables | sums | a fold's rest | zeros | data |
@@ -36,25 +36,33 @@ const FOLD_DISTANCES: Record<CrcKind, number[]> = {
   crc32: [186, 123, 85, 79, 0].map((exponent) => (203 - exponent) * 16),
   crc32c: [144, 54, 39, 14, 0].map((exponent) => (209 - exponent) * 16),
 };
-const FOLD_REST_BYTES = 209 * 16;
+const FOLD_STEP_BYTES = 64;
+/** The longest of those distances, in whole steps. */
+const FOLD_REST_BYTES = 53 * FOLD_STEP_BYTES;
 /** Below this, folding saves less than it costs. */
 const LEAST_FOLDED_BYTES = 2 * FOLD_REST_BYTES;
 
-const loaded = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(KERNEL_BASE64, "base64"))).exports;
-/** Node 20's optimizer can lose the result of a WebAssembly call that it inlines. It inlines none through a proxy. */
-const kernel: Kernel = {
-  memory: loaded.memory,
-  update: new Proxy(loaded.update, {}),
-  chunks: new Proxy(loaded.chunks, {}),
-  foldedChunks: new Proxy(loaded.foldedChunks, {}),
-  mix: new Proxy(loaded.mix, {}),
-};
-const memory = Buffer.from(kernel.memory.buffer);
-fillTables(TABLE_AT.crc32, POLYNOMIALS.crc32);
-fillTables(TABLE_AT.crc32c, POLYNOMIALS.crc32c);
+let loaded: Kernel | undefined;
 
-function fillTables(at: number, polynomial: number): void {
-  const tables = new Int32Array(kernel.memory.buffer, at, 16 * 256);
+/** Waits for the first use, as it takes a twentieth of the time of a short command. */
+function loadKernel(): Kernel {
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(KERNEL_BASE64, "base64")));
+  fillTables(exports.memory.buffer, "crc32");
+  fillTables(exports.memory.buffer, "crc32c");
+  // Node 20's optimizer can lose the result of a WebAssembly call that it inlines. It inlines none through a proxy.
+  loaded = {
+    memory: Buffer.from(exports.memory.buffer),
+    update: new Proxy(exports.update, {}),
+    chunks: new Proxy(exports.chunks, {}),
+    foldedChunks: new Proxy(exports.foldedChunks, {}),
+    mix: new Proxy(exports.mix, {}),
+  };
+  return loaded;
+}
+
+function fillTables(memory: ArrayBuffer, kind: CrcKind): void {
+  const polynomial = POLYNOMIALS[kind];
+  const tables = new Int32Array(memory, TABLE_AT[kind], 16 * 256);
   for (let byte = 0; byte < 256; byte++) {
     let value = byte;
     for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? polynomial : 0);
@@ -68,21 +76,23 @@ function fillTables(at: number, polynomial: number): void {
 
 /** The unsigned CRC of `bytes`. Give an earlier result as `previous` to continue it. */
 export function crc(kind: CrcKind, bytes: Uint8Array, previous = 0): number {
+  const kernel = loaded ?? loadKernel();
   let value = previous;
   for (let start = 0; start < bytes.length; start += MAX_DATA) {
     const part = partOf(bytes, start, MAX_DATA);
-    memory.set(part, DATA_AT);
+    kernel.memory.set(part, DATA_AT);
     value =
       part.length < LEAST_FOLDED_BYTES
         ? kernel.update(TABLE_AT[kind], value, DATA_AT, DATA_AT + part.length)
-        : fold(kind, value, part.length);
+        : fold(kernel, kind, value, part.length);
   }
   return value >>> 0;
 }
 
 /** XOR is several times as fast as the tables, so the data is folded into its last bytes, and they see only those. */
-function fold(kind: CrcKind, previous: number, length: number): number {
-  const restBytes = FOLD_REST_BYTES + (length % 16);
+function fold(kernel: Kernel, kind: CrcKind, previous: number, length: number): number {
+  const { memory } = kernel;
+  const restBytes = FOLD_REST_BYTES + (length % FOLD_STEP_BYTES);
   const [cut, end] = [DATA_AT + length - restBytes, DATA_AT + length];
   memory.writeInt32LE(memory.readInt32LE(DATA_AT) ^ ~previous, DATA_AT);
   kernel.mix(DATA_AT, cut, DATA_AT, ...FOLD_DISTANCES[kind]);
@@ -98,6 +108,7 @@ export function crc32c(bytes: Uint8Array, previous = 0): number {
 
 /** Writes into `sums` a big-endian CRC for each `chunkSize` bytes of `data`. The last chunk may be short. */
 export function computeChunkCrcs(kind: CrcKind, data: Uint8Array, chunkSize: number, sums: Uint8Array): void {
+  const { memory } = loaded ?? loadKernel();
   const step = chunksPerCall(chunkSize);
   for (let chunk = 0; chunk * chunkSize < data.length; chunk += step) {
     const count = sumChunks(kind, partOf(data, chunk * chunkSize, step * chunkSize), chunkSize);
@@ -112,6 +123,7 @@ export function findCorruptChunk(
   chunkSize: number,
   sums: Uint8Array,
 ): number {
+  const { memory } = loaded ?? loadKernel();
   const step = chunksPerCall(chunkSize);
   for (let chunk = 0; chunk * chunkSize < data.length; chunk += step) {
     const count = sumChunks(kind, partOf(data, chunk * chunkSize, step * chunkSize), chunkSize);
@@ -132,10 +144,11 @@ function partOf(bytes: Uint8Array, start: number, length: number): Uint8Array {
 
 /** Leaves the sums of one call's worth of chunks at `SUMS_AT`, and gives their number. */
 function sumChunks(kind: CrcKind, data: Uint8Array, chunkSize: number): number {
+  const kernel = loaded ?? loadKernel();
   if (data.length <= chunkSize) {
-    memory.writeUInt32BE(crc(kind, data), SUMS_AT);
+    kernel.memory.writeUInt32BE(crc(kind, data), SUMS_AT);
   } else {
-    memory.set(data, DATA_AT);
+    kernel.memory.set(data, DATA_AT);
     const canFold = kind === "crc32c" && chunkSize > 32 && chunkSize % 8 === 0;
     (canFold ? kernel.foldedChunks : kernel.chunks)(
       TABLE_AT[kind],

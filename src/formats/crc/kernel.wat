@@ -41,19 +41,45 @@
     (i32.xor (local.get $crc) (i32.const -1)))
 
   ;; XORs into the bytes from `$at` up to `$end` five other runs, which start `$a` to `$e` bytes before `$from`.
+  ;; It takes 64 bytes a step, or moving the pointers would cost more than the loads.
   (func (export "mix") (param $at i32) (param $end i32) (param $from i32)
     (param $a i32) (param $b i32) (param $c i32) (param $d i32) (param $e i32)
-    (loop $sixteen
-      (local.get $at)
-      (v128.load (local.get $at))
-      (v128.load (i32.sub (local.get $from) (local.get $a))) (v128.xor)
-      (v128.load (i32.sub (local.get $from) (local.get $b))) (v128.xor)
-      (v128.load (i32.sub (local.get $from) (local.get $c))) (v128.xor)
-      (v128.load (i32.sub (local.get $from) (local.get $d))) (v128.xor)
-      (v128.load (i32.sub (local.get $from) (local.get $e))) (v128.xor)
-      (v128.store)
-      (local.set $from (i32.add (local.get $from) (i32.const 16)))
-      (br_if $sixteen (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 16))) (local.get $end)))))
+    (local.set $a (i32.sub (local.get $from) (local.get $a)))
+    (local.set $b (i32.sub (local.get $from) (local.get $b)))
+    (local.set $c (i32.sub (local.get $from) (local.get $c)))
+    (local.set $d (i32.sub (local.get $from) (local.get $d)))
+    (local.set $e (i32.sub (local.get $from) (local.get $e)))
+    (loop $step
+      (v128.store offset=0 (local.get $at)
+        (v128.xor
+          (v128.xor (v128.load offset=0 (local.get $at)) (v128.load offset=0 (local.get $a)))
+          (v128.xor
+            (v128.xor (v128.load offset=0 (local.get $b)) (v128.load offset=0 (local.get $c)))
+            (v128.xor (v128.load offset=0 (local.get $d)) (v128.load offset=0 (local.get $e))))))
+      (v128.store offset=16 (local.get $at)
+        (v128.xor
+          (v128.xor (v128.load offset=16 (local.get $at)) (v128.load offset=16 (local.get $a)))
+          (v128.xor
+            (v128.xor (v128.load offset=16 (local.get $b)) (v128.load offset=16 (local.get $c)))
+            (v128.xor (v128.load offset=16 (local.get $d)) (v128.load offset=16 (local.get $e))))))
+      (v128.store offset=32 (local.get $at)
+        (v128.xor
+          (v128.xor (v128.load offset=32 (local.get $at)) (v128.load offset=32 (local.get $a)))
+          (v128.xor
+            (v128.xor (v128.load offset=32 (local.get $b)) (v128.load offset=32 (local.get $c)))
+            (v128.xor (v128.load offset=32 (local.get $d)) (v128.load offset=32 (local.get $e))))))
+      (v128.store offset=48 (local.get $at)
+        (v128.xor
+          (v128.xor (v128.load offset=48 (local.get $at)) (v128.load offset=48 (local.get $a)))
+          (v128.xor
+            (v128.xor (v128.load offset=48 (local.get $b)) (v128.load offset=48 (local.get $c)))
+            (v128.xor (v128.load offset=48 (local.get $d)) (v128.load offset=48 (local.get $e))))))
+      (local.set $a (i32.add (local.get $a) (i32.const 64)))
+      (local.set $b (i32.add (local.get $b) (i32.const 64)))
+      (local.set $c (i32.add (local.get $c) (i32.const 64)))
+      (local.set $d (i32.add (local.get $d) (i32.const 64)))
+      (local.set $e (i32.add (local.get $e) (i32.const 64)))
+      (br_if $step (i32.lt_u (local.tee $at (i32.add (local.get $at) (i32.const 64))) (local.get $end)))))
 
   (func $storeBigEndian (param $out i32) (param $crc i32)
     (i32.store (local.get $out)
