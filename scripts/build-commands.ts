@@ -9,12 +9,27 @@ import { AGENT_ENTRY, buildAgent } from "./build-agent.ts";
 
 const INCLUDED = ["@rgrove/parse-xml", "commander", "fastest-levenshtein", "properties-file"];
 
-/** Leaves the imports that match `filter` to be loaded at run time, from the path that `to` gives. */
-function external(filter: RegExp, to: (path: string) => string): Plugin {
-  return {
-    name: `external ${filter}`,
-    setup: ({ onResolve }) => onResolve({ filter }, ({ path }) => ({ path: to(path), external: true })),
-  };
+/** Has main.cjs load each command's file at run time, through the code cache. */
+const commandFiles: Plugin = {
+  name: "commands in files of their own",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^\.\/commands\// }, ({ path }) => ({
+      path: basename(path, ".ts"),
+      namespace: "command",
+    }));
+    onLoad({ filter: /./, namespace: "command" }, ({ path }) => ({
+      contents: `module.exports = require("./code-cache.ts").requireCached(__dirname + "/${path}.cjs");`,
+      resolveDir: "src/cli",
+    }));
+  },
+};
+
+/** Makes a file the function that `src/cli/code-cache.ts` calls. Node's own modules need no ES module loader. */
+async function wrapForCache(file: string): Promise<void> {
+  const code = (await readFile(file, "utf8"))
+    .replace(/\bimport\(("node:[^"]+")\)/g, "Promise.resolve(require($1))")
+    .replace(/\bimport\((?=\s*["(])/g, "importModule(");
+  await writeFile(file, `(function (module, exports, require, importModule, __filename) {${code}})\n`);
 }
 
 export async function licenceOf(library: string): Promise<string> {
@@ -39,8 +54,7 @@ export async function buildCommands(common: BuildOptions): Promise<void> {
   await build({
     ...options,
     entryPoints: ["src/cli/main.ts"],
-    supported: { "dynamic-import": false },
-    plugins: [external(/^\.\/commands\//, (path) => `./${basename(path, ".ts")}.cjs`)],
+    plugins: [commandFiles],
   });
   await chmod("dist/cli/main.cjs", 0o755);
   const minified: BuildOptions = {
@@ -57,5 +71,7 @@ export async function buildCommands(common: BuildOptions): Promise<void> {
     entryPoints: commands.filter((path) => path.endsWith(".ts") && path !== AGENT_ENTRY),
   });
   await buildAgent(minified);
+  for (const name of await readdir("dist/cli"))
+    if (name !== "main.cjs") await wrapForCache(`dist/cli/${name}`);
   await writeFile("dist/cli/LICENSES.txt", (await Promise.all(INCLUDED.map(licenceOf))).join("\n\n"));
 }

@@ -1,4 +1,3 @@
-import { lookup } from "node:dns/promises";
 import { codeOf, HowdahError } from "../../base/errors.ts";
 import type { Address } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
@@ -12,6 +11,7 @@ export async function resolveMembers(conf: Configuration, nameservice: Nameservi
 }
 
 async function allAddressesOf({ host, port }: Address): Promise<Address[]> {
+  const { lookup } = await import("node:dns/promises");
   const found = await lookup(host, { all: true }).catch((cause: unknown) => {
     const message = `Cannot find the addresses of ${host} (${codeOf(cause)}). Check dfs.namenode.rpc-address.`;
     throw new HowdahError("ERR_CONNECT", message, { cause });

@@ -1,5 +1,4 @@
 /** A token's `service` says which file system it is for: `ha-hdfs:` and a nameservice, or a NameNode's address. */
-import { lookup } from "node:dns/promises";
 import { DELEGATION_TOKEN_KIND } from "../../ipc/tokens/identifier.ts";
 import type { Address } from "../../net/address.ts";
 import type { Configuration } from "../conf/configuration.ts";
@@ -27,6 +26,7 @@ function byName({ host, port }: Address): string {
 
 /** Java prefers IPv4. A host that cannot be found is left for the dial to report. */
 async function byIp({ host, port }: Address): Promise<string[]> {
+  const { lookup } = await import("node:dns/promises");
   const found = await lookup(host, { all: true }).catch(() => []);
   return found.sort((one, other) => one.family - other.family).map(({ address }) => `${address}:${port}`);
 }
