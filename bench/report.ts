@@ -1,7 +1,8 @@
 import type { Result } from "./measure.ts";
 import type { Ceiling, Target } from "./row.ts";
 
-const figure = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 }).format;
+/** Digits are cut off, not rounded, so that no figure is shown as reaching a target that it misses. */
+const figure = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3, roundingMode: "trunc" }).format;
 
 function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);

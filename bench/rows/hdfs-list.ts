@@ -1,4 +1,4 @@
 import { amongClients } from "../hadoop/contests.ts";
 import { list } from "../hadoop/workloads.ts";
 
-export default amongClients("listing 10,000 entries", list, 1.25);
+export default amongClients("listing 10,000 entries", list, 1.5);

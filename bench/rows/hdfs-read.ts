@@ -1,4 +1,4 @@
 import { amongClients } from "../hadoop/contests.ts";
 import { read } from "../hadoop/workloads.ts";
 
-export default amongClients("reading 512 MB", read, 0.9);
+export default amongClients("reading 512 MB", read, 1.1);

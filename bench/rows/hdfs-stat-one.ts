@@ -1,4 +1,4 @@
 import { amongClients } from "../hadoop/contests.ts";
 import { stat } from "../hadoop/workloads.ts";
 
-export default amongClients("stat, one caller", stat(1, 15_000), 0.9);
+export default amongClients("stat, one caller", stat(1, 15_000), 1);
