@@ -7,6 +7,8 @@
  * that no other user can write to. After any failure here, the file is just compiled as usual.
  */
 import {
+  accessSync,
+  constants,
   existsSync,
   mkdirSync,
   readdirSync,
@@ -108,6 +110,7 @@ function savingBeforeFlags(v8: typeof import("node:v8")): object {
 function save(): void {
   for (const [cacheFile, script] of unsaved) {
     attempt(() => {
+      accessSync(dirname(cacheFile), constants.W_OK);
       removeOldest(dirname(cacheFile));
       const code = script.createCachedData();
       const sum = Buffer.alloc(CRC_BYTES);
@@ -120,8 +123,7 @@ function save(): void {
 }
 
 function removeOldest(folder: string): void {
-  const newestFirst = fs
-    .readdirSync(folder)
+  const newestFirst = readdirSync(folder)
     .map((name) => ({ path: join(folder, name), time: statSync(join(folder, name)).mtimeMs }))
     .sort((one, other) => other.time - one.time);
   for (const { path } of newestFirst.slice(MOST_CACHE_FILES - 1)) rmSync(path, { force: true });

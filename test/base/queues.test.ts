@@ -42,10 +42,7 @@ test("a fifo behaves as an array does", () => {
   );
 });
 
-test.each([
-  [undefined, ["abcde", "fgh"]],
-  [2, ["ab", "cd", "e", "fg", "h"]],
-])("a turn's writes are joined in their order, at most %s at a time", async (mostJoined, expected) => {
+test("a turn's writes are joined in their order", async () => {
   const sent = [];
   const stream = new Writable({
     writev(chunks, done) {
@@ -53,12 +50,12 @@ test.each([
       done();
     },
   });
-  const writer = new CoalescingWriter(stream, mostJoined);
+  const writer = new CoalescingWriter(stream);
   for (const turn of ["abcde", "fgh"]) {
     for (const letter of turn) writer.write(Buffer.from(letter));
     await new Promise(setImmediate);
   }
-  expect(sent.splice(0)).toEqual(expected);
+  expect(sent.splice(0)).toEqual(["abcde", "fgh"]);
 
   writer.writeAlone(Buffer.from("i"));
   expect(sent).toEqual(["i"]);
