@@ -65,7 +65,7 @@ export class LineScanner {
     // No character is shorter than a byte, so only a long line has to be counted.
     const longLine = Math.min(this.#maxBytes, this.#maxChars);
     // An array that grows as it is filled leaves twice its size behind.
-    const ranges: number[] = new Array(2 * Math.min(maxLines, (length - this.#next) >>> 5, 4096));
+    const ranges: number[] = new Array(2 * Math.min(maxLines, (length - this.#next) >>> 7, 4096));
     let filled = 0;
     const cuts: number[] = [];
     let start = this.#next;

@@ -11,10 +11,10 @@ import type { KnownLog, Likeness, SeenFile } from "./scene.ts";
 export const BANNER_BYTES = 4096;
 
 /**
- * What a file is to a log, the likeliest first. A `rotation` was made after the log's file, and has a rotation's name
- * or one that no group matches. A `relative` is any other file that is named after the log, such as `app-2.log`.
+ * What a file is to a log, the likeliest first. Its own is `intact` or `cut`. A `rotation` was made after that, and has
+ * a rotation's name or one that no group matches. A `relative` is any other that is named after it, as `app-2.log` is.
  */
-const TIES = ["rotation", "replacement", "own", "relative"] as const;
+const TIES = ["intact", "rotation", "replacement", "cut", "relative"] as const;
 export type Tie = (typeof TIES)[number];
 
 export interface Claim<Log> {
@@ -42,7 +42,9 @@ export function isIntact({ holdsAll, shared, reach = 0 }: Likeness, { last }: Kn
 
 export function ownClaim<Log extends KnownLog>(log: Log, file: SeenFile, likeness: Likeness): Claim<Log> {
   const { shared, reach = shared } = likeness;
-  return { log, file, tie: "own", proof: shared, shared, reach };
+  if (isIntact(likeness, log))
+    return { log, file, tie: "intact", proof: proofOf(likeness, log), shared, reach };
+  return { log, file, tie: "cut", proof: shared, shared, reach: shared < BANNER_BYTES ? shared : reach };
 }
 
 /** `own` is what the log's own file still has of it, if that file is left. */
@@ -55,7 +57,8 @@ export function claimsOf<Log extends KnownLog>(
   const left = own?.[1].shared ?? 0;
   const claims: Claim<Log>[] = [];
   let isBanner = false;
-  for (const [file, { holdsAll, shared, reach, endsThere }] of relatives) {
+  for (const [file, likeness] of relatives) {
+    const { holdsAll, shared, reach, endsThere } = likeness;
     const hasEnd = holdsAll && reach !== undefined && reach >= last.size;
     const tie = tieOf(file, log, hasEnd);
     const isRotation = isRotationOf(file, log);
@@ -66,13 +69,13 @@ export function claimsOf<Log extends KnownLog>(
     if (!holdsAll) fits = tie !== "replacement" && shared > left && signsOfCopy >= 2;
     else if (offset === 0) fits = hasEnd ? tie !== "relative" || isRotation : tie === "rotation" && !!reach;
     else fits = reach !== undefined || shared >= BANNER_BYTES || tie === "replacement";
-    const proof = hasEnd && last.tail !== undefined ? Math.max(last.size, shared) : shared;
+    const proof = proofOf(likeness, log);
     const isCut = tie === "replacement" && !hasEnd && shared < BANNER_BYTES;
     if (fits) claims.push({ log, file, tie, proof, shared, reach: isCut ? shared : (reach ?? shared) });
   }
   // A power cut takes a file's end.
-  if (own && left > 0 && (own[1].holdsAll || (isMostOf(log, left) && !isBanner)))
-    claims.push({ ...ownClaim(log, ...own), ...(left < BANNER_BYTES && { reach: left }) });
+  const isPartLeft = left > 0 && (own?.[1].holdsAll || (isMostOf(log, left) && !isBanner));
+  if (own && (isPartLeft || isIntact(own[1], log))) claims.push(ownClaim(log, ...own));
   return claims;
 }
 
@@ -84,6 +87,10 @@ export function byStrength(a: Claim<KnownLog>, b: Claim<KnownLog>): number {
     a.log.last.modified - b.log.last.modified ||
     (a.shared < a.log.offset || a.reach < a.log.last.size ? -1 : 1) * (a.file.modified - b.file.modified)
   );
+}
+
+function proofOf({ holdsAll, shared, reach = 0 }: Likeness, { last }: KnownLog): number {
+  return holdsAll && reach >= last.size && last.tail !== undefined ? Math.max(last.size, shared) : shared;
 }
 
 function isMostOf({ offset }: KnownLog, bytes: number): boolean {

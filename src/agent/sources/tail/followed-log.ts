@@ -14,7 +14,7 @@ export interface LogNote {
   readonly home: string;
   readonly last: KnownLog["last"];
   readonly hasName: boolean;
-  /** Absent if it is not known. */
+  /** Absent while that lasts, or if it is not known. */
   readonly blindUntil?: number | undefined;
   /** The size and time of a compressed file that was read to its end. */
   readonly stamp?: string | undefined;

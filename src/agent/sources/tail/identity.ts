@@ -80,7 +80,8 @@ class Identification<Log extends KnownLog> {
       if (own && !likeness) decisions.push(this.#defer(log, own));
       else owns.set(log, own && likeness && [own, likeness]);
       if (!own || !likeness) continue;
-      if (isIntact(likeness, log)) this.#assign(ownClaim(log, own, likeness));
+      if (isIntact(likeness, log) && (log.file || isSameFile(own, log)))
+        this.#assign(ownClaim(log, own, likeness));
       else if (this.#at(own.real)?.key === own.key) this.#free.add(own);
     }
     for (const [log, { file }] of this.#matches) if (!log.isDeleted) yield* this.#findCopies(log, file);
@@ -138,10 +139,10 @@ class Identification<Log extends KnownLog> {
     }
   }
 
-  /** For a log whose own file is gone, or is not intact. Its relatives are compared with what is known of it. */
+  /** For a log that is not sure to keep its file. Its relatives are compared with what is known of it. */
   *#claimsOfDisplaced(log: Log, own: readonly [SeenFile, Likeness] | undefined): Asking<Log, Claim<Log>[]> {
     const { offset, last } = log;
-    if (offset === 0 && last.size === 0) return [];
+    if (offset === 0 && last.size === 0) return claimsOf(log, own, new Map());
     // An old rotation may start with the same banner, but with no more than that. One made before the log is no copy of it.
     const mayHold = (file: SeenFile): boolean =>
       !isOld(file, log) || (offset >= BANNER_BYTES && !(file.born > 0 && file.born < last.born));
@@ -149,7 +150,7 @@ class Identification<Log extends KnownLog> {
     for (const file of this.#free.relativesOf(log, (other) => other.key !== own?.[0].key && mayHold(other))) {
       const likeness = this.#isPending(file) ? undefined : yield* this.#likeness(file, log);
       if (!likeness) continue;
-      if (likeness.holdsAll || likeness.shared > 0) yield* this.#compareWithNew(file);
+      if (likeness.holdsAll || likeness.shared > 0) yield* this.#compareWithOriginal(file);
       // A rotation that has only the banner also looks like a copy of the next log.
       if (this.#copies.has(file) && !(yield { ask: "length", file, length: last.size })) continue;
       relatives.set(file, likeness);
@@ -169,7 +170,7 @@ class Identification<Log extends KnownLog> {
       if (!isOwnText && isGzip) claims.push({ ...claim, tie: "relative", proof: log.offset, reach: 0 });
       const overlap = isOwnText ? yield* this.#overlap(file, own, log) : "apart";
       if (!overlap || overlap === "apart") continue;
-      yield* this.#compareWithNew(file);
+      yield* this.#compareWithOriginal(file);
       const reach = isGzip ? 0 : Math.min(file.size, own.size);
       if (claim.tie === "replacement" && (reach === 0 || reach < own.size)) continue;
       claims.push({ ...claim, proof: isGzip ? own.size : reach, reach });
@@ -186,7 +187,7 @@ class Identification<Log extends KnownLog> {
       if (!this.#free.has(file)) continue;
       const own = this.#matches.get(log);
       if (this.#isPending(file)) waiting.add(log);
-      else if (own?.tie === "own" && log.isDeleted && tie !== "replacement") {
+      else if (own?.tie === "intact" && log.isDeleted && tie !== "replacement") {
         // A deleted file may still grow, so its log leaves it only for a replacement, and holds the others back.
         this.#copies.set(file, log);
         if (tie === "rotation" && reach >= own.file.size) served.add(log);
@@ -261,7 +262,7 @@ class Identification<Log extends KnownLog> {
         ? { act: "pass", file, why: "foreign" }
         : "ignore";
     }
-    yield* this.#compareWithNew(file);
+    yield* this.#compareWithOriginal(file);
     const original = this.#copies.get(file);
     if (file.size === 0 && (original || !file.name)) return { act: "wait", file };
     if (!original) return undefined;
@@ -270,10 +271,10 @@ class Identification<Log extends KnownLog> {
     return encoding === "gzip" ? { act: "pass", file, why: "duplicate" } : undefined;
   }
 
-  /** A file that no log has yet may be in the middle of its rotation too. */
-  *#compareWithNew(file: SeenFile): Asking<Log, void> {
+  /** Finds out whether a file is a copy of the one that it is named after, which no log may have had so far. */
+  *#compareWithOriginal(file: SeenFile): Asking<Log, void> {
     for (const own of namedAfter(file.real).flatMap((real) => this.#at(real) ?? [])) {
-      if (!this.#free.has(own) || !(own.name || own.real === uncompressedName(file.real))) continue;
+      if (this.#copies.has(file) || !(own.name || own.real === uncompressedName(file.real))) continue;
       if ((yield { ask: "overlap", file, own }) === "within") this.#copies.set(file, { isDeleted: false });
     }
   }
@@ -289,7 +290,8 @@ class Identification<Log extends KnownLog> {
     for (const log of this.#scene.logs) {
       const file = this.#matches.get(log)?.file ?? log.file;
       const isLive = file?.real === log.home && !log.isDeleted && !this.#free.has(file);
-      if (isLive && log.offset > 0) families.set(log.home, { name: log.name, until: log.blindUntil });
+      if (isLive && log.offset >= BANNER_BYTES)
+        families.set(log.home, { name: log.name, until: log.blindUntil });
     }
     return families;
   }
@@ -345,8 +347,13 @@ class Identification<Log extends KnownLog> {
 }
 
 /** For a file with the log's inode, which the system may have given to another file since. */
+function isSameFile(file: SeenFile, log: KnownLog): boolean {
+  return log.offset >= BANNER_BYTES || (file.born > 0 && file.born === log.last.born);
+}
+
+/** The same, where birth times may be unknown. */
 function mayBeOwn(file: SeenFile, log: KnownLog): boolean {
-  if (log.offset >= BANNER_BYTES) return true;
-  if (file.born > 0 && log.last.born > 0) return file.born === log.last.born;
+  if (isSameFile(file, log)) return true;
+  if (file.born > 0 && log.last.born > 0) return false;
   return log.offset > 0 || file.name?.path === log.name.path || isRotationOf(file, log);
 }

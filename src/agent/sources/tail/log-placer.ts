@@ -38,7 +38,8 @@ export class LogPlacer {
     let id = idOf(file.inode, dirname(home));
     for (let n = 2; this.#state.logs.has(id) || this.#feed.files.has(id); n++)
       id = `${idOf(file.inode, dirname(home))}#${n}`;
-    const log = new FollowedLog({ id, path, home, last: file, hasName: !!file.name, blindUntil: Date.now() });
+    const blindUntil = (from?.offset ?? 0) < BANNER_BYTES ? undefined : Date.now();
+    const log = new FollowedLog({ id, path, home, last: file, hasName: !!file.name, blindUntil });
     log.name = name;
     log.progress = this.#feed.progressOf(id);
     this.#state.logs.set(id, log);

@@ -237,7 +237,8 @@ export class LogSet {
       const isInSight = now && (now.name || rotatedFrom(now.real).includes(home));
       if (!opened || isInSight || rotatedFrom(file.real).length > 0) continue;
       const former = [...this].find((log) => log.hasName && log.home === home);
-      if (await former?.isIn(opened).catch(() => true)) continue;
+      const isNew = opened.examine().then(async () => !(await former?.isIn(opened)));
+      if (!(await isNew.catch(() => false))) continue;
       if (former) former.hasName = false;
       (await this.#placer.begin(start, opened, false)).isInDoubt = true;
     }

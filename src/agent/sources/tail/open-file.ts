@@ -1,4 +1,4 @@
-import { fstatSync } from "node:fs";
+import { fstatSync, readSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { crc32 } from "node:zlib";
 import { codeOf } from "../../../base/errors.ts";
@@ -41,6 +41,10 @@ export class OpenLogFile implements ReadableFile {
   isConfirmed = false;
   /** Whether it could not be opened again, as it has no name that the source can see. */
   isPinned = false;
+  /** Whether it is on a file system that answers from memory for what was just written. */
+  isLocal = false;
+  /** Where the bytes begin that were read or written lately, if the last read reached the end. */
+  #freshFrom = Infinity;
   #gzip: { content: GzipContent; stamp: string } | undefined;
   /** The same for any file. Nothing if it was cut while it was examined. */
   #rawTail: number | undefined;
@@ -108,9 +112,16 @@ export class OpenLogFile implements ReadableFile {
     return encodingOf(start) === "text";
   }
 
-  read(into: Buffer, at: number, length: number, position: number): Promise<{ bytesRead: number }> {
-    const source: ReadableFile = (this.encoding === "gzip" && this.#gzip?.content) || this.handle;
-    return source.read(into, at, length, position);
+  /** A log that is kept up with gives a few lines at a time. Copying them costs far less than a trip to another thread. */
+  async read(into: Buffer, at: number, length: number, position: number): Promise<{ bytesRead: number }> {
+    if (this.encoding === "gzip" && this.#gzip) return this.#gzip.content.read(into, at, length, position);
+    const result =
+      this.isLocal && position >= this.#freshFrom
+        ? { bytesRead: readSync(this.handle.fd, into, at, length, position) }
+        : await this.handle.read(into, at, length, position);
+    if (result.bytesRead < length) this.#freshFrom = position + result.bytesRead - SPAN;
+    else if (length > SPAN) this.#freshFrom = Infinity;
+    return result;
   }
 
   /** How many bytes the log has. A compressed file is unpacked for that, but no further than `limit`. */

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { statfs } from "node:fs/promises";
 import { codeOf } from "../../../base/errors.ts";
 import { OpenLogFile } from "./open-file.ts";
 import type { SeenFile } from "./scene.ts";
@@ -6,6 +7,8 @@ import { isGone } from "./watched-folder.ts";
 
 const MAX_OPEN = 8192;
 const MIN_OPEN = 16;
+/** Linux's numbers for ext2 to ext4, XFS, Btrfs, ZFS, tmpfs and overlayfs. A read from a server may hang. */
+const LOCAL_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0x01021994, 0x794c7630];
 
 /** How many files the process may have open. Only Linux tells. */
 function descriptorLimit(): number {
@@ -17,6 +20,8 @@ function descriptorLimit(): number {
 export class OpenLogFiles {
   /** By key. The least recently used come first. */
   readonly #files = new Map<string, OpenLogFile>();
+  /** By device. */
+  readonly #isLocal = new Map<string, Promise<boolean>>();
   #limit = Math.min(MAX_OPEN, descriptorLimit() / 2);
 
   get(file: SeenFile | undefined): OpenLogFile | undefined {
@@ -38,6 +43,7 @@ export class OpenLogFiles {
     const opened = this.#files.get(file.key) ?? (await this.#open(file));
     if (!opened) return undefined;
     this.add(file, opened);
+    if (this.room >= 0) return opened;
     let later = this.#files.size;
     for (const [key, other] of this.#files) {
       if (this.#files.size <= this.#limit || later-- <= 2) break;
@@ -56,9 +62,23 @@ export class OpenLogFiles {
     await Promise.all([...this.#files.keys()].map((key) => keys.has(key) || this.close({ key })));
   }
 
-  async #open({ real, inode, born }: SeenFile): Promise<OpenLogFile | undefined> {
+  #isOnLocalDisk({ key, real }: SeenFile): Promise<boolean> {
+    const device = key.slice(0, key.indexOf(":"));
+    const isLocal =
+      this.#isLocal.get(device) ??
+      statfs(real).then(
+        ({ type }) => LOCAL_FILE_SYSTEMS.includes(type),
+        () => false,
+      );
+    this.#isLocal.set(device, isLocal);
+    return isLocal;
+  }
+
+  async #open(seen: SeenFile): Promise<OpenLogFile | undefined> {
+    const { real, inode, born } = seen;
     try {
       const { opened, file } = await OpenLogFile.open(real);
+      opened.isLocal = await this.#isOnLocalDisk(seen);
       if (file.inode === inode && file.born === born) return opened;
       await opened.close();
     } catch (error) {

@@ -10,9 +10,9 @@ export function uncompressedName(path: string): string | undefined {
   return COMPRESSED.test(path) ? path.replace(COMPRESSED, "") : undefined;
 }
 
-/** `app.log` for `app.log.1`, which the next rotation calls `app.log.2`. */
+/** `app.log` for `app.log.1` and `app.log.1.gz`, which the next rotation gives another number. */
 export function withoutCounter(path: string): string {
-  return path.replace(COUNTER, "");
+  return (uncompressedName(path) ?? path).replace(COUNTER, "");
 }
 
 /**

@@ -59,15 +59,17 @@ export class TailReader {
       // A position at the start has no checksum that would show a truncation.
       const isAtStart = from.offset === 0 && !until;
       if (isAtStart && !log.opensAs(chunk.bytes)) return "doubt";
-      if (from.offset < BANNER_BYTES) log.blindUntil = Date.now() + CLOCK_SLACK_MS;
       if (chunk.isAtEnd && until && from.offset + chunk.bytes.length < until.offset) return "doubt";
       const text = length < WINDOW_BYTES && !until ? await this.#textOf(log, file, chunk, from) : chunk;
       if (!text) return "more";
       // A look at the folder may come before these bytes are put, and must know a copy of them for this log's.
       if (file.encoding === "text" && !log.followThrough(chunk, from.offset, text.bytes.length))
         return "doubt";
+      const end = from.offset + text.bytes.length;
+      if (from.offset < BANNER_BYTES)
+        log.blindUntil = end < BANNER_BYTES ? Infinity : Date.now() + CLOCK_SLACK_MS;
       if (isAtStart) log.opening = openingOf(file.head) ?? log.opening;
-      const ending = text.isAtEnd ? this.#reachEnd(log, file, from.offset + text.bytes.length) : "open";
+      const ending = text.isAtEnd ? this.#reachEnd(log, file, end) : "open";
       const { name } = log;
       const input = { bytes: text.bytes, from, head: file.head, ending, path: name.path };
       const isWhole = await this.#send(log, file, chunk, {
@@ -81,7 +83,7 @@ export class TailReader {
       // A file that grows faster than it is read must not keep the others from their turns.
       goal ??= file.encoding === "text" ? Math.max(log.last.size, from.offset + CHUNK_BYTES) : Infinity;
       const hasAdvanced = (log.progress.position as Position).offset > from.offset;
-      if (hasAdvanced && from.offset + text.bytes.length > goal) return "more";
+      if (hasAdvanced && end > goal) return "more";
       length = hasAdvanced ? CHUNK_BYTES : Math.min(length * 2, WINDOW_BYTES);
     }
   }

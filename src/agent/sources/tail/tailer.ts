@@ -89,9 +89,11 @@ export class Tailer {
     this.#noteScan(scannedAt);
     this.#planScan();
     this.#noteHealth();
-    this.#context.report.gauge("UnreadBytes", () =>
-      [...this.#logs].reduce((sum, log) => sum + Math.max(log.last.size - log.progress.storedOffset, 0), 0),
-    );
+    this.#context.report.gauge("UnreadBytes", () => {
+      let bytes = 0;
+      for (const { last, progress } of this.#logs) bytes += Math.max(last.size - progress.storedOffset, 0);
+      return bytes;
+    });
     this.#next.notes = performance.now() + this.#options.writePosInterval;
   }
 

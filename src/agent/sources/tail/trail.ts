@@ -83,10 +83,10 @@ export class Trail {
     this.#thin(lines);
     const marks = this.#withPinned();
     const bytes = Buffer.allocUnsafe(marks.length * MARK_BYTES);
-    for (const [index, [offset, tail]] of marks.entries()) {
-      bytes.writeUIntBE(offset, index * MARK_BYTES, 6);
-      bytes.writeUInt32BE(tail, index * MARK_BYTES + 6);
-    }
+    marks.forEach((mark, index) => {
+      bytes.writeUIntBE(mark[0], index * MARK_BYTES, 6);
+      bytes.writeUInt32BE(mark[1], index * MARK_BYTES + 6);
+    });
     this.#encoded = bytes.toString("base64");
     return this.#encoded;
   }
@@ -106,7 +106,7 @@ export class Trail {
       const step = marks.length < most ? 0 : Math.floor((bytes.length - end) * SPACING);
       end = end - step < 2 ? 0 : bytes.lastIndexOf(NEWLINE, end - step - 2) + 1;
     }
-    this.#marks = merged(this.#marks, marks);
+    this.#marks = merged(this.#marks, marks.reverse());
     this.#dropRecent();
   }
 
@@ -115,8 +115,8 @@ export class Trail {
     const kept: Mark[] = [];
     for (let at = this.#marks.length - 1; at >= 0; at--) {
       // A mark is needed if the gap that it would leave is too wide.
-      const [later] = kept.at(-1) ?? [end];
-      const [earlier] = this.#marks[at - 1] ?? [-Infinity];
+      const later = kept.at(-1)?.[0] ?? end;
+      const earlier = at > 0 ? (this.#marks[at - 1] as Mark)[0] : -Infinity;
       if (kept.length < lines || later - earlier > (end - later) * SPACING)
         kept.push(this.#marks[at] as Mark);
     }
@@ -129,6 +129,14 @@ export class Trail {
   }
 }
 
+/** Both are by rising offset. Of two marks at one offset, that of `others` stays. */
 function merged(some: readonly Mark[], others: readonly Mark[]): Mark[] {
-  return [...new Map([...some, ...others])].sort(([a], [b]) => a - b);
+  const marks: Mark[] = [];
+  let at = 0;
+  for (const other of others) {
+    for (let mark = some[at]; mark && mark[0] <= other[0]; mark = some[++at])
+      if (mark[0] < other[0]) marks.push(mark);
+    marks.push(other);
+  }
+  return marks.concat(some.slice(at));
 }

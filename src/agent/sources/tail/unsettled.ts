@@ -35,9 +35,9 @@ export function hasOnlyGrown(was: SeenFile, now: SeenFile): boolean {
 function groundsOf(decision: Decision<KnownLog>): { own: string[]; all: string[] } {
   const log = "log" in decision ? decision.log : undefined;
   const file = "file" in decision ? decision.file : undefined;
-  const own = [file?.real, log?.home, log?.last.real, log?.file?.real].flatMap((path) =>
-    path ? familyOf(path) : [],
-  );
+  const name = "name" in decision ? decision.name : log?.name;
+  const paths = [file?.real, name?.path, log?.home, log?.last.real, log?.file?.real];
+  const own = [...new Set(paths)].flatMap((path) => (path ? familyOf(path) : []));
   return { own, all: file ? [...own, ...namedAfter(file.real)] : own };
 }
 

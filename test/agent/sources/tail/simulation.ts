@@ -48,6 +48,8 @@ export class Simulation implements Machine {
   readonly #stalls: number;
   /** The step of the file system's clock. */
   readonly #tickMs: number;
+  /** As `statfs` gives it: ext4, or NFS. */
+  readonly #type: number;
   /** The latest first. */
   readonly #timers = [];
   /** By the real inode. */
@@ -60,6 +62,7 @@ export class Simulation implements Machine {
     this.#random = randomOf(`machine ${seed}`);
     this.#stalls = [0, 0.02, 0.1, 0.3][Math.floor(this.#random() * 4)];
     this.#tickMs = this.#random() < 0.5 ? 0.001 : 4;
+    this.#type = this.#random() < 0.5 ? 0xef53 : 0x6969;
   }
 
   run(work) {
@@ -233,6 +236,7 @@ export class Simulation implements Machine {
         fs.promises,
         {
           ...Object.fromEntries(plainCalls.map((name) => [name, this.#later(fs[`${name}Sync`])])),
+          statfs: this.#later(() => ({ type: this.#type })),
           realpath: this.#later(fs.realpathSync.native),
           readdir: this.#later((path) => fs.readdirSync(path).sort()),
           stat: this.#later((path, options) => this.#disguise(fs.statSync(path), options)),
