@@ -36,6 +36,12 @@ test("the benchmarks and the harness use nothing in test/", () => {
   expect(outside.filter(({ target }) => target.startsWith("test/"))).toEqual([]);
 });
 
+test("no unit test mocks a module, which would outlast its file", () => {
+  const files = filesIn("test").filter((file) => !/^test\/(interop|long)\//.test(file));
+  const mocks = (file) => /\bvi\.(mock|doMock)\(/.test(readFileSync(join(projectRoot, file), "utf8"));
+  expect(files.filter(mocks)).toEqual([]);
+});
+
 test("each folder of unit tests has its twin in src/", () => {
   const folders = filesIn("test")
     .filter((file) => file.endsWith(".test.ts"))

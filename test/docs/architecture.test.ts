@@ -26,6 +26,7 @@ test("the page's sink works, given a row in the catalog", async () => {
   const code = textOf("architecture.md#adding-a-sink ts");
   writeFileSync(file, code.replaceAll('"../', `"${join(projectRoot, "src/agent")}/`));
   sinkTypes.types.push({ alias: "stdout", load: () => import(file) });
+  onTestFinished(() => void sinkTypes.types.pop());
   let printed = "";
   const write = vi.spyOn(process.stdout, "write").mockImplementation((bytes, done) => {
     printed += bytes;
