@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { ByteQueue } from "../../base/byte-queue.ts";
-import type { Abortable } from "../../base/deadline.ts";
+import { type Abortable, watchSignal } from "../../base/deadline.ts";
 import { messageOf, TransportError, type TransportErrorCode } from "../../base/errors.ts";
 import type { Message } from "../../formats/protobuf/message.ts";
 import { CoalescingWriter } from "../../net/coalescing-writer.ts";
@@ -44,7 +44,7 @@ export class TransferConnection {
   readonly #options: TransferConnectionOptions;
   readonly #writer: CoalescingWriter;
   readonly #received = new ByteQueue();
-  readonly #waiters = new Set<() => void>();
+  #waiters: (() => void)[] = [];
   #cipher: StreamCipher | undefined;
   /** Makes the error only when someone asks: most connections just end, and a stack trace is dear. */
   #failure: (() => TransportError) | undefined;
@@ -150,7 +150,7 @@ export class TransferConnection {
 
   async #until<T>(poll: () => T | undefined, { signal }: Abortable): Promise<T> {
     const { timeoutMs } = this.#options;
-    const abort = (): void => this.destroy();
+    let unwatch: (() => void) | undefined;
     let timer: NodeJS.Timeout | undefined;
     const giveUp = (): void => {
       if (timer) this.#fail("ERR_TIMEOUT", `was silent for ${timeoutMs} ms`);
@@ -165,14 +165,14 @@ export class TransferConnection {
           // If it was this process that stood still, the answer is waiting to be read. That gets its turn first.
           timer = setTimeout(() => setImmediate(giveUp), timeoutMs);
           if (!this.#keepsProcessAlive) timer.unref();
-          signal?.addEventListener("abort", abort);
+          unwatch = signal && watchSignal(signal, () => this.destroy());
         }
-        await new Promise<void>((resolve) => this.#waiters.add(resolve));
+        await new Promise<void>((resolve) => this.#waiters.push(resolve));
       }
     } finally {
       clearTimeout(timer);
       timer = undefined;
-      signal?.removeEventListener("abort", abort);
+      unwatch?.();
     }
   }
 
@@ -187,7 +187,7 @@ export class TransferConnection {
 
   #wake(): void {
     for (const wake of this.#waiters) wake();
-    this.#waiters.clear();
+    this.#waiters = [];
   }
 
   #errorOf(code: TransportErrorCode, what: string): TransportError {

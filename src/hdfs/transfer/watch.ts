@@ -1,4 +1,4 @@
-import { type Abortable, watchSignal } from "../../base/deadline.ts";
+import { type Abortable, longLivedController, watchSignal } from "../../base/deadline.ts";
 import { HowdahError } from "../../base/errors.ts";
 import type { DatanodeInfo, LocatedBlock } from "../proto/hdfs.gen.ts";
 
@@ -82,7 +82,7 @@ export class TransferWatch {
   get signal(): AbortSignal {
     if (this.#controller) return this.#controller.signal;
     const { signal } = this.#options;
-    const controller = new AbortController();
+    const controller = longLivedController();
     this.#controller = controller;
     if (signal?.aborted || this.verdict) controller.abort(this.verdict ?? signal?.reason);
     else this.#unwatch = signal && watchSignal(signal, () => controller.abort(signal.reason));

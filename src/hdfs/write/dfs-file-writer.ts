@@ -1,4 +1,5 @@
-import { type Abortable, untilAborted } from "../../base/deadline.ts";
+import { type Abortable, longLivedController, untilAborted, watchSignal } from "../../base/deadline.ts";
+import { HowdahError } from "../../base/errors.ts";
 import type { DfsClient } from "../client.ts";
 import { HdfsError, toHdfsError } from "../errors.ts";
 import type { BlockWriter, BlockWriterFactory } from "./block-writer.ts";
@@ -7,13 +8,16 @@ import { FileBlocks, type OpenedFile } from "./file-blocks.ts";
 import type { FileWriter } from "./file-writer.ts";
 import { PipelineError } from "./pipeline.ts";
 
+/** Ends a file that closed well. No caller sees it, so none pays for a stack trace of its own. */
+const CLOSED = new HowdahError("EBADF", "The file is closed.");
+
 /** Holds the lease, keeps calls in order and closes the file. Its `BlockWriter` stores the bytes. */
 export class DfsFileWriter implements FileWriter {
   readonly path: string;
   readonly ino: number;
   readonly replication: number;
   readonly #firstLength: number;
-  readonly #life = new AbortController();
+  readonly #life = longLivedController();
   readonly #blocks: FileBlocks;
   readonly #blockWriter: BlockWriter;
   #bytesWritten = 0;
@@ -30,7 +34,7 @@ export class DfsFileWriter implements FileWriter {
     this.#blocks = new FileBlocks(client, file, this.#life.signal);
     this.#blockWriter = createBlockWriter(this.#blocks, this.#life);
     client.leases.add(this, file.holder);
-    this.#life.signal.addEventListener("abort", () => {
+    watchSignal(this.#life.signal, () => {
       client.leases.remove(this);
       if (!this.#isComplete) client.leases.retire(file.holder);
     });
@@ -85,7 +89,8 @@ export class DfsFileWriter implements FileWriter {
   abandon(): void {
     this.#isEndKnown = true;
     if (this.#life.signal.aborted) return;
-    this.#life.abort(new HdfsError("EBADF", { syscall: "write", path: this.path }, "The file was abandoned"));
+    const operation = { syscall: "write", path: this.path };
+    this.#life.abort(this.#isComplete ? CLOSED : new HdfsError("EBADF", operation, "The file was abandoned"));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -75,7 +75,6 @@ async function create(
   }
   const request = {
     src: path,
-    ...client.permissions(parseMode(mode, operation)),
     createFlag:
       CreateFlag.CREATE |
       (options.replicated ? CreateFlag.SHOULD_REPLICATE : 0) |
@@ -85,11 +84,12 @@ async function create(
     replication,
     blockSize,
     cryptoProtocolVersion: ["ENCRYPTION_ZONES" as const],
+    ...client.permissions(parseMode(mode, operation)),
   };
   return underLease(client, { ...options, isNew: true }, async (holder) => {
     const createWith = async (flags: number, retries = 0): Promise<HdfsFileStatus | undefined> => {
       const call = client.namenode.create(
-        { ...request, clientName: holder, createFlag: request.createFlag | flags },
+        { clientName: holder, ...request, createFlag: request.createFlag | flags },
         { signal: options.signal },
       );
       try {

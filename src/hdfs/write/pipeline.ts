@@ -248,7 +248,6 @@ async function findHungNode(
 function writeRequest(clientName: string, block: LocatedBlock, stage: Stage, checksum: Checksum): Buffer {
   const storageTypes = storageTypesOf(block);
   return encodeOp("writeBlock", {
-    ...stage,
     header: { clientName, baseHeader: { block: block.b, token: block.blockToken } },
     pipelineSize: block.locs.length,
     requestedChecksum: checksum,
@@ -257,6 +256,7 @@ function writeRequest(clientName: string, block: LocatedBlock, stage: Stage, che
     targets: block.locs.slice(1),
     targetStorageTypes: storageTypes.slice(1),
     targetStorageIds: block.storageIDs.slice(1),
+    ...stage,
   });
 }
 

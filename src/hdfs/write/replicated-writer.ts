@@ -26,7 +26,8 @@ export class ReplicatedBlockWriter implements BlockWriter {
   constructor(client: DfsClient, { file, blocks, life, syncBlocks }: BlockWriterOptions) {
     this.#recovery = new Recovery(client, file, life.signal);
     this.#streamer = new Streamer(file, blocks, this.#recovery, life);
-    const layout = { ...client.settings, blockSize: file.blockSize, syncBlocks };
+    const { packetSize, checksum } = client.settings;
+    const layout = { packetSize, checksum, blockSize: file.blockSize, syncBlocks };
     this.#packets = new Packetizer(
       layout,
       (packet) => this.#streamer.enqueue(packet),

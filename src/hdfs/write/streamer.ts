@@ -1,5 +1,5 @@
 import { Condition } from "../../base/condition.ts";
-import type { Abortable } from "../../base/deadline.ts";
+import { type Abortable, watchSignal } from "../../base/deadline.ts";
 import { HowdahError } from "../../base/errors.ts";
 import { Fifo } from "../../base/fifo.ts";
 import type { LocatedBlock } from "../proto/hdfs.gen.ts";
@@ -47,7 +47,7 @@ export class Streamer {
     this.#recovery = recovery;
     this.#blocks = blocks;
     this.#life = life;
-    life.signal.addEventListener("abort", () => this.#changed.notify());
+    watchSignal(life.signal, () => this.#changed.notify());
   }
 
   get acknowledgedLength(): number {
