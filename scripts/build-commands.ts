@@ -5,9 +5,17 @@
 import { chmod, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
-import { AGENT_ENTRY, buildAgent } from "./build-agent.ts";
+import { AGENT } from "./build-agent.ts";
+import { buildInParts, type CommandInParts } from "./build-parts.ts";
 
 const INCLUDED = ["@rgrove/parse-xml", "commander", "fastest-levenshtein", "properties-file"];
+
+const SHELL: CommandInParts = {
+  entry: "src/cli/commands/dfs.ts",
+  parts: { dfs: /^src\/cli\/dfs\// },
+  plugins: [],
+};
+const IN_PARTS = [AGENT, SHELL];
 
 /** Has main.cjs load each command's file at run time, through the code cache. */
 const commandFiles: Plugin = {
@@ -68,9 +76,11 @@ export async function buildCommands(common: BuildOptions): Promise<void> {
   const commands = (await readdir("src/cli/commands")).map((name) => `src/cli/commands/${name}`);
   await build({
     ...minified,
-    entryPoints: commands.filter((path) => path.endsWith(".ts") && path !== AGENT_ENTRY),
+    entryPoints: commands.filter(
+      (path) => path.endsWith(".ts") && !IN_PARTS.some(({ entry }) => entry === path),
+    ),
   });
-  await buildAgent(minified);
+  for (const command of IN_PARTS) await buildInParts(command, minified);
   for (const name of await readdir("dist/cli"))
     if (name !== "main.cjs") await wrapForCache(`dist/cli/${name}`);
   await writeFile("dist/cli/LICENSES.txt", (await Promise.all(INCLUDED.map(licenceOf))).join("\n\n"));

@@ -34,7 +34,17 @@ test.each([
 
 test("the shell loads no package or other file before it needs one", async () => {
   const probe = join(tempDir(), "probe.cjs");
-  writeFileSync(probe, "process.on('exit', () => console.error(Object.keys(require.cache).join()))");
+  writeFileSync(
+    probe,
+    `const vm = require("node:vm"), compiled = [];
+    vm.Script = class extends vm.Script {
+      constructor(source, options) {
+        super(source, options);
+        compiled.push(options.filename);
+      }
+    };
+    process.on("exit", () => console.error([...Object.keys(require.cache), ...compiled].join()));`,
+  );
   const { stderr } = await run(process.execPath, ["-r", probe, howdahScript, "dfs", "-usage", "ls"]);
   const loaded = stderr.trim().split(",");
   expect(loaded.map((path) => basename(path))).toEqual(["probe.cjs", "main.cjs", "dfs.cjs"]);
