@@ -7,7 +7,8 @@ import { BODY_START, END, HEADERS_END, MARKS, readMarks, START } from "./marks.t
 export { type EventInput, encodeHeaders, type FlumeEvent, type HeadersInput } from "./event.ts";
 export { MIN_EVENT_BYTES } from "./marks.ts";
 
-const { copyWithin } = Uint8Array.prototype;
+/** V8 looks up a Buffer's methods anew at each call, and these are called for each event. */
+const { copyWithin, toString: decode } = Buffer.prototype as Buffer;
 const NEWLINE = 0x0a;
 const MAX_SPARE_BYTES = 1024 * 1024;
 
@@ -100,7 +101,7 @@ export class EventBatch implements Iterable<FlumeEvent> {
   /** @internal */
   bodyText(index: number): string {
     this.#check(index);
-    return this.#buffer.toString(undefined, this.#mark(index, BODY_START), this.#mark(index, END));
+    return decode.call(this.#buffer, undefined, this.#mark(index, BODY_START), this.#mark(index, END));
   }
 
   /** @internal */
