@@ -4,10 +4,9 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Framer } from "../../../../src/agent/framing/framer.ts";
 import { COPY_GRACE_MS } from "../../../../src/agent/sources/tail/identity.ts";
 import { LogSet } from "../../../../src/agent/sources/tail/log-set.ts";
-import taildir from "../../../../src/agent/sources/taildir.ts";
 import { numbered } from "../../support.ts";
-import { memoryChannel, nextBodies, runSource, takeBodies } from "../source-rig.ts";
-import { logs, text } from "./support.ts";
+import { memoryChannel, nextBodies, takeBodies } from "../source-rig.ts";
+import { logs, openedIdle, text } from "./support.ts";
 
 const COPY = "app.log-20260131";
 const [FIRST, BETWEEN] = [numbered(500, 1000), numbered(2, 9000)];
@@ -22,11 +21,7 @@ async function beforeItsTurn(pattern, read = []) {
   await drain(channel);
   append(FIRST);
   touch(log);
-  const start = vi.spyOn(LogSet.prototype, "start");
-  onTestFinished(() => start.mockRestore());
-  const idle = { ...taildir, open: async (...args) => ({ ...(await taildir.open(...args)), run() {} }) };
-  const source = await runSource(idle, keys, [channel]);
-  const logSet = start.mock.contexts.at(-1);
+  const { source, logSet } = await openedIdle(keys, channel);
   return {
     look: () => logSet.settle(true),
     write(lines) {

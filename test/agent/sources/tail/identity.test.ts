@@ -126,7 +126,10 @@ test("a log goes on in the longer copy that replaced it, though that was copied 
   const log = logOf("read\n", deleted, { file: deleted, isDeleted: true });
   expect(decide(files, [log])).toContain("resume app.log 5");
   const justNow = files.map((file) => ({ ...file, changed: NOW }));
-  expect(decide(justNow, [logOf("read\n", deleted)])).toEqual(["resume app.log 5"]);
+  expect(decide(justNow, [logOf("read\n", deleted)])).toEqual([
+    "resume app.log 5",
+    `wait app.log.1 ${NOW + COPY_GRACE_MS}`,
+  ]);
 });
 
 test("a log of only a banner goes on in its longer copy, and not in another program's log", () => {
@@ -136,6 +139,42 @@ test("a log of only a banner goes on in its longer copy, and not in another prog
   ];
   const log = logOf("banner\n", fileOf("app.log", "1", "banner\n"));
   expect(decide(files, [log])).toEqual(["resume app.log 7", "start app-2.log"]);
+});
+
+test("a log of only a banner leaves a file to the deleted log that has more in common with it", () => {
+  const kept = fileOf("app.log", "2", "banner\nmany lines\n");
+  const files = [
+    fileOf("app.log.1.gz", "3", `${kept.content}more\n`),
+    fileOf("app.log.2.gz", "4", "banner\n"),
+  ];
+  const logs = [
+    logOf("banner\n", fileOf("app.log.1", "1", "banner\n"), { hasName: false }),
+    logOf("", kept, { file: kept, isDeleted: true, hasName: false }),
+  ];
+  expect(decide(files, logs)).toContain("wait app.log.1.gz");
+});
+
+test("a log of which nothing is known leaves the file with its inode to the log that it holds", () => {
+  const logs = [logOf("", fileOf("app.log", "2", "")), logOf(READ, fileOf("app.log.1", "1", READ))];
+  expect(decide([fileOf("app.log.1.gz", "2", READ)], logs)).toEqual(["resume app.log.1.gz 5000", "miss"]);
+});
+
+test("a copy that has just begun is no new log, also of a file that has just replaced another", () => {
+  const files = [fileOf("app.log", "2", `${READ}more`), fileOf("app.log.1", "3", "", fresh)];
+  expect(decide(files)).toEqual(["resume app.log 5000", "wait app.log.1"]);
+});
+
+test("a kept gzip file holds back the same file under its next number", () => {
+  const kept = fileOf("app.log.1.gz", "1", READ, { isMatched: true });
+  const log = logOf("", kept, { file: kept, isDeleted: true, name: kept.name, home: kept.real });
+  expect(decide([fileOf("app.log.2.gz", "2", READ, { isMatched: true })], [log])).toContain(
+    "wait app.log.2.gz",
+  );
+});
+
+test("a rotation is read if no more than a banner has been read of the live log", () => {
+  const files = [fileOf("app.log", "1", "banner\nnew\n"), fileOf("app.log.1", "2", "other\n")];
+  expect(decide(files, [logOf("banner\n", fileOf("app.log", "1", "banner\n"))])).toContain("start app.log.1");
 });
 
 test.each([

@@ -50,10 +50,9 @@ export function randomOf(seed: string): () => number {
 export async function replacing<T>(replacements: [object, object][], work: () => Promise<T>): Promise<T> {
   const restores = replacements.flatMap(([owner, members]) =>
     Object.entries(members).map(([name, member]) => {
-      const set = (value) => Object.defineProperty(owner, name, { value, configurable: true });
-      const original = owner[name];
-      set(member);
-      return () => set(original);
+      const original = Object.getOwnPropertyDescriptor(owner, name);
+      Object.defineProperty(owner, name, { value: member, configurable: true });
+      return () => (original ? Object.defineProperty(owner, name, original) : delete owner[name]);
     }),
   );
   syncBuiltinESMExports();

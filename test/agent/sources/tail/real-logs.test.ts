@@ -373,6 +373,20 @@ describe("a log that goes on from an earlier offset, and whose new cursor is not
     expect(await restartWithOldCursor(["one", "between"], copyAndCut, () => {})).toEqual([]);
   });
 
+  test("is not sent again from a shorter copy that is compressed before the next start", async () => {
+    const [{ at, log, append, drain, follow }, channel] = [logs({}, LIVE), await fileChannel()];
+    append(["one", "between"]);
+    await drain(channel);
+    append(["one"], "app.log.1");
+    fs.utimesSync(at("app.log.1"), new Date(), new Date(Date.now() + 500));
+    fs.truncateSync(log);
+    const former = await follow(stuck(channel));
+    await former.stop();
+    compress(at("app.log.1"));
+    await drain(channel);
+    expect(await takeBodies(channel)).toEqual(["one", "between"]);
+  });
+
   test("loses none of the lines written since a power cut", async () => {
     function cutPower({ log, append }) {
       fs.truncateSync(log, text(numbered(900)).length);

@@ -1,5 +1,7 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { onTestFinished, vi } from "vitest";
+import { LogSet } from "../../../../src/agent/sources/tail/log-set.ts";
 import taildir from "../../../../src/agent/sources/taildir.ts";
 import { tempDir } from "../../../support/temp.ts";
 import { eventually } from "../../support.ts";
@@ -27,6 +29,15 @@ export function logs(more = {}, pattern = "app.*") {
     drain: (...channels) => drainSource(taildir, keys, channels),
     drainAndCrash: (...channels) => drainSource(taildir, keys, channels, "crash"),
   };
+}
+
+/** A source that has looked at its folder once, and reads nothing. Its further looks are made by hand. */
+export async function openedIdle(keys, channel) {
+  const start = vi.spyOn(LogSet.prototype, "start");
+  onTestFinished(() => start.mockRestore());
+  const idle = { ...taildir, open: async (...args) => ({ ...(await taildir.open(...args)), run() {} }) };
+  const source = await runSource(idle, keys, [channel]);
+  return { source, logSet: start.mock.contexts.at(-1) };
 }
 
 /** Waits until this process has the file open that is at that path now. */
