@@ -6,6 +6,8 @@ import { KafkaProducer } from "../../../src/agent/kafka/producer/producer.ts";
 import { At } from "../../../src/agent/kafka/records/layout.ts";
 import { indexesOf } from "../../../src/agent/kafka/records/run.ts";
 import { RecordBatchWriter } from "../../../src/agent/kafka/records/writer.ts";
+import { PathTemplate } from "../../../src/agent/sinks/files/routing/path-template.ts";
+import { EventConverter } from "../../../src/agent/sinks/kafka/records.ts";
 import { EventBatch } from "../../../src/flume/events/batch.ts";
 import { recordsIn } from "./support.ts";
 
@@ -69,6 +71,30 @@ test("batches that share a writer have the bytes of their records", async () => 
       }
     }),
     { ...seeded, numRuns: 25 },
+  );
+});
+
+test("each event's record has its own key and topic, whatever its neighbours have", () => {
+  const value = fc.constantFrom("a", "b");
+  const headers = fc.record({ key: value, topic: value, other: value }, { requiredKeys: [] });
+  const items = fc.array(fc.record({ headers, body: fc.constant(""), isSkipped: fc.boolean() }));
+  const format = { topic: new PathTemplate("t"), topicHeader: "topic", headerNames: new Map() };
+  fc.assert(
+    fc.property(items, (few) => {
+      const events = few.flatMap((each) => [each, { ...each, isSkipped: false }, each]);
+      const { runs } = new EventConverter(format, () => false).convert(
+        EventBatch.from(events),
+        (at) => events[at].isSkipped,
+      );
+      expect(
+        runs.flatMap((each) => indexesOf(each).map((at) => [at, each.key?.toString(), each.topic])),
+      ).toEqual(
+        events.flatMap(({ headers: { key, topic = "t" }, isSkipped }, at) =>
+          isSkipped ? [] : [[at, key, topic]],
+        ),
+      );
+    }),
+    seeded,
   );
 });
 

@@ -15,6 +15,7 @@ import {
 import type { OutgoingRun } from "../../kafka/producer/producer.ts";
 import { recordsOf } from "../../kafka/records/fetched.ts";
 import { type FetchedRecord, keyTextOf } from "../../kafka/records/record.ts";
+import { endOfAlike } from "../../kafka/records/run.ts";
 import type { KafkaChannelOptions } from "./options.ts";
 
 const NOT_AN_EVENT = notAnEvent("parseAsFlumeEvent");
@@ -44,8 +45,8 @@ export function recordsOfEvents(
   const timestamp = Date.now();
   for (const batch of batches) {
     for (let start = 0, end = 0; start < batch.length; start = end) {
-      end = batch.endOfRun(start, names);
       const headers = batch.headers(start);
+      end = endOfAlike(batch, start, headers, names);
       const text = headers.get("key");
       const key = text === undefined ? undefined : Buffer.from(text);
       const named = partitionHeader === undefined ? undefined : headers.get(partitionHeader);

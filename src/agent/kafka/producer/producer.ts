@@ -3,7 +3,7 @@ import { HowdahError } from "../../../base/errors.ts";
 import type { KafkaCluster, Topic } from "../cluster.ts";
 import type { ProducerOptions } from "../options.ts";
 import { groupBy } from "../partitions.ts";
-import { type RecordRun, valueLength } from "../records/run.ts";
+import { partOf, type RecordRun, valueLength } from "../records/run.ts";
 import { RecordBatchWriter, recordOverhead } from "../records/writer.ts";
 import { partitionOfKey } from "./partitioner.ts";
 import { Sequences } from "./sequences.ts";
@@ -84,14 +84,14 @@ export class KafkaProducer {
       const overhead = recordOverhead(run);
       let { start } = run;
       const addUpTo = (end: number): void => {
-        if (end > start) batches.at(-1)?.push({ ...run, start, end });
+        if (end > start) batches.at(-1)?.push(partOf(run, start, end));
         start = end;
       };
       for (let index = start; index < run.end; index++) {
         const size = overhead + valueLength(run, index);
         if (size > maxRecordBytes) {
           addUpTo(index);
-          refused.set({ ...run, start, end: index + 1 }, tooLarge(size, maxRecordBytes));
+          refused.set(partOf(run, index, index + 1), tooLarge(size, maxRecordBytes));
           start = index + 1;
           continue;
         }

@@ -113,15 +113,15 @@ function writeRun(
   const { batch, start, end, key, headers } = run;
   // The copy lies far enough ahead that no record overwrites a value that has yet to move.
   const copyAt = from + (end - start) * recordOverhead(run);
-  target.set(batch.slice(start, end).bytes, copyAt);
+  batch.bytes.copy(target, copyAt, batch.offsetOf(start), batch.offsetOf(end));
   const shift = copyAt - batch.offsetOf(start);
-  let sharedLength = 1 + sizeOf(timeDelta) + partSize(key) + sizeOf(headers.length);
+  let sharedLength = 1 + longSize(timeDelta) + partSize(key) + intSize(headers.length);
   for (const header of headers) sharedLength += partSize(header[0]) + partSize(header[1]);
   let at = from;
   for (let index = start, delta = firstDelta; index < end; index++, delta++) {
     const length = valueLength(run, index);
     const valueEnd = batch.offsetOf(index + 1) + shift;
-    at = writeInt(target, at, sharedLength + sizeOf(delta) + sizeOf(length) + length);
+    at = writeInt(target, at, sharedLength + intSize(delta) + intSize(length) + length);
     target[at++] = 0;
     at = writeInt(target, writeLong(target, at, timeDelta), delta);
     at = writeInt(target, writePart(target, at, key), length);
@@ -134,7 +134,10 @@ function writeRun(
 
 const zigzag = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * value);
 
-function sizeOf(value: number): number {
+/** The bytes that `writeInt` takes: 7 bits in each, with one bit for the sign. */
+const intSize = (value: number): number => ((39 - Math.clz32(value)) / 7) | 0;
+
+function longSize(value: number): number {
   let size = 1;
   for (let limit = 0x80, coded = zigzag(value); limit <= coded; limit *= 0x80) size++;
   return size;
@@ -150,7 +153,7 @@ function writeLong(target: Buffer, start: number, value: number): number {
 }
 
 function partSize(part: Uint8Array | undefined): number {
-  return part ? sizeOf(part.length) + part.length : 1;
+  return part ? intSize(part.length) + part.length : 1;
 }
 
 function writePart(target: Buffer, start: number, part: Uint8Array | undefined): number {

@@ -5,7 +5,7 @@ import { TOPIC_RULE } from "../../kafka/config/client-keys.ts";
 import { BAD_PARTITION, isPartitionNumber } from "../../kafka/flume-records.ts";
 import { isTopicName } from "../../kafka/partitions.ts";
 import type { OutgoingRun } from "../../kafka/producer/producer.ts";
-import { indexesOf } from "../../kafka/records/run.ts";
+import { endOfAlike, indexesOf } from "../../kafka/records/run.ts";
 import { timeEscapes } from "../files/routing/local-time.ts";
 import type { PathTemplate } from "../files/routing/path-template.ts";
 import { readTimestamp } from "../files/routing/timestamps.ts";
@@ -56,17 +56,21 @@ export class EventConverter {
     const now = Date.now();
     for (let start = 0, end = 1, alikeUntil = 0; start < batch.length; start = end++) {
       if (isSkipped(start)) continue;
-      if (start >= alikeUntil) alikeUntil = batch.endOfRun(start, this.#headerNames);
+      const headers = batch.headers(start);
+      if (start >= alikeUntil) alikeUntil = endOfAlike(batch, start, headers, this.#headerNames);
       while (end < alikeUntil && !isSkipped(end)) end++;
-      const run = this.#runOf(batch, start, end, now);
+      const run = this.#runOf({ batch, start, end }, headers, now);
       if ("code" in run) for (const index of indexesOf({ start, end })) rejected.set(index, run);
       else runs.push(run);
     }
     return { runs, rejected };
   }
 
-  #runOf(batch: EventBatch, start: number, end: number, now: number): OutgoingRun | Reason {
-    const headers = batch.headers(start);
+  #runOf(
+    { batch, start, end }: Pick<OutgoingRun, "batch" | "start" | "end">,
+    headers: ReadonlyMap<string, string>,
+    now: number,
+  ): OutgoingRun | Reason {
     const { isFlumeEvent, partitionHeader, timestampHeader, headerNames } = this.#format;
     const header = (name: string | undefined): string | undefined =>
       name === undefined ? undefined : headers.get(name);
