@@ -117,8 +117,10 @@ describe("beside Flume", () => {
       sink: avroSink(byFlume.port),
     });
     const byHowdah = await readWith({ ...source(theirs), ...reading });
-    for (const got of [byFlume, byHowdah])
-      await eventually(() => expect(got.events).toHaveLength(events.length));
+    await eventually(() =>
+      expect(byHowdah.events, byHowdah.troubles().join("\n")).toHaveLength(events.length),
+    );
+    await eventually(() => expect(byFlume.events, "Flume's source").toHaveLength(events.length));
     expect(plain(byHowdah.events)).toEqual(plain(byFlume.events));
     expect(plain(byHowdah.events)[0].headers).toMatchObject({ key: "", from: "h0", offset: "0" });
   });
