@@ -1,10 +1,14 @@
 import { defineService } from "../ipc/service.ts";
+import { ListingResponse } from "./namespace/listing-page.ts";
 import { ClientDatanodeProtocolService } from "./proto/client-datanode.gen.ts";
 import { ClientNamenodeProtocol } from "./proto/client-namenode.gen.ts";
 
 export const ClientProtocol = defineService({
   protocol: "org.apache.hadoop.hdfs.protocol.ClientProtocol",
-  methods: ClientNamenodeProtocol,
+  methods: {
+    ...ClientNamenodeProtocol,
+    getListing: { ...ClientNamenodeProtocol.getListing, response: ListingResponse },
+  },
   readOnly: [
     "checkAccess",
     "getAclStatus",

@@ -5,9 +5,9 @@ import type { Abortable } from "../../base/deadline.ts";
 import type { DfsClient } from "../client.ts";
 import { during, HdfsError, type Operation, toHdfsError } from "../errors.ts";
 import { type Mode, parseMode } from "../mode.ts";
-import type { GetListingResponse } from "../proto/client-namenode.gen.ts";
-import type { DirectoryListing, HdfsFileStatus } from "../proto/hdfs.gen.ts";
+import type { HdfsFileStatus } from "../proto/hdfs.gen.ts";
 import { Stats } from "../stats.ts";
+import type { ListingPage } from "./listing-page.ts";
 
 export interface MkdirOptions extends Abortable {
   /** Makes missing parents too, and accepts a folder that is already there. */
@@ -66,13 +66,14 @@ export async function* listPages(
 ): AsyncGenerator<Stats[]> {
   const operation = { syscall: "scandir", path };
   const prefix = posix.join(path, "/");
-  const ask = (startAfter: Buffer): Promise<GetListingResponse> =>
+  type Response = Promise<{ dirList?: ListingPage | undefined }>;
+  const ask = (startAfter: Buffer): Response =>
     during(operation, client.namenode.getListing({ src: path, startAfter, needLocation: false }, { signal }));
-  for (let next: Promise<GetListingResponse> | undefined = ask(Buffer.alloc(0)); next; ) {
-    const dirList: DirectoryListing | undefined = (await next).dirList;
+  for (let next: Response | undefined = ask(Buffer.alloc(0)); next; ) {
+    const dirList: ListingPage | undefined = (await next).dirList;
     if (!dirList) throw new HdfsError("ENOENT", operation);
     const last: HdfsFileStatus | undefined =
-      dirList.remainingEntries > 0 ? dirList.partialListing.at(-1) : undefined;
+      dirList.remainingEntries > 0 ? (dirList.last ?? dirList.partialListing.at(-1)) : undefined;
     next = last && ask(last.path);
     // The NameNode makes the next page while this one is used. A caller who stops here never sees its failure.
     next?.catch(() => {});
