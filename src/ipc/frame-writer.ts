@@ -51,7 +51,7 @@ export class FrameWriter {
     const isCopied = !isLarge && this.#socket.writableLength > 0;
     this.#socket.write(isCopied ? Buffer.from(bytes) : bytes);
     const isFree = isCopied || this.#socket.writableLength === 0;
-    if (isFree && !isLarge && spares.length < MOST_SPARES) spares.push(batch.clear());
+    if (isFree && !isLarge && spares.length < MOST_SPARES) spares.push(batch.truncate(0));
   }
 
   #add(frame: Frame): void {

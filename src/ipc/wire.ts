@@ -57,12 +57,18 @@ export function responseFrame(header: RpcResponseHeader, ...parts: Uint8Array[])
   return { type: RpcResponseHeader, header, parts };
 }
 
+/** A frame that cannot be encoded leaves nothing behind, which would spoil those after it. */
 export function writeFrame(writer: Writer, frame: Frame): void {
   if (!("parts" in frame)) return void writer.raw(frame);
   const start = writer.length;
-  writer.fixed32(0).message(frame.type, frame.header);
-  for (const part of frame.parts) writer.bytes(part);
-  writer.endFrame(start);
+  try {
+    writer.fixed32(0).message(frame.type, frame.header);
+    for (const part of frame.parts) writer.bytes(part);
+    writer.endFrame(start);
+  } catch (error) {
+    writer.truncate(start);
+    throw error;
+  }
 }
 
 export function encodeFrame(frame: Frame): Buffer {

@@ -31,6 +31,14 @@ test("the frames of a turn go out sixteen to a write", async () => {
   expect(sent.map(({ length }) => length / encodeFrame(frame(0, 10)).length)).toEqual([16, 4]);
 });
 
+test("a frame that cannot be encoded does not spoil the others", () => {
+  const { sent, writer } = peer();
+  writer.write(frame(1, 10));
+  expect(() => writer.write(responseFrame({ callId: 2, status: "SUCCESS" }, undefined))).toThrow(TypeError);
+  writer.writeNow(frame(3, 10));
+  expect(sent).toEqual([Buffer.concat([frame(1, 10), frame(3, 10)].map(encodeFrame))]);
+});
+
 test("connections share buffers, and none is written over while it waits to be sent", async () => {
   const step = fc.record({
     to: fc.nat(2),

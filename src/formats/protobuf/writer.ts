@@ -19,9 +19,9 @@ export class Writer {
     return this.#buffer.subarray(0, this.#length);
   }
 
-  /** Starts again, over the bytes that `finish` gave. */
-  clear(): this {
-    this.#length = 0;
+  /** Keeps only the first bytes. The rest, which `finish` may have given out, will be written over. */
+  truncate(length: number): this {
+    this.#length = length;
     return this;
   }
 

@@ -47,9 +47,6 @@ export class OutgoingCall implements RetriedCall<FailoverProvider, Answer> {
     this.#binding = binding;
     this.#callId = binding.pool.nextCallId();
     this.#parameter = binding.method.request.encode(request);
-    // It is copied in among other calls, where a failure would spoil them all.
-    if (!(this.#parameter instanceof Uint8Array))
-      throw new TypeError(`The request codec of ${binding.method.name} must give bytes.`);
     this.#timeoutMs = timeoutMs;
   }
 

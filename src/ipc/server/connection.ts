@@ -128,9 +128,9 @@ export class IpcServerConnection {
     if (this.#isClosed) return;
     this.#activeAt = now;
     const frame = this.#session.seal(response);
-    if (--this.#unanswered === 0 && this.#session.heldBytes === 0) this.#writer.writeNow(frame);
+    if (this.#unanswered === 1 && this.#session.heldBytes === 0) this.#writer.writeNow(frame);
     else this.#writer.write(frame);
-    if (this.#unanswered === 0 && this.#isDraining) this.end();
+    if (--this.#unanswered === 0 && this.#isDraining) this.end();
   }
 
   /** Reads no more calls, and closes once those already read are answered. */

@@ -42,10 +42,7 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
 
 function encodeResult(method: Method, response: unknown): Uint8Array {
   try {
-    const bytes = method.response.encode(response);
-    // It is copied in among the replies to other calls, where a failure would spoil them all.
-    if (!(bytes instanceof Uint8Array)) throw new TypeError("Its codec must give bytes.");
-    return bytes;
+    return method.response.encode(response);
   } catch (error) {
     const message = `Cannot encode the result of ${method.name}: ${messageOf(error)}`;
     throw new RemoteError(JavaClass.io, message, { detail: "ERROR_SERIALIZING_RESPONSE" });
