@@ -151,7 +151,7 @@ export const interceptorFrom = (path: string): ReturnType<typeof defineIntercept
             else {
               const [headers, body] = [encodeHeaders(event.headers), bodyOf(event)];
               builder.append(headers, body);
-              if (!batch.encodedHeaders(index).equals(headers) || !batch.body(index).equals(body)) changed(1);
+              if (!batch.body(index).equals(body) || !hasHeaders(batch, index, headers)) changed(1);
             }
           } catch (error) {
             remove(index, failureOf(path, error, context));
@@ -161,6 +161,11 @@ export const interceptorFrom = (path: string): ReturnType<typeof defineIntercept
       };
     },
   });
+
+/** The same headers have other bytes when they lie in several blocks, as an earlier interceptor leaves them. */
+function hasHeaders(batch: EventBatch, index: number, encoded: Buffer): boolean {
+  return batch.encodedHeaders(index).equals(encoded) || encodeHeaders(batch.headers(index)).equals(encoded);
+}
 
 function refuseAsync(result: Promise<unknown>): never {
   result.catch(() => {});

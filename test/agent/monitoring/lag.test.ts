@@ -138,6 +138,8 @@ test("each interceptor counts the events that it sees, changes, drops and fails 
     overwrite: [{ type: "static", key: "n", value: "7", preserveExisting: false }, "6 2 0 0"],
     replace: [{ type: "search_replace", searchPattern: "9", replaceString: "nine" }, "6 1 0 0"],
     keepId: [{ type: "uuid", headerName: "n" }, "6 0 0 0"],
+    host: [{ type: "host" }, "6 6 0 0"],
+    judgeAgain: [{ type: module }, "6 0 0 0"],
     remove: [{ type: "remove_header", withName: "n" }, "6 6 0 0"],
     removeAgain: [{ type: "remove_header", withName: "n" }, "6 0 0 0"],
     id: [{ type: "uuid" }, "6 6 0 0"],
