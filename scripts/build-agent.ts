@@ -6,11 +6,11 @@ const AGENT_ENTRY = "src/cli/commands/agent.ts";
 
 const PARTS: Record<string, RegExp> = {
   agent:
-    /^src\/(cli\/agent\/|agent\/(selectors\/|(sources\/avro|channels\/(memory|file)|sinks\/(avro|logger|null)|interceptors\/(timestamp|host|static)|monitoring\/socket\/listener)\.ts))/,
+    /^src\/(cli\/agent\/|flume\/events\/encoding\.ts|agent\/(selectors\/|(sources\/avro|channels\/(memory|file)|sinks\/(avro|logger|null)|interceptors\/(timestamp|host|static)|monitoring\/socket\/listener)\.ts))/,
   "agent-sources":
     /^src\/agent\/(sources\/(spooldir|taildir|exec|netcat|seq)|interceptors\/(regex-\w+|search-replace))\.ts/,
   "agent-sinks": /^src\/agent\/sinks\/(hdfs|file-roll)\.ts/,
-  "agent-kafka": /^src\/agent\/\w+\/kafka[./]/,
+  "agent-kafka": /^src\/agent\/\w+\/kafka(\.|\/(?!preview))/,
 };
 
 /** The package's index also exports the other commands' code, which would run at each start of an agent. */

@@ -1,3 +1,5 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { freePort } from "../../harness/ports.ts";
 import { howdah, startHowdah } from "../../harness/process.ts";
@@ -95,6 +97,21 @@ test("a stop gives up on a receiver that never answers", async () => {
   const { agent } = await runFlow({ source: spooled(["one"]), sink }, { stopTimeoutMs: 50 });
   await eventually(() => expect(hasBeenSentTo).toBe(true));
   expect(await agent.stop()).toEqual({ isComplete: false });
+});
+
+test("an agent with no Kafka loads none of its code", async () => {
+  const source = {
+    ...spooled(['{"a":"1"}']),
+    interceptors: "i",
+    "interceptors.i.type": "json_extractor",
+    "interceptors.i.headers.a": "a",
+  };
+  const sink = { type: "file_roll", "sink.directory": tempDir() };
+  const env = { XDG_CACHE_HOME: tempDir(), NODE_DISABLE_COMPILE_CACHE: undefined };
+  expect((await howdah([...agentArgs({ source, sink }), "--drain"], { env })).code).toBe(0);
+  // Each file that was loaded has its bytecode there.
+  const loaded = readdirSync(join(env.XDG_CACHE_HOME, "howdah/code")).map((name) => name.split("-v")[0]);
+  expect(loaded.sort()).toEqual(["agent", "agent-more", "agent-sinks", "agent-sources"]);
 });
 
 test("a log line stays one line", () => {
