@@ -1,6 +1,7 @@
 /** What the rows on HDFS do, and how each result is checked. */
 import assert from "node:assert/strict";
-import { readdir } from "node:fs/promises";
+import { readdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { FileSystem } from "howdah/hdfs";
 import { seededBytes } from "../../harness/seeded.ts";
@@ -81,6 +82,7 @@ export const write: Workload = {
   unit: "MB",
   size: 512,
   async round(site, run, megabytes) {
+    await warmPageCache(site, megabytes);
     const seconds = await run({ name: "write", path: "/large", megabytes, tally: megabytes * MEGABYTE });
     const file = await site.fs.open("/large");
     assert.equal(file.size, megabytes * MEGABYTE);
@@ -95,6 +97,16 @@ export const write: Workload = {
     return seconds;
   },
 };
+
+/**
+ * A virtual machine may give free memory back to its host. The DataNode then pays for getting each page again, which
+ * halves the rate of whichever contender meets such pages. So each finds pages that have just been used and freed.
+ */
+async function warmPageCache({ dataDir }: Site, megabytes: number): Promise<void> {
+  const scratch = join(dataDir, "scratch");
+  await writeFile(scratch, Array(Math.ceil(1.5 * megabytes)).fill(PATTERN));
+  await rm(scratch);
+}
 
 /** Or the next contender would pay for deleting them. */
 async function untilBlocksAreGone({ dataDir }: Site): Promise<void> {
