@@ -64,7 +64,11 @@ export function claimsOf<Log extends KnownLog>(
     const isRotation = isRotationOf(file, log);
     isBanner ||= shared >= left && !endsThere;
     // A copy lacks the lines that were written, and maybe read, between the copy and the cut.
-    const signsOfCopy = [isRotation, endsThere, isMostOf(log, shared)].filter(Boolean).length;
+    const signsOfCopy = [
+      isRotation,
+      endsThere,
+      isRotation ? shared >= BANNER_BYTES : isMostOf(log, shared),
+    ].filter(Boolean).length;
     let fits: boolean;
     if (!holdsAll) fits = tie !== "replacement" && shared > left && signsOfCopy >= 2;
     else if (offset === 0) fits = hasEnd ? tie !== "relative" || isRotation : tie === "rotation" && !!reach;

@@ -23,6 +23,8 @@ export class Evidence {
   readonly moved = new Map<string, string>();
   /** The keys of the compressed files that have exactly what was read of their logs. */
   readonly unpacked = new Set<string>();
+  /** Whether a log has learnt where a copy of it ends, which must outlive a kill. */
+  hasFoundCopy = false;
   readonly #open: OpenLogFiles;
   readonly #examined = new Map<OpenLogFile, SeenFile>();
 
@@ -80,7 +82,30 @@ export class Evidence {
     if (question.ask === "likeness") return this.#likeness(question.file, opened, question.log);
     const { file, log } = question;
     if (log?.copy === `${file.key} ${stampOf(file)}`) return "within";
-    return this.about(question.own, (own) => overlap(file, opened, own, log));
+    return this.about(question.own, (own) => this.#overlap(file, opened, own, log));
+  }
+
+  async #overlap(
+    file: SeenFile,
+    opened: OpenLogFile,
+    own: OpenLogFile,
+    log: FollowedLog | undefined,
+  ): Promise<Overlap> {
+    const common = Math.min(opened.head.length, own.head.length);
+    if (opened.encoding === "foreign" || opened.head.compare(own.head, 0, common, 0, common) !== 0)
+      return "apart";
+    // That only makes it wait until the deleted file is read out, and spares unpacking it at each look until then.
+    if (opened.encoding === "gzip" && log?.isDeleted) return "within";
+    const ownLength = await own.length();
+    const length = await opened.length(ownLength + 1);
+    const end = await confirm(opened, { path: file.real, offset: Math.min(length, ownLength) });
+    if (!end || !(await confirm(own, end))) return "apart";
+    if (length > ownLength) return "beyond";
+    if (length === 0 || !log || !(await log.isIn(own))) return "within";
+    // After a cut, this is all that shows the copy to have nothing new.
+    if (log.trail.pin([end.offset, end.tail as number])) this.hasFoundCopy = true;
+    if (opened.encoding === "gzip" && log.offset >= BANNER_BYTES) log.copy = `${file.key} ${stampOf(file)}`;
+    return "within";
   }
 
   async #likeness(file: SeenFile, opened: OpenLogFile, log: FollowedLog): Promise<Likeness> {
@@ -154,27 +179,4 @@ async function sharedTrail(opened: OpenLogFile, log: FollowedLog): Promise<Share
   // The log may have been taken back to there before a restart, and the new cursor not have been stored.
   const holdsAll = shared > 0 && shared === log.rewoundTo;
   return { holdsAll, shared, endsThere: rest.length < BANNER_BYTES && !rest.includes("\n") };
-}
-
-async function overlap(
-  file: SeenFile,
-  opened: OpenLogFile,
-  own: OpenLogFile,
-  log: FollowedLog | undefined,
-): Promise<Overlap> {
-  const common = Math.min(opened.head.length, own.head.length);
-  if (opened.encoding === "foreign" || opened.head.compare(own.head, 0, common, 0, common) !== 0)
-    return "apart";
-  // That only makes it wait until the deleted file is read out, and spares unpacking it at each look until then.
-  if (opened.encoding === "gzip" && log?.isDeleted) return "within";
-  const ownLength = await own.length();
-  const length = await opened.length(ownLength + 1);
-  const end = await confirm(opened, { path: file.real, offset: Math.min(length, ownLength) });
-  if (!end || !(await confirm(own, end))) return "apart";
-  if (length > ownLength) return "beyond";
-  if (length === 0 || !log || !(await log.isIn(own))) return "within";
-  // After a cut, this is all that shows the copy to have nothing new.
-  log.trail.pin([end.offset, end.tail as number]);
-  if (opened.encoding === "gzip" && log.offset >= BANNER_BYTES) log.copy = `${file.key} ${stampOf(file)}`;
-  return "within";
 }

@@ -76,8 +76,10 @@ export function isRotationOf(file: SeenFile, log: KnownLog): boolean {
   return rotatedFrom(file.real).some((path) => names.includes(path));
 }
 
-export function tookPlaceOf(file: SeenFile, log: KnownLog): boolean {
-  return log.hasName && (file.real === log.home || file.name?.path === log.name.path);
+export function tookPlaceOf(file: SeenFile, { name, home, last, hasName }: KnownLog): boolean {
+  // A link that leads elsewhere now may have left a replacement behind, which no other log would get.
+  if (!hasName) return file.real === home && last.real === home && !file.name;
+  return file.real === home || file.name?.path === name.path;
 }
 
 /** Whether a file that no group matches was finished before the source first looked. */

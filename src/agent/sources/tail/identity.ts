@@ -20,7 +20,7 @@
  */
 import { BANNER_BYTES, byStrength, type Claim, claimsOf, isIntact, ownClaim, tieOf } from "./claims.ts";
 import { FreeFiles, isOld, isRotationOf, tookPlaceOf } from "./free-files.ts";
-import { namedAfter, rotatedFrom, uncompressedName } from "./rotated-names.ts";
+import { namedAfter, replacedByDraft, rotatedFrom, uncompressedName } from "./rotated-names.ts";
 import type {
   Answer,
   Decision,
@@ -273,9 +273,14 @@ class Identification<Log extends KnownLog> {
 
   /** Finds out whether a file is a copy of the one that it is named after, which no log may have had so far. */
   *#compareWithOriginal(file: SeenFile): Asking<Log, void> {
-    for (const own of namedAfter(file.real).flatMap((real) => this.#at(real) ?? [])) {
+    const replaced = replacedByDraft(file.real);
+    for (const own of (replaced ? [replaced] : namedAfter(file.real)).flatMap(
+      (real) => this.#at(real) ?? [],
+    )) {
       if (this.#copies.has(file) || !(own.name || own.real === uncompressedName(file.real))) continue;
-      if ((yield { ask: "overlap", file, own }) === "within") this.#copies.set(file, { isDeleted: false });
+      const overlap = yield { ask: "overlap", file, own };
+      if (overlap === "within" || (replaced && overlap === "beyond"))
+        this.#copies.set(file, { isDeleted: false });
     }
   }
 

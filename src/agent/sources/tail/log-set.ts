@@ -188,6 +188,7 @@ export class LogSet {
     // A file may have waited for just this.
     if (hasChanged && this.#waiting.size > 0) this.ask("thorough");
     if (hasChanged) await this.saveNotes();
+    else if (evidence.hasFoundCopy) void this.saveNotes();
     if (isThorough) await this.giveUpMissing();
   }
 

@@ -1,9 +1,16 @@
 /** What a file's name says about the log that it may have come from. All of these take and give whole paths. */
-import { basename, extname } from "node:path";
+import { basename, dirname, extname, join } from "node:path";
 
 const COMPRESSED = /\.(gz|bz2|xz|zst|lz4|zip|Z)$/;
 const COUNTER = /\.\d{1,3}$/;
 const DATE = /^\d{4}[._-]?\d\d[\d._T:-]*$/;
+const DRAFT = /^\.(.+)\.[A-Za-z0-9]{6}$/;
+
+/** `app.log` for `.app.log.Ab12Cd`, which rsync writes and then renames over it. */
+export function replacedByDraft(path: string): string | undefined {
+  const name = DRAFT.exec(basename(path))?.[1];
+  return name && join(dirname(path), name);
+}
 
 /** `app.log.1` for `app.log.1.gz`. Nothing for a name that is not a compressed file's. */
 export function uncompressedName(path: string): string | undefined {

@@ -57,9 +57,12 @@ export class Trail {
       this.#recentBytes -= (this.#recent.shift() as Buffer).length;
   }
 
-  pin(mark: Mark): void {
+  /** Says whether that is news. */
+  pin(mark: Mark): boolean {
+    if (this.#pinned?.[0] === mark[0]) return false;
     this.#pinned = mark;
     this.#encoded = undefined;
+    return true;
   }
 
   /** The marks up to an offset. */

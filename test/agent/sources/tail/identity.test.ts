@@ -86,6 +86,11 @@ test.each([
     [fileOf("app.log.2", "1", READ), fileOf("app.log.1", "2", "x")],
     ["resume app.log.2 5000", "start app.log.1"],
   ],
+  [
+    "being replaced by rsync, whose draft the group matches",
+    [fileOf("app.log", "1", READ), fileOf(".app.log.Ab12Cd", "2", `${READ}more`, fresh)],
+    ["resume app.log 5000", `wait .app.log.Ab12Cd ${NOW + COPY_GRACE_MS}`],
+  ],
   ["short of its end", [fileOf("app.log", "1", `${READ.slice(0, 4500)}new`)], ["resume app.log 4500"]],
   ["short of most of it", [fileOf("app.log", "1", `${READ.slice(0, 2000)}new`)], ["miss", "start app.log"]],
 ])("a log that is %s", (_, files, expected) => {
@@ -175,6 +180,17 @@ test("a kept gzip file holds back the same file under its next number", () => {
 test("a rotation is read if no more than a banner has been read of the live log", () => {
   const files = [fileOf("app.log", "1", "banner\nnew\n"), fileOf("app.log.1", "2", "other\n")];
   expect(decide(files, [logOf("banner\n", fileOf("app.log", "1", "banner\n"))])).toContain("start app.log.1");
+});
+
+test("a log goes on in the longer copy that replaced it, though its link has been pointed elsewhere", () => {
+  const log = logOf(READ, fileOf("app.log", "1", READ), { hasName: false });
+  const files = [fileOf("app.log", "2", `${READ}more`, { isMatched: false })];
+  expect(decide(files, [log])).toEqual(["resume app.log 5000"]);
+});
+
+test("a log goes on in its rotation at the last checksum that is known, however early that is", () => {
+  const log = logOf(READ.repeat(3), fileOf("app.log", "1", READ.repeat(3)));
+  expect(decide([fileOf("app.log.1", "2", `${READ}?\n`)], [log])).toEqual(["resume app.log.1 5000"]);
 });
 
 test.each([
