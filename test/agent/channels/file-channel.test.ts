@@ -68,8 +68,8 @@ test("space is given back as the sink advances, and a restart reads little of a 
   expect(bytesRead).toBeLessThan(8 * MIB);
   const take = await channel.take(1, forever);
   take.rollback();
-  await eventually(() => expect(bytesRead).toBeGreaterThan(8 * MIB));
-  expect(bytesRead).toBeLessThan(24 * MIB);
+  await eventually(() => expect(bytesRead).toBeGreaterThan(2 * MIB));
+  expect(bytesRead).toBeLessThan(8 * MIB);
   expect(await drain(channel, 3)).toHaveLength(160);
   await channel.close();
   expect(await segments()).toBe(1);

@@ -9,7 +9,7 @@ import { cursorPrefixOf } from "./takeover.ts";
 
 /** A durable channel writes all the puts that wait in one sync, so many should be waiting. */
 const MAX_PUTS = { durable: 512, inMemory: 16 };
-const MAX_BYTES = 8 * 1024 * 1024;
+const MAX_BYTES = 4 * 1024 * 1024;
 
 /** The sources whose last feed ended with a failed put. */
 const afterFailure = new WeakSet<Reporter>();
