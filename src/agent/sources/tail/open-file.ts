@@ -27,6 +27,23 @@ export async function readAt(file: ReadableFile, position: number, length: numbe
   return bytes.subarray(0, (await file.read(bytes, 0, length, position)).bytesRead);
 }
 
+/** How long reads may block the event loop before it gets a turn. Bytes that have left the cache come slowly. */
+const MAX_BLOCKED_MS = 2;
+let blockedMs = 0;
+
+type ReadRange = [into: Buffer, at: number, length: number, position: number];
+
+function readUnlessSlow(handle: FileHandle, ...range: ReadRange): { bytesRead: number } | undefined {
+  if (blockedMs > MAX_BLOCKED_MS) {
+    blockedMs = 0;
+    return undefined;
+  }
+  const startedAt = performance.now();
+  const bytesRead = readSync(handle.fd, ...range);
+  blockedMs += performance.now() - startedAt;
+  return { bytesRead };
+}
+
 /** An open log file. Reads give the log's own bytes, also if the file is compressed. */
 export class OpenLogFile implements ReadableFile {
   readonly handle: FileHandle;
@@ -58,7 +75,7 @@ export class OpenLogFile implements ReadableFile {
   static async open(path: string): Promise<{ opened: OpenLogFile; file: SeenFile }> {
     const opened = new OpenLogFile(await open(path));
     try {
-      // The open has just fetched these, so the call cannot block, even on NFS.
+      // The open has just fetched these, so the call seldom has to ask a server.
       const file = seenFile(path, fstatSync(opened.handle.fd, { bigint: true }));
       opened.#opening = file;
       return { opened, file };
@@ -115,10 +132,10 @@ export class OpenLogFile implements ReadableFile {
   /** A log that is kept up with gives a few lines at a time. Copying them costs far less than a trip to another thread. */
   async read(into: Buffer, at: number, length: number, position: number): Promise<{ bytesRead: number }> {
     if (this.encoding === "gzip" && this.#gzip) return this.#gzip.content.read(into, at, length, position);
+    const isFresh = this.isLocal && position >= this.#freshFrom;
     const result =
-      this.isLocal && position >= this.#freshFrom
-        ? { bytesRead: readSync(this.handle.fd, into, at, length, position) }
-        : await this.handle.read(into, at, length, position);
+      (isFresh && readUnlessSlow(this.handle, into, at, length, position)) ||
+      (await this.handle.read(into, at, length, position));
     if (result.bytesRead < length) this.#freshFrom = position + result.bytesRead - SPAN;
     else if (length > SPAN) this.#freshFrom = Infinity;
     return result;

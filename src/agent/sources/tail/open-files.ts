@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { statfs } from "node:fs/promises";
+import { dirname } from "node:path";
 import { codeOf } from "../../../base/errors.ts";
 import { OpenLogFile } from "./open-file.ts";
 import type { SeenFile } from "./scene.ts";
@@ -20,7 +21,7 @@ function descriptorLimit(): number {
 export class OpenLogFiles {
   /** By key. The least recently used come first. */
   readonly #files = new Map<string, OpenLogFile>();
-  /** By device. */
+  /** By device and folder, as a later mount may get the same device number. */
   readonly #isLocal = new Map<string, Promise<boolean>>();
   #limit = Math.min(MAX_OPEN, descriptorLimit() / 2);
 
@@ -63,14 +64,15 @@ export class OpenLogFiles {
   }
 
   #isOnLocalDisk({ key, real }: SeenFile): Promise<boolean> {
-    const device = key.slice(0, key.indexOf(":"));
+    const place = `${key.slice(0, key.indexOf(":"))} ${dirname(real)}`;
+    if (this.#isLocal.size > MAX_OPEN) this.#isLocal.clear();
     const isLocal =
-      this.#isLocal.get(device) ??
+      this.#isLocal.get(place) ??
       statfs(real).then(
         ({ type }) => LOCAL_FILE_SYSTEMS.includes(type),
         () => false,
       );
-    this.#isLocal.set(device, isLocal);
+    this.#isLocal.set(place, isLocal);
     return isLocal;
   }
 

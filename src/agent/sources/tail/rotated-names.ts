@@ -2,7 +2,8 @@
 import { basename, dirname, extname, join } from "node:path";
 
 const COMPRESSED = /\.(gz|bz2|xz|zst|lz4|zip|Z)$/;
-const COUNTER = /\.\d{1,3}$/;
+/** At the end, or before the extension. */
+const COUNTER = /\.\d{1,3}(?=(\.[a-z]+)?$)/i;
 const DATE = /^\d{4}[._-]?\d\d[\d._T:-]*$/;
 const DRAFT = /^\.(.+)\.[A-Za-z0-9]{6}$/;
 
@@ -23,8 +24,8 @@ export function withoutCounter(path: string): string {
 }
 
 /**
- * The names that only a rotation turns into this one: `app.log` for `app.log.1`, `app.log-20260131.gz` and
- * `app-2026-01-31.log`. Not for `app-2.log`, which is as likely the log of a second worker.
+ * The names that only a rotation turns into this one: `app.log` for `app.log.1`, `app.1.log`,
+ * `app.log-20260131.gz` and `app-2026-01-31.log`. Not for `app-2.log`, which is as likely the log of a second worker.
  */
 export function rotatedFrom(path: string): string[] {
   const plain = uncompressedName(path) ?? path;

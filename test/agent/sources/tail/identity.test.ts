@@ -196,6 +196,7 @@ test("a log goes on in its rotation at the last checksum that is known, however 
 test.each([
   ["app.log.1", true],
   ["app.log.12.gz", true],
+  ["app.2.log.gz", true],
   ["app.log.gz", true],
   ["app.log-20260131", true],
   ["app.log.2026-01-31T10", true],
