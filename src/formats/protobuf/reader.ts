@@ -9,9 +9,16 @@ export function malformed(why: string): HowdahError {
 export const MAX_ITEMS = 1_000_000;
 const NUMBERS_PER_ITEM = 8;
 
+/** The class of what `subarray` gives. That method asks V8's runtime for the memory anew at each call. */
+const BufferView: new (memory: ArrayBufferLike, offset: number, length: number) => Buffer = Reflect.get(
+  Buffer,
+  Symbol.species,
+);
+
 /** Reads protobuf values, never past the end of the message that they are in. Integers are signed, as in Java. */
 export class Reader {
   readonly #buffer: Buffer;
+  #memory: ArrayBufferLike | undefined;
   #position = 0;
   #end: number;
   /** The upper half of the varint read last. */
@@ -110,7 +117,9 @@ export class Reader {
 
   /** A view of the input, which it keeps in memory: copy what is stored for long. */
   bytes(): Buffer {
-    return this.#buffer.subarray(this.#advance(this.#size()), this.#position);
+    const size = this.#size();
+    this.#memory ??= this.#buffer.buffer;
+    return new BufferView(this.#memory, this.#buffer.byteOffset + this.#advance(size), size);
   }
 
   /** A message behind its length: a nested field, or what Hadoop calls "delimited". */

@@ -79,20 +79,35 @@ export async function* listPages(
     next?.catch(() => {});
     // The request leaves at the end of this turn.
     if (next) await setImmediate();
-    yield dirList.partialListing.map((status) => {
-      const name = status.path.toString();
-      // Asked to list a file, the NameNode gives that file, with no name.
-      if (name === "") throw new HdfsError("ENOTDIR", operation);
-      if (/^\.\.?$|[/\0]/.test(name)) {
-        throw new HdfsError(
-          "EIO",
-          operation,
-          `The NameNode listed the impossible name ${JSON.stringify(name)}`,
-        );
-      }
-      return new Stats(prefix + name, status, name);
-    });
+    const statuses = dirList.partialListing;
+    yield namesOf(statuses, operation).map(
+      (name, index) => new Stats(prefix + name, statuses[index] as HdfsFileStatus, name),
+    );
   }
+}
+
+const SLASH = 0x2f;
+
+/** Decodes a page's names as one text, since a call into Node for each costs more than copying their bytes. */
+function namesOf(statuses: HdfsFileStatus[], operation: Operation): string[] {
+  const joined = Buffer.allocUnsafe(statuses.reduce((sum, { path }) => sum + path.length + 1, 0));
+  let end = 0;
+  for (const { path } of statuses) {
+    // Asked to list a file, the NameNode gives that file, with no name.
+    if (path.length === 0) throw new HdfsError("ENOTDIR", operation);
+    let isPossible = path.length > 2 || !/^\.\.?$/.test(path.toString());
+    for (let at = 0; at < path.length; at++) {
+      const byte = path[at] as number;
+      if (byte === SLASH || byte === 0) isPossible = false;
+      joined[end++] = byte;
+    }
+    if (!isPossible) {
+      const name = JSON.stringify(path.toString());
+      throw new HdfsError("EIO", operation, `The NameNode listed the impossible name ${name}`);
+    }
+    joined[end++] = SLASH;
+  }
+  return joined.toString().split("/", statuses.length);
 }
 
 export async function mkdir(client: DfsClient, path: string, options: MkdirOptions): Promise<void> {
