@@ -99,8 +99,10 @@ export class BrokerConnection {
     this.#socket = socket;
     this.#calls = new CallStream(clientId, socket);
     socket.setNoDelay().setKeepAlive(true, 60_000);
-    socket.setTimeout(connectTimeoutMs, () => this.close(this.#lost("it timed out", ADDRESS_ADVICE)));
-    socket.once(tls ? "secureConnect" : "connect", () => socket.setTimeout(0));
+    // The socket's own timeout would start again for the call that waits behind a TLS handshake.
+    const timer = setTimeout(() => this.close(this.#lost("it timed out", ADDRESS_ADVICE)), connectTimeoutMs);
+    for (const event of [tls ? "secureConnect" : "connect", "close"])
+      socket.once(event, () => clearTimeout(timer));
     socket.on("error", (error) => this.close(this.#explain(error)));
     for (const event of ["end", "close"])
       socket.on(event, () => this.close(this.#lost("it hung up", PROTOCOL_ADVICE)));
