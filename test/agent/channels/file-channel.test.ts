@@ -233,3 +233,12 @@ test("a commit that follows a put shares the next put's sync, and is not lost at
   vi.useRealTimers();
   expect(await drain(await openChannel(disk.afterPowerCut()))).toEqual(["line 2"]);
 });
+
+test("a take does not linger for events that a backlog of small puts keeps on the disk", async () => {
+  const channel = await openChannel(new MemoryDisk(), { capacity: 100_000 });
+  const batch = batchOf(1);
+  await Promise.all(Array.from({ length: 10_000 }, () => channel.put(batch)));
+  const take = await channel.take(10_000, { timeoutMs: Infinity, linger: { events: 10_000, ms: Infinity } });
+  expect(take.batch.length).toBeGreaterThan(1000);
+  await channel.close();
+});

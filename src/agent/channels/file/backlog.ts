@@ -3,13 +3,10 @@ import type { EventBatch } from "../../../flume/events/batch.ts";
 import type { Journal } from "../../../journal/journal.ts";
 import type { Extent } from "../../../journal/segment.ts";
 import type { Put } from "../../proto/channel.gen.ts";
-import type { Loans } from "../loans.ts";
+import { type Loans, READ_AHEAD_BYTES } from "../loans.ts";
 import type { Ledger } from "./ledger.ts";
 import { changeIn, eventsIn } from "./record.ts";
 import { withRepairAdvice } from "./store.ts";
-
-/** How much is kept in memory ahead of the sinks. Reading a line back costs only about a tenth of a microsecond. */
-const READ_AHEAD_BYTES = 4 * 1024 * 1024;
 
 /** Feeds the sinks from the journal. While they keep up, a put goes straight to them and is never read back. */
 export class Backlog {
