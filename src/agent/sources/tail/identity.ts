@@ -143,6 +143,8 @@ class Identification<Log extends KnownLog> {
   *#claimsOfDisplaced(log: Log, own: readonly [SeenFile, Likeness] | undefined): Asking<Log, Claim<Log>[]> {
     const { offset, last } = log;
     if (offset === 0 && last.size === 0) return claimsOf(log, own, new Map());
+    // A copy of the file that replaced the log's may have been given its inode.
+    if (own && !log.file && !isSameFile(own[0], log)) yield* this.#compareWithOriginal(own[0]);
     // An old rotation may start with the same banner, but with no more than that. One made before the log is no copy of it.
     const mayHold = (file: SeenFile): boolean =>
       !isOld(file, log) || (offset >= BANNER_BYTES && !(file.born > 0 && file.born < last.born));
@@ -353,12 +355,13 @@ class Identification<Log extends KnownLog> {
 
 /** For a file with the log's inode, which the system may have given to another file since. */
 function isSameFile(file: SeenFile, log: KnownLog): boolean {
-  return log.offset >= BANNER_BYTES || (file.born > 0 && file.born === log.last.born);
+  const { offset, last } = log;
+  return (file.born > 0 && file.born === last.born) || (offset >= BANNER_BYTES && file.real === last.real);
 }
 
 /** The same, where birth times may be unknown. */
 function mayBeOwn(file: SeenFile, log: KnownLog): boolean {
-  if (isSameFile(file, log)) return true;
+  if (log.offset >= BANNER_BYTES || isSameFile(file, log)) return true;
   if (file.born > 0 && log.last.born > 0) return false;
   return log.offset > 0 || file.name?.path === log.name.path || isRotationOf(file, log);
 }

@@ -91,6 +91,11 @@ test.each([
     [fileOf("app.log", "1", READ), fileOf(".app.log.Ab12Cd", "2", `${READ}more`, fresh)],
     ["resume app.log 5000", `wait .app.log.Ab12Cd ${NOW + COPY_GRACE_MS}`],
   ],
+  [
+    "replaced, and a copy of the replacement has got its inode",
+    [fileOf("app.log", "2", `${READ}more`), fileOf("app.log.1", "1", `${READ}more`, fresh)],
+    ["resume app.log 5000", `wait app.log.1 ${NOW + COPY_GRACE_MS}`],
+  ],
   ["short of its end", [fileOf("app.log", "1", `${READ.slice(0, 4500)}new`)], ["resume app.log 4500"]],
   ["short of most of it", [fileOf("app.log", "1", `${READ.slice(0, 2000)}new`)], ["miss", "start app.log"]],
 ])("a log that is %s", (_, files, expected) => {
