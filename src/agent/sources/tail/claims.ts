@@ -27,6 +27,7 @@ export interface Claim<Log> {
   readonly shared: number;
   /** How far the file is taken to have the log's bytes. */
   readonly reach: number;
+  readonly unproved?: Likeness["unproved"];
 }
 
 export function tieOf(file: SeenFile, log: KnownLog, hasLastWrite = true): Tie {
@@ -58,7 +59,7 @@ export function claimsOf<Log extends KnownLog>(
   const claims: Claim<Log>[] = [];
   let isBanner = false;
   for (const [file, likeness] of relatives) {
-    const { holdsAll, shared, reach, endsThere } = likeness;
+    const { holdsAll, shared, reach, endsThere, unproved } = likeness;
     const hasEnd = holdsAll && reach !== undefined && reach >= last.size;
     const tie = tieOf(file, log, hasEnd);
     const isRotation = isRotationOf(file, log);
@@ -75,7 +76,8 @@ export function claimsOf<Log extends KnownLog>(
     else fits = reach !== undefined || shared >= BANNER_BYTES || tie === "replacement";
     const proof = proofOf(likeness, log);
     const isCut = tie === "replacement" && !hasEnd && shared < BANNER_BYTES;
-    if (fits) claims.push({ log, file, tie, proof, shared, reach: isCut ? shared : (reach ?? shared) });
+    if (fits)
+      claims.push({ log, file, tie, proof, shared, unproved, reach: isCut ? shared : (reach ?? shared) });
   }
   // A power cut takes a file's end.
   const isPartLeft = left > 0 && (own?.[1].holdsAll || (isMostOf(log, left) && !isBanner));

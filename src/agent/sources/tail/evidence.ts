@@ -111,7 +111,7 @@ export class Evidence {
   async #likeness(file: SeenFile, opened: OpenLogFile, log: FollowedLog): Promise<Likeness> {
     if (opened.encoding === "foreign") return UNLIKE;
     const start = await this.#sharedStart(file, opened, log);
-    if (!start.holdsAll && start.shared === 0) return UNLIKE;
+    if (!start.holdsAll && start.shared === 0) return { ...UNLIKE, unproved: start.unproved };
     const isKnown = start.shared >= log.last.size || this.unpacked.has(file.key);
     return { ...start, reach: isKnown ? log.last.size : await reachIn(opened, log) };
   }
@@ -171,12 +171,18 @@ async function sharedTrail(opened: OpenLogFile, log: FollowedLog): Promise<Share
   if (opened.head.length === 0 || (hasHeads && (await headOf(opened, SPAN)) !== progress.claim?.head))
     return UNLIKE;
   let shared = 0;
+  let isRefuted = false;
   for (const [mark, tail] of trail.upTo(Math.min(offset, rewoundTo))) {
-    if ((await tailAt(opened, mark)) !== tail) break;
+    const found = await tailAt(opened, mark);
+    isRefuted = found !== undefined && found !== tail;
+    if (found !== tail) break;
     shared = mark;
   }
   const rest = await readAt(opened, shared, BANNER_BYTES);
   // The log may have been taken back to there before a restart, and the new cursor not have been stored.
   const holdsAll = shared > 0 && shared === log.rewoundTo;
-  return { holdsAll, shared, endsThere: rest.length < BANNER_BYTES && !rest.includes("\n") };
+  const endsThere = rest.length < BANNER_BYTES && !rest.includes("\n");
+  // A kill may have come before the trail was saved. A file that reaches the position is refuted by that.
+  const length = hasHeads && !holdsAll && !endsThere && !isRefuted ? await opened.length(offset) : offset;
+  return { holdsAll, shared, endsThere, unproved: length < offset ? length : undefined };
 }

@@ -1,8 +1,9 @@
-import { realpath } from "node:fs/promises";
+import { readdir, realpath } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { PatternTimeout } from "../../../formats/java/regex/pattern.ts";
 import type { Reporter } from "../../contracts/reporter.ts";
 import { descend, type FileGroup, levelsAt } from "./file-group.ts";
+import { rotatedFrom } from "./rotated-names.ts";
 import type { MatchedName, SeenFile } from "./scene.ts";
 import type { Concern } from "./unsettled.ts";
 import { type Entry, type FolderListener, inGroups, isGone, WatchedFolder } from "./watched-folder.ts";
@@ -45,6 +46,7 @@ export class FolderScanner {
   #passed = new Map<string, "suspect" | "reported" | "slow">();
   #passing = new Map<string, "suspect" | "reported" | "slow">();
   #looks = 0;
+  #listings: Look["listings"] = new Map();
 
   constructor(options: ScanOptions, listener: FolderListener, report: Reporter) {
     this.#options = options;
@@ -75,7 +77,20 @@ export class FolderScanner {
     }
     [this.#passed, this.#passing] = [this.#passing, new Map()];
     this.#looks++;
+    this.#listings = listings;
     return look;
+  }
+
+  /** The names in the folders just below this one that have rotations there, and no file of their own. */
+  async rotatedNamesBelow(folder: string): Promise<string[]> {
+    const below = [...(this.#listings.get(folder)?.values() ?? [])].filter(
+      (entry) => entry.kind === "folder",
+    );
+    const names = await inGroups(below, async ({ real }) => {
+      const paths = new Set((await readdir(real).catch(() => [])).map((name) => join(real, name)));
+      return [...new Set([...paths].flatMap(rotatedFrom))].filter((path) => !paths.has(path));
+    });
+    return names.flat();
   }
 
   /** What has changed since the last look. A folder that cannot be listed now is left to the next. */

@@ -60,6 +60,8 @@ export class FollowedLog implements KnownLog {
   copy: string | undefined;
   /** Since when no file has had it, and in how many looks at which no file was moving. */
   missing: { readonly since: number; looks: number } | undefined;
+  /** Found once no file in its own folder has it. */
+  oldHomes: string[] | undefined;
   /** While no file has it: how many of its first bytes are read as another log's. */
   merged = 0;
   /** Logs are read in this order, so that a rotated one comes before the one that took its name. */

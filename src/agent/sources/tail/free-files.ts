@@ -67,8 +67,8 @@ export class FreeFiles {
   }
 }
 
-function namesOf({ home, last }: KnownLog): string[] {
-  return [...new Set([home, last.real, withoutCounter(last.real)])];
+function namesOf({ home, last, oldHomes = [] }: KnownLog): string[] {
+  return [...new Set([home, last.real, withoutCounter(last.real), ...oldHomes])];
 }
 
 export function isRotationOf(file: SeenFile, log: KnownLog): boolean {

@@ -18,9 +18,10 @@
  * The rule is a pure function, and takes the files to stand still (unsettled.ts sees to that). It yields a question
  * when it needs to know a file's content (evidence.ts answers), and returns decisions (log-set.ts carries them out).
  */
+import { parse } from "node:path";
 import { BANNER_BYTES, byStrength, type Claim, claimsOf, isIntact, ownClaim, tieOf } from "./claims.ts";
 import { FreeFiles, isOld, isRotationOf, tookPlaceOf } from "./free-files.ts";
-import { namedAfter, replacedByDraft, rotatedFrom, uncompressedName } from "./rotated-names.ts";
+import { namedAfter, replacedByDraft, rotatedFrom, seriesOf, uncompressedName } from "./rotated-names.ts";
 import type {
   Answer,
   Decision,
@@ -55,7 +56,7 @@ class Identification<Log extends KnownLog> {
   readonly #deferred = new Set<SeenFile>();
   /** The files that start as a log does and then go on otherwise, as when a cut left the same banner. */
   readonly #missed = new Set<SeenFile>();
-  /** For each file, how many of its first bytes some log is known to share. */
+  /** For each file, how many of its first bytes some log shares, or may. */
   readonly #alike = new Map<SeenFile, number>();
   #byReal: Map<string, SeenFile> | undefined;
   /** Every file, whether or not a log has it. */
@@ -208,7 +209,16 @@ class Identification<Log extends KnownLog> {
     if (!match) return { act: "miss", log, merged, isSure: this.#isSure(log) };
     const lost = log.last.size - Math.max(found, merged);
     const { file, shared, reach } = match;
-    return { act: "resume", log, file, shared, reach, lost: lost > 0 && this.#isSure(log) ? lost : 0 };
+    const repeated = match.unproved === undefined ? 0 : match.unproved - shared;
+    return {
+      act: "resume",
+      log,
+      file,
+      shared,
+      reach,
+      repeated,
+      lost: lost > 0 && this.#isSure(log) ? lost : 0,
+    };
   }
 
   /**
@@ -235,8 +245,20 @@ class Identification<Log extends KnownLog> {
   *#decideOnRest(): Asking<Log, Decision<Log>[]> {
     const decisions: Decision<Log>[] = [];
     const families = this.#families();
+    const series = this.#series();
+    const vanished = this.#scene.logs.filter(
+      (log) => log.isInDoubt && log.hasName && !this.#matches.has(log),
+    );
+    const vanishedAt = new Map(vanished.map(({ home, last }) => [home, last.modified]));
     for (const file of this.#free) {
-      const home = file.name ? file.real : rotatedFrom(file.real).find((other) => families.has(other));
+      const numbered = series.size + vanished.length > 0 ? [...seriesOf(file.real).values()] : [];
+      const homes = file.name
+        ? [file.real]
+        : [...rotatedFrom(file.real), ...numbered.flatMap((each) => series.get(each) ?? [])];
+      const home = homes.find((other) => families.has(other));
+      const mayFollow = (other: string): boolean => file.modified > (vanishedAt.get(other) ?? Infinity);
+      if (!home && numbered.length > 0 && namedAfter(file.real).some(mayFollow))
+        decisions.push({ act: "pass", file, why: "unsure" });
       const family = families.get(home ?? "");
       const name = file.name ?? family?.name;
       const isMissed =
@@ -303,6 +325,22 @@ class Identification<Log extends KnownLog> {
     return families;
   }
 
+  /** The homes of the logs that have gone on under a numbered name that no group matches, by the series of that name. */
+  #series(): Map<string, string> {
+    const homes = new Map<string, string>();
+    for (const log of this.#scene.logs) {
+      const match = this.#matches.get(log);
+      const file = match?.file ?? log.file;
+      if (!file || file.name || this.#free.size === 0) continue;
+      const series = seriesOf(file.real).get(parse(log.home).name);
+      // A log of only a banner may have gone on in another worker's file.
+      const isRenamed = match?.tie === "intact" && file.real !== log.last.real;
+      if (series && (isRenamed || log.offset >= BANNER_BYTES || isRotationOf(file, log)))
+        homes.set(series, log.home);
+    }
+    return homes;
+  }
+
   #assign(claim: Claim<Log>): void {
     this.#matches.set(claim.log, claim);
     this.#free.delete(claim.file);
@@ -347,7 +385,8 @@ class Identification<Log extends KnownLog> {
 
   *#likeness(file: SeenFile, log: Log): Asking<Log, Likeness | undefined> {
     const likeness = (yield { ask: "likeness", file, log }) as Likeness | undefined;
-    if (likeness) this.#alike.set(file, Math.max(likeness.shared, this.#alike.get(file) ?? 0));
+    if (likeness)
+      this.#alike.set(file, Math.max(likeness.unproved ?? likeness.shared, this.#alike.get(file) ?? 0));
     else this.#unreadable.add(file);
     return likeness;
   }

@@ -51,14 +51,14 @@ export class LogPlacer {
     if (alike === 0) return log;
     this.#report.count("PossibleDuplicateByteCount", alike);
     this.#report[alike < BANNER_BYTES ? "info" : "warn"](
-      `${file.real} starts with ${alike} bytes of another log. Nothing shows it to be that log, so it is read from its start.`,
+      `${file.real} may start with ${alike} bytes of another log. Nothing shows it to be that log, so it is read from its start.`,
     );
     return log;
   }
 
   /** Gives nothing if the file has changed again. */
   async resume(
-    { log, file, shared, reach, lost }: DecisionTo<"resume">,
+    { log, file, shared, reach, lost, repeated }: DecisionTo<"resume">,
     opened: OpenLogFile,
     isUnpacked: boolean,
   ): Promise<FollowedLog | undefined> {
@@ -81,6 +81,12 @@ export class LogPlacer {
     if (lost > 0) reportLoss(this.#report, log, lost, "The file was cut before they were copied or synced.");
     if (shared < offset && shared < last.size && file.inode === last.inode)
       this.#report.warn(`${path} has lost its end, as after a power cut. It is read on from byte ${shared}.`);
+    if (repeated > 0) {
+      this.#report.count("PossibleDuplicateByteCount", repeated);
+      this.#report.warn(
+        `${file.real} is a copy that lacks the end of ${path}. It is read on from byte ${shared}, which may repeat ${repeated} bytes.`,
+      );
+    }
     if (shared < offset) log.trail.cut(shared);
     if (log.isAway && log.file?.key !== file.key) await this.#state.vacate(log);
     await progress.resume(carry, startOf(path));
@@ -104,7 +110,14 @@ export class LogPlacer {
     else if (size > log.last.size) log.markActive();
     log.last = log.keptAt ? { ...log.last, size, tail } : { inode, real, size, tail, modified, born };
     if (name && !log.isAway) Object.assign(log, { name, home: real, hasName: true });
-    Object.assign(log, { file, isInDoubt: false, missing: undefined, merged: 0, stage: "active" });
+    Object.assign(log, {
+      file,
+      isInDoubt: false,
+      missing: undefined,
+      oldHomes: undefined,
+      merged: 0,
+      stage: "active",
+    });
     opened.isConfirmed = true;
     log.opening = openingOf(opened.head);
   }

@@ -28,6 +28,8 @@ const MAX_MISSES = 5;
 const PASSED_OVER = {
   foreign: "is compressed in another way than gzip, and is not read",
   duplicate: "is a compressed copy of a file that is followed, and is not read while that one exists",
+  unsure:
+    "may be a rotation of a log that has vanished, or another program's log, and is not read. If it is a rotation, make the group's pattern match it",
 };
 
 /** The logs that a `taildir` source follows. It looks at the folders, and does as the identity rule decides. */
@@ -143,7 +145,9 @@ export class LogSet {
   async settle(isThorough: boolean, skips?: (path: string) => boolean): Promise<void> {
     this.need = "none";
     const places = new Set(Array.from(this, ({ file }) => file?.name?.path ?? file?.real));
-    const folders = [...this].flatMap(({ home, last }) => [dirname(home), dirname(last.real)]);
+    const folders = [...this].flatMap(({ home, last, oldHomes = [] }) =>
+      [home, last.real, ...oldHomes].map(dirname),
+    );
     const seen = await this.#scanner.look(isThorough, folders, ({ name, real }) =>
       places.has(name?.path ?? real),
     );
@@ -189,6 +193,7 @@ export class LogSet {
     if (hasChanged && this.#waiting.size > 0) this.ask("thorough");
     if (hasChanged) await this.saveNotes();
     else if (evidence.hasFoundCopy) void this.saveNotes();
+    await this.#searchBelow(logs.filter(({ file, isInDoubt, oldHomes }) => !file && isInDoubt && !oldHomes));
     if (isThorough) await this.giveUpMissing();
   }
 
@@ -228,6 +233,19 @@ export class LogSet {
 
   close(): void {
     this.#scanner.close();
+  }
+
+  /** Has the next look take in the folders that these logs may have been rotated into. */
+  async #searchBelow(missing: FollowedLog[]): Promise<void> {
+    const found = new Map<string, string[]>();
+    for (const folder of new Set(missing.map(({ home }) => dirname(home)))) {
+      for (const path of await this.#scanner.rotatedNamesBelow(folder)) {
+        const home = join(folder, basename(path));
+        found.set(home, [...(found.get(home) ?? []), path]);
+      }
+    }
+    for (const log of missing) log.oldHomes = found.get(log.home) ?? [];
+    if (missing.some(({ home }) => found.has(home))) this.ask("thorough");
   }
 
   /** A new live file that has gone out of the rule's sight while it waited is a log, unless it replaced one. */

@@ -4,7 +4,7 @@ import { basename, dirname, extname, join } from "node:path";
 const COMPRESSED = /\.(gz|bz2|xz|zst|lz4|zip|Z)$/;
 /** At the end, or before the extension. */
 const COUNTER = /\.\d{1,3}(?=(\.[a-z]+)?$)/i;
-const DATE = /^\d{4}[._-]?\d\d[\d._T:-]*$/;
+const DATE = /^(\d{4}[._-]?\d\d|\d\d[._-]\d\d[._-]\d{4})[\d._T:-]*$/;
 const DRAFT = /^\.(.+)\.[A-Za-z0-9]{6}$/;
 
 /** `app.log` for `.app.log.Ab12Cd`, which rsync writes and then renames over it. */
@@ -36,6 +36,18 @@ export function rotatedFrom(path: string): string[] {
     return extension !== "" && DATE.test(rest.slice(0, -extension.length)) ? [stem + extension] : [];
   });
   return [...new Set([plain, withoutCounter(plain), ...dated])].filter((other) => other !== path);
+}
+
+/**
+ * What the names of one series have in common, by the stem that stays as it is: `app-#.log` for `app-1.log` and
+ * `app-12.log.gz`, with the stem `app`.
+ */
+export function seriesOf(path: string): Map<string, string> {
+  const plain = uncompressedName(path) ?? path;
+  const series = stemsOf(plain).map(
+    (stem) => [basename(stem), stem + plain.slice(stem.length).replace(/\d+/g, "#")] as const,
+  );
+  return new Map(series.filter(([, name]) => name !== plain));
 }
 
 /** The names that this one is derived from in any way: `app.log` also for `app.log.old` and `app-2.log`. */

@@ -26,6 +26,8 @@ export interface KnownLog {
   readonly name: MatchedName;
   /** Where that name led, with links resolved. */
   readonly home: string;
+  /** The same name in each folder below that has rotations of it, as logrotate's `olddir` does. */
+  readonly oldHomes?: readonly string[] | undefined;
   /** Its file, as last seen. `size` counts the log's bytes, also if they are compressed, and `tail` is that of a position there. */
   readonly last: Pick<SeenFile, "inode" | "real" | "size" | "modified" | "born"> & {
     readonly tail?: number | undefined;
@@ -56,6 +58,8 @@ export interface Likeness {
   readonly shared: number;
   /** Whether the file has no whole line after that. */
   readonly endsThere: boolean;
+  /** How many of its first bytes may have been read, if that is more, and no checksum is left to tell. */
+  readonly unproved?: number | undefined;
   /** How far it may have the bytes that were seen and not read: to their end or its own. Nothing if it has others. */
   readonly reach: number | undefined;
 }
@@ -75,7 +79,7 @@ export type Question<Log> =
 export type Answer = Encoding | boolean | Likeness | Overlap | undefined;
 
 export type Decision<Log> =
-  /** The log goes on at `shared` in this file, which has it up to `reach`. No file has its last `lost` bytes. */
+  /** The log goes on at `shared` in this file, which has it up to `reach`. No file has its last `lost` bytes, and `repeated` ones may be sent again. */
   | {
       readonly act: "resume";
       readonly log: Log;
@@ -83,6 +87,7 @@ export type Decision<Log> =
       readonly shared: number;
       readonly reach: number;
       readonly lost: number;
+      readonly repeated: number;
     }
   /**
    * No file has the log. That is not sure while one that might is undecided. Its first `merged` bytes are read as
@@ -99,4 +104,4 @@ export type Decision<Log> =
     }
   /** Decide again when the file changes, or at that time. */
   | { readonly act: "wait"; readonly file: SeenFile; readonly until?: number }
-  | { readonly act: "pass"; readonly file: SeenFile; readonly why: "foreign" | "duplicate" };
+  | { readonly act: "pass"; readonly file: SeenFile; readonly why: "foreign" | "duplicate" | "unsure" };

@@ -198,6 +198,13 @@ test("a log goes on in its rotation at the last checksum that is known, however 
   expect(decide([fileOf("app.log.1", "2", `${READ}?\n`)], [log])).toEqual(["resume app.log.1 5000"]);
 });
 
+test("a series is learnt from a log's own rotation, and leaves other workers' files alone", () => {
+  const log = logOf(READ, fileOf("worker-1.log", "1", READ), { home: "/l/worker-1.log" });
+  const names = ["worker-1-2.log", "worker-2-2.log", "worker-2.log"];
+  const files = [fileOf("worker-1-1.log", "1", READ), ...names.map((base) => fileOf(base, base, "other"))];
+  expect(decide(files, [log])).toEqual(["resume worker-1-1.log 5000", "start worker-1-2.log"]);
+});
+
 test.each([
   ["app.log.1", true],
   ["app.log.12.gz", true],

@@ -87,6 +87,59 @@ describe("with a pattern that names only the live file", () => {
     expect(await takeBodies(channel)).toEqual(["one", "two"]);
   });
 
+  /** Two rotations while the agent is down, to these names. */
+  async function rotatedTwice(names, move = fs.renameSync) {
+    const [{ at, log, append, drain }, channel] = [logs({}, LIVE), memoryChannel()];
+    fs.mkdirSync(at("old"));
+    append(["one"]);
+    await drain(channel);
+    for (const [index, name] of names.entries()) {
+      append([`before rotation ${index}`]);
+      move(log, at(name));
+      if (fs.existsSync(at(name))) fs.utimesSync(at(name), new Date(), new Date(Date.now() + 500 + index));
+    }
+    append(["last"]);
+    const { troubles } = await drain(channel);
+    return [(await takeBodies(channel)).sort(), troubles()];
+  }
+
+  function copyAndCut(from, to) {
+    fs.copyFileSync(from, to);
+    fs.truncateSync(from);
+  }
+
+  test.each([
+    [["app-1.log", "app-2.log"], fs.renameSync],
+    [["app-12-31-2026-1.log", "app-12-31-2026-2.log"], fs.renameSync],
+    [["old/app.log.2", "old/app.log.1"], fs.renameSync],
+    [["old/app.log.2", "old/app.log.1"], copyAndCut],
+  ])("rotations to %j are read", async (names, move) => {
+    const lines = ["before rotation 0", "before rotation 1", "last", "one"];
+    expect(await rotatedTwice(names, move)).toEqual([lines, []]);
+  });
+
+  test("a file that may be a rotation or another log is named", async () => {
+    const move = (from, to) => (to.endsWith("-1.log") ? fs.rmSync(from) : fs.renameSync(from, to));
+    const [, troubles] = await rotatedTwice(["app-1.log", "app-2.log"], move);
+    expect(troubles).toEqual([expect.stringMatching(/^warn .*app-2.log may be a rotation/)]);
+  });
+
+  test("a short copy that is sent again, as a kill has left no checksum for it, is counted", async () => {
+    const [{ at, log, keys, append, drain }, channel] = [logs({}, LIVE), await fileChannel()];
+    append([]);
+    await drain(channel);
+    const notes = `${keys.positionFile}.howdah.d`;
+    fs.cpSync(notes, at("notes"), { recursive: true });
+    append(numbered(1000));
+    await drain(channel);
+    fs.cpSync(at("notes"), notes, { recursive: true });
+    append(numbered(990), "app.log.1");
+    fs.utimesSync(at("app.log.1"), new Date(), new Date(Date.now() + 500));
+    fs.truncateSync(log);
+    const { count } = await drain(channel);
+    expect(count("PossibleDuplicateByteCount")).toBe(text(numbered(990)).length);
+  });
+
   test("bytes that are beyond reach are an error, and are counted", async () => {
     const [{ log, append, follow, drain }, channel] = [logs({ batchSize: 1 }, LIVE), await fileChannel(1)];
     append(["one", "two", "three"]);
