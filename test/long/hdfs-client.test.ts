@@ -61,7 +61,9 @@ test.concurrent("a file of 5 GiB goes up and down in under 200 MB", async () => 
   expect(usageOf(client).peakMegabytes).toBeLessThan(200);
 });
 
-test.concurrent("renewal keeps an idle file open past the hard limit of its lease, and not an abandoned one", async () => {
+test.concurrent("renewal keeps an idle file open past the hard limit of its lease, and not an abandoned one", async ({
+  expect,
+}) => {
   await using own = await startJavaHdfs();
   await own.setLeasePeriod(30_000, 30_000);
   await using fs = await connect(undefined, { confDir: own.confDir });
