@@ -2,9 +2,9 @@
 import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { untilListening } from "../harness/listening.ts";
-import { startJavaAgent } from "../harness/peers/java-flume.ts";
 import { type AgentLaunch, startOurAgent } from "../harness/peers/main-job.ts";
 import { freePort } from "../harness/ports.ts";
+import { startFlume } from "./flume.ts";
 
 /** Both compilers, and the collector that is built for throughput. */
 export const tuning = ["-Xmx512m", "-XX:+UseParallelGC"];
@@ -14,8 +14,7 @@ export const baseline = process.env.HOWDAH_BASELINE && resolve(process.env.HOWDA
 
 export const agents = {
   howdah: (launch: AgentLaunch, flags: string[] = []) => startOurAgent(launch, flags),
-  flume: (launch: AgentLaunch, jvmFlags: string[] = []) =>
-    startJavaAgent({ ...launch, tuning, jvmFlags, logLevel: "warn" }),
+  flume: (launch: AgentLaunch, jvmFlags: string[] = []) => startFlume({ ...launch, tuning, jvmFlags }),
 };
 
 export type Make = keyof typeof agents;

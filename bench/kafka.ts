@@ -1,11 +1,11 @@
 /** What the rows about Kafka share. */
 import { setTimeout } from "node:timers/promises";
-import { startJavaAgent } from "../harness/peers/java-flume.ts";
 import { startJavaKafka } from "../harness/peers/java-kafka.ts";
 import { startKafka } from "../harness/peers/kafka.ts";
 import { type AgentLaunch, flow, startOurAgent } from "../harness/peers/main-job.ts";
 import type { Process } from "../harness/process.ts";
 import { tuning } from "./agents.ts";
+import { startFlume } from "./flume.ts";
 import type { Stage } from "./row.ts";
 
 /** Larger than in the other rows, since Flume pays for each transaction with a sync or a round trip. */
@@ -13,8 +13,7 @@ export const BATCH_SIZE = 5000;
 
 export const kafkaAgents = {
   howdah: (launch: AgentLaunch) => startOurAgent(launch),
-  flume: (launch: AgentLaunch) =>
-    startJavaAgent({ ...launch, peer: "flume-kafka", tuning, logLevel: "warn" }),
+  flume: (launch: AgentLaunch) => startFlume({ ...launch, peer: "flume-kafka", tuning }),
 };
 
 export async function startBroker({ use }: Stage) {
