@@ -1,10 +1,10 @@
 /** Flume at its best. */
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { setTimeout } from "node:timers/promises";
 import type { JavaProcess } from "../harness/peers/java.ts";
 import { type JavaAgentOptions, startJavaAgent } from "../harness/peers/java-flume.ts";
-import { runTool } from "../harness/peers/tools.ts";
 
 const START_LIMIT_MS = 60_000;
 
@@ -19,7 +19,7 @@ export async function startFlume(options: JavaAgentOptions): Promise<JavaProcess
   if (hasHdfsSink) {
     const [, core] = /^Cpus_allowed_list:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"));
     // The pool's thread is started at the first event, by this one, and inherits its core.
-    await runTool("taskset", ["--cpu-list", "--pid", core, await threadOf(agent, "SinkRunner")]);
+    execFileSync("taskset", ["--cpu-list", "--pid", core, await threadOf(agent, "SinkRunner")]);
   }
   return agent;
 }
