@@ -29,7 +29,11 @@ const MOST_CACHE_FILES = 64;
 const WRITABLE_BY_OTHERS = 0o022;
 const CRC_BYTES = 4;
 
-const folder = attempt(openFolder);
+/** The others start seldom, and `try` and `check` must change no file. */
+const CACHED_COMMANDS = ["agent", "dfs"];
+
+const [command = "", option = ""] = process.argv.slice(2);
+const folder = CACHED_COMMANDS.includes(command) ? attempt(openFolder) : undefined;
 const modules = new Map<string, { exports: unknown }>();
 /** By the path of their cache file. */
 const unsaved = new Map<string, Script>();
@@ -62,7 +66,6 @@ function compile(file: string): Script {
 /** A cache has only the functions that ran, so each command of the shell gets its own. */
 function cacheNameOf(file: string): string {
   const { ino, size, ctimeMs } = statSync(file);
-  const [command, option = ""] = process.argv.slice(2);
   const name = basename(file, ".cjs") + (command === "dfs" && /^-[a-z]+$/i.test(option) ? option : "");
   return [name, process.version, process.arch, ino, size, ctimeMs].join("-");
 }
