@@ -149,7 +149,11 @@ export class Loans {
     const { events, eventBytes } = this.#waiting;
     const maxBytes = CATCH_UP.bytes * Math.max(1, catchUpSize / CATCH_UP.events);
     if (events < CATCH_UP.from) return 0;
-    return this.#waiting.wholeRunsWithin(Math.min(catchUpSize, Math.floor((maxBytes * events) / eventBytes)));
+    const size = Math.min(catchUpSize, Math.floor((maxBytes * events) / eventBytes));
+    // To join runs that are large already costs more than the batches that it saves, unless those go to many files.
+    const first = this.#waiting.first?.batch.length ?? 0;
+    if (first >= CATCH_UP.from && catchUpSize <= CATCH_UP.events) return Math.min(size, first);
+    return this.#waiting.wholeRunsWithin(size);
   }
 
   /** Waits for an event, and then for more. False if none came in time. */
