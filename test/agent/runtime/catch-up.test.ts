@@ -63,6 +63,17 @@ test("a backlog that is spread over many buckets is taken in larger batches stil
   expect(take.batch.length).toBe(3000);
 });
 
+test.each([
+  { puts: [1200, 700, 1200], catchUpSize: 2000, taken: 1200 },
+  { puts: [700, 700, 700], catchUpSize: 2000, taken: 1400 },
+  { puts: [1200, 1200, 1200], catchUpSize: 3000, taken: 2400 },
+])("a take of a backlog cuts no later put, and joins large ones only for many buckets: %j", async (row) => {
+  const channel = memoryChannel.open(roomy, { name: "c" });
+  for (const count of row.puts) await channel.put(EventBatch.from(numbered(count).map((body) => ({ body }))));
+  const take = await channel.take(100, { timeoutMs: 1000, catchUpSize: row.catchUpSize });
+  expect(take.batch.length).toBe(row.taken);
+});
+
 test("an agent with a small channel is sent batches of the configured size", async () => {
   const { received } = await collect({}, { type: "null" });
   expect(Number(received["SOURCE.r"].AppendBatchAcceptedCount)).toBeGreaterThanOrEqual(LINES.length / 100);
